@@ -77,6 +77,7 @@ export const FLAG_GROUPS = [
   { title: 'File format', tools: [...IMPORTS, ...DESCRIBERS], flags: {
     'as-textfile': works('', 'Delimited text, the default for a new dataset.'),
     'as-parquetfile': works('', 'Parquet.'),
+    'legacy-parquet': works('', 'Write Parquet decimals with a fixed length and timestamps as INT96, for Hive 2 and 3.'),
     'as-avrodatafile': works('', 'Avro container files.'),
     'as-sequencefile': works('', 'SequenceFiles.'),
     compress: works('', "Compress with the format's usual codec.", { alias: 'z', ...only(...IMPORTS, 'merge') }),

@@ -40,6 +40,7 @@ export function targetOf(options: Options, saved: Target | undefined): Patch {
     format,
     defaultFormat,
     compression: compressionOf(options, format ?? defaultFormat ?? 'parquet') ?? stanza.compression,
+    legacyParquet: options.on('legacy-parquet'),
     text: section({ ...stanza.text, ...outputText(options) }),
     recordName: recordNameOf(options, format),
     mode: modeOf(options, inCatalog, saved),

@@ -74,6 +74,7 @@ const target = z.strictObject({
     .describe("Default: the dataset's own, or `defaultFormat` for a new one."),
   defaultFormat: z.enum(['parquet', 'text']).optional().describe('Default: `parquet`.'),
   compression: z.enum(['none', 'default', 'gzip', 'deflate', 'snappy', 'zstd']).optional(),
+  legacyParquet: z.boolean().optional().describe('Writes decimals and timestamps as Hive 2 and 3 read them.'),
   text: text.optional(),
   recordName: name.optional().describe("The Avro record's name or the SequenceFile's value class."),
   mode: z
