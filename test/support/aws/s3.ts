@@ -3,10 +3,11 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import type { IncomingHttpHeaders } from 'node:http';
 import { dirname, join } from 'node:path';
 import { crc32 } from 'node:zlib';
-import { type Call, type Reply, ServiceError } from './protocol.ts';
+import { type Call, REGION, type Reply, ServiceError } from './protocol.ts';
 
 const MIN_PART_BYTES = 5 << 20;
 const MAX_KEYS = 1000;
+const LIST_PARAMETERS = ['prefix', 'delimiter', 'marker', 'max-keys', 'encoding-type'];
 
 /** Bytes stay in the chunks that they arrived in, so that a large object is never copied. */
 interface Blob {
@@ -41,6 +42,9 @@ const ACTIONS = {
   PutObject: 'PutObject',
   DeleteObject: 'DeleteObject',
   DeleteObjects: 'DeleteObject',
+  HeadBucket: 'ListBucket',
+  GetBucketLocation: 'GetBucketLocation',
+  ListObjects: 'ListBucket',
   ListObjectsV2: 'ListBucket',
   CreateMultipartUpload: 'PutObject',
   UploadPart: 'PutObject',
@@ -149,8 +153,13 @@ export class S3Double {
         });
         return xml('DeleteResult', errors.join(''));
       }
+      case 'HeadBucket':
+        return { status: 200, headers: { 'x-amz-bucket-region': REGION } };
+      case 'GetBucketLocation':
+        return xml('LocationConstraint', '');
+      case 'ListObjects':
       case 'ListObjectsV2':
-        return listObjects(objects, query);
+        return listObjects(objects, request);
       case 'CreateMultipartUpload': {
         const UploadId = randomUUID();
         this.uploads.set(UploadId, { bucket, key, metadata: metadataOf(headers), parts: new Map() });
@@ -192,10 +201,14 @@ export function s3Failure({ status, code, message }: ServiceError): Reply {
 }
 
 function operationOf(method: string, { key, query, headers }: Request): Operation | undefined {
-  if (headers['x-amz-copy-source'] || headers['content-encoding'] === 'aws-chunked' || query.has('delimiter'))
-    return undefined;
-  if (!key)
-    return query.has('delete') ? 'DeleteObjects' : query.has('list-type') ? 'ListObjectsV2' : undefined;
+  if (headers['x-amz-copy-source'] || headers['content-encoding'] === 'aws-chunked') return undefined;
+  if (!key) {
+    if (method === 'HEAD') return 'HeadBucket';
+    if (method !== 'GET') return query.has('delete') ? 'DeleteObjects' : undefined;
+    if (query.has('location')) return 'GetBucketLocation';
+    if (query.has('list-type')) return 'ListObjectsV2';
+    return [...query.keys()].every((name) => LIST_PARAMETERS.includes(name)) ? 'ListObjects' : undefined;
+  }
   const byMethod: Record<string, Operation> = query.has('uploadId')
     ? { PUT: 'UploadPart', POST: 'CompleteMultipartUpload', DELETE: 'AbortMultipartUpload' }
     : {
@@ -224,9 +237,11 @@ function getObject(object: StoredObject | undefined, request: IncomingHttpHeader
     etag: object.etag,
     'last-modified': new Date(object.modifiedMs).toUTCString(),
   };
-  const range = /^bytes=(\d+)-(\d*)$/.exec(request.range ?? '');
+  const range = /^bytes=(\d*)-(\d*)$/.exec(request.range ?? '');
   if (!range) return { status: 200, headers, body: object.chunks };
-  const [start, end] = [Number(range[1]), Math.min(object.size, range[2] ? Number(range[2]) + 1 : Infinity)];
+  const [, first, last] = range;
+  const start = first ? Number(first) : Math.max(0, object.size - Number(last));
+  const end = Math.min(object.size, first && last ? Number(last) + 1 : Infinity);
   if (start >= end) throw new ServiceError(416, 'InvalidRange');
   const body: Buffer[] = [];
   let at = 0;
@@ -241,23 +256,49 @@ function getObject(object: StoredObject | undefined, request: IncomingHttpHeader
   };
 }
 
-function listObjects(objects: Map<string, StoredObject>, query: URLSearchParams): Reply {
+function listObjects(objects: Map<string, StoredObject>, { bucket, query }: Request): Reply {
   const token = query.get('continuation-token');
-  const after = token ? Buffer.from(token, 'hex') : Buffer.from(query.get('start-after') ?? '');
-  const prefix = query.get('prefix') ?? '';
-  const keys = [...objects.keys()]
+  const after = token
+    ? Buffer.from(token, 'hex')
+    : Buffer.from(query.get('start-after') ?? query.get('marker') ?? '');
+  const [prefix, delimiter] = [query.get('prefix') ?? '', query.get('delimiter')];
+  const groupEnd = (key: string): number => (delimiter ? key.indexOf(delimiter, prefix.length) : -1);
+  const grouped = [...objects.keys()]
     .filter((key) => key.startsWith(prefix))
-    .map((key) => Buffer.from(key))
-    .filter((key) => key.compare(after) > 0)
+    .map((key) => (groupEnd(key) < 0 ? key : key.slice(0, groupEnd(key) + delimiter!.length)));
+  const names = [...new Set(grouped)]
+    .map((name) => Buffer.from(name))
+    .filter((name) => name.compare(after) > 0)
     .sort(Buffer.compare);
-  const page = keys.slice(0, Math.min(MAX_KEYS, Number(query.get('max-keys') ?? MAX_KEYS)));
-  const contents = page.map(String).map((Key) => {
-    const { size, etag, modifiedMs } = objects.get(Key)!;
-    return `<Contents>${fields({ Key, Size: size, ETag: etag, LastModified: new Date(modifiedMs).toISOString() })}</Contents>`;
-  });
-  const IsTruncated = page.length < keys.length;
-  const next = IsTruncated && { NextContinuationToken: page.at(-1)!.toString('hex') };
-  return xml('ListBucketResult', fields({ KeyCount: page.length, IsTruncated, ...next }) + contents.join(''));
+  const MaxKeys = Math.min(MAX_KEYS, Number(query.get('max-keys') ?? MAX_KEYS));
+  const page = names.slice(0, MaxKeys).map(String);
+  const EncodingType = query.get('encoding-type');
+  const encoded = (name: string): string =>
+    EncodingType ? encodeURIComponent(name).replaceAll('%2F', '/') : name;
+  const contents = page
+    .filter((name) => groupEnd(name) < 0)
+    .map((key) => {
+      const { size, etag, modifiedMs } = objects.get(key)!;
+      return `<Contents>${fields({ Key: encoded(key), Size: size, ETag: etag, LastModified: new Date(modifiedMs).toISOString() })}</Contents>`;
+    });
+  const groups = page
+    .filter((name) => groupEnd(name) >= 0)
+    .map((name) => `<CommonPrefixes>${fields({ Prefix: encoded(name) })}</CommonPrefixes>`);
+  const IsTruncated = page.length < names.length;
+  const last = page.at(-1) ?? '';
+  const next = query.has('list-type')
+    ? { NextContinuationToken: Buffer.from(last).toString('hex') }
+    : { NextMarker: encoded(last) };
+  const about = {
+    Name: bucket,
+    Prefix: encoded(prefix),
+    MaxKeys,
+    KeyCount: page.length,
+    IsTruncated,
+    ...(EncodingType && { EncodingType }),
+    ...(IsTruncated && next),
+  };
+  return xml('ListBucketResult', fields(about) + contents.join('') + groups.join(''));
 }
 
 function assemble(upload: OpenUpload, body: string): Blob {
