@@ -6,21 +6,35 @@ import { checkKey } from './keys.ts';
 
 const HIVE_WAREHOUSE = '/user/hive/warehouse';
 const URL_PARTS = /^([a-z][a-z\d+.-]*):(?:\/\/([^/]*)|(?=\/))(.*)$/is;
+const CREDENTIALS = [
+  /:\/\/[^/]*@/,
+  // An AWS secret key may hold slashes, so the `@` may come anywhere. Only HDFS has a port to mistake for one.
+  /(?<!hdfs):\/\/[^/]*:.*@/is,
+  /hdfs:\/\/[^/]*:(?!\d+\/).*@/is,
+  // Mistyped: a slash too few or too many, or no `@`.
+  /\bs3[an]?:(\/?|\/{3,})[^/]+:.*@|\bs3[an]?:\/\/[^/]*:(?!\d+(\/|$))/is,
+  // DuckDB's URLs, and presigned ones.
+  /:\/\/.*[?&][\w.-]*(secret|password|token|signature|credential|access_?key)[\w.-]*=/is,
+];
+
+/** Call it before a location is stored or shown. The error quotes none of it. */
+export function refuseCredentials(location: string): void {
+  if (!CREDENTIALS.some((pattern) => pattern.test(location))) return;
+  throw new SluiceError(
+    'USAGE',
+    'A location cannot hold credentials. Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.',
+  );
+}
 
 /** Turns a location as users write it into `s3://bucket/prefix` or an absolute path, with no trailing slash. */
 export function resolveLocation(text: string, filesystem?: string): string {
+  refuseCredentials(text);
   if (text.trim() === '' || text.includes('\0')) {
     throw new SluiceError('USAGE', `${shown(text)} is not a location. Give a path or an s3:// URL.`);
   }
   const url = URL_PARTS.exec(text);
   if (!url) return filesystem ? underFilesystem(text, filesystem) : localPath(text);
   const [, scheme, authority = '', path] = url;
-  if (/^[^/]*\/\/[^/]*:.*@/s.test(text) || authority.includes('@')) {
-    throw new SluiceError(
-      'USAGE',
-      'A location cannot hold credentials. Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.',
-    );
-  }
   switch (scheme.toLowerCase()) {
     case 's3':
     case 's3a':
@@ -79,6 +93,7 @@ function localPath(path: string): string {
 }
 
 function underFilesystem(path: string, filesystem: string): string {
+  refuseCredentials(filesystem);
   if (/^hdfs:/i.test(filesystem)) {
     throw new SluiceError(
       'USAGE',

@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import {
   joinLocation,
+  refuseCredentials,
   resolveLocation,
   resolveWarehouse,
   splitLocation,
@@ -23,6 +24,7 @@ test.each([
   ['a/../b', 'file:///root', '/root/b'],
   ['out', 'file:///', resolve('out')],
   ['hdfs://namenode:8020/a', 's3://bucket', 's3://bucket/a'],
+  ['hdfs://namenode:8020/a@b', 's3://bucket', 's3://bucket/a@b'],
   ['hdfs:///a', '/root', '/root/a'],
 ])('%s under %s is %s', (text, filesystem, expected) => {
   expect(resolveLocation(text, filesystem)).toBe(expected);
@@ -36,9 +38,26 @@ test.each([
   ['s3:///a', undefined, /names no bucket/],
   ['file://host/a', undefined, /three slashes/],
   ['/a/../../b', 's3://bucket/root', /leads out of/],
-  ['s3a://key:se/cret@bucket/a', undefined, /^A location cannot hold credentials(?!.*cret@)/],
 ])('%j under %s is refused', (text, filesystem, message) => {
   expect(() => resolveLocation(text, filesystem)).toThrow(message);
+});
+
+test.each([
+  's3a://KEY:hunter2@bucket/a',
+  's3a://KEY:hunter2/x+y@bucket/a',
+  'S3N://KEY:12/hunter2@bucket',
+  ' s3a://KEY:hunter2@bucket/a',
+  's3a://KEY:hunter2@bucket/\0',
+  's3a:/KEY:hunter2@bucket/a',
+  's3a:///KEY:hunter2@bucket/a',
+  's3a://KEY:hunter2/bucket/a',
+  'hdfs://etl:hunter2/x@namenode:8020/a',
+  'https://hunter2@host/a',
+  's3://bucket/a?s3_access_key_id=KEY&s3_secret_access_key=hunter2',
+  'https://bucket.s3.amazonaws.com/a?X-Amz-Signature=hunter2',
+])('%j is refused without its secret', (text) => {
+  for (const use of [refuseCredentials, resolveLocation, (root) => resolveLocation('a', root)])
+    expect(() => use(text)).toThrow(/^A location cannot hold credentials(?!.*(hunter2|KEY:))/s);
 });
 
 test("the warehouse defaults to Hive's place", () => {
