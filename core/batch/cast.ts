@@ -138,19 +138,21 @@ function createConverter(from: ColumnType, to: ColumnType, jdbcType?: number): C
     return (source, row, result, at) => void setSafeInteger(result, at, source.words[row]);
   }
 
+  const parse = createParser(to, jdbcType);
+  if (from.kind === 'string')
+    return ({ bytes, offsets }, row, result, at) => parse(bytes, offsets[row], offsets[row + 1], result, at);
+
   // The rest go through their text, which is exact in both directions and makes no string.
   const isNumber = scaleOf(to) !== undefined || to.kind === 'float32' || to.kind === 'float64';
   const render = createRenderer(from.kind === 'boolean' && isNumber ? { kind: 'int8' } : from);
-  const parse = createParser(to, jdbcType);
   const text = new TextBuffer();
   const convert: Converter = (source, row, result, at) => {
     text.length = 0;
     render(source, row, text);
     return parse(text.bytes, 0, text.length, result, at);
   };
-  if (to.kind === 'boolean' && from.kind !== 'string') return numberToBoolean(from);
-  const mayRound =
-    (to.kind === 'float32' || to.kind === 'float64') && from.kind !== 'string' && !widens(from, to);
+  if (to.kind === 'boolean') return numberToBoolean(from);
+  const mayRound = (to.kind === 'float32' || to.kind === 'float64') && !widens(from, to);
   if (!mayRound) return convert;
   return (source, row, result, at) =>
     convert(source, row, result, at) ??

@@ -114,7 +114,14 @@ export function exactNumberParser(precision: number, scale: number, limit = Infi
   };
 
   const parse: Parser = (bytes, start, end, column, row) => {
-    if (!scanPlain(bytes, start, end) || plain.scale > scale) return respell(bytes, start, end, column, row);
+    if (!scanPlain(bytes, start, end)) return respell(bytes, start, end, column, row);
+    if (plain.scale > scale) {
+      // A quotient, or a value from a wider decimal, often has only zeros beyond the scale.
+      const kept = end - plain.scale + scale;
+      while (end > kept && bytes[end - 1] === ZERO) end--;
+      if (end > kept) return tooFine;
+      scanPlain(bytes, start, end);
+    }
     const zeros = scale - plain.scale;
     const digits = plain.digits === 0 ? 0 : plain.digits + zeros;
     if (digits > precision) return OUT_OF_RANGE;

@@ -33,6 +33,8 @@ export interface SourceColumn {
   /** The server's name for the type. */
   sourceType: string;
   nullable: boolean;
+  /** A number, or a list of them, with no declared precision or scale. It is read as text. */
+  unconstrained?: boolean;
 }
 
 /** A described source. It is plain JSON, kept in the plan; each engine adds what its reader needs. */

@@ -79,6 +79,7 @@ export async function describe(session: PostgresSession, source: Source): Promis
       name,
       sourceType: sourceType ?? types[at].name,
       nullable: !(constrained && notNull),
+      unconstrained: types[at].scalar.unconstrained,
     })),
     primaryKey: constrained ? relation.primaryKey : [],
     from,

@@ -27,6 +27,8 @@ interface Scalar {
   key?: KeyColumn['kind'];
   /** Whether `::text` gives the type's output form. It does not for inet or char(n), say. */
   castsToOutput: boolean;
+  /** A `numeric` with no precision. */
+  unconstrained?: boolean;
 }
 
 export const MONEY = 790;
@@ -103,13 +105,13 @@ export async function resolveTypes(
     const { rows } = await session.query(`
       WITH RECURSIVE used(oid) AS (
         SELECT unnest('{${[...unknown].join(',')}}'::oid[])
-        UNION SELECT unnest(ARRAY[typbasetype, typelem]) FROM pg_type JOIN used USING (oid))
+        UNION SELECT unnest(ARRAY[typbasetype, typelem]) FROM pg_type t JOIN used ON t.oid = used.oid)
       SELECT row_to_json(type) FROM (
-        SELECT oid::int8, format_type(oid, NULL) AS name, typtype = 'e' AS "isEnum",
+        SELECT t.oid::int8, format_type(t.oid, NULL) AS name, typtype = 'e' AS "isEnum",
           EXISTS (SELECT FROM pg_cast WHERE castsource = t.oid AND casttarget = 25) AS "hasTextCast",
           typbasetype::int8 AS base, typtypmod AS "baseModifier",
           CASE WHEN typinput = 'array_in'::regproc THEN typelem::int8 ELSE 0 END AS element
-        FROM pg_type t JOIN used USING (oid)) AS type`);
+        FROM pg_type t JOIN used ON t.oid = used.oid) AS type`);
     for (const [json] of rows) {
       const type = JSON.parse(json ?? '') as CatalogType;
       catalog.set(type.oid, type);
@@ -149,7 +151,8 @@ function builtinScalar([oid, , name, type, jdbcType, wire, key]: Builtin, modifi
   const scalar = { type, jdbcType, wire, key, castsToOutput: !OWN_TEXT_CAST.includes(name) };
   if (oid === BIT && modifier === 1)
     return { ...scalar, type: { kind: 'boolean' }, jdbcType: JDBC.BIT, wire: 'small' };
-  if (oid !== NUMERIC || modifier < 0) return scalar;
+  if (oid !== NUMERIC) return scalar;
+  if (modifier < 0) return { ...scalar, unconstrained: true };
   // The scale is 11 bits, signed. It may be negative, or greater than the precision.
   const [digits, declaredScale] = [(modifier - 4) >> 16, ((modifier - 4) << 21) >> 21];
   const scale = Math.max(0, declaredScale);

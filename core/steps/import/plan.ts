@@ -6,6 +6,7 @@ import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { Branch, ImportJob } from '../../job/schema.ts';
 import type { Stages } from '../../job/stages.ts';
 import { hides, openChain, type Surroundings } from '../../transform/index.ts';
+import { planDecimals } from './decimals.ts';
 import { chooseSplits, readStage } from './splits.ts';
 import {
   type BranchPlan,
@@ -16,7 +17,8 @@ import {
   type Lessons,
   type Missing,
 } from './state.ts';
-import { findTarget, type FoundTarget, planTarget } from './target.ts';
+import { findTarget, type FoundTarget } from './target.ts';
+import { refuseWithheldColumns } from './withheld-columns.ts';
 
 export const missingNote = (stream: string): string => `missing:${stream}`;
 export const ROWS_NOTE = 'rows';
@@ -41,12 +43,10 @@ export async function planImport(run: ImportRun, lessons: Lessons, dryRun = fals
           onlyAppend: Boolean(resumed),
         };
         const previousRows = found[index].dataset.notes[ROWS_NOTE] as number | undefined;
-        return {
-          name: branch,
-          runChecks,
-          previousRows,
-          target: await planTarget(found[index], fields, options),
-        };
+        const numbers = { columns: source.columns, stages, textColumns: lessons.textColumns };
+        const { target, decimals } = await planDecimals(found[index], fields, options, numbers);
+        await refuseWithheldColumns(session, source, found[index].dataset, target);
+        return { name: branch, runChecks, previousRows, target, decimals };
       }),
     );
     const { description, increment } = await incrementOf(run, session, source, found, stream, resumed);

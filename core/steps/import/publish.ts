@@ -85,6 +85,11 @@ async function afterReading(
 
   const mixed = plan.sharing !== 'own' && done.some((split) => split.snapshot !== done[0].snapshot);
   const lost = results.find((result) => result.lost)?.lost ?? (mixed ? MIXED : undefined);
+  const textColumns = results.flatMap((result) => result.textColumns ?? []);
+  if (lost && textColumns.length > 0)
+    return startOver(run, state, lost, {
+      textColumns: [...new Set([...(plan.textColumns ?? []), ...textColumns])],
+    });
   if (lost) {
     const giveUp =
       plan.sharing === 'gathered' &&
@@ -161,16 +166,18 @@ async function startOver(
   why: Failure,
   learned: Omit<Lessons, 'round'>,
 ): Promise<ImportNext> {
-  const { round, noSnapshot, minSplits } = state.plan;
-  if (round + 1 >= MAX_ROUNDS) {
+  const { round, noSnapshot, minSplits, textColumns } = state.plan;
+  // A column turns to text only once, so the rounds that this costs cannot go on for ever.
+  const setbacks = Math.max(0, round - (textColumns?.length ?? 0));
+  if (setbacks + 1 >= MAX_ROUNDS) {
     throw new SluiceError(
       why.code,
       `The run started over ${round} times and gave up, with nothing changed. ${why.message}`,
     );
   }
   await abortImport(run, state);
-  await sleep(FIRST_BACKOFF_MS * 2 ** round * (1 + Math.random()));
+  await sleep(FIRST_BACKOFF_MS * 2 ** setbacks * (1 + Math.random()));
   // A stage with no lease comes first, so that whatever waits for the old snapshot's lock can go ahead.
-  const startOver = { noSnapshot, minSplits, ...learned, round: round + 1 };
+  const startOver = { noSnapshot, minSplits, textColumns, ...learned, round: round + 1 };
   return { state: { ...state, startOver }, tasks: [], concurrency: 1 };
 }

@@ -7,6 +7,7 @@ import { hides } from '../../transform/index.ts';
 import { windDownMs } from '../context.ts';
 import type { RowWriter } from '../data-file.ts';
 import { openBranch } from './branch-writer.ts';
+import { NeedsText, throwIfMisfit } from './misfits.ts';
 import { branchesOf } from './plan.ts';
 import { inSnapshot } from './snapshot.ts';
 import {
@@ -60,6 +61,8 @@ export async function readSplits(run: ImportRun, plan: ImportPlan, task: ReadTas
     return result();
   } catch (error) {
     if (reading.signal.reason === outOfTime) return { ...result(), tooSlow: done.length === 0 };
+    if (error instanceof NeedsText)
+      return { ...result(), lost: toFailure(error), textColumns: error.columns };
     const transient = error instanceof SluiceError && error.transient;
     const lost =
       hasCode(error, 'SNAPSHOT_LOST', 'SNAPSHOT_UNAVAILABLE', 'CONFLICT') ||
@@ -129,7 +132,12 @@ async function readSplit(
   const write = async (batch: Batch): Promise<void> => {
     passed += batch.rows;
     const visible = batch.columns.length > plan.width ? project(batch, wanted) : batch;
-    for (const writer of writers) await writer.write(visible);
+    try {
+      for (const writer of writers) await writer.write(visible);
+    } catch (error) {
+      if (hasCode(error, 'BAD_VALUE')) await throwIfMisfit(run, plan, visible);
+      throw error;
+    }
   };
   const consume = async (batch: Batch): Promise<void> => {
     const { rows } = batch;

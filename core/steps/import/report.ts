@@ -2,6 +2,7 @@ import { shown } from '../../errors.ts';
 import type { BranchReport, ToolReport } from '../../job/report.ts';
 import { sumOf } from '../sum.ts';
 import { changesOf, rowsWritten } from './commit.ts';
+import { textNotice } from './misfits.ts';
 import type { ImportPlan, ImportState } from './state.ts';
 
 export function importReport(state: ImportState): ToolReport {
@@ -47,7 +48,7 @@ export function importReport(state: ImportState): ToolReport {
 }
 
 /** What the user should know of a plan, whether it runs or not. */
-export function noticesOf({ notices, branches }: ImportPlan): string[] {
+export function noticesOf({ notices, branches, textColumns = [] }: ImportPlan): string[] {
   const collisions = branches.flatMap(({ target: { layout } }) => {
     const first = new Map<string, string>();
     return (layout.format.name === 'parquet' || layout.format.name === 'avro' ? layout.fields : []).flatMap(
@@ -60,7 +61,7 @@ export function noticesOf({ notices, branches }: ImportPlan): string[] {
       },
     );
   });
-  return [...notices, ...new Set(collisions)];
+  return [...notices, ...textColumns.map(textNotice), ...new Set(collisions)];
 }
 
 function branchReport(state: ImportState, index: number): BranchReport {

@@ -6,6 +6,7 @@ import type { ImportJob, RunChecks } from '../../job/schema.ts';
 import type { Arranged, ArrangeResult, ArrangeTask, Spill } from '../arrange/index.ts';
 import type { Increment, Sighting } from '../incremental/watermark.ts';
 import type { Run, Stage } from '../tool.ts';
+import type { DecimalColumn } from './decimals.ts';
 import type { TargetPlan } from './target.ts';
 
 export type ImportRun = Run<ImportJob>;
@@ -22,6 +23,8 @@ export interface Lessons {
   noSnapshot?: string;
   /** The least number of splits, when a single one has proved too slow. */
   minSplits?: number;
+  /** The numbers of no declared size that have proved not to fit a decimal. */
+  textColumns?: string[];
 }
 
 export interface BranchPlan {
@@ -30,6 +33,7 @@ export interface BranchPlan {
   /** The rows that the last whole run wrote here. */
   previousRows?: number;
   target: TargetPlan;
+  decimals: DecimalColumn[];
 }
 
 export interface ImportPlan extends Lessons {
@@ -108,6 +112,8 @@ export interface ReadResult {
   tooSlow?: boolean;
   /** The snapshot is gone or was never had, or another run has replaced what this one planned on. */
   lost?: Failure;
+  /** What the next round must know, if these columns are why this one is lost. */
+  textColumns?: string[];
 }
 
 export type ImportTask = ReadTask | { kind: 'arrange'; branch: number; task: ArrangeTask };

@@ -6,8 +6,10 @@ import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { ImportJob } from '../../job/schema.ts';
 import { openChain } from '../../transform/index.ts';
 import type { Context } from '../context.ts';
+import { planDecimals } from '../import/decimals.ts';
 import { sourceOf, surroundingsOf } from '../import/plan.ts';
-import { findTarget, hasValues, planTarget, type TargetPlan } from '../import/target.ts';
+import { findTarget, hasValues, type TargetPlan } from '../import/target.ts';
+import { refuseWithheldColumns } from '../import/withheld-columns.ts';
 import { newRunId } from '../run-files.ts';
 import { compareSides, type Comparison } from './compare.ts';
 import { lakeSide, sourceSide } from './sides.ts';
@@ -41,11 +43,14 @@ export async function verify(given: ImportJob, context: Context): Promise<Verifi
   return context.sessions.use(await context.connection(job.from), async (session) => {
     const description = await session.describe(sourceOf(job));
     const chain = await openChain(description.fields, [job], surroundingsOf(run));
-    const target = await planTarget(found, chain.fields, {
-      run: run.id,
-      appendByDefault: true,
-      onlyAppend: true,
-    });
+    const { columns } = description;
+    const { target } = await planDecimals(
+      found,
+      chain.fields,
+      { run: run.id, appendByDefault: true, onlyAppend: true },
+      { columns, stages: [job], textColumns: columns.map(({ name }) => name) },
+    );
+    await refuseWithheldColumns(session, description, found.dataset, target);
     const { fields, keyWidth } = comparedFields(job, description, chain.fields, target);
     const converted = Boolean(
       job.from.mapColumnJava || job.converters?.some(({ type }) => type !== 'filter'),
