@@ -21,6 +21,8 @@ export interface Source {
   table?: string;
   schema?: string;
   query?: string;
+  /** Leaves out the rows of tables that inherit from it and are listed beside it. */
+  only?: boolean;
   columns?: string[];
   where?: string;
   /** Column to Java type, as `--map-column-java` takes it. */
@@ -51,9 +53,20 @@ export interface Description {
   columns: SourceColumn[];
   /** Empty if there is none, or if it does not tell all rows apart (as with inherited tables). */
   primaryKey: string[];
+  /** The column to split by under a shared snapshot, where the rows are stored by it. */
+  storedBy?: string;
   /** From statistics, before any filter. */
   estimatedRows: number;
   estimatedBytes: number;
+}
+
+export interface ListedTable {
+  name: string;
+  estimatedBytes: number;
+  /** A partition or child table, whose rows a listed parent also shows. */
+  partOfAnother: boolean;
+  /** Its parent is not a partitioned table, so it may have columns of its own. */
+  inherits?: boolean;
 }
 
 export interface Split {
@@ -80,11 +93,19 @@ export interface SplitRequest {
   boundaryQuery?: string;
 }
 
+/** For MySQL, in place of one snapshot for the whole transaction. */
+export type Isolation = 'READ COMMITTED' | 'READ UNCOMMITTED';
+
 export type ReadView =
   /** A snapshot of the session's own. */
-  | { kind: 'own'; relaxedIsolation?: boolean }
-  /** One that another session has exported. Fails with SNAPSHOT_LOST once that session has let go. */
-  | { kind: 'exported'; id: string }
+  | { kind: 'own'; isolation?: Isolation }
+  /**
+   * One that another session has exported, with the token that it got. On MySQL the two share only their tables.
+   * Fails with SNAPSHOT_LOST once that session has let go.
+   */
+  | { kind: 'exported'; id: string; token?: string; isolation?: Isolation }
+  /** The view that is open. Fails with SNAPSHOT_LOST if its reads have reached a table that it did not begin with. */
+  | { kind: 'open' }
   /**
    * All `readers` sessions make this call at about the same time, meet at the server under `name`, and start
    * together under a brief lock. Fails with SNAPSHOT_UNAVAILABLE if they do not meet or get the lock in time.
@@ -137,8 +158,8 @@ export interface Session {
   quoteText(text: string): string;
   query(sql: string): Promise<QueryResult>;
   listDatabases(): Promise<string[]>;
-  /** What Sqoop lists. `partOfAnother` marks a partition or child table, whose rows its parent also shows. */
-  listTables(schema?: string): Promise<{ name: string; estimatedBytes: number; partOfAnother: boolean }[]>;
+  /** What Sqoop lists. */
+  listTables(schema?: string): Promise<ListedTable[]>;
   /** Works for an ordinary read-only account. Called outside any transaction. */
   activity(): Promise<Activity>;
 
@@ -156,10 +177,11 @@ export interface Session {
   snapshotSharing(description: Description): Promise<'exported' | 'gathered' | 'none'>;
   /**
    * Opens a read-only transaction, locks the source against rewrites, and fails with SCHEMA_CHANGED unless
-   * it still has the described columns. Sessions that share one snapshot all get the same token.
+   * it still has the described columns. Sessions whose reads belong together get the same token: they have the
+   * same tables, and the same snapshot if they share one.
    */
   beginRead(description: Description, view: ReadView): Promise<string | undefined>;
-  /** Names the open transaction's snapshot for other sessions, on an engine whose sharing is `exported`. */
+  /** Names the open transaction for other sessions to join. */
   exportSnapshot(): Promise<string>;
   /** The hot path. If it fails, the session is closed. */
   read(description: Description, options: ReadOptions, consume: BatchConsumer): Promise<ReadCounts>;

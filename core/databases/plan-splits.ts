@@ -79,7 +79,8 @@ async function divide(
   const space = { session, description, probes, key, condition };
   const ranges = await cutKeys(space, rows - nullRows, count - nullCount, splitLimit, boundaryQuery);
   const splits = ranges.length > 0 ? splitsOfRanges(key, ranges) : [{ estimatedRows: 0 }];
-  if (!nullable) return splits;
+  // Any other NOT NULL may be gone by the time of the read, and trusting it would save nothing.
+  if (!nullable && names[0] === description.primaryKey[0]) return splits;
 
   const [first] = splits;
   if (nullCount === 0) {
@@ -105,8 +106,13 @@ function chooseKey(
   description: Description,
   { by, count, splitBy, splitLimit, boundaryQuery }: SplitRequest,
 ): { names: string[]; splitLimit?: number; boundaryQuery?: string } {
-  const { primaryKey, columns, label } = description;
-  if (splitBy === undefined) return { names: primaryKey, splitLimit, boundaryQuery };
+  const { primaryKey, storedBy, columns, label } = description;
+  if (splitBy === undefined)
+    return {
+      names: storedBy !== undefined && by !== 'primary-key' ? [storedBy] : primaryKey,
+      splitLimit,
+      boundaryQuery,
+    };
   const name = findSourceColumn(description.dialect, description, splitBy);
   // With its own bounds or one mapper, Sqoop also takes an expression, or a column that the query does not return.
   if (name === undefined && boundaryQuery === undefined && count > 1)

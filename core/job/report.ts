@@ -12,7 +12,8 @@ export interface Report {
   files: number;
   splits: number;
   seconds: number;
-  consistency: 'snapshot' | 'per-split';
+  /** `per-table`: each of several tables is from one moment, but not all from the same. */
+  consistency: 'snapshot' | 'per-table' | 'per-split';
   location?: string;
   table?: string;
   lastValue?: string | null;

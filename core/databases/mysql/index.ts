@@ -1,5 +1,4 @@
 import type { BatchConsumer } from '../../batch/batch.ts';
-import { SluiceError } from '../../errors.ts';
 import type {
   Activity,
   Connection,
@@ -20,6 +19,7 @@ import { activity } from './activity.ts';
 import { Client } from './connect.ts';
 import { checkUnchanged, databaseOf, describe, type MysqlDescription, tableNames } from './describe.ts';
 import { lockableTables } from './lockable.ts';
+import { joinPin, releasePin, takePin } from './pin.ts';
 import { read, selectSql } from './read.ts';
 import { Gathering, startTransaction } from './snapshot.ts';
 import { seekableKey, SORT_WHOLE_KEYS, splitProbes } from './split.ts';
@@ -34,6 +34,7 @@ export class MysqlSession implements Session {
   readonly selectSql = selectSql;
   #reading = false;
   #gathering: Gathering | undefined;
+  #pin: string | undefined;
 
   constructor(client: Client) {
     this.client = client;
@@ -108,22 +109,26 @@ export class MysqlSession implements Session {
   }
 
   async beginRead(description: MysqlDescription, view: ReadView): Promise<string | undefined> {
-    if (view.kind === 'exported') throw cannotExport();
+    // The transaction's metadata locks let nothing join or leave its source.
+    if (view.kind === 'open') return undefined;
     this.#reading = true;
     try {
-      if (view.kind === 'own') await startTransaction(this.client, view.relaxedIsolation);
-      else this.#gathering = new Gathering(this.client, view);
-      const token = await this.#gathering?.join(description);
-      await checkUnchanged(this.client, description);
-      return token;
+      if (view.kind === 'gathered') {
+        this.#gathering = new Gathering(this.client, view);
+        return await this.#gathering.join(description);
+      }
+      await startTransaction(this.client, view.isolation);
+      if (view.kind === 'exported') await joinPin(this.client, description, view.id);
+      else await checkUnchanged(this.client, description);
+      return undefined;
     } catch (error) {
       await this.endRead().catch(() => this.close());
       throw error;
     }
   }
 
-  exportSnapshot(): Promise<string> {
-    return Promise.reject(cannotExport());
+  async exportSnapshot(): Promise<string> {
+    return (this.#pin ??= await takePin(this.client));
   }
 
   read(description: MysqlDescription, options: ReadOptions, consume: BatchConsumer): Promise<ReadCounts> {
@@ -131,9 +136,10 @@ export class MysqlSession implements Session {
   }
 
   async endRead(): Promise<void> {
-    const gathering = this.#gathering;
-    this.#gathering = undefined;
+    const [gathering, pin] = [this.#gathering, this.#pin];
+    this.#gathering = this.#pin = undefined;
     this.#reading = false;
+    if (pin) await releasePin(this.client, pin);
     await this.client.run('ROLLBACK');
     await gathering?.leave();
   }
@@ -141,10 +147,6 @@ export class MysqlSession implements Session {
   async close(): Promise<void> {
     this.client.close();
   }
-}
-
-function cannotExport(): SluiceError {
-  return new SluiceError('INTERNAL', 'MySQL cannot hand a snapshot to another session.');
 }
 
 export const database = {

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, SluiceError } from '../../errors.ts';
-import type { ReadView } from '../database.ts';
+import { hasCode, messageOf, SluiceError } from '../../errors.ts';
+import type { Isolation, ReadView } from '../database.ts';
 import type { Client } from './connect.ts';
-import { type MysqlDescription, tableSql } from './describe.ts';
+import { checkUnchanged, type MysqlDescription, tableSql } from './describe.ts';
 import { lockableTables } from './lockable.ts';
 
 const ARRIVAL_MS = 20_000;
@@ -20,11 +20,17 @@ const LOCKER_SETTINGS =
   ' /*M!100101 , max_statement_time = 1 */';
 const LOCKER_IDLE_LIMIT = 'SET wait_timeout = 1, net_read_timeout = 1, net_write_timeout = 1';
 
-export async function startTransaction(client: Client, relaxedIsolation = false): Promise<void> {
-  await client.run(
-    `SET TRANSACTION ISOLATION LEVEL ${relaxedIsolation ? 'READ UNCOMMITTED' : 'REPEATABLE READ'}`,
-  );
-  await client.run(`START TRANSACTION READ ONLY${relaxedIsolation ? '' : ', WITH CONSISTENT SNAPSHOT'}`);
+/** The snapshot comes with the first read, and so after the metadata locks: an older one could miss a swapped-in table's rows. */
+export async function startTransaction(client: Client, isolation?: Isolation): Promise<void> {
+  await client.run(`SET TRANSACTION ISOLATION LEVEL ${isolation ?? 'REPEATABLE READ'}`);
+  await client.run('START TRANSACTION READ ONLY');
+}
+
+/** Only under the lock against writes, which keeps the tables as they are until this has its own metadata locks. */
+async function startSnapshot(client: Client, description: MysqlDescription): Promise<void> {
+  await client.run('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+  await client.run('START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT');
+  await checkUnchanged(client, description);
 }
 
 /**
@@ -56,7 +62,7 @@ export class Gathering {
   async join(description: MysqlDescription): Promise<string> {
     if (!(await this.#take(`seat.${this.#reader}`)))
       throw unavailable('another attempt at this split is running');
-    const id = this.#reader === 0 ? await this.#lead(description) : await this.#follow();
+    const id = this.#reader === 0 ? await this.#lead(description) : await this.#follow(description);
     return `${this.#prefix}.${id}`;
   }
 
@@ -76,7 +82,15 @@ export class Gathering {
       await locker.run(LOCKER_SETTINGS);
       if (!(await this.#watch(this.#client, seats, ARRIVAL_MS, (holders) => holders.every(Boolean))))
         throw unavailable(`not all readers arrived within ${ARRIVAL_MS / 1000} s`);
-      const id = await this.#startUnderLock(locker, tables.map(tableSql));
+      const id = await this.#startUnderLock(locker, description, tables.map(tableSql));
+      // Views are not locked, so one may have come to stand for other tables before the readers had it.
+      const isPlain = description.kind === 'table' && description.source.where === undefined;
+      const now = isPlain ? tables : await lockableTables(this.#client, description);
+      if (now?.map(tableSql).join() !== tables.map(tableSql).join())
+        throw new SluiceError(
+          'SCHEMA_CHANGED',
+          `The tables behind ${description.label} changed during the run.`,
+        );
       await this.#take('done');
       // Were this reader to finish first, the others might never see the verdict.
       await this.#watch(this.#client, this.#readyNames(id), 5 * LOCK_MS, (holders) => !holders.some(Boolean));
@@ -90,13 +104,13 @@ export class Gathering {
       await this.#take('failed');
       await sleep(2 * MAX_POLL_MS);
       await this.#watch(this.#client, seats, LOCK_MS, (holders) => !holders.some(Boolean));
-      throw error instanceof SluiceError && error.code === 'SNAPSHOT_UNAVAILABLE'
+      throw hasCode(error, 'SNAPSHOT_UNAVAILABLE', 'SCHEMA_CHANGED')
         ? error
         : unavailable(`the tables could not be locked in time (${messageOf(error)})`);
     }
   }
 
-  async #startUnderLock(locker: Client, tables: string[]): Promise<string> {
+  async #startUnderLock(locker: Client, description: MysqlDescription, tables: string[]): Promise<string> {
     await locker.run(LOCKER_IDLE_LIMIT);
     // MySQL's timeouts count for each table anew.
     const timer = setTimeout(() => locker.close(), LOCK_MS * 1.2);
@@ -106,7 +120,7 @@ export class Gathering {
     const [{ id, taken }] = await locker.records(
       `SELECT CONNECTION_ID() AS id, GET_LOCK(${this.#name('open')}, 0) AS taken`,
     );
-    await startTransaction(this.#client);
+    await startSnapshot(this.#client, description);
     // A proxy might have sent the two connections to different servers.
     const [opener] = await this.#holders(this.#client, ['open']);
     if (taken !== '1' || opener !== id) throw unavailable('the connections did not reach the same server');
@@ -123,7 +137,7 @@ export class Gathering {
     return id;
   }
 
-  async #follow(): Promise<string> {
+  async #follow(description: MysqlDescription): Promise<string> {
     let leader: string | null = null;
     const leaderFailed = (seat: string | null, failed: string | null): boolean => {
       leader ??= seat;
@@ -135,7 +149,7 @@ export class Gathering {
         Boolean(leaderFailed(seat, failed) || open || done),
       )) ?? [];
     if (!id || over) throw unavailable(over ? 'the other readers have already started' : LEADER_FAILED);
-    await startTransaction(this.#client);
+    await startSnapshot(this.#client, description);
     const ready = `ready.${id}.${this.#reader}`;
     const [opener] = await this.#holders(this.#client, ['open']);
     if (opener !== id || !(await this.#take(ready))) throw unavailable('this reader did not start in time');

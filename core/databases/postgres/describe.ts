@@ -1,11 +1,12 @@
 import { type Field, JDBC } from '../../batch/types.ts';
 import { SluiceError } from '../../errors.ts';
 import type { Description, Source } from '../database.ts';
-import { chooseColumns, queryAsTable, selectFrom, sourceLabel } from '../source-sql.ts';
+import { allOf, chooseColumns, filterSql, queryAsTable, selectFrom, sourceLabel } from '../source-sql.ts';
 import { mapFields } from '../type-mapping.ts';
 import { explain, PAGES_TO_COUNT, samplePages } from './estimate.ts';
+import { findManagedTable, type ManagedTable } from './extensions.ts';
 import { quoteName } from './quote.ts';
-import { findRelation, type Relation } from './relation.ts';
+import { findRelation, type Relation, withoutListedChildren } from './relation.ts';
 import type { PostgresSession } from './session.ts';
 import {
   fieldType,
@@ -32,6 +33,8 @@ export interface PostgresDescription extends Description {
   hasForeignRows: boolean;
 }
 
+const ROW_OVERHEAD_BYTES = 28;
+
 export function asPostgres(description: Description): PostgresDescription {
   if ('selected' in description) return description as PostgresDescription;
   throw new SluiceError('INTERNAL', `Another engine described ${description.label}.`);
@@ -41,12 +44,12 @@ export function columnType({ columns, types }: PostgresDescription, name: string
   return types[columns.findIndex((column) => column.name === name)];
 }
 
-export async function describe(session: PostgresSession, source: Source): Promise<PostgresDescription> {
-  const { table, query = '' } = source;
+export async function describe(session: PostgresSession, asked: Source): Promise<PostgresDescription> {
+  const { source, relation } = await locate(session, asked);
   const label = sourceLabel(source);
-  const relation = table === undefined ? undefined : await findRelation(session, { ...source, table });
-  const from = relation?.sql ?? queryAsTable('postgres', query);
-  const found: (TypeId & { name: string; sourceType?: string; notNull?: boolean })[] =
+  const managed = relation && (await findManagedTable(session, relation));
+  const from = relation?.sql ?? queryAsTable('postgres', source.query ?? '');
+  const found: (TypeId & { name: string; sourceType?: string; notNull?: boolean; hasOldNulls?: boolean })[] =
     relation?.columns ?? (await session.run(`SELECT * FROM ${from} LIMIT 0`))[0].columns;
   const types = await resolveTypes(session, found);
   const chosen = chooseColumns(
@@ -67,7 +70,9 @@ export async function describe(session: PostgresSession, source: Source): Promis
   });
   // A parent's constraints bind neither the tables that inherit from it nor foreign ones.
   const constrained =
-    relation && !relation.hasForeignRows && (relation.kind === 'p' || relation.tables === 1);
+    relation &&
+    !relation.hasForeignRows &&
+    (relation.kind === 'p' || relation.tables.length === 1 || managed?.kind === 'hypertable');
   if (source.where !== undefined) await explain(session, selectFrom('postgres', source, from, '1'));
   return {
     source,
@@ -75,25 +80,45 @@ export async function describe(session: PostgresSession, source: Source): Promis
     label,
     kind: !relation ? 'query' : relation.kind === 'v' ? 'view' : 'table',
     fields,
-    columns: found.map(({ name, sourceType, notNull }, at) => ({
+    columns: found.map(({ name, sourceType, notNull, hasOldNulls }, at) => ({
       name,
       sourceType: sourceType ?? types[at].name,
-      nullable: !(constrained && notNull),
+      nullable: !(constrained && notNull && !hasOldNulls),
       unconstrained: types[at].scalar.unconstrained,
     })),
     primaryKey: constrained ? relation.primaryKey : [],
+    storedBy: managed?.kind === 'hypertable' ? managed.timeColumn : undefined,
     from,
     oid: relation?.oid,
     types,
     selected,
-    ...(await measure(session, from, relation, chosen.map(({ name }) => quoteName(name)).join(', '))),
+    ...(await measure(
+      session,
+      from,
+      relation,
+      managed,
+      chosen.map(({ name }) => quoteName(name)).join(', '),
+    )),
   };
+}
+
+async function locate(
+  session: PostgresSession,
+  source: Source,
+): Promise<{ source: Source; relation?: Relation }> {
+  const { table, only } = source;
+  if (table === undefined) return { source };
+  const whole = await findRelation(session, { ...source, table });
+  if (!only) return { source, relation: whole };
+  const { relation, filter } = await withoutListedChildren(session, whole);
+  return { source: { ...source, where: allOf(filterSql('postgres', source), filter) }, relation };
 }
 
 async function measure(
   session: PostgresSession,
   from: string,
   relation: Relation | undefined,
+  managed: ManagedTable | undefined,
   list: string,
 ): Promise<Pick<PostgresDescription, 'estimatedRows' | 'estimatedBytes' | 'storage' | 'hasForeignRows'>> {
   // An export's account may be allowed to insert and nothing else.
@@ -103,12 +128,15 @@ async function measure(
       estimatedBytes: relation.bytes,
       hasForeignRows: relation.hasForeignRows,
     };
-  if (!relation || relation.kind === 'v' || relation.hasForeignRows) {
+  if (!relation || relation.kind === 'v' || relation.hasForeignRows || !relation.isHeap || managed) {
     const plan = await explain(session, `SELECT ${list} FROM ${from}`);
+    // The plan of a distributed table gives a fixed number of rows.
+    const isDistributed = managed?.kind === 'distributed';
+    const rows = isDistributed ? Math.round(managed.bytes / (plan.width + ROW_OVERHEAD_BYTES)) : plan.rows;
     return {
-      estimatedRows: plan.rows,
-      estimatedBytes: plan.rows * plan.width,
-      hasForeignRows: plan.uses('Foreign Scan'),
+      estimatedRows: rows,
+      estimatedBytes: rows * plan.width,
+      hasForeignRows: isDistributed || plan.isRemote,
     };
   }
   const { pages, lastPage, bytes, rows, ctidReadable } = relation;

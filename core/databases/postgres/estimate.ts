@@ -5,6 +5,8 @@ interface PlanNode {
   'Plan Rows': number;
   'Plan Width': number;
   'Total Cost': number;
+  'Relation Name'?: string;
+  'Custom Plan Provider'?: string;
   Filter?: string;
   Plans?: PlanNode[];
 }
@@ -17,6 +19,10 @@ export interface Plan {
   uses(...nodeTypes: string[]): boolean;
   /** Whether any step reads rows only to test them. */
   filters: boolean;
+  /** Whether any rows come from another server. */
+  isRemote: boolean;
+  /** The names of the tables that it scans. */
+  tables: string[];
 }
 
 export async function explain(session: Session, select: string): Promise<Plan> {
@@ -30,6 +36,10 @@ export async function explain(session: Session, select: string): Promise<Plan> {
     cost: top['Total Cost'],
     uses: (...nodeTypes) => nodes.some((node) => nodeTypes.includes(node['Node Type'])),
     filters: nodes.some((node) => node.Filter !== undefined),
+    isRemote: nodes.some(
+      (node) => node['Node Type'] === 'Foreign Scan' || node['Custom Plan Provider']?.startsWith('Citus'),
+    ),
+    tables: nodes.flatMap((node) => node['Relation Name'] ?? []),
   };
 }
 

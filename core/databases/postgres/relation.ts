@@ -1,5 +1,5 @@
 import { shown, SluiceError } from '../../errors.ts';
-import type { Session, Source } from '../database.ts';
+import type { ListedTable, Session, Source } from '../database.ts';
 import { findNamed, sourceLabel } from '../source-sql.ts';
 import { quoteName, quoteText } from './quote.ts';
 import type { TypeId } from './types.ts';
@@ -11,14 +11,20 @@ export interface Relation {
   sql: string;
   /** `pg_class.relkind`. */
   kind: string;
-  columns: (TypeId & { name: string; sourceType: string; notNull: boolean })[];
+  /** `hasOldNulls`: the NOT NULL is NOT VALID, so it binds new rows only. */
+  columns: (TypeId & { name: string; sourceType: string; notNull: boolean; hasOldNulls: boolean })[];
   primaryKey: string[];
   readable: boolean;
   /** Privileges on single columns do not cover `ctid`. */
   ctidReadable: boolean;
-  /** How many tables it consists of, itself included. */
-  tables: number;
+  /** The oids of the tables that it consists of, itself included. */
+  tables: number[];
   hasForeignRows: boolean;
+  /** Another access method need have no `ctid` ranges or samples. */
+  isHeap: boolean;
+  /** Whether the database has these extensions. */
+  hasTimescale: boolean;
+  hasCitus: boolean;
   pages: number;
   /** The pages of the largest of its tables. */
   lastPage: number;
@@ -28,6 +34,8 @@ export interface Relation {
 }
 
 const READABLE_KINDS = "('r', 'p', 'v', 'm', 'f')";
+/** The oid of the usual access method. Before version 12, a table has none. */
+const HEAP = 2;
 
 export async function findRelation(session: Session, source: Source & { table: string }): Promise<Relation> {
   const { table, schema } = source;
@@ -39,26 +47,62 @@ export async function findRelation(session: Session, source: Source & { table: s
   return relation;
 }
 
-async function readRelation(session: Session, oidSql: string): Promise<Relation | undefined> {
+/**
+ * A table without the inheriting tables that are listed beside it. Those of other schemas, and foreign ones, are not
+ * listed, so their rows stay with it: `filter` then picks them out.
+ */
+export async function withoutListedChildren(
+  session: Session,
+  relation: Relation,
+): Promise<{ relation: Relation; filter?: string }> {
+  const { oid, kind, tables } = relation;
+  if (kind !== 'r' || tables.length === 1) return { relation };
+  const { rows } = await session.query(`
+    WITH RECURSIVE listed AS (
+      SELECT oid FROM pg_class WHERE relkind = 'r' AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = ${oid})
+    ), own(oid) AS (
+      SELECT ${oid}::oid UNION SELECT inhrelid FROM own JOIN pg_inherits AS link ON inhparent = own.oid
+      WHERE inhrelid NOT IN (TABLE listed) AND NOT EXISTS (
+        SELECT FROM pg_inherits WHERE inhrelid = link.inhrelid AND inhseqno < link.inhseqno AND inhparent IN (TABLE listed)))
+    TABLE own`);
+  if (rows.length === tables.length) return { relation };
+  if (rows.length > 1)
+    return { relation, filter: `tableoid IN (${rows.map(([own]) => `${own}::oid`).join(', ')})` };
+  const alone = (await readRelation(session, `${oid}::oid`, false)) ?? relation;
+  return { relation: { ...alone, sql: `ONLY ${alone.sql}` } };
+}
+
+async function readRelation(
+  session: Session,
+  oidSql: string,
+  withChildren = true,
+): Promise<Relation | undefined> {
   const { rows } = await session.query(`
     SELECT row_to_json(relation) FROM (
       SELECT c.oid::int8, format('%s.%I', c.relnamespace::regnamespace, c.relname) AS sql, c.relkind AS kind,
         has_any_column_privilege(c.oid, 'SELECT') AS readable,
         has_table_privilege(c.oid, 'SELECT') AS "ctidReadable", sizes.*,
+        EXISTS (SELECT FROM pg_class WHERE relname = 'dimensions' AND relnamespace =
+          (SELECT oid FROM pg_namespace WHERE nspname = 'timescaledb_information')) AS "hasTimescale",
+        to_regclass('pg_dist_partition') IS NOT NULL AS "hasCitus",
         ARRAY(SELECT json_build_object('name', attname, 'oid', atttypid::int8, 'modifier', atttypmod,
-            'sourceType', format_type(atttypid, atttypmod), 'notNull', attnotnull)
+            'sourceType', format_type(atttypid, atttypmod), 'notNull', attnotnull, 'hasOldNulls', EXISTS (
+              SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND attnum = ANY (conkey)))
           FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) AS columns,
         ARRAY(SELECT (SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = number)
-          FROM unnest((SELECT conkey FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p')) AS number
+          FROM unnest((SELECT conkey FROM pg_constraint JOIN pg_index ON indexrelid = conindid
+            WHERE conrelid = c.oid AND contype = 'p' AND indisvalid)) AS number
         ) AS "primaryKey"
       FROM pg_class c, LATERAL (
         WITH RECURSIVE tree(oid) AS (
           SELECT c.oid UNION SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = tree.oid)) FROM tree
+          WHERE ${withChildren}
         ), member AS (
-          SELECT m.*, pg_table_size(oid) AS bytes, pg_relation_size(oid) / current_setting('block_size')::int AS pages
-          FROM tree, LATERAL (SELECT relkind, relpages, reltuples FROM pg_class WHERE oid = tree.oid OFFSET 0) AS m
+          SELECT oid, m.*, pg_table_size(oid) AS bytes, pg_relation_size(oid) / current_setting('block_size')::int AS pages
+          FROM tree, LATERAL (SELECT relkind, relam, relpages, reltuples FROM pg_class WHERE oid = tree.oid OFFSET 0) AS m
         )
-        SELECT count(*) AS tables, bool_or(relkind = 'f') AS "hasForeignRows", sum(pages) AS pages,
+        SELECT array_agg(oid::int8) AS tables, bool_and(relam IN (0, ${HEAP})) AS "isHeap",
+          bool_or(relkind = 'f') AS "hasForeignRows", sum(pages) AS pages,
           max(pages) AS "lastPage", sum(bytes) AS bytes,
           CASE WHEN bool_and(pages = 0 OR (reltuples > 0 AND relpages > pages / 2))
             THEN round(sum(greatest(reltuples, 0)::float8 * pages / greatest(relpages, 1))) END AS rows
@@ -96,10 +140,8 @@ async function findLoosely(session: Session, source: Source & { table: string })
   throw new SluiceError('NOT_FOUND', `There is no ${sourceLabel(source)}. ${wayOut}`);
 }
 
-export async function listTables(
-  session: Session,
-  schema: string | undefined,
-): ReturnType<Session['listTables']> {
+/** SQL for the oid of the schema that a command means. */
+async function findSchema(session: Session, schema: string | undefined): Promise<string> {
   const { rows: schemas } = await session.query(
     schema === undefined ? 'SELECT current_schema()' : 'SELECT nspname FROM pg_namespace',
   );
@@ -110,21 +152,37 @@ export async function listTables(
       schema === undefined ? 'No schema on the search path exists' : `There is no schema ${shown(schema)}`;
     throw new SluiceError('NOT_FOUND', `${problem}. Name one that does with -- --schema.`);
   }
+  return `${quoteText(quoteName(found.name))}::regnamespace`;
+}
+
+/** The views, materialized views and foreign tables, which `listTables` leaves out. Not those of extensions, or parts of tables. */
+export async function listViews(session: Session, schema: string | undefined): Promise<string[]> {
+  const { rows } = await session.query(`
+    SELECT relname FROM pg_class c WHERE relnamespace = ${await findSchema(session, schema)} AND relkind IN ('v', 'm', 'f')
+      AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
+      AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+    ORDER BY relname`);
+  return rows.map(([name]) => name ?? '');
+}
+
+export async function listTables(session: Session, schema: string | undefined): Promise<ListedTable[]> {
   // From statistics where there are some: measuring a table waits for any exclusive lock on it.
   const { rows } = await session.query(`
     WITH RECURSIVE listed AS (
       SELECT oid, relname FROM pg_class
-      WHERE relnamespace = ${quoteText(quoteName(found.name))}::regnamespace AND relkind IN ('r', 'p')
+      WHERE relnamespace = ${await findSchema(session, schema)} AND relkind IN ('r', 'p')
     ), tree(root, oid) AS (
       SELECT oid, oid FROM listed UNION SELECT root, inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)
     SELECT listed.relname,
       sum(CASE WHEN relpages > 0 THEN relpages * current_setting('block_size')::int8 ELSE pg_relation_size(c.oid) END),
-      listed.oid IN (SELECT oid FROM tree WHERE oid <> root)
+      listed.oid IN (SELECT oid FROM tree WHERE oid <> root),
+      listed.oid IN (SELECT inhrelid FROM pg_inherits JOIN pg_class parent ON parent.oid = inhparent WHERE relkind <> 'p')
     FROM listed JOIN tree ON root = listed.oid JOIN pg_class c ON c.oid = tree.oid
     GROUP BY listed.oid, listed.relname ORDER BY listed.relname`);
-  return rows.map(([name, bytes, child]) => ({
+  return rows.map(([name, bytes, child, inherits]) => ({
     name: name ?? '',
     estimatedBytes: Number(bytes),
     partOfAnother: child === 't',
+    inherits: inherits === 't',
   }));
 }

@@ -4,6 +4,13 @@ import { READING_MARK } from './activity.ts';
 import { applicationName, setsOption } from './connect.ts';
 import { columnType, type PostgresDescription } from './describe.ts';
 import { serverError } from './errors.ts';
+import {
+  LOCKED_RELATIONS,
+  type LockedRelation,
+  lockedRelations,
+  relationsChanged,
+  requireRelations,
+} from './locked-relations.ts';
 import { quoteName, quoteText } from './quote.ts';
 import type { PostgresSession } from './session.ts';
 
@@ -13,20 +20,12 @@ import type { PostgresSession } from './session.ts';
  */
 const SPLIT_LOCK_TIMEOUT = '10s';
 const MAX_ATTEMPTS = 5;
+const BEGIN = 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY';
 
-/**
- * A table that is truncated or rewritten after a snapshot was taken looks empty in it. LOCK TABLE beforehand
- * would prevent that, but not for queries, materialized views or accounts with column privileges. So the first
- * SELECT takes the locks, and this finds any locked table whose file is not the one that the snapshot knows.
- */
-const REWRITTEN_SINCE_SNAPSHOT = `
-  SELECT relation::regclass FROM pg_lock_status()
-  WHERE pid = pg_backend_pid() AND relation >= 16384 AND coalesce(pg_relation_filenode(relation), 0) IS DISTINCT FROM
-    (SELECT CASE WHEN relkind IN ('r', 'm') THEN relfilenode ELSE coalesce(pg_relation_filenode(oid), 0) END
-     FROM pg_class WHERE oid = relation)
-  AND pg_index_has_property(relation, 'index_scan') IS NULL`;
+/** The relations that each session's open transaction is meant to read. */
+const expectations = new WeakMap<PostgresSession, Set<string>>();
 
-/** Gives the transaction's snapshot as text, which is the same for all sessions that share it. */
+/** The token lists the relations that the source consists of. */
 export async function beginRead(
   session: PostgresSession,
   description: PostgresDescription,
@@ -37,31 +36,63 @@ export async function beginRead(
       'SNAPSHOT_UNAVAILABLE',
       'PostgreSQL sessions share a snapshot only by exporting it.',
     );
-  for (let attempt = 1; ; attempt++) {
-    try {
-      const { snapshot, rewritten } = await begin(session, description, view);
-      if (rewritten === undefined) return snapshot;
-      if (view.kind === 'exported' || attempt === MAX_ATTEMPTS)
-        throw new SluiceError(
-          'SNAPSHOT_LOST',
-          `Table ${shown(rewritten)} was rewritten after the snapshot was taken.`,
-        );
-    } catch (error) {
-      if (session.usable) await session.endRead().catch(() => session.close());
-      throw explained(error, description, view);
-    }
-    await session.endRead();
+  try {
+    if (view.kind === 'own') return await beginOwn(session, description);
+    if (view.kind === 'exported') return await join(session, description, view);
+    const locked = lockedRelations((await session.query(LOCKED_RELATIONS)).rows);
+    await requireRelations(session, description, expectations.get(session) ?? new Set(), locked);
+    return '';
+  } catch (error) {
+    if (session.usable) await session.endRead().catch(() => session.close());
+    throw explained(error, description, view);
   }
 }
 
-/** One round trip. `rewritten` names a table that the snapshot cannot read. */
-async function begin(
+/**
+ * A snapshot is taken before the statement waits for its locks, and a table that is reloaded or swapped meanwhile looks
+ * empty in it. LOCK TABLE beforehand would prevent that, but not for queries, materialized views or accounts with column
+ * privileges. So a transaction just before must have found the same relations.
+ */
+async function beginOwn(session: PostgresSession, description: PostgresDescription): Promise<string> {
+  const rehearsal = [
+    'BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY',
+    ...locking(session, description),
+    'ROLLBACK',
+  ];
+  for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
+    const results = await session.run([...rehearsal, BEGIN, ...locking(session, description)].join('; '));
+    const token = tokenOf(lockedAtStart(description, results));
+    if (token === tokenOf(lockedAtStart(description, results.slice(0, rehearsal.length - 1)))) {
+      expectations.set(session, new Set(JSON.parse(token) as string[]));
+      return token;
+    }
+    await session.endRead();
+  }
+  throw relationsChanged(description, 'they kept changing while the snapshot was taken');
+}
+
+async function join(
   session: PostgresSession,
   description: PostgresDescription,
-  view: ReadView,
-): Promise<{ snapshot: string; rewritten?: string }> {
+  view: Extract<ReadView, { kind: 'exported' }>,
+): Promise<string> {
+  const statements = [
+    BEGIN,
+    `SET TRANSACTION SNAPSHOT ${quoteText(view.id)}`,
+    `SET LOCAL lock_timeout = ${quoteText(session.server.lockTimeout ?? SPLIT_LOCK_TIMEOUT)}`,
+    ...locking(session, description),
+  ];
+  const locked = lockedAtStart(description, await session.run(statements.join('; ')));
+  const token = view.token ?? tokenOf(locked);
+  const expected = new Set(JSON.parse(token) as string[]);
+  expectations.set(session, expected);
+  await requireRelations(session, description, expected, locked);
+  return token;
+}
+
+/** The statements that set a transaction up, take its locks and list them. */
+function locking(session: PostgresSession, description: PostgresDescription): string[] {
   const { server, address } = session;
-  const relaxed = view.kind === 'own' && view.relaxedIsolation;
   // Set again, because a pooler may hand each transaction to another server process.
   const settings = [
     ...server.settings,
@@ -69,23 +100,30 @@ async function begin(
   ];
   // Off makes the server refuse a statement from which a policy would hide rows.
   if (!setsOption(address, 'row_security')) settings.push('row_security = off');
-  if (view.kind === 'exported')
-    settings.push(`lock_timeout = ${quoteText(server.lockTimeout ?? SPLIT_LOCK_TIMEOUT)}`);
-  const names = description.fields.map(({ name }) => name);
-  const statements = [
-    `BEGIN ISOLATION LEVEL ${relaxed ? 'READ UNCOMMITTED' : 'REPEATABLE READ'} READ ONLY`,
-    ...(view.kind === 'exported' ? [`SET TRANSACTION SNAPSHOT ${quoteText(view.id)}`] : []),
+  const list = description.fields.map(({ name }) => quoteName(name)).join(', ');
+  return [
     ...settings.map((setting) => `SET LOCAL ${setting}`),
-    `${session.probeSql(description, names.map(quoteName).join(', '))} LIMIT 0`,
-    `SELECT txid_current_snapshot(), (${REWRITTEN_SINCE_SNAPSHOT} LIMIT 1)`,
+    `${session.probeSql(description, list)} LIMIT 0`,
+    LOCKED_RELATIONS,
   ];
-  const [{ columns }, { rows }] = (await session.run(statements.join('; '))).slice(-2);
+}
+
+/** From the results that end with those of `locking`. */
+function lockedAtStart(
+  description: PostgresDescription,
+  results: Awaited<ReturnType<PostgresSession['run']>>,
+): LockedRelation[] {
+  const [{ columns }, { rows }] = results.slice(-2);
   const changed = columns.find(({ oid, modifier }, at) => {
-    const described = columnType(description, names[at]);
+    const described = columnType(description, description.fields[at].name);
     return oid !== described.oid || modifier !== described.modifier;
   });
   if (changed) throw schemaChanged(description, `column ${shown(changed.name)} has another type`);
-  return { snapshot: rows[0][0] ?? '', rewritten: rows[0][1] ?? undefined };
+  return lockedRelations(rows);
+}
+
+function tokenOf(locked: LockedRelation[]): string {
+  return JSON.stringify(locked.map(({ identity }) => identity));
 }
 
 function schemaChanged({ label }: PostgresDescription, how: string, cause?: unknown): SluiceError {

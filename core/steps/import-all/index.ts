@@ -186,13 +186,14 @@ function summarize({ reports, notices }: State): ToolReport {
   const total = (count: 'rows' | 'bytes' | 'files' | 'splits'): number =>
     sumOf(whole, (report) => report[count]);
   const succeeded = whole.filter(({ status }) => status === 'succeeded');
+  const eachAtOnce = whole.every(({ consistency }) => consistency === 'snapshot');
   return {
     status: succeeded.length === reports.length ? 'succeeded' : 'partial',
     rows: total('rows'),
     bytes: total('bytes'),
     files: total('files'),
     splits: total('splits'),
-    consistency: whole.every(({ consistency }) => consistency === 'snapshot') ? 'snapshot' : 'per-split',
+    consistency: !eachAtOnce ? 'per-split' : whole.length > 1 ? 'per-table' : 'snapshot',
     tables: reports.toSorted((left, right) => (left.name < right.name ? -1 : 1)),
     notices: notices.length > 0 ? notices : undefined,
   };

@@ -1,3 +1,4 @@
+import type { ListedTable, Session, Source } from '../../databases/database.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { ImportAllJob, ImportJob } from '../../job/schema.ts';
 import type { Context } from '../context.ts';
@@ -7,14 +8,15 @@ export interface SourceTable {
   estimatedBytes: number;
 }
 
-/** The tables to import. A partition is left to its parent, which shows its rows. */
+/** The tables to import. A partition is left to its parent, which shows its rows and all its columns. */
 export async function chooseTables(
   { from }: ImportAllJob,
   context: Context,
 ): Promise<{ tables: SourceTable[]; notices: string[] }> {
-  const all = await context.sessions.use(await context.connection(from), (session) =>
-    session.listTables(from.schema),
-  );
+  const { all, views } = await context.sessions.use(await context.connection(from), async (session) => ({
+    all: await session.listTables(from.schema),
+    views: await unlistedViews(session, from.schema),
+  }));
   const excluded = new Set<string>();
   const notices: string[] = [];
   for (const name of from.excludeTables ?? []) {
@@ -28,13 +30,24 @@ export async function chooseTables(
   }
   for (const name of excluded) notices.push(`Skipping table: ${shown(name).slice(1, -1)}`);
   const chosen = all.filter(({ name }) => !excluded.has(name));
-  const tables = chosen.filter((table) => !table.partOfAnother);
-  const parts = chosen.filter((table) => table.partOfAnother).map(({ name }) => shown(name));
+  const isPartition = (table: ListedTable): boolean => table.partOfAnother && !table.inherits;
+  const tables = chosen.filter((table) => !isPartition(table));
+  const parts = chosen.filter(isPartition).map(({ name }) => shown(name));
   if (parts.length > 0)
     notices.push(
       `The rows of ${parts.join(', ')} belong to parent tables, and are imported with those only.`,
     );
+  if (views.length > 0) {
+    const names = views.map((name) => shown(name)).join(', ');
+    notices.push(`Views and foreign tables are left out: ${names}. Import each with --table.`);
+  }
   return { tables: tables.map(({ name, estimatedBytes }) => ({ name, estimatedBytes })), notices };
+}
+
+/** MySQL lists its views as tables. */
+async function unlistedViews(session: Session, schema: string | undefined): Promise<string[]> {
+  if (session.engine !== 'postgres') return [];
+  return (await import('../../databases/postgres/relation.ts')).listViews(session, schema);
 }
 
 /** Two tables whose names differ in letter case only would share one catalog table. */
@@ -53,7 +66,8 @@ export function refuseCollisions({ to }: ImportAllJob, tables: SourceTable[]): v
   }
 }
 
-export function jobForTable(job: ImportAllJob, table: string): ImportJob {
+/** A table that inherits from this one has a job of its own. */
+export function jobForTable(job: ImportAllJob, table: string): ImportJob & { from: Pick<Source, 'only'> } {
   const { excludeTables: _excluded, ...from } = job.from;
-  return { ...job, tool: 'import', from: { ...from, table } };
+  return { ...job, tool: 'import', from: { ...from, table, only: true } };
 }

@@ -79,7 +79,8 @@ export async function planImport(run: ImportRun, lessons: Lessons, dryRun = fals
 
 export function sourceOf({ from }: ImportJob): Source {
   const { table, schema, query, columns, where, mapColumnJava, unrepresentable } = from;
-  return { table, schema, query, columns, where, mapColumnJava, unrepresentable };
+  const { only } = from as Source;
+  return { table, schema, only, query, columns, where, mapColumnJava, unrepresentable };
 }
 
 /** The job's own target first. Its stages apply to every fork too, and so do its run checks unless a fork has its own. */

@@ -6,7 +6,7 @@ import { checkRun } from './checks.ts';
 import { abortImport, commitImport } from './commit.ts';
 import { planImport } from './plan.ts';
 import { importReport } from './report.ts';
-import { cannotCut, cannotLast, cutAgain, readStage } from './splits.ts';
+import { cannotCut, cannotLast, cutAgain, lessonsOfLoss, readStage } from './splits.ts';
 import type {
   ImportResult,
   ImportRun,
@@ -20,13 +20,11 @@ import type {
 type ImportNext = Next<ImportState, ImportTask>;
 
 const MAX_ROUNDS = 6;
-// After this many lost snapshots on MySQL, splits that can be tried again one by one are the better bet.
-const GATHERED_ROUNDS = 2;
 const FIRST_BACKOFF_MS = 100;
 const SPLITS_FOR_A_SLOW_ONE = 8;
 const MIXED: Failure = {
   code: 'SNAPSHOT_LOST',
-  message: 'The splits saw different snapshots.',
+  message: 'The splits did not all read the same tables and snapshot.',
   transient: false,
 };
 
@@ -83,24 +81,9 @@ async function afterReading(
   );
   const state = { ...before, done, failed: [...before.failed, ...failed], reading: [] };
 
-  const mixed = plan.sharing !== 'own' && done.some((split) => split.snapshot !== done[0].snapshot);
+  const mixed = done.some((split) => split.snapshot !== done[0].snapshot);
   const lost = results.find((result) => result.lost)?.lost ?? (mixed ? MIXED : undefined);
-  const textColumns = results.flatMap((result) => result.textColumns ?? []);
-  if (lost && textColumns.length > 0)
-    return startOver(run, state, lost, {
-      textColumns: [...new Set([...(plan.textColumns ?? []), ...textColumns])],
-    });
-  if (lost) {
-    const giveUp =
-      plan.sharing === 'gathered' &&
-      (lost.code === 'SNAPSHOT_UNAVAILABLE' || plan.round + 1 >= GATHERED_ROUNDS);
-    return startOver(
-      run,
-      state,
-      lost,
-      giveUp ? { noSnapshot: `The readers could not keep one snapshot. ${lost.message}` } : {},
-    );
-  }
+  if (lost) return startOver(run, state, lost, lessonsOfLoss(plan, lost, results));
 
   if (results.some(({ left }) => left.length > 0)) return readRest(run, state, results);
   checkRun(run, state);
@@ -166,7 +149,7 @@ async function startOver(
   why: Failure,
   learned: Omit<Lessons, 'round'>,
 ): Promise<ImportNext> {
-  const { round, noSnapshot, minSplits, textColumns } = state.plan;
+  const { round, noSnapshot, minSplits, lostPins, textColumns } = state.plan;
   // A column turns to text only once, so the rounds that this costs cannot go on for ever.
   const setbacks = Math.max(0, round - (textColumns?.length ?? 0));
   if (setbacks + 1 >= MAX_ROUNDS) {
@@ -178,6 +161,6 @@ async function startOver(
   await abortImport(run, state);
   await sleep(FIRST_BACKOFF_MS * 2 ** setbacks * (1 + Math.random()));
   // A stage with no lease comes first, so that whatever waits for the old snapshot's lock can go ahead.
-  const startOver = { noSnapshot, minSplits, textColumns, ...learned, round: round + 1 };
+  const startOver = { noSnapshot, minSplits, lostPins, textColumns, ...learned, round: round + 1 };
   return { state: { ...state, startOver }, tasks: [], concurrency: 1 };
 }

@@ -9,7 +9,7 @@ import type { RowWriter } from '../data-file.ts';
 import { openBranch } from './branch-writer.ts';
 import { NeedsText, throwIfMisfit } from './misfits.ts';
 import { branchesOf } from './plan.ts';
-import { inSnapshot } from './snapshot.ts';
+import { inSnapshot, isLost } from './snapshot.ts';
 import {
   type BranchResult,
   type ImportPlan,
@@ -64,11 +64,7 @@ export async function readSplits(run: ImportRun, plan: ImportPlan, task: ReadTas
     if (error instanceof NeedsText)
       return { ...result(), lost: toFailure(error), textColumns: error.columns };
     const transient = error instanceof SluiceError && error.transient;
-    const lost =
-      hasCode(error, 'SNAPSHOT_LOST', 'SNAPSHOT_UNAVAILABLE', 'CONFLICT') ||
-      (transient && plan.sharing === 'gathered');
-    // A gathered reader cannot get back into its snapshot, so trying the task again would not help.
-    if (lost) return { ...result(), lost: toFailure(error) };
+    if (hasCode(error, 'CONFLICT') || isLost(plan, error)) return { ...result(), lost: toFailure(error) };
     if (transient && done.length > 0) return result();
     await discardSplits(plan, done);
     throw withoutHiddenValues(run, plan, error);
@@ -156,6 +152,7 @@ async function readSplit(
       signal,
     };
     const counts = await session.read(plan.description, options, consume);
+    await session.beginRead(plan.description, { kind: 'open' });
     for (const batch of sieve?.heldRows() ?? []) await write(batch);
     const branches: BranchResult[] = [];
     for (const writer of writers) branches.push(await writer.finish());

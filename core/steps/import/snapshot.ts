@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ReadView, Session } from '../../databases/database.ts';
+import type { Isolation, ReadView, Session } from '../../databases/database.ts';
 import { type Failure, fromFailure, hasCode, SluiceError, toFailure } from '../../errors.ts';
 import { getJson, putFirstJson, putJson } from '../../store/json.ts';
 import { RunFiles } from '../run-files.ts';
@@ -8,6 +8,9 @@ import type { SessionPool } from '../sessions.ts';
 import { type ImportPlan, type ImportRun, isTolerant, type ReadTask } from './state.ts';
 
 type Work<T> = (session: Session, snapshot: string | undefined) => Promise<T>;
+
+/** What a session that has the snapshot tells the others, or why the first one could not take it. */
+type Keeper = { id: string; token?: string } | { failure: Failure };
 
 const TEMPORARY = { temporary: true };
 const HOLDER_WAIT_MS = 120_000;
@@ -26,11 +29,13 @@ export async function inSnapshot<T>(
   run: ImportRun,
   plan: ImportPlan,
   task: ReadTask,
-  work: Work<T>,
+  read: Work<T>,
 ): Promise<T> {
-  if (plan.sharing === 'own') {
-    return inView(run, plan, { kind: 'own', relaxedIsolation: run.job.driver?.relaxedIsolation }, work);
-  }
+  // A token lists every partition, and each split's result keeps one.
+  const work: Work<T> = (session, token) =>
+    read(session, token && createHash('sha256').update(token).digest('hex'));
+  if (plan.sharing === 'own')
+    return inView(run, plan, { kind: 'own', isolation: isolationOf(run, plan) }, work);
   if (plan.sharing === 'gathered') return gather(run, plan, task, work);
   const lender = lenders.get(run.context.sessions);
   if (lender?.lease !== plan.name || !lender.session.usable || isTolerant(run))
@@ -44,6 +49,21 @@ export async function inSnapshot<T>(
   } finally {
     lender.lent = false;
   }
+}
+
+/** Whether trying the task again would not help, and only a new round can. */
+export function isLost({ sharing }: ImportPlan, error: unknown): error is SluiceError {
+  if (hasCode(error, 'SNAPSHOT_LOST', 'SNAPSHOT_UNAVAILABLE', 'SCHEMA_CHANGED')) return true;
+  if (!(error instanceof SluiceError) || !error.transient) return false;
+  // A gathered reader cannot get back into its snapshot. A cluster makes way for DDL by rolling back whoever has the
+  // table, which leaves the holder's pin standing for nothing.
+  return sharing === 'gathered' || (sharing === 'pinned' && error.code === 'DATABASE');
+}
+
+function isolationOf({ job: { driver } }: ImportRun, { sharing }: ImportPlan): Isolation | undefined {
+  if (driver?.relaxedIsolation) return 'READ UNCOMMITTED';
+  // These transactions last the run, and need not keep old rows for that long. But a count must see its split's rows.
+  return sharing === 'pinned' && !driver?.validate ? 'READ COMMITTED' : undefined;
 }
 
 /** Takes the run's snapshot, or takes it over from those who have it, and keeps it until the signal fires. */
@@ -65,11 +85,18 @@ export async function holdSnapshot(run: ImportRun, plan: ImportPlan, onHeld: () 
   const first = keeperKey(run, plan, 'first');
   const take: Work<boolean> = async (session, snapshot) => {
     const id = await session.exportSnapshot();
-    return (await putFirstJson(home, first, id, TEMPORARY)) === id && keep(session, snapshot);
+    const kept = await putFirstJson<Keeper>(home, first, { id, token: snapshot }, TEMPORARY);
+    return 'id' in kept && kept.id === id && keep(session, snapshot);
   };
-  if (!(await home.head(first)) && (await inView(run, plan, { kind: 'own' }, take))) return;
+  const own: ReadView = { kind: 'own', isolation: isolationOf(run, plan) };
+  const tellReaders = async (error: unknown): Promise<boolean> => {
+    if (!isLost(plan, error)) throw error;
+    await putFirstJson<Keeper>(home, first, { failure: toFailure(error) }, TEMPORARY);
+    return true;
+  };
+  if (!(await home.head(first)) && (await inView(run, plan, own, take).catch(tellReaders))) return;
   await join(run, plan, 'holder', keep).catch((error: unknown) => {
-    if (!hasCode(error, 'SNAPSHOT_LOST')) throw error;
+    if (!isLost(plan, error)) throw error;
   });
 }
 
@@ -130,22 +157,26 @@ async function join<T>(
   work: Work<T>,
 ): Promise<T> {
   const { home } = run.context;
+  let loss: SluiceError | undefined;
   for (const key of await keepers(run, plan)) {
-    const id = await getJson<string>(home, key);
+    const keeper = await getJson<Keeper>(home, key);
+    if (keeper === undefined) continue;
+    if ('failure' in keeper) throw fromFailure(keeper.failure);
+    const view: ReadView = { kind: 'exported', ...keeper, isolation: isolationOf(run, plan) };
     let joined = false;
     try {
-      if (id === undefined) continue;
-      return await inView(run, plan, { kind: 'exported', id }, async (session, snapshot) => {
+      return await inView(run, plan, view, async (session, snapshot) => {
         joined = true;
         const own = keeperKey(run, plan, `${role}-${Date.now()}-${randomUUID()}`);
-        await putJson(home, own, await session.exportSnapshot(), TEMPORARY);
+        await putJson(home, own, { id: await session.exportSnapshot(), token: snapshot }, TEMPORARY);
         return work(session, snapshot);
       });
     } catch (error) {
       if (joined || !hasCode(error, 'SNAPSHOT_LOST')) throw error;
+      loss ??= error;
     }
   }
-  throw new SluiceError('SNAPSHOT_LOST', 'Every connection that held the snapshot was lost.');
+  throw loss ?? new SluiceError('SNAPSHOT_LOST', 'Every connection that held the snapshot was lost.');
 }
 
 /** Who may still have the snapshot, likeliest first. Waits for the first holder. */

@@ -1,5 +1,5 @@
 import type { Description, Engine, Session, Split, SplitRequest } from '../../databases/database.ts';
-import { SluiceError } from '../../errors.ts';
+import { type Failure, SluiceError } from '../../errors.ts';
 import { mappersOf } from '../mappers.ts';
 import { sumOf } from '../sum.ts';
 import { bytesPerRow, FAST_TO_SLOW, sizeSplits, slowSeconds } from './split-size.ts';
@@ -11,6 +11,7 @@ import {
   isTolerant,
   type Lessons,
   type NumberedSplit,
+  type ReadResult,
 } from './state.ts';
 
 // Below this, the work takes less time than starting a thread.
@@ -18,9 +19,11 @@ const LIGHT_BYTES = 16 << 20;
 
 const PIECES_OF_A_SLOW_SPLIT = 4;
 const MAX_CUTS = 8;
+// After this many lost rounds on MySQL, the next plainer way to read is the better bet.
+const ROUNDS_PER_SHARING = 2;
 
 const NO_SHARING: Record<Engine, string> = {
-  postgres: 'The readers cannot share a snapshot of foreign tables.',
+  postgres: 'The readers cannot share a snapshot of rows that other servers hold.',
   mysql:
     'The readers cannot share a snapshot: that takes the LOCK TABLES privilege on a transactional table.',
 };
@@ -51,9 +54,26 @@ export async function chooseSplits(
       index,
     }));
   };
+  const limit = (run.context.limits?.taskMs ?? Infinity) / 1000;
   const separately = (splits: NumberedSplit[], notices: string[] = []): SplitPlan => {
     const consistency = splits.length === 1 && !relaxed && !given ? 'snapshot' : 'per-split';
-    return { sharing: 'own', consistency, splits, notices };
+    // Under a time limit, one split may yet be cut into several.
+    const staysOne = splits.length === 1 && (consistency === 'snapshot' || limit === Infinity);
+    // PostgreSQL can tell afterwards whether the splits read the same tables. MySQL can only keep them from changing.
+    if (staysOne || session.engine !== 'mysql') return { sharing: 'own', consistency, splits, notices };
+    // A stack's holder has no right to a MySQL link.
+    if (run.context.limits) return { sharing: 'own', consistency, splits, notices };
+    const { lostPins = [], minSplits } = lessons;
+    const canLast = !minSplits && slowSeconds(run, description, totalRows(splits)) <= limit * FAST_TO_SLOW;
+    if (lostPins.length < ROUNDS_PER_SHARING || !canLast)
+      return { sharing: 'pinned', consistency, splits, notices };
+    const condition = given ? given.map((split) => `(${split.condition ?? 'TRUE'})`).join(' OR ') : within;
+    return {
+      sharing: 'own',
+      consistency: relaxed || given ? 'per-split' : 'snapshot',
+      splits: [{ index: 0, condition, estimatedRows: totalRows(splits) }],
+      notices: [`${lostPins.at(-1)} One reader was used.`],
+    };
   };
   if (relaxed || driver.consistency === 'per-split') return separately(await cut('primary-key'));
 
@@ -61,7 +81,6 @@ export async function chooseSplits(
   if (splits.length === 1) return separately(splits);
   const sharing = lessons.noSnapshot ? 'none' : await session.snapshotSharing(description);
   const seconds = slowSeconds(run, description, totalRows(splits) / mappersOf(run));
-  const limit = (run.context.limits?.taskMs ?? Infinity) / 1000;
   const must = driver.consistency === 'snapshot';
   if (sharing === 'exported' || (sharing === 'gathered' && seconds <= limit * (must ? FAST_TO_SLOW : 1))) {
     return { sharing, consistency: given ? 'per-split' : 'snapshot', splits, notices: [] };
@@ -78,6 +97,21 @@ export async function chooseSplits(
   return separately(byKey, [`${reason} ${instead}`]);
 }
 
+/** What the next round should do otherwise, after this one was lost. */
+export function lessonsOfLoss(
+  plan: ImportPlan,
+  lost: Failure,
+  results: ReadResult[],
+): Omit<Lessons, 'round'> {
+  const { sharing, round, lostPins = [], textColumns = [] } = plan;
+  const misfits = results.flatMap((result) => result.textColumns ?? []);
+  if (misfits.length > 0) return { textColumns: [...new Set([...textColumns, ...misfits])] };
+  if (sharing === 'pinned') return { lostPins: [...lostPins, lost.message] };
+  const giveUp =
+    sharing === 'gathered' && (lost.code === 'SNAPSHOT_UNAVAILABLE' || round + 1 >= ROUNDS_PER_SHARING);
+  return giveUp ? { noSnapshot: `The readers could not keep one snapshot. ${lost.message}` } : {};
+}
+
 /** Cuts a split that did not fit in the time limit into smaller ones. */
 export async function cutAgain(
   run: ImportRun,
@@ -89,7 +123,7 @@ export async function cutAgain(
     count: PIECES_OF_A_SLOW_SPLIT,
     minRows: 1,
     within: slow.condition,
-    by: plan.sharing === 'own' ? 'primary-key' : sharedKey(run),
+    by: plan.sharing === 'own' || plan.sharing === 'pinned' ? 'primary-key' : sharedKey(run),
     splitBy: run.job.driver?.splitBy,
   };
   const { sessions, connection } = run.context;
@@ -110,15 +144,17 @@ export function readStage(
   const { limits } = run.context;
   const mappers = mappersOf(run);
   const tolerant = isTolerant(run);
-  // Gathered readers all run at once. On Lambda, few long tasks keep the execution's history short.
+  const isLeased = plan.sharing === 'exported' || plan.sharing === 'pinned';
+  // Gathered readers all run at once. So do pinned ones where they can, since a late one would queue behind a RENAME
+  // that waits for the run. On Lambda, few long tasks keep the execution's history short.
   const most =
-    plan.sharing === 'gathered'
+    plan.sharing === 'gathered' || (plan.sharing === 'pinned' && !limits && !tolerant)
       ? mappers
       : Math.min(limits?.tasks ?? Infinity, limits && !tolerant ? mappers * 2 : Infinity);
   const reading: NumberedSplit[][] = Array.from({ length: Math.min(most, splits.length) }, () => []);
   splits.forEach((split, at) => reading[at % reading.length].push(split));
   // A failed split takes its connection with it, so here the snapshot's holder keeps one to itself.
-  const holders = tolerant && plan.sharing === 'exported' && !limits ? 1 : 0;
+  const holders = tolerant && isLeased && !limits ? 1 : 0;
   const readers = Math.min(Math.max(1, mappers - holders), reading.length);
   const counted = state.done.some((split) => split.counted !== undefined);
   const estimatedRows = totalRows(splits);
@@ -132,7 +168,7 @@ export function readStage(
       counts: reader === 0 && !counted,
     })),
     concurrency: readers,
-    lease: plan.sharing === 'exported' ? plan.name : undefined,
+    lease: isLeased ? plan.name : undefined,
     tolerant,
     light: estimatedRows * bytesPerRow(plan.description) < LIGHT_BYTES,
     estimatedRows,

@@ -23,6 +23,8 @@ export interface Lessons {
   noSnapshot?: string;
   /** The least number of splits, when a single one has proved too slow. */
   minSplits?: number;
+  /** Why each `pinned` round was lost. */
+  lostPins?: string[];
   /** The numbers of no declared size that have proved not to fit a decimal. */
   textColumns?: string[];
 }
@@ -40,8 +42,8 @@ export interface ImportPlan extends Lessons {
   /** Names this round's uploads and files. */
   name: string;
   description: Description;
-  /** How the splits come to see one snapshot. With `own`, each has its own. */
-  sharing: 'exported' | 'gathered' | 'own';
+  /** How the splits come to see one snapshot. With `own` each has its own, and with `pinned` too, while a lease keeps the tables. */
+  sharing: 'exported' | 'gathered' | 'pinned' | 'own';
   consistency: Report['consistency'];
   /** How many of the described fields go to the branches. The rest serve the increment. */
   width: number;
@@ -88,7 +90,7 @@ export interface SplitResult extends ReadCounts {
   /** Rows that an earlier run has imported. */
   known: number;
   sighting?: Sighting;
-  /** Equal among the splits that saw the same snapshot. */
+  /** Equal among the splits that read the same tables, and the same snapshot if they share one. */
   snapshot?: string;
   /** What the source counted for `--validate`: all rows under a shared snapshot, otherwise this split's. */
   counted?: number;

@@ -196,3 +196,49 @@ describe('snapshotSharing', () => {
     ).toBe('gathered');
   });
 });
+
+describe('a table that is swapped in', () => {
+  test('is read with the rows that it got while the reader waited for it', async () => {
+    const [live, staged] = [await table('id INT', '1'), await table('id INT')];
+    const session = await open();
+    const description = await session.describe({ table: live });
+    const { client } = session;
+    const run = client.run.bind(client);
+    client.run = async (sql) => {
+      if (sql.endsWith('LIMIT 0'))
+        await db.sql(
+          `INSERT INTO ${staged} VALUES (2); RENAME TABLE ${live} TO ${live}_old, ${staged} TO ${live}`,
+        );
+      return run(sql);
+    };
+    await session.beginRead(description, { kind: 'own' });
+    expect((await readRows(session, description)).rows).toEqual([[2]]);
+  });
+
+  test('waits for the last session that has joined the first', async () => {
+    const name = await table('id INT', '1');
+    const login = await user([`SELECT ON ${db.name}.*`]);
+    const sessions = [
+      await open(login),
+      await open(login),
+      await open({ ...login, query: '?sessionVariables=lock_wait_timeout=1' }),
+    ];
+    const description = await sessions[0].describe({ table: name });
+    const join = async (session, id) => session.beginRead(description, { kind: 'exported', id });
+    await sessions[0].beginRead(description, { kind: 'own' });
+    const first = await sessions[0].exportSnapshot();
+    await join(sessions[1], first);
+    const second = await sessions[1].exportSnapshot();
+    await sessions[0].endRead();
+    await expect(join(sessions[0], first)).rejects.toMatchObject(failure('SNAPSHOT_LOST', 'has ended'));
+    const truncated = (await db.client()).sql(`TRUNCATE ${name}`);
+    const waiting = `SELECT 1 FROM information_schema.processlist WHERE info = 'TRUNCATE ${name}' AND state LIKE 'Waiting%'`;
+    await expect.poll(() => db.sql(waiting), { timeout: 20_000 }).toHaveLength(1);
+    await expect(join(sessions[2], second)).rejects.toMatchObject(
+      failure('SNAPSHOT_LOST', 'waiting to alter'),
+    );
+    expect((await readRows(sessions[1], description)).rows).toEqual([[1]]);
+    await sessions[1].endRead();
+    await truncated;
+  });
+});

@@ -1,0 +1,83 @@
+import { hasCode, shown, SluiceError } from '../../errors.ts';
+import type { Description, Session } from '../database.ts';
+import { explain } from './estimate.ts';
+
+/*
+ * A snapshot covers rows, not the catalog: each statement finds its tables, partitions and files as they are at that
+ * moment. A statement locks all that it finds, through views and queries too, so a transaction's locks tell what it read.
+ */
+
+export interface LockedRelation {
+  /** Changes with the relation's oid, its file, its name, and a view's definition. */
+  identity: string;
+  /** Quoted, with its schema where the search path would find another. */
+  sql: string;
+  name: string;
+  isStored: boolean;
+  /** The snapshot does not know the relation's file, in which it would see no rows. */
+  isNewer: boolean;
+}
+
+/** The functions read the catalog as it is now, and the subqueries as the snapshot has it. Indexes are left out. */
+export const LOCKED_RELATIONS = `
+  SELECT concat_ws(' ', relation, file, (SELECT md5(ev_action) FROM pg_rewrite WHERE ev_class = relation AND ev_type = '1'), sql),
+    sql, names[cardinality(names)], file IS NOT NULL,
+    file IS NOT NULL AND file IS DISTINCT FROM (SELECT relfilenode FROM pg_class WHERE oid = relation)
+  FROM (SELECT DISTINCT relation FROM pg_lock_status() WHERE pid = pg_backend_pid() AND relation >= 16384) AS locks,
+    pg_relation_filenode(relation) AS file, textin(regclassout(relation)) AS sql, parse_ident(sql) AS names
+  WHERE pg_index_has_property(relation, 'index_scan') IS NULL ORDER BY relation`;
+
+export function lockedRelations(rows: (string | null)[][]): LockedRelation[] {
+  return rows.map(([identity, sql, name, isStored, isNewer]) => ({
+    identity: identity ?? '',
+    sql: sql ?? '',
+    name: name ?? '',
+    isStored: isStored === 't',
+    isNewer: isNewer === 't',
+  }));
+}
+
+export function relationsChanged({ label }: Description, how: string): SluiceError {
+  return new SluiceError('SNAPSHOT_LOST', `The tables behind ${label} changed during the run: ${how}.`);
+}
+
+/**
+ * Fails unless the source consists of the `expected` relations. Tables that have joined it with no rows in the
+ * snapshot, as a new partition does, are added to those.
+ */
+export async function requireRelations(
+  session: Session,
+  description: Description,
+  expected: Set<string>,
+  locked: LockedRelation[],
+): Promise<void> {
+  const extra = locked.filter(({ identity }) => !expected.has(identity));
+  if (locked.length - extra.length < expected.size)
+    throw relationsChanged(description, 'one was replaced, rewritten or taken away');
+  if (extra.length === 0) return;
+  // A function's tables are locked only once it has run, and are in no plan.
+  const { tables } = await explain(session, session.selectSql(description));
+  for (const relation of extra) {
+    if (tables.includes(relation.name)) {
+      if (!(await showsNoRows(session, relation)))
+        throw relationsChanged(description, `${shown(relation.sql)} was added`);
+      expected.add(relation.identity);
+    } else if (relation.isNewer) {
+      throw relationsChanged(description, `${shown(relation.sql)} was created or rewritten`);
+    }
+  }
+}
+
+/** A table that is newer than the snapshot can still show rows: those of COPY FREEZE. */
+async function showsNoRows(session: Session, { sql, isStored }: LockedRelation): Promise<boolean> {
+  if (!isStored) return false;
+  // This much needs no privilege on a partition itself.
+  const [[size]] = (await session.query(`SELECT pg_relation_size(${session.quoteText(sql)})`)).rows;
+  if (size === '0') return true;
+  try {
+    return (await session.query(`SELECT 1 FROM ONLY ${sql} LIMIT 1`)).rows.length === 0;
+  } catch (error) {
+    if (hasCode(error, 'DENIED')) return false;
+    throw error;
+  }
+}
