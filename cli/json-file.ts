@@ -1,6 +1,6 @@
 import { isSafeNumber, parse } from 'lossless-json';
 import { messageOf, shown, SluiceError } from '../core/errors.ts';
-import { readText } from './local-files.ts';
+import { hasLooseAccent, LOOSE_ACCENT, readText } from './local-files.ts';
 import { isObject } from './mapping/overlay.ts';
 import { usageError } from './options.ts';
 
@@ -10,6 +10,11 @@ export function readJsonObject(kind: string, path: string): Record<string, unkno
   const refuse = (problem: string): SluiceError => usageError(`The ${kind} ${shown(path)} ${problem}.`);
   const lineAt = (position: number): number => text.slice(0, position).split(/\r\n|\r|\n/).length;
   if (text.trim() === '') throw refuse('is empty');
+  const loose = text.split(/\r\n|\r|\n/).findIndex(hasLooseAccent);
+  if (loose >= 0)
+    throw refuse(
+      `has ${LOOSE_ACCENT}, at line ${loose + 1}. Type it again or, to keep it so, write the accent as an escape such as \\u0308`,
+    );
   let value: unknown;
   try {
     value = parse(text, null, {

@@ -19,6 +19,14 @@ export function readText(kind: string, path: string): string {
   }
 }
 
+/** A letter with its accent apart looks like the joined one that databases hold, and a condition would match no row. */
+export function hasLooseAccent(line: string): boolean {
+  return (line.match(/\p{L}[\u0300-\u036f\u3099\u309a]/gu) ?? []).some((pair) => pair.normalize() !== pair);
+}
+
+export const LOOSE_ACCENT =
+  'an accent that is stored apart from its letter (NFD), which equals no joined letter';
+
 /** Replaces each `--options-file PATH` with the arguments in that file. */
 export function expandOptionsFiles(words: readonly string[]): string[] {
   const expanded: string[] = [];
@@ -43,6 +51,10 @@ export function parseOptionsFile(text: string, path: string): string[] {
       usageError(`Line ${index + 1} of the options file ${shown(path)} ${what}.`);
     const line = raw.trim();
     if (line === '' || line.startsWith('#')) continue;
+    if (hasLooseAccent(line))
+      throw problem(
+        `has ${LOOSE_ACCENT}. Type it again or, to keep it so, give the value on the command line`,
+      );
     const word = (pending ?? '') + line;
     const opens = /^["']/.test(word);
     if (line.endsWith('\\')) {

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseArguments } from '../../../cli/arguments.ts';
 import { FLAGS, spelling } from '../../../cli/flags/table.ts';
+import { readJsonObject } from '../../../cli/json-file.ts';
 import { parseOptionsFile } from '../../../cli/local-files.ts';
 import { parseDelimiter, unescapeJava } from '../../../cli/mapping/text.ts';
 import { SluiceError } from '../../../core/errors.ts';
@@ -243,4 +244,12 @@ describe('escapes', () => {
   ])('the token %s', (text, token) => {
     expect(unescapeJava(text)).toBe(token);
   });
+});
+
+test('an accent apart from its letter is refused in files, unless it is escaped', () => {
+  const loose = 'Zürich'.normalize('NFD');
+  expect(() => parseOptionsFile(`# ${loose}\n--where\ncity = '${loose}'`, 'file')).toThrow(/Line 3 .*NFD/);
+  const read = (value) => readJsonObject('job file', fileWith(`{\n"where": "${value}"}`));
+  expect(() => read(loose)).toThrow(/NFD.*line 2/);
+  expect([read('Zu\\u0308rich').where, read('Zürich x́').where]).toEqual([loose, 'Zürich x́']);
 });
