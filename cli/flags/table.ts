@@ -1,3 +1,4 @@
+import { CALENDAR_NAMES, WRITER_NAMES } from '../../core/formats/input-options.ts';
 import { accepted, type Flag, type FlagGroup, refused, works } from './flag.ts';
 import { TOOL_NAMES, type ToolName } from './tools.ts';
 
@@ -101,6 +102,12 @@ export const FLAG_GROUPS = [
     'input-escaped-by': works('CHAR', 'The escape character of the input.'),
     'input-null-string': works('TEXT', 'NULL in a string column of the input.'),
     'input-null-non-string': works('TEXT', 'NULL in any other column of the input.'),
+  } },
+  { title: 'Files that others wrote', tools: ['export', 'merge'], flags: {
+    'input-writer': works(WRITER_NAMES.join('|'), "The program that wrote the text. It sets separators, quotes, escapes and NULLs, which the other --input flags override."),
+    'input-encoding': works('NAME', 'The encoding of the text, such as utf-16le or windows-1252. Default: utf-8.'),
+    'skip-lines': works('N', 'Skip the first N lines of each text file. With 0, not even a header is skipped.'),
+    'input-calendar': works(CALENDAR_NAMES.join('|'), 'How Avro and SequenceFiles that do not say so count days before 15 October 1582.'),
   } },
   { title: 'Hive', tools: [...IMPORTS, ...DESCRIBERS], flags: {
     'hive-import': works('', 'Write into a catalog table, creating it if needed. Appends unless --hive-overwrite is given.'),

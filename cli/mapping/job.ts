@@ -83,7 +83,7 @@ function exportOf(options: Options, access: Patch, saved: ExportJob | undefined)
       warehouse: inCatalog ? options.filled('warehouse-dir') : null,
       table: inCatalog ? tableNameOf(options) : null,
       partition: partitions && Object.fromEntries(partitions.map(({ name, value }) => [name, value])),
-      text: section({ ...inputText(options) }),
+      ...inputOf(options),
     },
     to: {
       ...access,
@@ -106,6 +106,16 @@ function exportOf(options: Options, access: Patch, saved: ExportJob | undefined)
   };
 }
 
+function inputOf(options: Options): Patch {
+  return {
+    text: section({ ...inputText(options) }),
+    writer: options.choice('input-writer'),
+    encoding: options.filled('input-encoding'),
+    skipLines: options.count('skip-lines'),
+    calendar: options.choice('input-calendar'),
+  };
+}
+
 function mergeOf(options: Options, overriding: boolean): Patch {
   if (!overriding)
     for (const flag of ['new-data', 'onto', 'target-dir', 'merge-key'] as const) options.required(flag);
@@ -114,7 +124,7 @@ function mergeOf(options: Options, overriding: boolean): Patch {
     from: {
       newData: options.filled('new-data'),
       onto: options.filled('onto'),
-      text: section({ ...inputText(options) }),
+      ...inputOf(options),
     },
     to: {
       ...lakeOf(options),

@@ -1,4 +1,5 @@
 import type { Column } from './column.ts';
+import { type DayOrders, noteDayOrders } from './day-order.ts';
 import type { Parser } from './parse.ts';
 
 const NO_SUCH_DAY = 'is not a day of the calendar';
@@ -57,7 +58,7 @@ export function setTimestamp(column: Column, row: number, seconds: number, micro
 export const parseDate: Parser = (bytes, start, end, column, row) => {
   let days = end - start === 10 ? isoDays(bytes, start) : NOT_ISO;
   if (days === NOT_ISO) {
-    const moment = readMoment(bytes, start, end);
+    const moment = readMoment(bytes, start, end, column);
     if (typeof moment === 'string') return moment;
     if (moment.seconds !== 0 || moment.micros !== 0) return 'has a time of day, which a date cannot hold';
     days = moment.days;
@@ -70,7 +71,7 @@ export const parseDate: Parser = (bytes, start, end, column, row) => {
 
 export const parseTimestamp: Parser = (bytes, start, end, column, row) => {
   if (parseIsoTimestamp(bytes, start, end, column, row)) return undefined;
-  const moment = readMoment(bytes, start, end);
+  const moment = readMoment(bytes, start, end, column);
   if (typeof moment === 'string') return moment;
   if (moment.offset !== 0 && column.type.kind === 'timestamp' && !column.type.utc) {
     return 'has an offset from UTC, which a column without a time zone cannot keep: write it in UTC or with no offset';
@@ -114,7 +115,7 @@ const CLOCK =
   /(?:t|,? +)(\d{1,2}):(\d\d?)(?::(\d\d?)(?:[.,](\d+))?)? ?([ap]m)? ?(?:z|utc|gmt)?(?:([+-])(\d\d)(?::?(\d\d))?(?::(\d\d))?)?$/;
 
 /** Every other spelling, or the reason why it cannot be read. */
-function readMoment(bytes: Buffer, start: number, end: number): Moment | string {
+function readMoment(bytes: Buffer, start: number, end: number, column: Column): Moment | string {
   if (end - start > MAX_SPELLING_BYTES) return NOT_A_DATE;
   const whole = bytes.toString('utf8', start, end).trim().toLowerCase().replace(/\s/g, ' ');
   const beforeChrist = whole.endsWith(' bc');
@@ -122,9 +123,10 @@ function readMoment(bytes: Buffer, start: number, end: number): Moment | string 
   const clock = CLOCK.exec(text);
   const date = readDay(text.slice(0, clock?.index));
   if (typeof date === 'string') return date;
-  const [written, month, day] = date;
+  const [written, month, day, order] = date;
   const year = beforeChrist ? 1 - written : written;
   if (!isDay(year, month, day)) return NO_SUCH_DAY;
+  if (order) noteDayOrders(column, { [order]: whole });
   const days = daysSinceEpoch(year, month, day);
   if (!clock) return { days, seconds: 0, micros: 0, offset: 0 };
 
@@ -144,7 +146,9 @@ function readMoment(bytes: Buffer, start: number, end: number): Moment | string 
   };
 }
 
-function readDay(spelling: string): [year: number, month: number, day: number] | string {
+function readDay(
+  spelling: string,
+): [year: number, month: number, day: number, order?: keyof DayOrders] | string {
   const yearFirst =
     /^([+-]?\d{4,7})[-/.](\d\d?)[-/.](\d\d?)$/.exec(spelling) ?? /^(\d{4})(\d\d)(\d\d)$/.exec(spelling);
   if (yearFirst) return [Number(yearFirst[1]), Number(yearFirst[2]), Number(yearFirst[3])];
@@ -165,7 +169,8 @@ function readDay(spelling: string): [year: number, month: number, day: number] |
     return numbers[0].length === 4 ? [first, month, second] : [second, month, first];
   }
   if (numbers[2].length !== 4) return NOT_A_DATE;
-  if (first > 12 || first === second) return [third, second, first];
-  if (second > 12) return [third, first, second];
+  if (first === second) return [third, second, first];
+  if (first > 12) return [third, second, first, 'dayFirst'];
+  if (second > 12) return [third, first, second, 'monthFirst'];
   return 'is ambiguous, since the day or the month may come first: write dates as 2024-03-09';
 }

@@ -1,11 +1,13 @@
 import { type Batch, type BatchConsumer, createBatch } from '../batch/batch.ts';
 import type { ByteSource } from '../batch/bytes.ts';
 import { createCaster } from '../batch/cast.ts';
+import { dayOrdersOf, noteDayOrders, refuseMixedDayOrders } from '../batch/day-order.ts';
 import { valueText } from '../batch/render.ts';
 import { appendRows } from '../batch/take.ts';
-import type { Field } from '../batch/types.ts';
+import { type Field, indexOfField } from '../batch/types.ts';
 import { SluiceError } from '../errors.ts';
-import type { ReadRequest } from './format.ts';
+import type { InputRequest } from './input-options.ts';
+import { listAsJson } from './list-as-json.ts';
 
 export type Delivery = (batch: Batch, describeRow: (row: number) => string) => Promise<void>;
 
@@ -13,16 +15,27 @@ export type Delivery = (batch: Batch, describeRow: (row: number) => string) => P
 export function createDelivery(
   file: ByteSource,
   stored: readonly Field[],
-  request: ReadRequest,
+  request: InputRequest,
   consume: BatchConsumer,
 ): Delivery {
   const failures = new Map<number, string>();
-  const cast = createCaster(stored, request.fields, {
+  const asJson = stored.map(({ name, type }) =>
+    type.kind === 'list' && request.fields[indexOfField(request.fields, name)]?.takesJson
+      ? listAsJson(type.element)
+      : undefined,
+  );
+  const fields = stored.map((field, at): Field =>
+    asJson[at] ? { ...field, type: { kind: 'string' } } : field,
+  );
+  const cast = createCaster(fields, request.fields, {
     onFailure: ({ row, message }) => failures.has(row) || failures.set(row, message),
   });
   return async (batch, describeRow) => {
     failures.clear();
-    const converted = stored === request.fields ? batch : cast(batch);
+    const columns = batch.columns.map((column, at) => asJson[at]?.(column, batch.rows) ?? column);
+    const converted = cast({ fields, columns, rows: batch.rows });
+    const orders = converted.columns.map(dayOrdersOf);
+    orders.forEach((seen, at) => seen && refuseMixedDayOrders(file.name, request.fields[at].name, seen));
     if (failures.size === 0) {
       request.onPositions?.(describeRow);
       return consume(converted);
@@ -43,6 +56,7 @@ export function createDelivery(
     if (kept.length === 0) return;
     const rest = createBatch(request.fields, kept.length);
     appendRows(rest, converted, Int32Array.from(kept), kept.length);
+    orders.forEach((seen, at) => seen && noteDayOrders(rest.columns[at], seen));
     request.onPositions?.((row) => describeRow(kept[row]));
     await consume(rest);
   };

@@ -3,6 +3,7 @@
 import type { Column } from '../batch/column.ts';
 import { valueText } from '../batch/render.ts';
 import { getValue, setValue } from '../batch/values.ts';
+import type { CalendarName } from './input-options.ts';
 import { Unrepresentable } from './stored-values.ts';
 
 const FIRST_GREGORIAN_DAY = -141_427;
@@ -10,33 +11,49 @@ const DAY_MICROS = 86_400_000_000n;
 const YEAR_1900_MICROS = -2_208_988_800_000_000n;
 const YEAR_1900_HIGH_WORD = Number(YEAR_1900_MICROS >> 32n);
 const JULIAN_MARCH_OF_YEAR_0 = -719_470;
-const UTC = /^(Etc\/)?(UTC|GMT|Z)$/;
+export const UTC = /^((Etc\/)?(UTC|GMT|Z)|(UTC)?\+00:00)$/i;
 
 export interface Calendar {
   /** Whether dates and timestamps are on the old calendar; `int96` is for Parquet's own old timestamps. */
   legacy: boolean;
   int96: boolean;
   zone?: string;
+  /** Whether nothing says which calendar it is, so that no day on which the two differ can be read. */
+  inDoubt?: boolean;
 }
 
-/** By the keys that Spark and Hive put in a Parquet or Avro file's metadata. */
-export function calendarOf(metadata: ReadonlyMap<string, string | undefined>): Calendar {
+/** Sqoop's times are Java's, and its JVM is taken to have been in UTC. */
+export const JAVA_CALENDAR: Calendar = { legacy: true, int96: false, zone: 'UTC' };
+
+/** For the formats in which writers of both kinds leave no mark. */
+export function statedCalendar(name: CalendarName | undefined): Calendar {
+  return { ...JAVA_CALENDAR, legacy: name !== 'gregorian', inDoubt: name === undefined };
+}
+
+/** By the keys that Spark and Hive put in a Parquet or Avro file's metadata. Without any, it is `unmarked`. */
+export function calendarOf(metadata: ReadonlyMap<string, string | undefined>, unmarked?: Calendar): Calendar {
   const sparkSchema = metadata.has('org.apache.spark.sql.parquet.row.metadata');
   const spark = metadata.get('org.apache.spark.version') ?? (sparkSchema ? '2.0' : undefined);
   const sparkBefore = (version: string) =>
     spark !== undefined && spark.localeCompare(version, 'en', { numeric: true }) < 0;
-  const hive = (metadata.get('writer.date.proleptic') ?? metadata.get('writer.proleptic')) === 'false';
+  const proleptic = metadata.get('writer.date.proleptic') ?? metadata.get('writer.proleptic');
+  if (unmarked && spark === undefined && proleptic === undefined) return unmarked;
+  const hive = proleptic === 'false';
   return {
     legacy: hive || sparkBefore('3.0') || metadata.has('org.apache.spark.legacyDateTime'),
-    int96: sparkBefore('3.1') || metadata.has('org.apache.spark.legacyINT96'),
-    zone: metadata.get('org.apache.spark.timeZone') ?? metadata.get('writer.time.zone'),
+    int96: hive || sparkBefore('3.1') || metadata.has('org.apache.spark.legacyINT96'),
+    zone:
+      metadata.get('org.apache.spark.timeZone') ??
+      metadata.get('writer.time.zone') ??
+      (hive ? 'UTC' : undefined),
   };
 }
 
 /** Moves one date or timestamp from the old calendar to ours. */
-export function rebase(column: Column, row: number, zone: string | undefined): void {
+export function rebase(column: Column, row: number, { zone, inDoubt }: Calendar): void {
   const { words } = column;
   if (column.width === 1) {
+    if (inDoubt && words[row] < FIRST_GREGORIAN_DAY) throw ambiguous(column, row);
     words[row] = gregorianDay(words[row]);
     return;
   }
@@ -52,7 +69,16 @@ export function rebase(column: Column, row: number, zone: string | undefined): v
     );
   }
   const day = (micros + 1n) / DAY_MICROS - 1n;
+  if (inDoubt && day < FIRST_GREGORIAN_DAY) throw ambiguous(column, row);
   setValue(column, row, micros + (BigInt(gregorianDay(Number(day))) - day) * DAY_MICROS);
+}
+
+function ambiguous(column: Column, row: number): Unrepresentable {
+  column.valid[row] = 1;
+  return new Unrepresentable(
+    `${valueText(column, row)} is ambiguous, since the file does not say on which calendar it counts days before ` +
+      '15 October 1582. Add --input-calendar julian if Hive, Sqoop or Spark 2 wrote it, and otherwise --input-calendar gregorian',
+  );
 }
 
 /** The day that has the same year, month and day of the month on our calendar. */

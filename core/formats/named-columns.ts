@@ -1,16 +1,22 @@
 // Reading for the formats whose files name and type their own columns.
 import { type Batch, type BatchConsumer, createBatch } from '../batch/batch.ts';
 import type { ByteSource } from '../batch/bytes.ts';
-import { type Field, indexOfField } from '../batch/types.ts';
+import { type ColumnType, type Field, indexOfField, typeName } from '../batch/types.ts';
 import { messageOf, shown, SluiceError } from '../errors.ts';
 import { createDelivery, type Delivery } from './deliver.ts';
 import type { ReadRequest } from './format.ts';
 import { Unrepresentable } from './stored-values.ts';
 
+/** What pandas calls an index that has no name. */
+export const UNNAMED_INDEX = '__index_level_0__';
+
 export interface StoredField {
   field: Field;
   /** What the column is, such as `a map`, where no batch can hold it. It is then listed as a string. */
   unsupported?: string;
+  remedy?: string;
+  /** The time zone in which its writer shows its instants, unless that is UTC. */
+  zone?: string;
 }
 
 /** Picks the columns that a request wants, and hands their batches over in the wanted order and types. */
@@ -34,14 +40,7 @@ export class Selection<Stored extends StoredField> {
       return source && (source.field.name === name || !names.has(source.field.name)) ? source : undefined;
     });
     this.wanted = stored.filter((column) => sources.includes(column));
-    for (const { field, unsupported } of this.wanted) {
-      if (!unsupported) continue;
-      throw new SluiceError(
-        'UNSUPPORTED',
-        `Column ${shown(field.name)} of ${file.name} is ${unsupported}, which cannot be read. ` +
-          'Leave it out with --columns, or write it as text.',
-      );
-    }
+    sources.forEach((source, at) => source && refuseUnreadable(file, source, request.fields[at].type));
     this.batch = createBatch(this.wanted.map(({ field }) => field));
     const named = request.fields.map(({ name, type }, at) => ({
       name,
@@ -60,6 +59,32 @@ export class Selection<Stored extends StoredField> {
     this.delivery ??= createDelivery(this.file, this.arranged.fields, this.request, consume);
     return this.delivery(this.arranged, describeRow);
   }
+}
+
+function refuseUnreadable(
+  file: ByteSource,
+  { field, unsupported, remedy, zone }: StoredField,
+  wanted: ColumnType,
+): void {
+  if (unsupported) throw unreadableColumn(file.name, field.name, unsupported, remedy);
+  if (!zone || (wanted.kind === 'timestamp' && wanted.utc)) return;
+  throw new SluiceError(
+    'BAD_VALUE',
+    `Column ${shown(field.name)} of ${file.name} is in the time zone ${shown(zone)}, which ${typeName(wanted)} cannot keep. ` +
+      "Use a column that holds instants, or write it after tz_convert('UTC') or tz_localize(None).",
+  );
+}
+
+export function unreadableColumn(
+  file: string,
+  name: string,
+  what: string,
+  remedy = 'write it as text',
+): SluiceError {
+  return new SluiceError(
+    'UNSUPPORTED',
+    `Column ${shown(name)} of ${file} is ${what}, which cannot be read. Leave it out with --columns, or ${remedy}.`,
+  );
 }
 
 /** What to throw for a failure while parsing. Those of the store pass unchanged. */

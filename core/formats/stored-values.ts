@@ -55,15 +55,23 @@ export function setBigEndian(
   if (!fits) throw new Error('a decimal is longer than its type');
 }
 
-/** Stores a timestamp given as a 64-bit count of ticks since 1970. */
-export function setTicks(column: Column, row: number, low: number, high: number, perSecond: number): void {
-  // Long division in 16-bit digits, because the count itself need not be exact as a double.
+/** What `divide` found. The nanoseconds are never negative. */
+const quotient = { seconds: 0.5, nanos: 0.5 };
+
+/** Long division in 16-bit digits, because a 64-bit count of ticks need not be exact as a double. */
+function divide(low: number, high: number, perSecond: number): void {
   const upper = high * 2 ** 16 + (low >>> 16);
-  let whole = Math.floor(upper / perSecond);
+  const whole = Math.floor(upper / perSecond);
   const rest = (upper - whole * perSecond) * 2 ** 16 + (low & 0xffff);
   const carried = Math.floor(rest / perSecond);
-  whole = whole * 2 ** 16 + carried;
-  setInstant(column, row, whole, (rest - carried * perSecond) * (1e9 / perSecond));
+  quotient.seconds = whole * 2 ** 16 + carried;
+  quotient.nanos = (rest - carried * perSecond) * (1e9 / perSecond);
+}
+
+/** Stores a timestamp given as a 64-bit count of ticks since 1970. */
+export function setTicks(column: Column, row: number, low: number, high: number, perSecond: number): void {
+  divide(low, high, perSecond);
+  setInstant(column, row, quotient.seconds, quotient.nanos);
 }
 
 export function setInstant(column: Column, row: number, seconds: number, nanos: number): void {
@@ -78,17 +86,24 @@ export function setInstant(column: Column, row: number, seconds: number, nanos: 
 /** Stores ticks since midnight as text, the way that a database's time is kept. */
 export function setTimeOfDay(column: Column, row: number, ticks: number, perSecond: number): void {
   if (ticks < 0 || ticks > 86_400 * perSecond) throw new Unrepresentable(`${ticks} is no time of day`);
-  const seconds = Math.floor(ticks / perSecond);
-  const parts = [seconds / 3600, (seconds / 60) % 60, seconds % 60];
+  setClock(column, row, '', Math.floor(ticks / perSecond), (ticks % perSecond) * (1e9 / perSecond));
+}
+
+/** Stores a 64-bit count of ticks as hours, minutes and seconds, which is what both an interval and a time take. */
+export function setDuration(column: Column, row: number, low: number, high: number, perSecond: number): void {
+  divide(low, high, perSecond);
+  const { seconds, nanos } = quotient;
+  if (!Number.isSafeInteger(seconds))
+    throw new Unrepresentable(`A duration of ${seconds} seconds is out of range`);
+  if (seconds >= 0) setClock(column, row, '', seconds, nanos);
+  else setClock(column, row, '-', nanos === 0 ? -seconds : -seconds - 1, (1e9 - nanos) % 1e9);
+}
+
+function setClock(column: Column, row: number, sign: string, seconds: number, nanos: number): void {
+  const parts = [seconds / 3600, (seconds % 3600) / 60, seconds % 60];
   text.length = 0;
-  text.appendAscii(parts.map((part) => String(Math.floor(part)).padStart(2, '0')).join(':'));
-  const fraction = ticks % perSecond;
-  if (fraction > 0)
-    text.appendAscii(
-      `.${String(perSecond + fraction)
-        .slice(1)
-        .replace(/0+$/, '')}`,
-    );
+  text.appendAscii(sign + parts.map((part) => String(Math.floor(part)).padStart(2, '0')).join(':'));
+  if (nanos > 0) text.appendAscii(`.${String(nanos).padStart(9, '0').replace(/0+$/, '')}`);
   column.setBytes(row, text.bytes, 0, text.length);
 }
 

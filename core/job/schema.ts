@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { CALENDAR_NAMES, WRITER_NAMES } from '../formats/input-options.ts';
 import { stages } from './stages.ts';
 
 const name = z.string().min(1);
@@ -28,6 +29,22 @@ const text = z.strictObject({
   nullNonString: z.string().optional(),
   hiveDelimiterReplacement: z.string().optional(),
 });
+
+const input = {
+  text: text.optional(),
+  writer: z.enum(WRITER_NAMES).optional().describe('The program that wrote the text files.'),
+  encoding: name.optional().describe('The encoding of the text files. Default: UTF-8.'),
+  skipLines: z
+    .number()
+    .int()
+    .nonnegative()
+    .optional()
+    .describe('Lines to skip at the start of each text file.'),
+  calendar: z
+    .enum(CALENDAR_NAMES)
+    .optional()
+    .describe('For days before 1582, in files that do not name theirs.'),
+};
 
 const valueMapping = {
   mapColumnJava: z.record(name, name).optional(),
@@ -151,7 +168,7 @@ const importAllJob = z.strictObject({
 const mergeJob = z.strictObject({
   tool: z.literal('merge'),
   ...common,
-  from: z.strictObject({ newData: name, onto: name, text: text.optional() }),
+  from: z.strictObject({ newData: name, onto: name, ...input }),
   to: target
     .pick({ link: true, filesystem: true, compression: true })
     .extend({ directory: name, mergeKey: names }),
@@ -165,7 +182,7 @@ const exportJob = z.strictObject({
     ...lake,
     table: z.strictObject({ database: name.optional(), name }).optional(),
     partition: z.record(name, z.string()).optional().describe('Only the files with these partition values.'),
-    text: text.optional(),
+    ...input,
   }),
   to: databaseAccess.extend({
     table: name.optional(),

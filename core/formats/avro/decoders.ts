@@ -1,7 +1,7 @@
 import type { Column } from '../../batch/column.ts';
 import { JDBC, type ScalarType } from '../../batch/types.ts';
 import type { Cursor } from '../binary.ts';
-import { type Calendar, rebase } from '../legacy-calendar.ts';
+import { type Calendar, JAVA_CALENDAR, rebase } from '../legacy-calendar.ts';
 import type { StoredField } from '../named-columns.ts';
 import {
   decimalType,
@@ -102,12 +102,10 @@ function scalarOf(schema: Schema, sqlType: number, calendar: Calendar): Scalar |
     case 'double':
       return { type: { kind: schema.type === 'float' ? 'float32' : 'float64' }, decode: readWords };
     case 'int':
-    case 'long':
-      return integerOf(
-        schema.type,
-        schema.logicalType ?? SQOOP_MEANINGS[schema.type === 'long' ? sqlType : 0],
-        calendar,
-      );
+    case 'long': {
+      const sqoops = schema.type === 'long' && !schema.logicalType ? SQOOP_MEANINGS[sqlType] : undefined;
+      return integerOf(schema.type, sqoops ?? schema.logicalType, sqoops ? JAVA_CALENDAR : calendar);
+    }
     case 'enum': {
       const symbols = schema.symbols.map((symbol) => Buffer.from(symbol));
       const decode: Decoder = (cursor, column, row) => {
@@ -164,11 +162,11 @@ function integerOf(stored: 'int' | 'long', meaning: string | undefined, calendar
     calendar.legacy
       ? (cursor, column, row) => {
           decode(cursor, column, row);
-          rebase(column, row, calendar.zone);
+          rebase(column, row, calendar);
         }
       : decode;
   if (meaning === 'date' && stored === 'int') return { type: { kind: 'date' }, decode: rebased(readInt) };
-  if (meaning === 'date-millis') return { type: { kind: 'date' }, decode: readSqoopDate };
+  if (meaning === 'date-millis') return { type: { kind: 'date' }, decode: rebased(readSqoopDate) };
   const [, what, unit] = /^(time|timestamp|local-timestamp)-(millis|micros|nanos)$/.exec(meaning ?? '') ?? [];
   const perSecond = TICKS_PER_SECOND[unit?.toUpperCase() as keyof typeof TICKS_PER_SECOND];
   if (what === 'time') {
@@ -182,7 +180,10 @@ function integerOf(stored: 'int' | 'long', meaning: string | undefined, calendar
       ? readLong
       : (cursor, column, row) => setTicks(column, row, cursor.zigzag(), cursor.high, perSecond);
   const utc = what === 'timestamp';
-  return { type: { kind: 'timestamp', utc }, decode: utc ? rebased(decode) : decode };
+  return {
+    type: { kind: 'timestamp', utc },
+    decode: utc || calendar === JAVA_CALENDAR ? rebased(decode) : decode,
+  };
 }
 
 function bytesOf(schema: Extract<Schema, { size?: number }>, sqlType: number): Scalar {

@@ -5,8 +5,8 @@ import { shown } from '../../errors.ts';
 import { Cursor } from '../binary.ts';
 import { ByteReader } from '../byte-reader.ts';
 import { MAX_BLOCK_BYTES } from '../compression.ts';
-import type { ReadRequest } from '../format.ts';
-import { calendarOf } from '../legacy-calendar.ts';
+import type { CalendarName, InputRequest } from '../input-options.ts';
+import { calendarOf, statedCalendar } from '../legacy-calendar.ts';
 import { readFailure, Selection } from '../named-columns.ts';
 import { checkUtf8 } from '../stored-values.ts';
 import { loadAvroCodec, MAGIC, SYNC_BYTES } from './codecs.ts';
@@ -22,8 +22,8 @@ export async function readFields(file: ByteSource): Promise<Field[]> {
 }
 
 /** A section holds the block after each sync marker that begins in it. */
-export async function read(file: ByteSource, request: ReadRequest, consume: BatchConsumer): Promise<void> {
-  const { columns, codec, sync, length } = await readHeader(file, request.fields);
+export async function read(file: ByteSource, request: InputRequest, consume: BatchConsumer): Promise<void> {
+  const { columns, codec, sync, length } = await readHeader(file, request.fields, request.format.calendar);
   const selection = new Selection(file, columns, request);
   const { batch, wanted } = selection;
   const targets = columns.map((column) => batch.columns[wanted.indexOf(column)] ?? null);
@@ -93,7 +93,7 @@ export async function read(file: ByteSource, request: ReadRequest, consume: Batc
   if (batch.rows > 0) await flush();
 }
 
-async function readHeader(file: ByteSource, wanted: readonly Field[]) {
+async function readHeader(file: ByteSource, wanted: readonly Field[], stated?: CalendarName) {
   try {
     const reader = new ByteReader(file, 0, HEADER_READ_BYTES);
     if (!MAGIC.equals(await reader.take(MAGIC.length))) throw new Error('it does not begin as one');
@@ -110,7 +110,9 @@ async function readHeader(file: ByteSource, wanted: readonly Field[]) {
     const sync = await reader.take(SYNC_BYTES);
     const schema = parseSchema(JSON.parse(metadata.get('avro.schema') ?? 'null'));
     if (schema.type !== 'record') throw new Error('it holds values that are not records');
-    const calendar = calendarOf(metadata);
+    // Hive 2 leaves no mark. Of the writers that give a sqlType, only Sluice uses the logical types for days.
+    const isOurs = schema.fields.every(({ sqlType }) => sqlType !== 0);
+    const calendar = calendarOf(metadata, statedCalendar(isOurs ? 'gregorian' : stated));
     const columns = schema.fields.map(({ name, columnName = name, schema, sqlType }): StoredColumn => {
       // A column goes by its original name, unless only the cleaned-up one is asked for.
       const cleaned = indexOfField(wanted, columnName) < 0 && indexOfField(wanted, name) >= 0;

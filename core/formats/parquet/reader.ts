@@ -1,3 +1,4 @@
+import { parquetMetadata } from 'hyparquet';
 import {
   type Batch,
   BATCH_BYTES,
@@ -6,11 +7,13 @@ import {
   type BatchConsumer,
 } from '../../batch/batch.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
+import { setSafeInteger } from '../../batch/parse-number.ts';
 import type { Field } from '../../batch/types.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import { loadCodec } from '../compression.ts';
 import type { ReadRequest, Section } from '../format.ts';
 import { readFailure, Selection } from '../named-columns.ts';
+import { annotate, ANNOTATION_KEYS, type RangeIndex } from './annotations.ts';
 import { openChunks } from './chunk-stream.ts';
 import { codecOf } from './codecs.ts';
 import { type ColumnReader, createColumnReader } from './column-reader.ts';
@@ -19,7 +22,21 @@ import { PageReader } from './page-reader.ts';
 import type { StoredColumn } from './stored-columns.ts';
 
 export async function readFields(file: ByteSource): Promise<Field[]> {
-  return (await readMetadata(file)).columns.map(({ field }) => field);
+  return (await openFile(file)).columns.map(({ field }) => field);
+}
+
+async function openFile(
+  file: ByteSource,
+): Promise<{ columns: (StoredColumn | RangeIndex)[]; rowGroups: StoredRowGroup[] }> {
+  const { columns, rowGroups, footer } = await readMetadata(file);
+  if (!Object.values(ANNOTATION_KEYS).some((key) => footer.includes(key))) return { columns, rowGroups };
+  try {
+    const { key_value_metadata: pairs, num_rows: rows } = parquetMetadata(footer, { geoparquet: false });
+    const keys = new Map(pairs?.map(({ key, value }) => [key, value]));
+    return { columns: annotate(columns, keys, Number(rows)), rowGroups };
+  } catch (error) {
+    throw readFailure(error, file, 'Parquet');
+  }
 }
 
 export async function sections(file: ByteSource, bytes: number): Promise<Section[]> {
@@ -32,14 +49,19 @@ export async function sections(file: ByteSource, bytes: number): Promise<Section
 }
 
 export async function read(file: ByteSource, request: ReadRequest, consume: BatchConsumer): Promise<void> {
-  const { columns, rowGroups } = await readMetadata(file);
+  const { columns, rowGroups } = await openFile(file);
   const selection = new Selection(file, columns, request);
   const { wanted, batch } = selection;
   const { start, end } = request.section ?? { start: 0, end: file.size };
   for (const group of rowGroups) {
     if (group.start < start || group.start >= end) continue;
-    const pages = await openPages(file, group, wanted);
-    const readers = wanted.map((column, index) => createColumnReader(column, pages[index]));
+    const stored = wanted.filter((column) => 'chunk' in column);
+    const pages = await openPages(file, group, stored);
+    const readers = wanted.map((column) =>
+      'chunk' in column
+        ? createColumnReader(column, pages[stored.indexOf(column)])
+        : rangeReader(column, group),
+    );
     for (let done = 0; done < group.rows;) {
       await fill(file, batch, readers, Math.min(group.rows - done, batchCapacity(batch.fields)));
       const before = group.firstRow + done;
@@ -49,6 +71,19 @@ export async function read(file: ByteSource, request: ReadRequest, consume: Batc
       await selection.deliver(consume, (row) => `row ${before + row + 1}`);
     }
   }
+}
+
+function rangeReader({ start, step }: RangeIndex, { firstRow, rows }: StoredRowGroup): ColumnReader {
+  let next = firstRow;
+  return {
+    available: rows,
+    rowBytes: 0,
+    isAtEnd: true,
+    load: async () => {},
+    read(into, at, count) {
+      for (let row = at; row < at + count; row++) setSafeInteger(into, row, start + step * next++);
+    },
+  };
 }
 
 export async function openPages(

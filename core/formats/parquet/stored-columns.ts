@@ -19,7 +19,7 @@ import {
 /** Turns one value as stored into a value of the column's type. */
 type Convert = (stored: Column, row: number, into: Column, at: number) => void;
 
-interface Meaning {
+export interface Meaning {
   type: ScalarType;
   jdbcType?: number;
   /** Absent where the stored bits are already right. */
@@ -220,12 +220,12 @@ const fromInt96: Convert = ({ bytes, offsets }, row, into, at) => {
   setInstant(into, at, days * 86_400 + seconds, nanos - seconds * 1e9);
 };
 
-function rebased(convert: Convert | undefined, { zone }: Calendar): Convert {
+function rebased(convert: Convert | undefined, calendar: Calendar): Convert {
   return (stored, row, into, at) => {
     if (convert) convert(stored, row, into, at);
     else
       for (let word = 0; word < into.width; word++)
         into.words[at * into.width + word] = stored.words[row * into.width + word];
-    rebase(into, at, zone);
+    rebase(into, at, calendar);
   };
 }

@@ -14,6 +14,8 @@ import { MAX_BLOCK_BYTES } from '../compression.ts';
 import { createDelivery } from '../deliver.ts';
 import type { ReadRequest, Section } from '../format.ts';
 import { decompressed } from '../hadoop-codecs.ts';
+import type { InputRequest } from '../input-options.ts';
+import { statedCalendar } from '../legacy-calendar.ts';
 import { RowDecoder } from '../text/decode.ts';
 import { dialectOfSerDe } from '../text/serde.ts';
 import { type Header, readHeader, TEXT_CLASS } from './header.ts';
@@ -64,9 +66,9 @@ export async function read(file: ByteSource, request: ReadRequest, consume: Batc
   await flush();
 }
 
-function recordDecoder({ fields, writtenFields }: ReadRequest): ValueDecoder {
+function recordDecoder({ fields, writtenFields, format }: InputRequest): ValueDecoder {
   const stored = writtenFields ?? fields.map(asSqoopReads);
-  const layout = new RecordLayout(stored);
+  const layout = new RecordLayout(stored, writtenFields ? undefined : statedCalendar(format.calendar));
   return { fields: stored, read: (input, batch, row) => layout.read(input, batch, row) };
 }
 
@@ -80,7 +82,7 @@ function asSqoopReads(field: Field): Field {
 }
 
 function lineDecoder(request: ReadRequest): ValueDecoder {
-  const decoder = new RowDecoder(request.format.dialect ?? dialectOfSerDe({}), request, { lines: false });
+  const decoder = new RowDecoder(request.format.dialect ?? dialectOfSerDe({}), request, {}, false);
   return {
     fields: decoder.fields,
     read(input, batch, row) {

@@ -5,6 +5,8 @@ import { createParser } from '../../batch/parse.ts';
 import { createRenderer, TextBuffer } from '../../batch/render.ts';
 import { type Field, JDBC, typeName } from '../../batch/types.ts';
 import { shown } from '../../errors.ts';
+import { type Calendar, rebase } from '../legacy-calendar.ts';
+import { Unrepresentable } from '../stored-values.ts';
 import { decimalLayout, numericTextLayout } from './decimals.ts';
 import type { Layout } from './layout.ts';
 import { dateLayout, timeLayout, timestampLayout } from './times.ts';
@@ -16,9 +18,13 @@ export class RecordLayout {
   private readonly fields: readonly Field[];
   private readonly layouts: Layout[];
 
-  constructor(fields: readonly Field[]) {
+  /** `calendar` is for reading a file that may be Sqoop's. */
+  constructor(fields: readonly Field[], calendar?: Calendar) {
     this.fields = fields;
-    this.layouts = fields.map(layoutOf);
+    const hasDays = ({ type }: Field) => type.kind === 'date' || type.kind === 'timestamp';
+    this.layouts = fields.map((field) =>
+      calendar?.legacy && hasDays(field) ? rebased(layoutOf(field), calendar) : layoutOf(field),
+    );
   }
 
   write({ columns }: Batch, row: number, out: TextBuffer): void {
@@ -45,9 +51,10 @@ export class RecordLayout {
         }
       }
     } catch (error) {
-      if (!(error instanceof Malformed)) throw error;
+      if (!(error instanceof Malformed || error instanceof Unrepresentable)) throw error;
       const { name, type } = this.fields[index];
-      return `, column ${shown(name)} (${typeName(type)}): the value ${error.message}. ${BY_POSITION}`;
+      const hint = error instanceof Malformed ? ` ${BY_POSITION}` : '';
+      return `, column ${shown(name)} (${typeName(type)}): the value ${error.message}.${hint}`;
     }
     return input.at === input.end
       ? undefined
@@ -57,6 +64,16 @@ export class RecordLayout {
 
 const BY_POSITION =
   'A SequenceFile does not name its columns, so they must have the order and types that it was imported with: check --columns.';
+
+function rebased({ write, read }: Layout, calendar: Calendar): Layout {
+  return {
+    write,
+    read(input, column, row) {
+      read(input, column, row);
+      rebase(column, row, calendar);
+    },
+  };
+}
 
 function layoutOf(field: Field): Layout {
   const { type, jdbcType } = field;

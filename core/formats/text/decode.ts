@@ -3,19 +3,21 @@ import type { Batch } from '../../batch/batch.ts';
 import { createParser, type Parser } from '../../batch/parse.ts';
 import { spells, TextBuffer } from '../../batch/render-buffer.ts';
 import { type Field, indexOfField, typeName } from '../../batch/types.ts';
-import { shown } from '../../errors.ts';
-import type { ReadRequest, TextDialect } from '../format.ts';
+import { shown, SluiceError } from '../../errors.ts';
+import type { InputDialect, InputRequest, WantedField } from '../input-options.ts';
 import { declaredQuote, escapeOf, isJavaString, nullOption } from './dialect.ts';
-import { flagsThatFit, nullFlag, valueHint } from './hints.ts';
+import { createDoubt, type Doubt } from './doubts.ts';
+import { needsDecoding } from './encoding.ts';
+import { valueHint, writersThatFit } from './hints.ts';
+import type { Preamble } from './preamble.ts';
 import { alwaysQuotes } from './quoting.ts';
 import { ESCAPED, QUOTED, RecordScanner } from './scan.ts';
 import { serdeParser, unescapeSerDe } from './serde.ts';
 import { FIELD, Syntax } from './syntax.ts';
+import { writerOf } from './writers.ts';
 
-const BARE_NULL = Buffer.from('\\N');
 const SQOOP_NULL = Buffer.from('null');
 const SPACE = 0x20;
-const DOUBLE_QUOTE = 0x22;
 
 interface FieldDecoder {
   /** The field's place in the record. */
@@ -37,35 +39,56 @@ export class RowDecoder {
   readonly recordFields: readonly Field[];
   readonly fields: readonly Field[];
   readonly recorded: boolean;
-  private readonly dialect: TextDialect;
+  private readonly dialect: InputDialect;
   private readonly decoders: FieldDecoder[];
   private readonly hive: boolean;
   private readonly quotedNull: boolean;
-  /** Whether no flag says what a field in double quotes means. */
-  private readonly quotesUnsettled: boolean;
+  private readonly bareNull: boolean;
+  private readonly doubt: Doubt | undefined;
+  /** The places of the fields whose bytes need not be text. */
+  private readonly bareBytes: number[];
   private readonly serdeEscape: number | undefined;
   private readonly unescaped = new TextBuffer();
 
-  constructor(dialect: TextDialect, { fields, writtenFields }: ReadRequest, { lines = true } = {}) {
-    this.dialect = dialect;
+  constructor(
+    stated: InputDialect,
+    { fields, writtenFields }: InputRequest,
+    { fieldSeparator, order }: Partial<Preamble> = {},
+    lines = true,
+  ) {
+    const dialect = (this.dialect = { ...stated, fieldSeparator: fieldSeparator ?? stated.fieldSeparator });
+    const { bareNull = false, bareBytes = false } = writerOf(dialect);
     this.recorded = writtenFields !== undefined;
     this.hive = dialect.style === 'hive';
     this.quotedNull = alwaysQuotes(dialect);
-    this.quotesUnsettled = !this.recorded && !this.hive && dialect.quote === undefined;
+    this.bareNull = bareNull;
     this.serdeEscape = escapeOf(dialect)?.charCodeAt(0);
-    this.recordFields = writtenFields ?? fields;
     const wanted = new Set(
       writtenFields && fields.map(({ name }) => writtenFields[indexOfField(writtenFields, name)]),
     );
-    this.fields = writtenFields?.filter((field) => wanted.has(field)) ?? fields;
+    this.fields =
+      writtenFields?.filter((field) => wanted.has(field)) ??
+      fields.map((field) => (field.storedType ? { name: field.name, type: field.storedType } : field));
+    this.recordFields = writtenFields ?? order?.map((index) => this.fields[index]) ?? this.fields;
     const quotes = !this.hive && (this.recorded || declaredQuote(dialect) !== undefined);
     this.scanner = new RecordScanner(new Syntax(dialect, { quotes, lines }), this.recordFields.length);
-    this.decoders = this.fields.map((field, index) => {
+    this.doubt = this.recorded
+      ? undefined
+      : createDoubt(dialect, this.scanner, this.recordFields, fieldSeparator !== undefined);
+    const isBare = (field: WantedField) => bareBytes && (field.bitBytes || field.type.kind === 'binary');
+    this.bareBytes = this.recordFields.flatMap((field, index) => (isBare(field) ? index : []));
+    if (this.bareBytes.length > 0 && needsDecoding(dialect.encoding))
+      throw new SluiceError(
+        'USAGE',
+        '--input-encoding would change the bytes of binaries and bits. Dump the table in utf8mb4.',
+      );
+    this.decoders = this.fields.map((field) => {
       const { kind } = field.type;
       const holdsText = kind === 'binary' || (kind === 'string' && isJavaString(field));
+      const parse = this.hive ? serdeParser(field, dialect) : createParser(field.type, field.jdbcType);
       return {
-        index: writtenFields?.indexOf(field) ?? index,
-        parse: this.hive ? serdeParser(field, dialect) : createParser(field.type, field.jdbcType),
+        index: this.recordFields.indexOf(field),
+        parse: isBare(field) ? bareParser(field, parse) : parse,
         token: Buffer.from(dialect[nullOption(dialect, field)]),
         emptyIsNull: !holdsText && !(this.hive && kind === 'list'),
         holdsText,
@@ -76,9 +99,12 @@ export class RowDecoder {
 
   /** Stores the scanned record in a row, or says what is wrong with it, as text that follows its position. */
   decode(bytes: Buffer, { columns }: Batch, row: number, knownUtf8: boolean): string | undefined {
-    const { scanner, decoders, recorded } = this;
+    const { scanner, decoders, recorded, doubt } = this;
     const { starts, ends, flags } = scanner;
-    if (!knownUtf8 && !isUtf8(bytes.subarray(scanner.start, scanner.end))) return this.notUtf8(bytes);
+    if (!knownUtf8 && !isUtf8(bytes.subarray(scanner.start, scanner.end))) {
+      const problem = this.notUtf8(bytes);
+      if (problem !== undefined) return problem;
+    }
     if (scanner.count !== starts.length || scanner.problem !== undefined) return this.misshapen(bytes);
     for (let at = 0; at < decoders.length; at++) {
       const decoder = decoders[at];
@@ -104,9 +130,7 @@ export class RowDecoder {
         columns[at].setNull(row);
         continue;
       }
-      const reason =
-        (recorded ? undefined : this.ambiguity(bytes, index)) ??
-        decoder.parse(source, start, end, columns[at], row);
+      const reason = doubt?.(bytes, index) ?? decoder.parse(source, start, end, columns[at], row);
       if (reason !== undefined) return this.badValue(bytes, index, reason);
     }
     return undefined;
@@ -115,8 +139,14 @@ export class RowDecoder {
   private isUsersNull(bytes: Buffer, decoder: FieldDecoder, spellsNull: boolean): boolean {
     const { starts, ends, flags } = this.scanner;
     const { index } = decoder;
+    if (
+      this.bareNull &&
+      (flags[index] & QUOTED) === 0 &&
+      spells(bytes, starts[index], ends[index], decoder.token)
+    )
+      return true;
     // Quotes make the token a string only where they are a choice: Sqoop's --enclosed-by quotes NULL too.
-    if (spellsNull)
+    if (spellsNull && !this.bareNull)
       return (
         (flags[index] & QUOTED) === 0 ||
         !decoder.holdsText ||
@@ -132,34 +162,22 @@ export class RowDecoder {
     return this.hive && decoder.emptyIsNull && spells(bytes, starts[index], ends[index], SQOOP_NULL);
   }
 
-  /** Why a field of a user's file cannot be taken at face value. */
-  private ambiguity(bytes: Buffer, index: number): string | undefined {
-    const { starts, ends, flags } = this.scanner;
-    const start = starts[index];
-    const end = ends[index];
-    if (end - start < 2) return undefined;
-    if (bytes[start] === DOUBLE_QUOTE && bytes[end - 1] === DOUBLE_QUOTE && this.quotesUnsettled) {
-      return `is in quotes, but no quote is set. Add --input-optionally-enclosed-by '"' to remove them, or --input-enclosed-by '\\000' to keep them`;
-    }
-    if (end - start > 2 || (flags[index] & QUOTED) !== 0 || !spells(bytes, start, end, BARE_NULL))
-      return undefined;
-    return `looks like NULL, but is not the null token. Add ${nullFlag(this.dialect, this.recordFields[index])} '\\\\N'`;
-  }
-
   private badValue(bytes: Buffer, index: number, reason: string): string {
     const field = this.recordFields[index];
     const value = this.scanner.text(bytes, index);
-    const hint = this.recorded || reason.includes('--input-') ? '' : valueHint(this.dialect, field, value);
+    const hint = this.recorded || reason.includes('--input-') ? '' : valueHint(value);
     return `, column ${shown(field.name)} (${typeName(field.type)}): the value ${shown(value)} ${reason}.${hint}`;
   }
 
-  private notUtf8(bytes: Buffer): string {
+  private notUtf8(bytes: Buffer): string | undefined {
     const { starts, ends, count } = this.scanner;
-    const reason = 'is not valid UTF-8. Save the file as UTF-8';
-    const index = starts.findIndex((start, at) => at < count && !isUtf8(bytes.subarray(start, ends[at])));
-    return count === starts.length && index >= 0
-      ? this.badValue(bytes, index, reason)
-      : `: ${this.shownRecord(bytes)} ${reason}.`;
+    const reason = "is not valid UTF-8. Name the file's encoding with --input-encoding";
+    if (count !== starts.length)
+      return this.bareBytes.length > 0 ? undefined : `: ${this.shownRecord(bytes)} ${reason}.`;
+    const index = starts.findIndex(
+      (start, at) => !this.bareBytes.includes(at) && !isUtf8(bytes.subarray(start, ends[at])),
+    );
+    return index < 0 ? undefined : this.badValue(bytes, index, reason);
   }
 
   private misshapen(bytes: Buffer): string {
@@ -168,7 +186,8 @@ export class RowDecoder {
     const counted = `has ${count} field${count === 1 ? '' : 's'}, but ${expected} ${expected === 1 ? 'is' : 'are'} expected`;
     const trailing = count === expected + 1 && this.scanner.syntax.roleAt(bytes, end - 1, end) === FIELD;
     let hint = trailing ? ' It ends in a separator, which starts one more field.' : '';
-    if (!this.recorded && !this.hive) hint += flagsThatFit(this.dialect, expected, bytes.subarray(start));
+    if (!this.recorded && (!this.hive || this.dialect.writer))
+      hint += writersThatFit(this.dialect, expected, bytes.subarray(start));
     return `: ${this.shownRecord(bytes)} ${problem ?? counted}.${hint}`;
   }
 
@@ -176,4 +195,16 @@ export class RowDecoder {
     const { start, end } = this.scanner;
     return shown(bytes.toString('utf8', start, Math.min(end, start + 1024)));
   }
+}
+
+/** Bytes as they stand: a binary's own, or the digits in base 256 of a number. */
+function bareParser({ type, bitBytes }: WantedField, parseDigits: Parser): Parser {
+  if (type.kind === 'binary') return createParser({ kind: 'string' });
+  return (bytes, start, end, column, row) => {
+    // MariaDB escapes none of these bytes, so one that is an escape or a line end goes missing.
+    if (end - start !== bitBytes)
+      return `is not the ${bitBytes} bytes of a BIT, which a dump may lose. Copy the table with sluice import`;
+    const digits = Buffer.from(String(BigInt(`0x0${bytes.toString('hex', start, end)}`)));
+    return parseDigits(digits, 0, digits.length, column, row);
+  };
 }

@@ -1,59 +1,56 @@
 import type { Field } from '../../batch/types.ts';
 import type { TextDialect } from '../format.ts';
-import { declaredQuote, escapeOf, nullOption } from './dialect.ts';
+import { type InputDialect, WRITER_NAMES, type WriterName } from '../input-options.ts';
+import { declaredQuote, nullOption } from './dialect.ts';
 import { RecordScanner } from './scan.ts';
 import { Syntax } from './syntax.ts';
+import { WRITERS } from './writers.ts';
 
 // Advice on a line that does not fit the flags. A guess only ever words a message: it never decides how a file is read.
+// It names writers, because a flag that makes one line fit would leave Sqoop's NULLs and escapes to change other lines.
 
 const SEPARATORS = [',', '\t', ';', '|', '\x01', '~', '^', ':', ' '];
 const SAMPLE_BYTES = 256 * 1024;
-const SPELLINGS: Record<string, string> = { '\t': "'\\t'", '\x01': "'\\001'", '\\': "'\\\\'", "'": `"'"` };
+const SPELLINGS: Record<string, string> = { '\t': "'\\t'", '\x01': "'\\001'" };
+export const FOR_SQOOP = "For Sqoop's files, repeat the import's delimiter and null flags";
+const NAME_IT = 'Name the program that wrote the file with --input-writer';
 
-function spelling(character: string): string {
-  return SPELLINGS[character] ?? `'${character}'`;
+export function nameTheWriter(...names: WriterName[]): string {
+  return `${NAME_IT} (${names.join(', ')})`;
 }
 
-/** Names the fewest flags under which the record at the start of `bytes` has the right number of fields. */
-export function flagsThatFit(dialect: TextDialect, fields: number, bytes: Buffer): string {
-  const candidates = [dialect.fieldSeparator, ...SEPARATORS].flatMap((fieldSeparator) =>
-    [declaredQuote(dialect), '"', "'"].flatMap((quote) =>
-      [escapeOf(dialect), '\\'].map((escape) => {
-        const flags = [
-          fieldSeparator !== dialect.fieldSeparator &&
-            `--input-fields-terminated-by ${spelling(fieldSeparator)}`,
-          quote && quote !== dialect.quote && `--input-optionally-enclosed-by ${spelling(quote)}`,
-          escape && escape !== dialect.escape && `--input-escaped-by ${spelling(escape)}`,
-        ];
-        return { dialect: { ...dialect, fieldSeparator, quote, escape }, flags: flags.filter(Boolean) };
-      }),
-    ),
-  );
-  const fitting = candidates
-    .toSorted((left, right) => left.flags.length - right.flags.length)
-    .find((candidate) => {
-      if (fields === 1 && candidate.dialect.fieldSeparator !== dialect.fieldSeparator) return false;
-      const scanner = new RecordScanner(
-        new Syntax(candidate.dialect, { quotes: Boolean(candidate.dialect.quote) }),
-        0,
-      );
-      scanner.scan(bytes, 0, Math.min(bytes.length, SAMPLE_BYTES), true);
-      return candidate.flags.length > 0 && scanner.count === fields && scanner.problem === undefined;
+export const NAME_CSV_WRITER = nameTheWriter('spark', 'athena', 'psql-csv', 'excel');
+
+/** Names the writers under which the record at the start of `bytes` has the right number of fields. */
+export function writersThatFit(dialect: InputDialect, fields: number, bytes: Buffer): string {
+  const fits = (candidate: InputDialect) => {
+    const quotes = candidate.style === 'sqoop' && declaredQuote(candidate) !== undefined;
+    const scanner = new RecordScanner(new Syntax(candidate, { quotes }), 0);
+    scanner.scan(bytes, 0, Math.min(bytes.length, SAMPLE_BYTES), true);
+    return scanner.count === fields && scanner.problem === undefined;
+  };
+  for (const fieldSeparator of [dialect.fieldSeparator, ...(fields > 1 ? SEPARATORS : [])]) {
+    const flag = `--input-fields-terminated-by ${SPELLINGS[fieldSeparator] ?? `'${fieldSeparator}'`}`;
+    if (dialect.writer && fits({ ...dialect, fieldSeparator })) return ` It would fit with ${flag}.`;
+    const fitting = WRITER_NAMES.filter((writer) => {
+      const { settings } = WRITERS[writer];
+      // Those who write commas are often told to write something else.
+      const isUsual = [',', fieldSeparator].some((usual) => usual === settings.fieldSeparator);
+      return isUsual && fits({ ...dialect, ...settings, fieldSeparator, writer });
     });
-  return fitting
-    ? ` It would fit with ${fitting.flags.join(' ')}.`
-    : ' Check the line, and that --columns, --input-fields-terminated-by, --input-lines-terminated-by, ' +
-        '--input-optionally-enclosed-by and --input-escaped-by describe the file.';
+    if (fitting.length > 0)
+      return ` ${nameTheWriter(...fitting)}${fieldSeparator === ',' ? '' : `, and add ${flag}`}. ${FOR_SQOOP}.`;
+  }
+  return ` Check the line, --columns and --skip-lines. ${NAME_IT}. ${FOR_SQOOP}.`;
 }
 
 export function nullFlag(dialect: TextDialect, field: Field): string {
   return nullOption(dialect, field) === 'nullString' ? '--input-null-string' : '--input-null-non-string';
 }
 
-export function valueHint(dialect: TextDialect, field: Field, value: string): string {
-  const quote = /^(["']).*\1$/s.exec(value)?.[1];
-  if (quote && quote !== dialect.quote)
-    return ` If the file quotes its values, add --input-optionally-enclosed-by ${spelling(quote)}.`;
+export function valueHint(value: string): string {
+  if (/^(["']).*\1$/s.test(value)) return ` ${NAME_CSV_WRITER}. ${FOR_SQOOP}.`;
   if (!/^(?:null|none|nil|nan|#?n\/?a|\(null\)|-|\?)$/i.test(value)) return '';
-  return ` If it stands for NULL, add ${nullFlag(dialect, field)} '${value}'.`;
+  const flags = `--input-null-non-string '${value}', and --input-null-string '${value}' if it does in text columns too`;
+  return ` If it stands for NULL, add ${flags}.`;
 }

@@ -1,15 +1,17 @@
 import { TextBuffer } from '../../batch/render-buffer.ts';
-import type { FileFormat, Format, TextDialect } from '../format.ts';
+import type { Format } from '../format.ts';
 import { compressInto, HADOOP_CODECS, sniffCodec, SUFFIXES } from '../hadoop-codecs.ts';
+import type { InputDialect, InputFormat } from '../input-options.ts';
 import { resolveDialect } from './dialect.ts';
 import { RowEncoder } from './encode.ts';
+import { needsDecoding } from './encoding.ts';
 import { readText } from './read.ts';
 import { cutText } from './sections.ts';
 import { serdeOf } from './serde.ts';
 
 const WRITE_BYTES = 512 * 1024;
 
-function dialectOf({ dialect }: FileFormat): TextDialect {
+function dialectOf({ dialect }: InputFormat): InputDialect {
   return dialect ?? resolveDialect(undefined, 'sqoop');
 }
 
@@ -50,8 +52,10 @@ export const format: Format = {
   readFields: async () => undefined,
 
   async sections(file, fileFormat, bytes) {
-    const cuttable = file.size > bytes && fileFormat.codec === 'none' && !(await sniffCodec(file));
-    return cuttable ? cutText(file, dialectOf(fileFormat), bytes) : [{ start: 0, end: file.size }];
+    const dialect = dialectOf(fileFormat);
+    const isPlain = fileFormat.codec === 'none' && !needsDecoding(dialect.encoding);
+    const cuttable = file.size > bytes && isPlain && !(await sniffCodec(file));
+    return cuttable ? cutText(file, dialect, bytes) : [{ start: 0, end: file.size }];
   },
 
   read: (file, request, consume) => readText(file, dialectOf(request.format), request, consume),

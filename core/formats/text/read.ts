@@ -7,44 +7,49 @@ import {
   createBatch,
 } from '../../batch/batch.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
-import { TextBuffer } from '../../batch/render-buffer.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { spells, TextBuffer } from '../../batch/render-buffer.ts';
+import { SluiceError } from '../../errors.ts';
 import { chunksOf } from '../byte-reader.ts';
-import { createDelivery } from '../deliver.ts';
-import type { ReadRequest, TextDialect } from '../format.ts';
+import { createDelivery, type Delivery } from '../deliver.ts';
 import { decompressed, sniffCodec } from '../hadoop-codecs.ts';
+import type { InputDialect, InputRequest } from '../input-options.ts';
 import { RowDecoder } from './decode.ts';
-import { isJavaString, nullOption } from './dialect.ts';
-import { INCOMPLETE } from './scan.ts';
-import { BOM, CR, LF, MAX_RECORD_BYTES, RECORD_LIMIT, startsWithBom } from './syntax.ts';
+import { isJavaString, NONE, nullOption } from './dialect.ts';
+import { asUtf8, needsDecoding } from './encoding.ts';
+import { nameTheWriter } from './hints.ts';
+import { HEAD_BYTES, type Preamble, readPreamble } from './preamble.ts';
+import { INCOMPLETE, RecordScanner } from './scan.ts';
+import { BOM, CR, FIELD, LF, MAX_RECORD_BYTES, RECORD_LIMIT, startsWithBom, Syntax } from './syntax.ts';
+import { writerOf } from './writers.ts';
 
 const LONG_RECORD_BYTES = 8 * 1024 * 1024;
 
 export async function readText(
   file: ByteSource,
-  dialect: TextDialect,
-  request: ReadRequest,
+  dialect: InputDialect,
+  request: InputRequest,
   consume: BatchConsumer,
 ): Promise<void> {
   const { start, end } = request.section ?? { start: 0, end: file.size };
   const whole = start === 0 && end >= file.size;
-  const chunks = whole
+  const stored = whole
     ? decompressed(file, (await sniffCodec(file)) ?? (request.writtenFields ? request.format.codec : 'none'))
     : chunksOf(file, start, end);
-  const reader = new LineReader(file, dialect, request);
-  const deliver = createDelivery(file, reader.batch.fields, request, consume);
-  const flush = async () => {
-    if (reader.batch.rows > 0) await deliver(reader.batch, (row) => reader.describe(reader.rowLines[row]));
-    reader.clear();
+  const chunks = needsDecoding(dialect.encoding) ? asUtf8(file, stored, dialect.encoding) : stored;
+  const preambleOf = async (first: Buffer): Promise<Preamble> => {
+    if (request.writtenFields) return { lines: dialect.headerLines ?? 0, titles: 0 };
+    const head = whole ? first : await file.read(0, Math.min(file.size, HEAD_BYTES));
+    return readPreamble(file, head.subarray(0, HEAD_BYTES), dialect, request.fields);
   };
+  let reader: LineReader | undefined;
   for await (const { bytes, final, keepFrom } of windowsOf(chunks)) {
+    reader ??= new LineReader(file, dialect, await preambleOf(bytes), request, consume);
     let at = reader.open(bytes);
-    while ((at = reader.fill(bytes, at, final)) < bytes.length && reader.isFull) await flush();
-    if (reader.isFull) await flush();
+    while ((at = reader.fill(bytes, at, final)) < bytes.length && reader.isFull) await reader.flush();
+    if (reader.isFull || final) await reader.flush();
     if (bytes.length - at > MAX_RECORD_BYTES) throw reader.tooLong();
     keepFrom(at);
   }
-  await flush();
 }
 
 interface Window {
@@ -56,7 +61,7 @@ interface Window {
 
 export async function* windowsOf(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Window> {
   const pending = new TextBuffer();
-  let enough = BOM.length;
+  let enough = HEAD_BYTES;
   const keepFrom = (at: number) => {
     pending.bytes.copyWithin(0, at, pending.length);
     pending.length -= at;
@@ -73,46 +78,57 @@ export async function* windowsOf(chunks: AsyncIterable<Uint8Array>): AsyncGenera
   yield { bytes: pending.contents(), final: true, keepFrom };
 }
 
-const squeezed = (name: string) => name.toLowerCase().replace(/[\s_"'`-]/g, '');
-
 /** Fills a batch from lines, counting them and passing over those of a user's file that are no rows. */
 class LineReader {
-  readonly batch: Batch;
-  readonly rowLines: Float64Array;
+  private readonly batch: Batch;
+  private readonly rowLines: Float64Array;
   private readonly file: ByteSource;
-  private readonly dialect: TextDialect;
-  private readonly request: ReadRequest;
+  private readonly dialect: InputDialect;
+  private readonly preamble: Preamble;
+  private readonly request: InputRequest;
   private readonly decoder: RowDecoder;
+  private readonly deliver: Delivery;
+  /** For the preamble, where a quote or an escape means nothing. */
+  private readonly plainLines: RecordScanner;
   private line: number;
   private batchBytes = 0;
   private atFileStart: boolean;
-  private headerPossible: boolean;
   /** How far the current window is known to be valid UTF-8. */
   private validEnd = 0;
   /** A blank line that may be a row of a one-column file, and is in doubt once another row follows it. */
   private doubtfulLine = 0;
 
-  constructor(file: ByteSource, dialect: TextDialect, request: ReadRequest) {
+  constructor(
+    file: ByteSource,
+    dialect: InputDialect,
+    preamble: Preamble,
+    request: InputRequest,
+    consume: BatchConsumer,
+  ) {
     this.file = file;
     this.dialect = dialect;
+    this.preamble = preamble;
     this.request = request;
-    this.decoder = new RowDecoder(dialect, request);
+    this.decoder = new RowDecoder(dialect, request, preamble);
+    this.deliver = createDelivery(file, this.decoder.fields, request, consume);
+    this.plainLines = new RecordScanner(new Syntax({ ...dialect, escape: NONE }, { quotes: false }), 0);
     this.rowLines = new Float64Array(batchCapacity(this.decoder.fields));
     this.batch = createBatch(this.decoder.fields, this.rowLines.length);
     this.line = request.section?.line ?? 1;
     this.atFileStart = !request.section?.start;
-    this.headerPossible = this.atFileStart && dialect.style === 'sqoop';
+    if (this.atFileStart && request.skipped) request.skipped.titles += preamble.titles;
   }
 
   get isFull(): boolean {
     return this.batch.rows === this.rowLines.length || this.batchBytes >= BATCH_BYTES;
   }
 
-  clear(): void {
+  async flush(): Promise<void> {
+    if (this.batch.rows > 0) await this.deliver(this.batch, (row) => this.describe(this.rowLines[row]));
     this.batch.rows = this.batchBytes = 0;
   }
 
-  describe(line: number): string {
+  private describe(line: number): string {
     const { section } = this.request;
     return section?.start && section.line === undefined
       ? `line ${line} after byte ${section.start}`
@@ -142,10 +158,14 @@ class LineReader {
   fill(bytes: Buffer, first: number, final: boolean): number {
     const { batch, decoder, rowLines } = this;
     const { scanner, recorded } = decoder;
-    const skipsNewlines = !recorded && !scanner.syntax.newlines;
-    const headerLines = this.dialect.headerLines ?? 0;
+    const skipsNewlines = !recorded && !'\r\n'.includes(this.dialect.lineSeparator);
     const limit = bytes.length;
     let at = first;
+    for (; at < limit && this.line <= this.preamble.lines; this.line++) {
+      const next = this.plainLines.scan(bytes, at, limit, final);
+      if (next === INCOMPLETE) return at;
+      at = next;
+    }
     while (at < limit && !this.isFull) {
       // Editors end a file with a newline even where another character ends its records.
       if (skipsNewlines && (bytes[at] === LF || bytes[at] === CR) && scanner.syntax.roles[bytes[at]] === 0) {
@@ -155,7 +175,7 @@ class LineReader {
       const next = scanner.scan(bytes, at, limit, final);
       if (next === INCOMPLETE) break;
       if (next - at > MAX_RECORD_BYTES) throw this.tooLong();
-      if (this.line > headerLines && (recorded || this.isRow(bytes))) {
+      if (recorded || this.isRow(bytes)) {
         const problem = decoder.decode(bytes, batch, batch.rows, scanner.end <= this.validEnd);
         if (problem === undefined) rowLines[batch.rows++] = this.line;
         else this.reject(this.line, problem, bytes.toString('utf8', at, scanner.end));
@@ -178,57 +198,63 @@ class LineReader {
   }
 
   private isRow(bytes: Buffer): boolean {
-    const { scanner, recordFields } = this.decoder;
-    if (scanner.count === 1 || scanner.end - scanner.start < scanner.count) {
-      if (this.isBlank(bytes)) return false;
-      if (this.doubtfulLine > 0) {
-        const advice = `Remove it, write "" with --input-optionally-enclosed-by '"', or add --input-null-string '' to load it as NULL`;
-        this.reject(
-          this.doubtfulLine,
-          `: a blank line in a file of one column may or may not be a row. ${advice}.`,
-          '',
-        );
-        this.doubtfulLine = 0;
-      }
+    const { count, start, end, syntax } = this.decoder.scanner;
+    if (count > 1 && end - start === (count - 1) * syntax.widths[FIELD] && this.isEmptyRow()) {
+      if (this.request.skipped) this.request.skipped.emptyRows++;
+      return false;
     }
-    if (!this.headerPossible) return true;
-    this.headerPossible = false;
-    return scanner.count !== recordFields.length || !this.isHeader(bytes);
+    if (count === 1 && this.isBlank(bytes)) return false;
+    if (this.doubtfulLine > 0) {
+      const advice = `${nameTheWriter('psql-csv', 'psql-text', 'athena', 'mysqldump', 'excel', 'sqoop')}, or remove the line`;
+      this.reject(
+        this.doubtfulLine,
+        `: a blank line in a file of one column may or may not be a row. ${advice}.`,
+        '',
+      );
+      this.doubtfulLine = 0;
+    }
+    const { header } = this.preamble;
+    if (!header || !this.repeats(bytes, header)) return true;
+    const advice = `If files were joined, remove it. If it is a row, add --skip-lines ${this.preamble.lines}`;
+    this.reject(this.line, `: the line repeats the header. ${advice}.`, header.toString());
+    return false;
   }
 
-  /** Whether the record is white space, or the bare separators that a spreadsheet saves for an empty row. */
+  private repeats(bytes: Buffer, header: Buffer): boolean {
+    const { start, end } = this.decoder.scanner;
+    const marked = end - start === header.length + BOM.length && startsWithBom(bytes, start, end);
+    return spells(bytes, marked ? start + BOM.length : start, end, header);
+  }
+
+  /** Whether bare separators are what a spreadsheet saves for an empty row. */
+  private isEmptyRow(): boolean {
+    const { dialect } = this;
+    if (dialect.writer || dialect.style === 'hive') return writerOf(dialect).savesEmptyRows === true;
+    // Sqoop writes no header. Without one it could have written the row, unless some column has no way to be empty.
+    if (this.preamble.header || dialect.skipLines) return true;
+    return !this.decoder.recordFields.every(
+      (field) =>
+        isJavaString(field) || field.type.kind === 'binary' || dialect[nullOption(dialect, field)] === '',
+    );
+  }
+
+  /** Whether a line with no separator is white space that stands for no row. */
   private isBlank(bytes: Buffer): boolean {
     const { dialect } = this;
     const { scanner, recordFields } = this.decoder;
     const [first] = recordFields;
-    if (scanner.count > 1) {
-      // Sqoop could have written the row, unless some column has no way to be empty.
-      const couldBeWritten = recordFields.every(
-        (field) =>
-          isJavaString(field) || field.type.kind === 'binary' || dialect[nullOption(dialect, field)] === '',
-      );
-      return dialect.style === 'sqoop' && !couldBeWritten;
-    }
     for (let at = scanner.start; at < scanner.end; at++)
       if (bytes[at] !== 0x20 && bytes[at] !== 0x09) return false;
-    if (recordFields.length > 1) return true;
+    if (recordFields.length > 1 || this.preamble.fieldSeparator === '') return true;
+    if (writerOf(dialect).savesEmptyRows && scanner.end === scanner.start) {
+      if (this.request.skipped) this.request.skipped.emptyRows++;
+      return true;
+    }
     if (dialect.style === 'hive' || dialect[nullOption(dialect, first)] === '') return false;
+    if (dialect.writer && first.type.kind === 'binary') return false;
     if (!isJavaString(first)) return true;
-    if (scanner.end > scanner.start) return false;
+    if (dialect.writer || scanner.end > scanner.start) return false;
     this.doubtfulLine ||= this.line;
     return true;
-  }
-
-  private isHeader(bytes: Buffer): boolean {
-    const { scanner, recordFields } = this.decoder;
-    const names = recordFields.map(({ name }) => squeezed(name));
-    const places = names.map((_, index) => squeezed(scanner.text(bytes, index)));
-    if (places.every((name, index) => name === names[index])) return true;
-    if (places.toSorted().join() !== names.toSorted().join()) return false;
-    const order = places.map((name) => recordFields[names.indexOf(name)].name).join(',');
-    throw new SluiceError(
-      'BAD_FILE',
-      `${this.file.name}, ${this.describe(this.line)}: the header lists the columns in another order. Add --columns ${shown(order, 2000)}.`,
-    );
   }
 }

@@ -23,8 +23,9 @@ export class RecordScanner {
   lines = 0;
   /** What is wrong with its quoting. */
   problem: string | undefined = undefined;
+  /** False if it is sure to hold nothing but plain bytes and separators. */
+  flagged = false;
   private fieldFlags = 0;
-  private flagged = false;
 
   constructor(syntax: Syntax, fields: number) {
     this.syntax = syntax;
@@ -88,7 +89,7 @@ export class RecordScanner {
         }
         role = syntax.roleAt(bytes, at, limit);
         if (role === FIELD || role === LINE) break;
-        if (role === ESCAPE) {
+        if (role === ESCAPE && syntax.escapesOutsideQuotes) {
           at = this.skipEscaped(bytes, at, limit);
         } else if (role === QUOTE && at === first && last < 0) {
           first += widths[QUOTE];
@@ -114,7 +115,7 @@ export class RecordScanner {
     const escaped = at + this.syntax.widths[ESCAPE];
     this.fieldFlags |= ESCAPED;
     if (escaped >= limit) this.problem ??= 'ends in an escape character';
-    else if (bytes[escaped] === LF && this.syntax.newlines) this.lines++;
+    else if (bytes[escaped] === LF && this.syntax.roles[LF] === LINE) this.lines++;
     return escaped + 1;
   }
 
@@ -145,7 +146,7 @@ export class RecordScanner {
     return limit;
   }
 
-  /** Puts a field in `out` by Sqoop's rule, that an escape makes the next character literal, and undoubles quotes. */
+  /** Puts a field in `out` without its escapes, and undoubles quotes. */
   unescape(bytes: Buffer, index: number, out: TextBuffer): void {
     const { syntax } = this;
     const end = this.ends[index];
@@ -157,9 +158,23 @@ export class RecordScanner {
     for (let at = this.starts[index]; at < end; at++) {
       const role = syntax.roleAt(bytes, at, end);
       if (role === ESCAPE || (role === QUOTE && quoted)) at += syntax.widths[role];
-      into[length++] = bytes[at];
+      into[length++] = role === ESCAPE ? syntax.unescaped[bytes[at]] : bytes[at];
     }
     out.length = length;
+  }
+
+  /** The letters and digits that follow an escape in a field. */
+  escapedLetters(bytes: Buffer, index: number): string[] {
+    const { syntax } = this;
+    const end = this.ends[index];
+    const letters = [];
+    for (let at = this.starts[index]; at < end; at++) {
+      if (syntax.roleAt(bytes, at, end) !== ESCAPE) continue;
+      at += syntax.widths[ESCAPE];
+      const character = String.fromCharCode(bytes[at]);
+      if (syntax.roles[bytes[at]] === PLAIN && /[a-z\d]/i.test(character)) letters.push(character);
+    }
+    return letters;
   }
 
   /** A field as it stands in the file, inside any quotes. */

@@ -1,6 +1,9 @@
 import type { ByteSource } from '../../batch/bytes.ts';
 import { chunksOf } from '../byte-reader.ts';
-import type { Section, TextDialect } from '../format.ts';
+import type { Section } from '../format.ts';
+import type { InputDialect } from '../input-options.ts';
+import { declaredQuote } from './dialect.ts';
+import { mayNameSeparator } from './preamble.ts';
 import { windowsOf } from './read.ts';
 import { INCOMPLETE, RecordScanner } from './scan.ts';
 import { BOM, CR, ESCAPE, LF, MAX_RECORD_BYTES, QUOTE, startsWithBom, Syntax } from './syntax.ts';
@@ -12,7 +15,7 @@ const MAX_SCANNED_BYTES = 4 * 1024 ** 3;
  * Cuts an uncompressed file between records. A line separator may be quoted or escaped, and only reading
  * from the start can tell; doing so also gives each section the number of its first line.
  */
-export async function cutText(file: ByteSource, dialect: TextDialect, bytes: number): Promise<Section[]> {
+export async function cutText(file: ByteSource, dialect: InputDialect, bytes: number): Promise<Section[]> {
   const sections: Section[] = [{ start: 0, end: file.size, line: 1 }];
   const syntax = new Syntax(dialect);
   const scanner = new RecordScanner(syntax, 0);
@@ -24,6 +27,8 @@ export async function cutText(file: ByteSource, dialect: TextDialect, bytes: num
   let wanted = bytes;
   for await (const window of windowsOf(chunksOf(file, 0, Math.min(file.size, MAX_SCANNED_BYTES)))) {
     const text = window.bytes;
+    // A quote opens only after a separator, and which that is may be for a header to say.
+    if (offset === 0 && declaredQuote(dialect) && mayNameSeparator(text, dialect)) break;
     const everyLineEndsRecord = syntax.newlines && !hiders.some((hider) => text.includes(hider));
     let at = offset === 0 && startsWithBom(text, 0, text.length) ? BOM.length : 0;
     for (;;) {

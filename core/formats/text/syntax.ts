@@ -1,6 +1,7 @@
 import { spells } from '../../batch/render-buffer.ts';
-import type { TextDialect } from '../format.ts';
+import type { InputDialect } from '../input-options.ts';
 import { escapeOf, quoteOf } from './dialect.ts';
+import { writerOf } from './writers.ts';
 
 /** The most that one row may take as text. It bounds a reader's memory, and the writer keeps to it. */
 export const MAX_RECORD_BYTES = 128 * 1024 * 1024;
@@ -11,7 +12,7 @@ export const FIELD = 1;
 export const LINE = 2;
 export const QUOTE = 3;
 export const ESCAPE = 4;
-/** The first byte of a delimiter outside ASCII, which other characters share. */
+/** A byte that may well be plain, such as the first of a delimiter outside ASCII, which other characters share. */
 const WIDE = 5;
 
 export const LF = 0x0a;
@@ -27,8 +28,11 @@ export class Syntax {
   readonly widths: Int32Array;
   /** Whether LF, CR and CRLF all end a line, as they do for Hadoop. */
   readonly newlines: boolean;
+  readonly escapesOutsideQuotes: boolean;
+  /** What each byte stands for after an escape. */
+  readonly unescaped = Uint8Array.from({ length: 256 }, (_, byte) => byte);
 
-  constructor(dialect: TextDialect, { quotes = dialect.style === 'sqoop', lines = true } = {}) {
+  constructor(dialect: InputDialect, { quotes = dialect.style === 'sqoop', lines = true } = {}) {
     const { fieldSeparator, lineSeparator } = dialect;
     const characters = [
       '',
@@ -42,8 +46,17 @@ export class Syntax {
     this.delimiters.forEach((delimiter, role) => {
       if (delimiter.length > 0) this.roles[delimiter[0]] = delimiter.length === 1 ? role : WIDE;
     });
-    this.newlines = lines && '\r\n'.includes(lineSeparator);
+    const { bareCr, escapesInQuotesOnly, escapedLetters = {} } = writerOf(dialect);
+    this.escapesOutsideQuotes = !escapesInQuotesOnly;
+    for (const [letter, meaning] of Object.entries(escapedLetters))
+      this.unescaped[letter.charCodeAt(0)] = meaning.charCodeAt(0);
+    this.newlines = lines && !bareCr && '\r\n'.includes(lineSeparator);
     if (this.newlines) this.roles[LF] = this.roles[CR] = LINE;
+  }
+
+  /** Keeps records that hold the byte off the scanner's fast path, so that only they need a closer look. */
+  watch(byte: number): void {
+    this.roles[byte] ||= WIDE;
   }
 
   roleAt(bytes: Uint8Array, at: number, end: number): number {

@@ -1,8 +1,11 @@
-import type { Field } from '../../batch/types.ts';
+import type { ColumnType } from '../../batch/types.ts';
+import { parseHiveType } from '../../catalog/names.ts';
 import type { Target, TargetColumn } from '../../databases/loader.ts';
 import { chooseColumns, findNamed, noSuchColumn } from '../../databases/source-sql.ts';
 import { mapFields } from '../../databases/type-mapping.ts';
 import { shown, SluiceError } from '../../errors.ts';
+import type { WantedField } from '../../formats/input-options.ts';
+import { UNNAMED_INDEX, unreadableColumn } from '../../formats/named-columns.ts';
 import type { ExportJob } from '../../job/schema.ts';
 import type { InputFile } from './input.ts';
 import type { Piece, Shape } from './state.ts';
@@ -37,7 +40,13 @@ export function matchColumns(to: Destination, target: Target, files: readonly In
   const matched = files.map((file) => {
     const partitions = partitionsOf(file);
     const inPath = partitions.map(({ column }) => column);
-    const key = JSON.stringify([file.format, file.names, file.writtenFields, inPath.map(({ name }) => name)]);
+    const key = JSON.stringify([
+      file.format,
+      file.names,
+      file.writtenFields,
+      file.hiveTypes,
+      inPath.map(({ name }) => name),
+    ]);
     const kind = kinds.get(key) ?? {
       file,
       bindings: bind(to, target, wanted, inPath, file),
@@ -68,7 +77,7 @@ export function matchColumns(to: Destination, target: Target, files: readonly In
   return {
     columns,
     keys: updateKeys(to, target, columns),
-    shapes: [...kinds.values()].map(({ file, bindings }) => toShape(file, bindings, columns)),
+    shapes: [...kinds.values()].map(({ file, bindings }) => toShape(file, bindings, columns, target)),
     pieces: matched.map(({ file: { location, file }, partitions, kind }) => ({
       location,
       entry: { key: file.key, size: file.size, etag: file.etag, modifiedMs: file.modifiedMs },
@@ -115,7 +124,11 @@ function bind(
   const { names } = file;
   if (!names) return inOrder.map((column) => ({ name: column.name, column }));
   const byName = names.map((name) => ({ name, column: findColumn(wanted, name) }));
-  const stranger = byName.find(({ column }) => !column);
+  // An index with no name is only row labels, unless a column goes without a value that it may have been meant for.
+  const isUnfed = inOrder.some(
+    (column) => column.generated !== 'always' && !byName.some((each) => each.column === column),
+  );
+  const stranger = byName.find(({ name, column }) => !column && (name !== UNNAMED_INDEX || isUnfed));
   if (names.length === inOrder.length && (file.writtenFields || to.call)) {
     // Sqoop's scripts count on positions: --columns says what a text file's fields are, whatever their names.
     const contradicted = byName.some(({ column }, index) => column && column !== inOrder[index]);
@@ -124,6 +137,12 @@ function bind(
       return names.map((name, index) => ({ name, column: inOrder[index] }));
   }
   const path = `${file.location}/${file.file.key}`;
+  if (stranger?.name === UNNAMED_INDEX && !to.columns) {
+    throw new SluiceError(
+      'USAGE',
+      `${path} has a pandas index with no name, and lacks a column of ${target.label}. If the index is that column, name it so. If not, name the columns to export with --columns.`,
+    );
+  }
   if (stranger && !to.columns) {
     throw new SluiceError(
       'USAGE',
@@ -148,16 +167,47 @@ function bind(
   return bound;
 }
 
-function toShape({ format, writtenFields }: InputFile, bindings: Binding[], columns: TargetColumn[]): Shape {
+function toShape(file: InputFile, bindings: Binding[], columns: TargetColumn[], target: Target): Shape {
+  const { format, writtenFields, hiveTypes } = file;
   const byPosition = !writtenFields && (format.name === 'text' || format.name === 'sequencefile');
   const read = bindings.filter(({ column }) => byPosition || (column && columns.includes(column)));
-  const fields = read.map(({ name, column }): Field => ({
-    name,
-    type: column?.type ?? { kind: 'string' },
-    jdbcType: column?.jdbcType,
-  }));
+  const fields = read.map(({ name, column }, index): WantedField => {
+    if (!column) return { name, type: { kind: 'string' } };
+    const { type, jdbcType, sqlType, limits } = column;
+    return {
+      name,
+      type,
+      jdbcType,
+      storedType: hiveTypes && storedTypeOf(file, name, hiveTypes[index], type),
+      takesJson: takesJson(target, column, hiveTypes !== undefined),
+      bitBytes: limits.form === 'bits' ? Math.ceil(Number(/\d+/.exec(sqlType)) / 8) : undefined,
+    };
+  });
   const places = columns.map((column) => read.findIndex((binding) => binding.column === column));
   return { format, fields, writtenFields, places };
+}
+
+/**
+ * PostgreSQL's literal suits arrays, even under a mapping to String, and text that may go back into one. A range would
+ * take `[1,2]` for its bounds. Every other type may be JSON: a domain, or MariaDB's, which is a binary LONGTEXT.
+ */
+function takesJson(target: Target, { name, type, sqlType }: TargetColumn, fromHive: boolean): boolean {
+  if (type.kind !== 'string' || findNamed(target.columns, name)?.type.kind === 'list') return false;
+  const isText = /^((tiny|medium|long)?text|(var)?char(acter)?)\b/.test(sqlType);
+  return isText ? fromHive || sqlType.startsWith('longtext COLLATE utf8mb4_bin') : !sqlType.endsWith('range');
+}
+
+/** Hive's text spells lists and binaries in ways of its own, so there the table's type says how to read a field. */
+function storedTypeOf(
+  { location }: InputFile,
+  name: string,
+  hiveType: string,
+  wanted: ColumnType,
+): ColumnType | undefined {
+  if (/(map|struct|uniontype)\s*<|<.*</i.test(hiveType))
+    throw unreadableColumn(location, name, 'a struct, map or nested list', 'have Hive write it as JSON');
+  if (/^\s*(array|binary)\b/i.test(hiveType)) return parseHiveType(hiveType);
+  return wanted.kind === 'list' || wanted.kind === 'binary' ? { kind: 'string' } : undefined;
 }
 
 function updateKeys(to: Destination, target: Target, columns: readonly TargetColumn[]): string[] {

@@ -9,9 +9,10 @@ import { readDataset, writtenLayout } from '../../dataset/index.ts';
 import type { DataFile, Layout } from '../../dataset/record.ts';
 import { hasCode, shown, SluiceError } from '../../errors.ts';
 import { detectFormat, formatOfStorage } from '../../formats/detect.ts';
-import type { FileFormat } from '../../formats/format.ts';
+import type { InputFormat } from '../../formats/input-options.ts';
 import { loadFormat } from '../../formats/registry.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
+import { usersDialect, withInputOptions, writerOf } from '../../formats/text/writers.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
 import { CALLS_AT_ONCE, OWN_DIRECTORY } from '../../store/keys.ts';
 import { resolveLocation, resolveWarehouse, splitLocation } from '../../store/location.ts';
@@ -30,11 +31,13 @@ interface ListedFile {
 }
 
 export interface InputFile extends ListedFile {
-  format: FileFormat;
+  format: InputFormat;
   /** The file's columns, where it, its record or its table names them. */
   names?: string[];
   /** Set for lines or records that we wrote. */
   writtenFields?: Field[];
+  /** The Hive type of each of `names`, where only the table knows what a line's fields are. */
+  hiveTypes?: string[];
 }
 
 interface Listing {
@@ -65,7 +68,7 @@ export async function findInput(run: ExportRun): Promise<{ location: string; fil
       `${location} has no partition ${shown(partition)}. Check its keys and values.`,
     );
   }
-  const filled = chosen.filter(({ file }) => file.size > 0);
+  const filled = chosen.filter(({ file }) => file.size > 0 && !writerOf(from).sideFiles?.test(file.key));
   return {
     location,
     files: await pMap(filled, (file) => inspect(run, file, table), { concurrency: CALLS_AT_ONCE }),
@@ -191,7 +194,8 @@ async function listTable(
 }
 
 async function inspect(run: ExportRun, listed: ListedFile, table: Table | undefined): Promise<InputFile> {
-  const { text } = run.job.from;
+  const { from } = run.job;
+  const { text, calendar } = from;
   const source = (await openStore(listed.location)).open(listed.file);
   const layout = await writtenLayout(listed.file, source);
   if (layout && layout.format.name !== 'avro') {
@@ -205,7 +209,7 @@ async function inspect(run: ExportRun, listed: ListedFile, table: Table | undefi
       writtenFields,
     };
   }
-  const format = await detectFormat(source);
+  const format = { ...(await detectFormat(source)), calendar };
   const fields = await (await loadFormat(format.name)).readFields(source);
   const declared = table?.columns.map(({ name }) => name);
   if (fields) {
@@ -216,10 +220,10 @@ async function inspect(run: ExportRun, listed: ListedFile, table: Table | undefi
   }
   const stored = table && formatOfStorage(table.storage).dialect;
   // A file that was edited or added by hand is taken to be like its neighbours, unless flags say otherwise.
-  const { style = 'sqoop', ...usual } = listed.datasetLayout?.format.dialect ?? {};
-  const given = Object.entries(text ?? {}).filter(([, value]) => value !== undefined);
-  const dialect = stored
-    ? resolveDialect(text, stored.style, stored)
-    : resolveDialect({ ...usual, ...Object.fromEntries(given) }, style);
-  return { ...listed, format: { ...format, dialect }, names: declared };
+  const dialect =
+    stored && !from.writer
+      ? withInputOptions(resolveDialect(text, stored.style, stored), from)
+      : usersDialect(from, stored ?? listed.datasetLayout?.format.dialect);
+  const hiveTypes = dialect.style === 'hive' ? table?.columns.map(({ type }) => type) : undefined;
+  return { ...listed, format: { ...format, dialect }, names: declared, hiveTypes };
 }

@@ -7,6 +7,8 @@ import { shown, SluiceError } from '../../errors.ts';
 import type { RejectedRow } from '../../formats/format.ts';
 import { loadFormat } from '../../formats/registry.ts';
 import { openStore } from '../../store/registry.ts';
+import { createDayOrderCheck } from '../day-orders.ts';
+import { keepSkipped } from './skipped.ts';
 import type { ExportRun, Piece, Plan } from './state.ts';
 import { createValueChecks } from './value-checks.ts';
 
@@ -24,23 +26,26 @@ export async function readSplit(
   consume: BatchConsumer,
 ): Promise<void> {
   const check = createValueChecks(plan.columns);
+  const checkDayOrders = createDayOrderCheck(run.context.home, run.id);
+  const skipped = { titles: 0, emptyRows: 0 };
   for (const piece of plan.splits[split]) {
     const { format, fields, writtenFields, places } = plan.shapes[piece.shape];
     const file = (await openStore(piece.location)).open(piece.entry);
-    const columns = plan.columns.map((column, index) =>
-      places[index] >= 0
-        ? (batch: Batch) => batch.columns[places[index]]
-        : repeated(constantOf(piece, column, index)),
+    const constants = plan.columns.map((column, index) => constantOf(piece, column, index));
+    await checkDayOrders(file.name, { fields: plan.columns, columns: constants });
+    const columns = places.map((place, index) =>
+      place >= 0 ? (batch: Batch) => batch.columns[place] : repeated(constants[index]),
     );
     let describeRow: ((row: number) => string) | undefined;
     const onPositions = (describe: (row: number) => string) => void (describeRow = describe);
-    const request = { format, fields, writtenFields, section: piece.section, onReject, onPositions };
+    const request = { format, fields, writtenFields, section: piece.section, onReject, onPositions, skipped };
     await (
       await loadFormat(format.name)
     ).read(file, request, async (read) => {
       run.context.signal.throwIfAborted();
       if (read.rows === 0) return;
       const batch = { fields: plan.columns, columns: columns.map((column) => column(read)), rows: read.rows };
+      await checkDayOrders(file.name, batch);
       try {
         check(batch);
         await consume(batch);
@@ -51,6 +56,7 @@ export async function readSplit(
       }
     });
   }
+  await keepSkipped(run, split, skipped);
 }
 
 function showValues({ fields, columns }: Batch, { row, columns: names }: RowError): string {

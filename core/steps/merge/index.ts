@@ -17,6 +17,7 @@ import {
 } from '../arrange/index.ts';
 import { StoredFile } from '../arrange/stored-file.ts';
 import { windDownMs } from '../context.ts';
+import { createDayOrderCheck } from '../day-orders.ts';
 import { mappersOf } from '../mappers.ts';
 import { RunFiles } from '../run-files.ts';
 import { sumOf } from '../sum.ts';
@@ -76,19 +77,21 @@ export const tool: Tool<MergeJob, MergeState, ReadTask | ArrangeTask, ReadResult
 };
 
 async function readNewRows(
-  { context }: Run<MergeJob>,
+  { id, context }: Run<MergeJob>,
   { target, newData }: MergePlan,
   { split, parts }: ReadTask,
 ): Promise<ReadResult> {
   const store = await openStore(newData.location);
   const cast = createCaster(newData.fields, target.fields);
   const spill = await openSpill(target, split, context);
+  const checkDayOrders = createDayOrderCheck(context.home, id);
   let rows = 0;
   try {
     for (const { file, section } of parts) {
       const stored = await StoredFile.open(store, file, newData.layout);
       await stored.requireKnownColumns();
       await stored.read(newData.fields, section, async (batch) => {
+        await checkDayOrders(`${newData.location}/${file.key}`, batch);
         await spill.write(cast(batch));
         rows += batch.rows;
         context.onRows(batch.rows);

@@ -3,8 +3,10 @@ import { type Field, indexOfField } from '../../batch/types.ts';
 import { readDataset, settleDataset } from '../../dataset/index.ts';
 import type { DataFile, DatasetState, Layout } from '../../dataset/record.ts';
 import { SluiceError } from '../../errors.ts';
-import type { Section } from '../../formats/format.ts';
+import type { Section, TextOptions } from '../../formats/format.ts';
+import type { InputFormat } from '../../formats/input-options.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
+import { usersDialect, withInputOptions } from '../../formats/text/writers.ts';
 import type { MergeJob } from '../../job/schema.ts';
 import { CALLS_AT_ONCE } from '../../store/keys.ts';
 import { resolveLocation } from '../../store/location.ts';
@@ -41,13 +43,16 @@ export async function planMerge(
   const [freshLayout, ontoLayout] = await Promise.all(
     [fresh, onto].map((dataset) => existingLayout({ to: {}, dataset })),
   );
-  const newLayout = describeNewData(job, fresh, freshLayout, ontoLayout);
+  // Beside a writer's name, the text flags too describe the new files alone.
+  const shared = job.from.writer ? undefined : job.from.text;
+  const newLayout = describeNewData(shared, fresh, freshLayout, ontoLayout);
+  const layout = { ...newLayout, format: formatOfNewData(job, newLayout, fresh) };
   const inDirectories = newLayout.partitions.filter(({ unit }) => !unit).map(({ field }) => field);
   const fields = [...newLayout.fields, ...inDirectories];
   const { compression, mergeKey } = job.to;
   // Sqoop reads both sides with one set of delimiters, so text with no record is taken to be like the other side.
   const { dialect } = newLayout.format;
-  const text = ontoLayout?.format.dialect ? job.from.text : (dialect ?? job.from.text);
+  const text = ontoLayout?.format.dialect ? shared : (dialect ?? shared);
   const dataset = ontoLayout && onto.files.length > 0 ? onto : { ...onto, layout: newLayout };
   const found = { to: { compression, mergeKey, text }, dataset };
   const chosen = await chooseLayout(found, fields, { replacesAll: false, recreate: false, declared: false });
@@ -57,7 +62,7 @@ export async function planMerge(
   const workload = new Workload(mappersOf(run), context.limits);
   const store = await openStore(fresh.location);
   const cut = async (file: DataFile) =>
-    (await cutFile(store, file, newLayout, workload.unitBytes)).map((part) => ({ file, ...part }));
+    (await cutFile(store, file, layout, workload.unitBytes)).map((part) => ({ file, ...part }));
   const filled = fresh.files.filter(({ size }) => size > 0);
   const parts = (await pMap(filled, cut, { concurrency: CALLS_AT_ONCE })).flat();
   const { groups, light } = workload.divide(parts, ({ bytes }) => bytes);
@@ -71,7 +76,7 @@ export async function planMerge(
       oldLocation: onto.location,
     },
     base: target.number,
-    newData: { location: fresh.location, layout: newLayout, fields },
+    newData: { location: fresh.location, layout, fields },
   };
   return { plan, splits: groups, light };
 }
@@ -104,9 +109,28 @@ async function findDatasets(
   return [...sides, target];
 }
 
+/** What the flags say of others' files is for reading the new side, and must not reach the old side or the target. */
+function formatOfNewData({ from }: MergeJob, { format }: Layout, { files }: DatasetState): InputFormat {
+  const { writer, encoding, skipLines, calendar } = from;
+  const isGiven = [writer, encoding, skipLines, calendar].some((option) => option !== undefined);
+  if (isGiven && files.length > 0 && files.every(({ recorded }) => recorded)) {
+    throw new SluiceError(
+      'USAGE',
+      '--input-writer, --input-encoding, --input-calendar and --skip-lines describe --new-data, which Sluice wrote. ' +
+        'Leave them out. Files under --onto are read as Sqoop writes them.',
+    );
+  }
+  const { dialect } = format;
+  const own =
+    writer && format.name === 'text'
+      ? usersDialect(from, dialect)
+      : dialect && withInputOptions(dialect, from);
+  return { ...format, dialect: own, calendar };
+}
+
 /** The new side's own layout, completed by the old side's where its files do not tell. */
 function describeNewData(
-  { from }: MergeJob,
+  text: TextOptions | undefined,
   { location }: DatasetState,
   own: ExistingLayout | undefined,
   other: ExistingLayout | undefined,
@@ -124,7 +148,7 @@ function describeNewData(
   }
   const recorded = known.format.dialect ?? other?.format.dialect;
   const dialect =
-    known.format.name === 'text' ? resolveDialect(from.text, 'sqoop', recorded) : known.format.dialect;
+    known.format.name === 'text' ? resolveDialect(text, 'sqoop', recorded) : known.format.dialect;
   const others = other?.partitions ?? [];
   const partitions = known.partitions.map((partition) => {
     const { name } = partition;

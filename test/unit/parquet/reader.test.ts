@@ -127,7 +127,7 @@ describe('the legacy calendar', () => {
   const rebased = (type, value, zone?) => {
     const column = new Column(type, 1);
     setValue(column, 0, value);
-    rebase(column, 0, zone);
+    rebase(column, 0, { zone });
     return getValue(column, 0);
   };
 
@@ -152,7 +152,7 @@ describe('the legacy calendar', () => {
     [{ 'org.apache.spark.version': '2.4.8' }, true, true],
     [{ 'org.apache.spark.version': '3.0.1' }, false, true],
     [{ 'org.apache.spark.version': '10.0.0' }, false, false],
-    [{ 'writer.date.proleptic': 'false' }, true, false],
+    [{ 'writer.date.proleptic': 'false' }, true, true],
   ])('is told by %j', (keys, legacy, int96) => {
     expect(calendarOf(new Map(Object.entries(keys)))).toMatchObject({ legacy, int96 });
   });

@@ -1,0 +1,56 @@
+// What a reader is told about files that others wrote, beyond what a commit record would say of ours.
+import type { ColumnType, Field } from '../batch/types.ts';
+import type { FileFormat, ReadRequest, TextDialect } from './format.ts';
+
+export const WRITER_NAMES = [
+  'spark',
+  'athena',
+  'psql-csv',
+  'psql-text',
+  'mysqldump',
+  'hive',
+  'excel',
+  'sqoop',
+] as const;
+export type WriterName = (typeof WRITER_NAMES)[number];
+
+export const CALENDAR_NAMES = ['gregorian', 'julian'] as const;
+export type CalendarName = (typeof CALENDAR_NAMES)[number];
+
+export interface TextInputOptions {
+  writer?: WriterName;
+  /** A label of the WHATWG Encoding Standard. */
+  encoding?: string;
+  /** Of each file. Zero says that there is no header either. */
+  skipLines?: number;
+}
+
+export type InputDialect = TextDialect & TextInputOptions;
+
+export interface InputFormat extends FileFormat {
+  dialect?: InputDialect;
+  /** For the files that do not name theirs. */
+  calendar?: CalendarName;
+}
+
+export interface WantedField extends Field {
+  /** What a catalog table's text holds, where it is spelled otherwise than `type` would be. */
+  storedType?: ColumnType;
+  /** A list becomes a JSON array, in place of PostgreSQL's literal. */
+  takesJson?: boolean;
+  /** The size of MySQL's BIT, whose number its own writer puts down as bytes. */
+  bitBytes?: number;
+}
+
+/** Lines of a user's file that were taken for no rows, and might have been some. */
+export interface SkippedLines {
+  titles: number;
+  emptyRows: number;
+}
+
+export interface InputRequest extends ReadRequest {
+  format: InputFormat;
+  fields: readonly WantedField[];
+  /** The reader adds to it. */
+  skipped?: SkippedLines;
+}

@@ -1,0 +1,145 @@
+// What pandas, Arrow and Spark say in a file's metadata of columns that Parquet's own types would misdescribe.
+import * as z from 'zod';
+import type { Column } from '../../batch/column.ts';
+import { indexOfField } from '../../batch/types.ts';
+import { int64At } from '../../batch/values.ts';
+import { shown } from '../../errors.ts';
+import { UTC } from '../legacy-calendar.ts';
+import { type StoredField, UNNAMED_INDEX } from '../named-columns.ts';
+import { setDuration, TICKS_PER_SECOND, Unrepresentable } from '../stored-values.ts';
+import { arrowFields } from './arrow-schema.ts';
+import type { Meaning, StoredColumn } from './stored-columns.ts';
+
+export const ANNOTATION_KEYS = {
+  arrow: 'ARROW:schema',
+  pandas: 'pandas',
+  spark: 'org.apache.spark.sql.parquet.row.metadata',
+};
+
+/** An index that pandas keeps as three numbers, and not as a column. */
+export interface RangeIndex extends StoredField {
+  start: number;
+  step: number;
+}
+
+const label = z.coerce.string().nullish();
+const range = z.object({ name: label, start: z.number(), stop: z.number(), step: z.number() });
+const pandasKey = z.object({
+  index_columns: z.array(z.union([z.string(), range])).default([]),
+  columns: z
+    .array(
+      z.object({
+        name: label,
+        field_name: label,
+        numpy_type: label,
+        metadata: z.object({ timezone: label }).nullish(),
+      }),
+    )
+    .default([]),
+});
+const sparkKey = z.object({
+  fields: z.array(
+    z.object({
+      name: z.string(),
+      type: z.union([z.string(), z.object({ elementType: z.unknown().optional() })]),
+    }),
+  ),
+});
+
+export function annotate(
+  stored: readonly StoredColumn[],
+  keys: ReadonlyMap<string, string | undefined>,
+  rows: number,
+): (StoredColumn | RangeIndex)[] {
+  const [arrow, spark] = [keys.get(ANNOTATION_KEYS.arrow), keys.get(ANNOTATION_KEYS.spark)];
+  const pandas = pandasKey.parse(JSON.parse(keys.get(ANNOTATION_KEYS.pandas) ?? '{}'));
+  const meanings = new Map<string, Meaning | string>();
+  const zones = new Map<string, string>();
+  for (const { name, field_name, numpy_type, metadata } of pandas.columns) {
+    const column = field_name ?? name ?? '';
+    if (metadata?.timezone && !UTC.test(metadata.timezone)) zones.set(column, metadata.timezone);
+    // fastparquet stores no Arrow schema, and timedeltas as times of day. Those in seconds it gives the wrong unit.
+    if (arrow || !numpy_type?.startsWith('timedelta64')) continue;
+    const isSound = numpy_type !== 'timedelta64[s]';
+    meanings.set(column, isSound ? duration(TICKS_PER_SECOND.MICROS) : "fastparquet's timedelta in seconds");
+  }
+  for (const { name, durationTicks, extension, extensionMetadata = '' } of arrow ? arrowFields(arrow) : []) {
+    if (durationTicks) meanings.set(name, duration(durationTicks));
+    if (extension === 'pandas.period')
+      meanings.set(name, period(/"freq": *"(.*?)"/.exec(extensionMetadata)?.[1]));
+  }
+  for (const { name, type } of spark?.includes('"interval ')
+    ? sparkKey.parse(JSON.parse(spark)).fields
+    : []) {
+    const unit = /^interval (\w+)/.exec(String(typeof type === 'string' ? type : type.elementType))?.[1];
+    if (unit) meanings.set(name, /year|month/.test(unit) ? MONTHS : duration(TICKS_PER_SECOND.MICROS));
+  }
+  const columns = stored.map((column) => ({
+    ...withMeaning(column, meanings.get(column.field.name)),
+    zone: zones.get(column.field.name),
+  }));
+  const fields = stored.map(({ field }) => field);
+  const indexes = pandas.index_columns.flatMap((index) =>
+    typeof index === 'string' ? [] : rangeIndex(index, rows),
+  );
+  return [...columns, ...indexes.filter(({ field }) => indexOfField(fields, field.name) < 0)];
+}
+
+function withMeaning(column: StoredColumn, meaning: Meaning | string | undefined): StoredColumn {
+  if (!meaning || column.unsupported || !column.storedType.kind.startsWith('int')) return column;
+  if (typeof meaning === 'string') return { ...column, unsupported: meaning };
+  const { type, convert } = meaning;
+  const field = { name: column.field.name, type };
+  if (column.elementLevel === undefined) return { ...column, type, convert, field };
+  return { ...column, type, convert, field: { ...field, type: { kind: 'list', element: type } } };
+}
+
+function duration(perSecond: number): Meaning {
+  return {
+    type: { kind: 'string' },
+    convert: ({ words }, row, into, at) =>
+      setDuration(into, at, words[row * 2], words[row * 2 + 1], perSecond),
+  };
+}
+
+function spelled(spell: (count: number) => string): Meaning {
+  const convert = ({ words, width }: Column, row: number, into: Column, at: number) => {
+    const text = Buffer.from(spell(width === 1 ? words[row] : int64At(words, row)));
+    into.setBytes(at, text, 0, text.length);
+  };
+  return { type: { kind: 'string' }, convert };
+}
+
+const MONTHS = spelled((months) => `${months} mons`);
+
+/** A Period is a count of its unit since 1970. It is read as pandas prints it. */
+function period(frequency = ''): Meaning | string {
+  const inYears = (parts: number, spellPart: (part: number) => string) =>
+    spelled((count) => {
+      const years = Math.floor(count / parts);
+      return String(1970 + years).padStart(4, '0') + spellPart(count - years * parts + 1);
+    });
+  if (frequency === 'M') return inYears(12, (month) => `-${String(month).padStart(2, '0')}`);
+  if (frequency === 'Q-DEC') return inYears(4, (quarter) => `Q${quarter}`);
+  if (/^[AY]-DEC$/.test(frequency)) return inYears(1, () => '');
+  if (frequency !== 'D') return `a pandas Period of the frequency ${shown(frequency)}`;
+  return {
+    type: { kind: 'date' },
+    convert({ words }, row, into, at) {
+      into.words[at] = words[row * 2];
+      if (into.words[at] !== int64At(words, row))
+        throw new Unrepresentable(`${int64At(words, row)} days from 1970 is out of a date's range`);
+    },
+  };
+}
+
+function rangeIndex({ name, start, stop, step }: z.infer<typeof range>, rows: number): RangeIndex[] {
+  // Each file of a partitioned frame claims the range of the whole.
+  const isKnown =
+    Math.max(0, Math.ceil((stop - start) / step)) === rows && [start, stop].every(Number.isSafeInteger);
+  if (!name && (!isKnown || (start === 0 && step === 1))) return [];
+  const index: RangeIndex = { field: { name: name || UNNAMED_INDEX, type: { kind: 'int64' } }, start, step };
+  if (isKnown) return [index];
+  const unsupported = 'a pandas index whose values for this file were not stored';
+  return [{ ...index, unsupported, remedy: 'call reset_index() before writing' }];
+}

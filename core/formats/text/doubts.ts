@@ -1,0 +1,77 @@
+// The fields of a user's file that mean one thing from one writer and another from the next.
+import { spells } from '../../batch/render-buffer.ts';
+import { type Field, JDBC } from '../../batch/types.ts';
+import type { InputDialect } from '../input-options.ts';
+import { escapeOf } from './dialect.ts';
+import { FOR_SQOOP, NAME_CSV_WRITER, nameTheWriter, nullFlag } from './hints.ts';
+import { ESCAPED, QUOTED, type RecordScanner } from './scan.ts';
+import { writerOf } from './writers.ts';
+
+const BARE_NULL = Buffer.from('\\N');
+const DOUBLE_QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const NAME_ESCAPER = nameTheWriter('spark', 'psql-text', 'mysqldump', 'sqoop');
+
+/** Says why a scanned field that is not NULL cannot be taken at face value, if it cannot. */
+export type Doubt = (bytes: Buffer, index: number) => string | undefined;
+
+/** `separatorGuessed` says that a header gave the separator, so that the user has said nothing of the writer's habits. */
+export function createDoubt(
+  dialect: InputDialect,
+  scanner: RecordScanner,
+  fields: readonly Field[],
+  separatorGuessed: boolean,
+): Doubt {
+  const { starts, ends, flags } = scanner;
+  const { writer, fieldSeparator, style } = dialect;
+  const { bareNull, escapedLetters = {} } = writerOf(dialect);
+  const escape = escapeOf(dialect);
+  const quotesUnsettled = style === 'sqoop' && dialect.quote === undefined;
+  const escapesUnsettled = style === 'sqoop' && writer !== 'sqoop';
+  const mayEscape = separatorGuessed && fieldSeparator[0] === '\t' && !writer && !escape;
+  const mayGroup = (separatorGuessed || writer === 'excel') && fieldSeparator[0] === ';';
+  const mayNest = writer === 'hive' || (!writer && style === 'sqoop' && fieldSeparator === '\x01');
+  for (const byte of [...(mayEscape ? [BACKSLASH] : []), ...(mayNest ? [2, 3] : [])])
+    scanner.syntax.watch(byte);
+  const textOf = (bytes: Buffer, index: number) => bytes.toString('utf8', starts[index], ends[index]);
+
+  return (bytes, index) => {
+    const start = starts[index];
+    const end = ends[index];
+    if (bytes[start] === DOUBLE_QUOTE && quotesUnsettled && end > start && isQuoted(textOf(bytes, index)))
+      return `is in quotes, but no quote is set. ${NAME_CSV_WRITER}. ${FOR_SQOOP}; if it had no quote, --input-enclosed-by '\\000' keeps the quotes`;
+    if (
+      end - start === 2 &&
+      !bareNull &&
+      (flags[index] & QUOTED) === 0 &&
+      spells(bytes, start, end, BARE_NULL)
+    )
+      return `looks like NULL, but is not the null token. ${nameTheWriter('psql-text', 'mysqldump', 'hive', 'psql-csv', 'spark')}. If Sqoop wrote it, add ${nullFlag(dialect, fields[index])} '\\\\N'`;
+    if ((flags[index] & ESCAPED) !== 0 && escapesUnsettled && escape) {
+      const letter = scanner.escapedLetters(bytes, index).find((each) => !(each in escapedLetters));
+      if (letter)
+        return `has an escape before "${letter}", which writers mean in different ways. ${NAME_ESCAPER}`;
+    }
+    if (mayEscape && scanner.flagged && holds(bytes, start, end, BACKSLASH, BACKSLASH))
+      return `has a backslash, which may be an escape. ${nameTheWriter('psql-text', 'mysqldump', 'spark', 'excel')}`;
+    if (mayGroup && isNumber(fields[index]) && /^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$/.test(textOf(bytes, index)))
+      return "has a point, which among semicolons may group digits. Save the file with commas, and numbers as 1234.5. If Excel did not write it and the point is a decimal one, add --input-fields-terminated-by ';'";
+    if (mayNest && scanner.flagged && holds(bytes, start, end, fields[index].type.kind === 'list' ? 3 : 2, 3))
+      return 'has ^B or ^C, which Hive puts inside an array, map or struct. Export an array from its table, with --hcatalog-table, and have Hive write the others as JSON. If Sqoop wrote the file, add --input-writer sqoop';
+    return undefined;
+  };
+}
+
+/** Of a text that begins with a quote: it ends in one too, or leaves one open for a later field or line. */
+function isQuoted(text: string): boolean {
+  return text.endsWith('"') || text.split('"').length % 2 === 0;
+}
+
+function holds(bytes: Buffer, start: number, end: number, least: number, most: number): boolean {
+  for (let at = start; at < end; at++) if (bytes[at] <= most && bytes[at] >= least) return true;
+  return false;
+}
+
+function isNumber({ type, jdbcType }: Field): boolean {
+  return /^(int|float|decimal)/.test(type.kind) || jdbcType === JDBC.NUMERIC || jdbcType === JDBC.DECIMAL;
+}

@@ -1,0 +1,185 @@
+// What stands above the rows of a user's file, and what that settles about them.
+import { distance } from 'fastest-levenshtein';
+import type { ByteSource } from '../../batch/bytes.ts';
+import type { Field } from '../../batch/types.ts';
+import { shown, SluiceError } from '../../errors.ts';
+import type { InputDialect } from '../input-options.ts';
+import { declaredQuote, escapeOf } from './dialect.ts';
+import { refuseUtf16 } from './encoding.ts';
+import { RecordScanner } from './scan.ts';
+import { Syntax } from './syntax.ts';
+import { writerOf } from './writers.ts';
+
+/** Every section of a file looks at just this much of its start, so that all come to the same result. */
+export const HEAD_BYTES = 128 * 1024;
+const MAX_TITLE_LINES = 20;
+const SEPARATORS = [',', ';', '\t', '|'];
+const SEPARATOR_LINE = /^"?sep=([^\w"])"?[,;\t ]*$/i;
+
+export interface Preamble {
+  /** The lines before the first row, and how many of them were taken for titles. */
+  lines: number;
+  titles: number;
+  /** The header's line, where nothing but its words said that it is one. */
+  header?: Buffer;
+  /** Where it is not the dialect's. Empty if each line is one value. */
+  fieldSeparator?: string;
+  /** For each place in a line, the index of its field. */
+  order?: number[];
+}
+
+export function readPreamble(
+  file: ByteSource,
+  head: Buffer,
+  dialect: InputDialect,
+  fields: readonly Field[],
+): Preamble {
+  const hasNuls =
+    writerOf(dialect).bareBytes || [dialect.fieldSeparator, dialect.lineSeparator].includes('\0');
+  if (dialect.encoding === undefined && !hasNuls) refuseUtf16(file, head);
+  const stated = dialect.skipLines ?? dialect.headerLines;
+  const skip = stated ?? 0;
+  if (dialect.style === 'hive' && !dialect.writer) return { lines: skip, titles: 0 };
+  const lines = firstLines(head, dialect);
+  const first = lines.slice(skip).find((line) => line.trim() !== '');
+  if (first !== undefined && dialect.writer !== 'sqoop' && isJson(first, dialect)) {
+    if (fields.length > 1) throw jsonLines(file);
+    if (!dialect.writer && !declaredQuote(dialect) && !escapeOf(dialect))
+      return { lines: skip, titles: 0, fieldSeparator: '' };
+  }
+  if (stated === 0) return { lines: 0, titles: 0 };
+
+  return findHeader(file, lines, dialect, fields);
+}
+
+function findHeader(
+  file: ByteSource,
+  lines: string[],
+  dialect: InputDialect,
+  fields: readonly Field[],
+): Preamble {
+  const stated = dialect.skipLines ?? dialect.headerLines;
+  const skip = stated ?? 0;
+  const announced = SEPARATOR_LINE.exec(lines[0])?.[1];
+  const start = Math.max(skip, announced ? 1 : 0);
+  const names = fields.map(({ name }) => squeezed(name));
+  const settled = (separator?: string) => (separator === dialect.fieldSeparator ? undefined : separator);
+  for (const [index, line] of lines.entries()) {
+    const refuse = (problem: string) =>
+      new SluiceError('BAD_FILE', `${file.name}, line ${index + 1}: ${shown(line)} ${problem}.`);
+    const ifRows = skip > 0 ? '' : `. If ${index > 0 ? 'these are rows' : 'it is a row'}, add --skip-lines 0`;
+    for (const separator of announced ? [announced] : separatorsOf(line, dialect)) {
+      const cellsOf = (text: string, fieldSeparator = separator) =>
+        cells(text, { ...dialect, fieldSeparator });
+      const found = cellsOf(line).map(squeezed);
+      const order = orderOf(found, names);
+      const alike = order ? names.length : resemblance(found, names);
+      const isDue = writerOf(dialect).alwaysHeader && index === 0;
+      const fits = found.length === names.length;
+      if (!(isDue && fits) && (alike * 2 < names.length || (!fits && alike < 2))) continue;
+      // The space in `id, name` belongs to the separator, if the rows have it too.
+      const spaced = `${separator} `;
+      const isSpaced = [line, lines[index + 1] ?? ''].every(
+        (text) => cellsOf(text, spaced).length === names.length,
+      );
+      const fieldSeparator = settled(isSpaced && names.length > 1 ? spaced : separator);
+      if (index < skip) return { lines: skip, titles: 0, fieldSeparator, order };
+      const above = lines.slice(start, index).filter((text) => /[^\s,;|]/.test(text));
+      const isFirst = above.every((text) => isTitle(cellsOf(text), names.length));
+      const header = stated === undefined ? Buffer.from(line) : undefined;
+      if (order && isFirst) return { lines: index + 1, titles: above.length, header, fieldSeparator, order };
+      if (order)
+        throw refuse(
+          `is a header, but what stands above it may be rows. To skip those lines in every file, add --skip-lines ${index}${ifRows}`,
+        );
+      if (!isFirst && alike < 2) continue;
+      const wayOut = fits
+        ? `Correct it. Or skip that far in every file with --skip-lines ${index + 1}, and give the fields' order with --columns`
+        : 'Name one column for each field with --columns';
+      const expected = shown(fields.map(({ name }) => name).join(separator), 400);
+      throw refuse(`looks like a header, but the columns are ${expected}. ${wayOut}${ifRows}`);
+    }
+  }
+  return { lines: start, titles: 0, fieldSeparator: settled(announced) };
+}
+
+/** A title has too few or too many cells for a row, or is a spreadsheet's line with one cell filled. */
+function isTitle(found: string[], columns: number): boolean {
+  return found.length !== columns || (columns > 1 && found.filter((cell) => cell.trim() !== '').length === 1);
+}
+
+/** Whether some header might settle another separator, for those who do not know the columns. */
+export function mayNameSeparator(head: Buffer, dialect: InputDialect): boolean {
+  const isSpaced = ([, ...others]: string[]) => others.length > 0 && others.every((cell) => cell[0] === ' ');
+  return firstLines(head, dialect).some(
+    (line) => separatorsOf(line, dialect).length > 1 || isSpaced(line.split(dialect.fieldSeparator)),
+  );
+}
+
+function firstLines(head: Buffer, { lineSeparator, skipLines = 0 }: InputDialect): string[] {
+  return new TextDecoder()
+    .decode(head.subarray(0, HEAD_BYTES))
+    .split('\r\n'.includes(lineSeparator) ? /\r\n|\r|\n/ : lineSeparator, skipLines + MAX_TITLE_LINES + 1);
+}
+
+function separatorsOf(line: string, { fieldSeparator }: InputDialect): string[] {
+  const others = line.includes(fieldSeparator) ? [] : SEPARATORS.filter((other) => line.includes(other));
+  return [fieldSeparator, ...others];
+}
+
+/** Names are in quotes often, whatever the flags say of values. */
+function cells(line: string, dialect: InputDialect): string[] {
+  const bytes = Buffer.from(line);
+  const syntax = new Syntax(dialect, { quotes: true, lines: false });
+  const scanner = new RecordScanner(syntax, line.split(dialect.fieldSeparator).length);
+  scanner.scan(bytes, 0, bytes.length, true);
+  return Array.from({ length: scanner.count }, (_, index) => scanner.text(bytes, index));
+}
+
+function squeezed(name: string): string {
+  return name
+    .normalize()
+    .toLowerCase()
+    .replace(/[\s_"'`-]/g, '');
+}
+
+function orderOf(found: string[], names: string[]): number[] | undefined {
+  if (found.length !== names.length || !found.every((name) => names.includes(name))) return undefined;
+  if (found.every((name, index) => name === names[index])) return [...names.keys()];
+  const order = found.map((name) => names.indexOf(name));
+  return new Set(order).size < names.length ? undefined : order;
+}
+
+/** How many cells spell a column's name, or nearly. Digits mark a row: `1,name1` is no misspelt `id,name`. */
+function resemblance(found: string[], names: string[]): number {
+  const known = new Set(names);
+  if (found.some((cell) => /^[+.]?\d/.test(cell) && !known.has(cell))) return 0;
+  const letters = (text: string) => [...text].sort().join('');
+  const nearly = (cell: string, name: string) =>
+    !/\d/.test(cell) &&
+    (distance(cell.replace(/[^\p{L}]/gu, ''), name) <= name.length / 4 || letters(cell) === letters(name));
+  return found.filter((cell, index) => known.has(cell) || nearly(cell, names[index] ?? '-')).length;
+}
+
+/** Whether the line is one JSON document, or begins an object that the separator would cut. */
+function isJson(line: string, dialect: InputDialect): boolean {
+  const parses = (text: string) => {
+    try {
+      return JSON.parse(text) !== undefined;
+    } catch {
+      return false;
+    }
+  };
+  if (!/^\s*[[{]/.test(line)) return false;
+  const [first, second] = line.split(dialect.fieldSeparator, 2);
+  const opensObject = /^\s*\[?\s*\{\s*"[^"]*"\s*:/.test(line);
+  return parses(line) || (opensObject && second !== undefined && !escapeOf(dialect) && !parses(first));
+}
+
+function jsonLines(file: ByteSource): SluiceError {
+  return new SluiceError(
+    'UNSUPPORTED',
+    `${file.name} holds JSON, which is not read by key. Load each line whole into one column, named with --columns, ` +
+      'or write the file as Parquet or CSV.',
+  );
+}

@@ -1,0 +1,91 @@
+// The programs whose text can be read exactly, each with its default settings.
+import { shown, SluiceError } from '../../errors.ts';
+import type { TextDialect, TextOptions } from '../format.ts';
+import type { InputDialect, TextInputOptions, WriterName } from '../input-options.ts';
+import { NONE, resolveDialect } from './dialect.ts';
+
+interface Writer {
+  /** Flags override these. */
+  settings: TextOptions & Partial<Pick<TextDialect, 'style'>>;
+  /** Only the bare token is NULL: in quotes, or with an escape, it is a string. */
+  bareNull?: boolean;
+  /** The letters and digits that stand for another character after an escape. */
+  escapedLetters?: Record<string, string>;
+  escapesInQuotesOnly?: boolean;
+  /** It writes CR as it is, so only LF ends a line. */
+  bareCr?: boolean;
+  /** Binaries are their own bytes, and not hex. */
+  bareBytes?: boolean;
+  alwaysHeader?: boolean;
+  /** A line with nothing in it is no row. */
+  savesEmptyRows?: boolean;
+  /** What it puts beside its data. */
+  sideFiles?: RegExp;
+}
+
+function settings(fieldSeparator: string, quote: string, escape: string, token: string): Writer['settings'] {
+  return {
+    style: 'sqoop',
+    fieldSeparator,
+    lineSeparator: '\n',
+    quote,
+    quoteAlways: false,
+    escape,
+    nullString: token,
+    nullNonString: token,
+  };
+}
+
+const CSV: Writer = { settings: settings(',', '"', NONE, ''), bareNull: true };
+const TABS: Writer = { settings: settings('\t', NONE, '\\', '\\N'), bareNull: true };
+const CONTROLS = { b: '\b', n: '\n', r: '\r', t: '\t' };
+
+export const WRITERS: Record<WriterName, Writer> = {
+  spark: { ...CSV, settings: settings(',', '"', '\\', ''), escapesInQuotesOnly: true },
+  athena: { ...CSV, alwaysHeader: true, sideFiles: /\.csv\.metadata$/ },
+  'psql-csv': CSV,
+  'psql-text': { ...TABS, escapedLetters: { ...CONTROLS, f: '\f', v: '\v' } },
+  mysqldump: {
+    ...TABS,
+    escapedLetters: { ...CONTROLS, 0: '\0', Z: '\x1a' },
+    bareCr: true,
+    bareBytes: true,
+    sideFiles: /\.sql$/,
+  },
+  hive: { settings: { ...settings('\x01', NONE, NONE, '\\N'), style: 'hive' } },
+  excel: { ...CSV, savesEmptyRows: true },
+  // Its defaults are those of the flags. Naming it only settles what would otherwise be in doubt.
+  sqoop: { settings: {} },
+};
+
+export function writerOf({ writer }: TextInputOptions): Writer {
+  return WRITERS[writer ?? 'sqoop'];
+}
+
+/** The dialect of a user's file: by the flags, then by its named writer, and then by what is `usual` where it lies. */
+export function usersDialect(
+  from: TextInputOptions & { text?: TextOptions },
+  usual: Partial<TextDialect> = {},
+): InputDialect {
+  const given = Object.entries(from.text ?? {}).filter(([, value]) => value !== undefined);
+  const { style = 'sqoop', ...options } = {
+    ...usual,
+    ...writerOf(from).settings,
+    ...Object.fromEntries(given),
+  };
+  return withInputOptions(resolveDialect(options, style), from);
+}
+
+export function withInputOptions(
+  dialect: TextDialect,
+  { writer, encoding, skipLines }: TextInputOptions,
+): InputDialect {
+  try {
+    return { ...dialect, writer, encoding: encoding && new TextDecoder(encoding).encoding, skipLines };
+  } catch {
+    throw new SluiceError(
+      'USAGE',
+      `--input-encoding does not know ${shown(encoding ?? '')}. Use a name such as utf-16le, windows-1252 or shift_jis.`,
+    );
+  }
+}
