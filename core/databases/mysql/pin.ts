@@ -34,7 +34,7 @@ export async function releasePin(client: Client, name: string): Promise<void> {
 /** Takes the open transaction's metadata locks while the transaction marked `name` still has its own. */
 export async function joinPin(client: Client, description: MysqlDescription, name: string): Promise<void> {
   await client.run(
-    `SET @sluice_wait = @@lock_wait_timeout, lock_wait_timeout = LEAST(@@lock_wait_timeout, ${LOCK_WAIT_SECONDS})`,
+    `SET @sluice_wait = @@lock_wait_timeout, lock_wait_timeout = CAST(LEAST(@@lock_wait_timeout, ${LOCK_WAIT_SECONDS}) AS UNSIGNED)`,
   );
   await checkUnchanged(client, description).catch((error: unknown) => {
     if (errnoOf(error) !== LOCK_WAIT_TIMEOUT) throw error;

@@ -27,6 +27,8 @@ interface Scalar {
   key?: KeyColumn['kind'];
   /** Whether `::text` gives the type's output form. It does not for inet or char(n), say. */
   castsToOutput: boolean;
+  /** Its arrays' text has another separator than the comma, as box and PostGIS's geometry do. */
+  hasOwnDelimiter?: boolean;
   /** A `numeric` with no precision. */
   unconstrained?: boolean;
 }
@@ -83,6 +85,7 @@ interface CatalogType {
   name: string;
   isEnum: boolean;
   hasTextCast: boolean;
+  hasOwnDelimiter: boolean;
   /** A domain's base type, or 0. */
   base: number;
   baseModifier: number;
@@ -107,7 +110,7 @@ export async function resolveTypes(
         SELECT unnest('{${[...unknown].join(',')}}'::oid[])
         UNION SELECT unnest(ARRAY[typbasetype, typelem]) FROM pg_type t JOIN used ON t.oid = used.oid)
       SELECT row_to_json(type) FROM (
-        SELECT t.oid::int8, format_type(t.oid, NULL) AS name, typtype = 'e' AS "isEnum",
+        SELECT t.oid::int8, format_type(t.oid, NULL) AS name, typtype = 'e' AS "isEnum", typdelim <> ',' AS "hasOwnDelimiter",
           EXISTS (SELECT FROM pg_cast WHERE castsource = t.oid AND casttarget = 25) AS "hasTextCast",
           typbasetype::int8 AS base, typtypmod AS "baseModifier",
           CASE WHEN typinput = 'array_in'::regproc THEN typelem::int8 ELSE 0 END AS element
@@ -132,9 +135,17 @@ function resolve({ oid, modifier }: TypeId, catalog: Map<number, CatalogType>): 
       array,
     };
   }
-  const { name = 'unknown', isEnum, hasTextCast, base, baseModifier = -1, element } = catalog.get(oid) ?? {};
+  const {
+    name = 'unknown',
+    isEnum,
+    hasTextCast,
+    hasOwnDelimiter,
+    base,
+    baseModifier = -1,
+    element,
+  } = catalog.get(oid) ?? {};
   if (base) return resolve({ oid: base, modifier: baseModifier }, catalog);
-  const asText: Scalar = { type: TEXT, jdbcType: JDBC.VARCHAR, castsToOutput: !hasTextCast };
+  const asText: Scalar = { type: TEXT, jdbcType: JDBC.VARCHAR, castsToOutput: !hasTextCast, hasOwnDelimiter };
   if (!element)
     return {
       oid,
@@ -184,6 +195,15 @@ export function selection(sql: string, type: PostgresType, asText: boolean): { s
   const natural = !asText || (!array && scalar.type.kind === 'string');
   if (natural && scalar.wire) return { sql, wire: scalar.wire };
   if (!array || asText) return { sql: outputForm(sql, type), wire: 'bytes' };
+  if (scalar.hasOwnDelimiter) {
+    const items = `ARRAY(SELECT ${outputForm('item', { ...type, array: false })} FROM unnest(${sql}) AS items(item))`;
+    // The decoder must still see a second dimension, to refuse it.
+    const shape = `array_fill(NULL::text, ARRAY[array_length(${sql}, 1), array_length(${sql}, 2)])`;
+    return {
+      sql: `CASE WHEN array_ndims(${sql}) > 1 THEN ${shape} WHEN ${sql} IS NOT NULL THEN ${items} END`,
+      wire: 'bytes',
+    };
+  }
   return { sql: `${sql}${scalar.castsToOutput ? '' : '::text'}::text[]`, wire: 'bytes' };
 }
 

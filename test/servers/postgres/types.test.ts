@@ -106,6 +106,7 @@ it.each([
   ['timestamptz', '-infinity', '-infinity', null],
   ['timestamp', '294247-01-10 04:00:54.775808', '294247-01-10 04:00:54', null],
   ['int[]', '{{1,2,3},{4,5,6}}', 'a 2-dimensional array of 2 by 3', null],
+  ['box[]', '{{(1,1),(0,0)};{(2,2),(0,0)}}', 'a 2-dimensional array of 2 by 1', null],
   ['date[]', '{1970-01-01,infinity}', 'infinity', [0, null]],
 ])('%s %s is named in an error, or is NULL and counted', async (type, literal, shown, nulled) => {
   const table = await tableOf(type, [literal]);
@@ -137,6 +138,16 @@ it('decodes decimals of every precision and scale', async () => {
     },
   );
   await fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
+it("tells the elements of an array apart by their type's own delimiter, also with a cast to text", async () => {
+  await db.sql('CREATE CAST (box AS text) WITH INOUT');
+  onTestFinished(() => db.sql('DROP CAST (box AS text)'));
+  const table = await tableOf('box[]', ['{(1,1),(0,0);NULL;(2,2),(0,0)}', '{}']);
+  expect(await importRows(await sessionFor(db), { table })).toEqual([
+    [['(1,1),(0,0)', null, '(2,2),(0,0)']],
+    [[]],
+  ]);
 });
 
 it('casts mapped columns', async () => {
