@@ -12,31 +12,58 @@ export interface ClientSettings {
   };
 }
 
+type Send = (call: never) => Promise<unknown>;
+
 interface Client {
   config: { region(): Promise<string> };
+  middlewareStack: { add(middleware: never, options: never): void };
 }
 
-/** Gives a function that answers with one shared client, and with a new one if a program changes its AWS variables. */
-export function sharedClient<T extends Client>(create: (settings: ClientSettings) => T): () => Promise<T> {
-  let current: { environment: string; client: Promise<T> } | undefined;
-  return () => {
+interface Where {
+  /** Wins over the Region that the user has set. */
+  region?: string;
+  /** Asked only if the user has set none. */
+  defaultRegion?(): Promise<string | undefined>;
+}
+
+/** Gives a function that answers with one shared client per Region, and with new ones if a program changes its AWS variables. */
+export function sharedClient<T extends Client>(
+  create: (settings: ClientSettings) => T,
+): (where?: Where) => Promise<T> {
+  let current:
+    { environment: string; region: Promise<string | undefined>; clients: Map<string, T> } | undefined;
+  return async (where = {}) => {
     // The SDK's notice about its own future releases is nothing that a user of ours can act on.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
     const { AWS_ENDPOINT_URL, AWS_REGION, AWS_PROFILE, AWS_ACCESS_KEY_ID, AWS_MAX_ATTEMPTS } = process.env;
     const environment = [AWS_ENDPOINT_URL, AWS_REGION, AWS_PROFILE, AWS_ACCESS_KEY_ID, AWS_MAX_ATTEMPTS].join(
       '\n',
     );
-    if (current?.environment !== environment) current = { environment, client: withRegion(create) };
-    return current.client;
+    if (current?.environment !== environment)
+      current = { environment, region: usersRegion(create), clients: new Map() };
+    const { clients, region: users } = current;
+    const region = where.region ?? (await users) ?? (await where.defaultRegion?.()) ?? DEFAULT_REGION;
+    if (!clients.has(region)) clients.set(region, impatientOnLambda(create(settingsFor(region))));
+    return clients.get(region)!;
   };
 }
 
-async function withRegion<T extends Client>(create: (settings: ClientSettings) => T): Promise<T> {
-  const { AWS_REGION, AWS_DEFAULT_REGION, AWS_MAX_ATTEMPTS } = process.env;
-  const settings: ClientSettings = {
-    // The AWS command line reads AWS_DEFAULT_REGION, and the SDK does not.
-    region: AWS_REGION || AWS_DEFAULT_REGION || undefined,
-    maxAttempts: AWS_MAX_ATTEMPTS ? undefined : 6,
+async function usersRegion(create: (settings: ClientSettings) => Client): Promise<string | undefined> {
+  // The AWS command line reads AWS_DEFAULT_REGION, and the SDK does not.
+  const { AWS_REGION, AWS_DEFAULT_REGION } = process.env;
+  return (
+    AWS_REGION ||
+    AWS_DEFAULT_REGION ||
+    create(settingsFor(undefined))
+      .config.region()
+      .catch(() => undefined)
+  );
+}
+
+function settingsFor(region: string | undefined): ClientSettings {
+  return {
+    region,
+    maxAttempts: process.env.AWS_MAX_ATTEMPTS ? undefined : 6,
     // A limit on silence rather than on the whole request, which may be a large part on a slow link.
     requestHandler: {
       connectionTimeout: 10_000,
@@ -44,11 +71,35 @@ async function withRegion<T extends Client>(create: (settings: ClientSettings) =
       socketAcquisitionWarningTimeout: 3_600_000,
     },
   };
-  const client = create(settings);
-  return client.config.region().then(
-    () => client,
-    () => create({ ...settings, region: DEFAULT_REGION }),
-  );
+}
+
+/** A service that has never answered this Lambda function, and to which no connection comes about. */
+class Unreachable extends Error {}
+
+/** A subnet with no route drops packets in silence, so each further try would only wait out the timeout again. */
+function impatientOnLambda<T extends Client>(client: T): T {
+  if (!process.env.AWS_LAMBDA_FUNCTION_NAME) return client;
+  let answered = false;
+  const middleware = (next: Send) => {
+    let timeouts = 0;
+    return (call: { request: { hostname: string } }) =>
+      next(call as never).then(
+        (reply) => ((answered = true), reply),
+        (error: SdkError & Error) => {
+          const silent =
+            error.code === 'ETIMEDOUT' || error.message.includes('did not establish a connection');
+          if (silent && !answered && ++timeouts > 1) throw new Unreachable(call.request.hostname);
+          throw error;
+        },
+      );
+  };
+  // Innermost, where it sees each try, and an error reply as a reply.
+  client.middlewareStack.add(middleware as never, { step: 'deserialize', priority: 'low' } as never);
+  return client;
+}
+
+export function isUnreachable(error: unknown): error is SluiceError {
+  return error instanceof SluiceError && error.cause instanceof Unreachable;
 }
 
 interface SdkError {
@@ -82,6 +133,19 @@ const BAD_CREDENTIALS =
   /^(InvalidAccessKeyId|SignatureDoesNotMatch|InvalidSignature|ExpiredToken|InvalidToken|UnrecognizedClient)/;
 const PASSING =
   /Throttl|SlowDown|Timeout|Internal|Unavailable|Concurrent|ConditionalRequestConflict|OperationAborted/;
+/** A denial that gives no reason. A reply to HEAD has no body, and the SDK calls it unknown. */
+const BARE_DENIAL = /^(Access ?Denied(Exception)?|Forbidden|Unknown(Error)?)\.?( \(.*\))?$/is;
+/** What refuses a caller who has the service's own IAM actions. */
+const OTHER_GATES: [RegExp, string][] = [
+  [
+    /\bkms[\s:.]|GlueEncryptionException|DecryptionFailure/i,
+    'Check that the KMS key is enabled and that these credentials may use it. A stack is given keys by encryptionKey, secretKeys and catalogKey',
+  ],
+  [
+    /Lake Formation/i,
+    'Grant that to these credentials in Lake Formation. A stack is given such grants by lakeFormation',
+  ],
+];
 
 export interface Attempt {
   /** Such as `write s3://bucket/key`. */
@@ -100,20 +164,32 @@ export function explainAwsError(cause: unknown, { doing, needs, code }: Attempt)
   const failure = (kind: ErrorCode, reason: string, transient = false): SluiceError =>
     new SluiceError(kind, `Cannot ${doing}: ${reason}.`, { cause, transient });
 
+  if (cause instanceof Unreachable) {
+    const ways =
+      "The function's subnets need a NAT gateway, or VPC endpoints for S3, Secrets Manager and Glue, which the construct's vpcEndpoints can make. Its security group must allow HTTPS";
+    return failure('CONNECTION', `${cause.message} is out of reach. ${ways}`, true);
+  }
   if (name.endsWith('ProviderError')) {
     const ways = 'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or sign in again';
     return failure('AUTHENTICATION', `no usable AWS credentials were found. ${ways}`);
   }
+  // After its first line, the reply to a bad signature quotes the request, session token and all.
+  const detail = (messageOf(cause) || systemCode || name).split('\n')[0].trim().replace(/\.$/, '');
   if (BAD_CREDENTIALS.test(name)) {
-    return failure('AUTHENTICATION', `AWS rejected the credentials (${name}). Check or renew them`);
+    return failure(
+      'AUTHENTICATION',
+      `AWS rejected the credentials (${name}: ${detail}). Check or renew them`,
+    );
   }
   if (name === 'NoSuchBucket')
     return failure('NOT_FOUND', 'the bucket does not exist. Create it or correct its name');
-  const detail = (messageOf(cause) || String(systemCode)).replace(/\.$/, '');
+  const gate = OTHER_GATES.find(([pattern]) => pattern.test(`${name}: ${detail}`));
+  const advice = gate ? `. ${gate[1]}` : '';
   if (status === 403 || name.startsWith('AccessDenied')) {
-    // AWS's longer messages name the role and the policy at fault, which may be a KMS key's.
-    const said = detail.includes('arn:') ? ` (${detail})` : '';
-    return failure('DENIED', `access denied${said}. Allow ${needs} for these credentials`);
+    const reason = BARE_DENIAL.test(detail)
+      ? `. Allow ${needs} for these credentials`
+      : ` (${detail})${advice}`;
+    return failure('DENIED', `access denied${reason}`);
   }
   if (status === undefined && (name === 'TimeoutError' || /^E[A-Z_]+$/.test(systemCode ?? ''))) {
     return failure(
@@ -122,5 +198,9 @@ export function explainAwsError(cause: unknown, { doing, needs, code }: Attempt)
       true,
     );
   }
-  return failure(code, `${name}: ${detail}`, (status ?? 0) >= 500 || status === 429 || PASSING.test(name));
+  return failure(
+    code,
+    `${name}: ${detail}${advice}`,
+    (status ?? 0) >= 500 || status === 429 || PASSING.test(name),
+  );
 }

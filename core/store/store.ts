@@ -33,6 +33,8 @@ export interface PutOptions {
 export interface Store {
   /** `s3://bucket/prefix` or an absolute path, with no trailing slash. */
   readonly location: string;
+  /** The store of a directory in this one, as private as this one is. */
+  at(directory: string): Store;
   get(key: string): Promise<{ bytes: Buffer; etag: string } | undefined>;
   head(key: string): Promise<Entry | undefined>;
   /** Everything under a directory (`''` or ending in `/`), at any depth, in key order, but for `except`. */

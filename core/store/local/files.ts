@@ -103,14 +103,23 @@ export function removeEmpty(directory: string, kept: string): void {
   }
 }
 
-/** Runs `create`, which puts a file in `directory`, making that if need be. Tells the topmost directory made. */
-export function inDirectory<T>(directory: string, create: () => T): { created: T; made?: string } {
+/**
+ * Runs `create`, which puts a file in `directory`, making that if need be. Tells the topmost directory made. Those
+ * from `privateRoot` down are for this user alone; those above it may come to hold a lake too.
+ */
+export function inDirectory<T>(
+  directory: string,
+  create: () => T,
+  privateRoot?: string,
+): { created: T; made?: string } {
   let made: string | undefined;
   // Another run may remove the directory, still empty, between the two calls.
   for (let tries = 0; tries < 20; tries++) {
     const done = unless(['ENOENT'], () => ({ created: create(), made }));
     if (done) return done;
-    const top = unless(['ENOENT'], () => fs.mkdirSync(directory, { recursive: true }));
+    if (privateRoot) unless(['ENOENT'], () => fs.mkdirSync(dirname(privateRoot), { recursive: true }));
+    const mode = privateRoot ? 0o700 : 0o777;
+    const top = unless(['ENOENT'], () => fs.mkdirSync(directory, { recursive: true, mode }));
     made ??= top;
   }
   return { created: create(), made };

@@ -23,10 +23,16 @@ export const SCRATCH_PREFIX = '.sluice-';
 const DRAFT_PREFIX = `${SCRATCH_PREFIX}draft.`;
 
 /** Writes a draft beside `path` and moves it into place in one step, so that a kill never leaves half a file. */
-export async function putFile(path: string, bytes: Uint8Array, options: PutOptions): Promise<boolean> {
+export async function putFile(
+  path: string,
+  bytes: Uint8Array,
+  options: PutOptions,
+  privateRoot?: string,
+): Promise<boolean> {
   if (options.ifMatch !== undefined && etagAt(path) !== options.ifMatch) return false;
   const draft = join(dirname(path), `${DRAFT_PREFIX}${processTag()}.${randomUUID()}`);
-  const descriptor = inDirectory(dirname(path), () => fs.openSync(draft, 'wx')).created;
+  const open = (): number => fs.openSync(draft, 'wx', privateRoot ? 0o600 : 0o666);
+  const descriptor = inDirectory(dirname(path), open, privateRoot).created;
   let moved = false;
   try {
     try {

@@ -4,6 +4,7 @@ import { promisify } from 'node:util';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { SluiceError } from '../../errors.ts';
 import { byKey, changedWhileRead, checkKey } from '../keys.ts';
+import { joinLocation } from '../location.ts';
 import type { Entry, PutOptions, Staged, Store, Upload } from '../store.ts';
 import { etagOf, explained, MISSING, removeEmpty, removeFile, statOf, unless } from './files.ts';
 import { putFile, SCRATCH_PREFIX, sweepPuts } from './put.ts';
@@ -15,10 +16,17 @@ const read = promisify(fs.read);
 export class LocalStore implements Store {
   readonly location: string;
   readonly #staging: Staging;
+  readonly #isPrivate: boolean;
 
-  constructor(location: string) {
+  /** What is put in a private store is for this user alone. In any other, the umask decides. */
+  constructor(location: string, { isPrivate = false } = {}) {
     this.location = location;
+    this.#isPrivate = isPrivate;
     this.#staging = new Staging(location);
+  }
+
+  at(directory: string): Store {
+    return new LocalStore(joinLocation(this.location, directory), { isPrivate: this.#isPrivate });
   }
 
   get(key: string): Promise<{ bytes: Buffer; etag: string } | undefined> {
@@ -81,7 +89,9 @@ export class LocalStore implements Store {
   }
 
   put(key: string, bytes: Uint8Array, options: PutOptions = {}): Promise<boolean> {
-    return this.#writing(() => putFile(this.#path(key), bytes, options));
+    return this.#writing(() =>
+      putFile(this.#path(key), bytes, options, this.#isPrivate ? this.location : undefined),
+    );
   }
 
   delete(keys: readonly string[]): Promise<void> {

@@ -25,23 +25,30 @@ import {
   checkRun,
   deadRuns,
 } from '../keys.ts';
+import { joinLocation } from '../location.ts';
 import type { Entry, PutOptions, Staged, Store, Upload } from '../store.ts';
+import { otherStoreOf } from './bucket.ts';
+import { PROBES, requireConditionalWrites } from './conditions.ts';
 import { Prefix, WRITE_ID } from './prefix.ts';
+import { RETRIES, retryingRaces } from './retries.ts';
 import { abortUpload, parseHandle, S3Upload, type Ticket, TICKETS } from './upload.ts';
 
 const KEYS_PER_DELETE = 1000;
-/** For the failures that the SDK does not retry itself. */
-const RETRIES = { retries: 6, minTimeout: 25, randomize: true };
 /** The empty objects by which consoles and Hadoop stand for directories. */
 const DIRECTORY_OBJECT = /(^|\/|_\$folder\$)$/;
 
 export class S3Store implements Store {
   readonly location: string;
   readonly #prefix: Prefix;
+  #probing: Promise<void> | undefined;
 
   constructor(location: string) {
     this.location = location;
     this.#prefix = new Prefix(location);
+  }
+
+  at(directory: string): Store {
+    return new S3Store(joinLocation(this.location, directory));
   }
 
   get(key: string): Promise<{ bytes: Buffer; etag: string } | undefined> {
@@ -96,7 +103,8 @@ export class S3Store implements Store {
     return { name, size, read };
   }
 
-  put(key: string, bytes: Uint8Array, { ifAbsent, ifMatch }: PutOptions = {}): Promise<boolean> {
+  async put(key: string, bytes: Uint8Array, { ifAbsent, ifMatch }: PutOptions = {}): Promise<boolean> {
+    if (ifAbsent || ifMatch !== undefined) await this.#requireConditions();
     const id = randomUUID();
     return this.#prefix.call('write', key, async (s3) => {
       const conditions = { IfNoneMatch: ifAbsent ? '*' : undefined, IfMatch: ifMatch };
@@ -137,11 +145,18 @@ export class S3Store implements Store {
     await pMap(slices(keys, KEYS_PER_DELETE), deleteSlice, { concurrency: 3 });
   }
 
-  /** S3 keeps nothing of a put that was cut short. */
-  async sweep(): Promise<void> {}
+  /** S3 keeps nothing of a put that was cut short, but the probe before it may have left its object. */
+  async sweep(): Promise<void> {
+    if (!(await this.#prefix.call('list', '', otherStoreOf))) return;
+    const stale = (await this.list(PROBES)).filter(
+      ({ modifiedMs }) => Date.now() - modifiedMs > ABANDONED_AFTER_MS,
+    );
+    await this.delete(stale.map(({ key }) => key));
+  }
 
   async stage(key: string, run: string): Promise<Upload> {
-    return new S3Upload(this, this.#prefix, key, run);
+    // The commit will need them, and a refusal is better before the table has been read.
+    return new S3Upload(this, this.#prefix, key, run, () => this.#requireConditions());
   }
 
   async complete(staged: Staged): Promise<Entry | undefined> {
@@ -150,13 +165,13 @@ export class S3Store implements Store {
     const Parts = etags.map((ETag, index) => ({ ETag, PartNumber: index + 1 }));
     // No condition: keys are never reused, and a 409 between two finishers would cost the whole upload.
     const request = { ...this.#prefix.object(key), UploadId: uploadId, MultipartUpload: { Parts } };
-    const done = await this.#prefix.call('write', key, (s3) =>
-      unlessAws(
-        ['NoSuchUpload', 'InvalidPart'],
-        retryingRaces(() => s3.send(new CompleteMultipartUploadCommand(request))),
-      ),
-    );
-    if (done?.ETag) return { key, size, etag: done.ETag, modifiedMs: Date.now() };
+    const etag = await this.#prefix.call('write', key, async (s3) => {
+      const completing = retryingRaces(() => s3.send(new CompleteMultipartUploadCommand(request)));
+      const done = await unlessAws(['NoSuchUpload', 'InvalidPart'], completing);
+      // Other stores may report success for a lost upload if its key is taken, which one with its run's name is not.
+      return key.includes(`-${id.split('/')[0]}`) || !(await otherStoreOf(s3)) ? done?.ETag : undefined;
+    });
+    if (etag) return { key, size, etag, modifiedMs: Date.now() };
     const found = await this.#inspect(key);
     return found?.writeId === id ? found.entry : undefined;
   }
@@ -187,6 +202,12 @@ export class S3Store implements Store {
     );
   }
 
+  #requireConditions(): Promise<void> {
+    return (this.#probing ??= requireConditionalWrites(this.#prefix).finally(
+      () => (this.#probing = undefined),
+    ));
+  }
+
   async #inspect(key: string): Promise<{ entry: Entry; writeId?: string } | undefined> {
     const head = await this.#prefix.call('read', key, (s3) =>
       unlessAws(['NotFound'], s3.send(new HeadObjectCommand(this.#prefix.object(key)))),
@@ -200,11 +221,6 @@ export class S3Store implements Store {
     };
     return { entry, writeId: head.Metadata?.[WRITE_ID] };
   }
-}
-
-/** S3 answers 409 to one of two writes that meet on a key. */
-function retryingRaces<T>(call: () => Promise<T>): Promise<T> {
-  return pRetry(call, { ...RETRIES, shouldRetry: ({ error }) => statusOf(error) === 409 });
 }
 
 /** The SDK's retries end with the headers, so a body that breaks off is fetched again here. */

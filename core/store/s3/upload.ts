@@ -54,7 +54,7 @@ export class S3Upload implements Upload {
   #filled = 0;
   #size = 0;
 
-  constructor(store: Store, prefix: Prefix, key: string, run: string) {
+  constructor(store: Store, prefix: Prefix, key: string, run: string, vet: () => Promise<void>) {
     const object = prefix.object(key);
     if (Buffer.byteLength(object.Key) > MAX_KEY_BYTES) {
       const advice = 'Use a shorter prefix or shorter partition values.';
@@ -68,7 +68,9 @@ export class S3Upload implements Upload {
     this.#key = key;
     this.#id = `${checkRun(run)}/${randomUUID()}`;
     const create = new CreateMultipartUploadCommand({ ...object, Metadata: { [WRITE_ID]: this.#id } });
-    this.#uploadId = prefix.call('write', key, async (s3) => (await s3.send(create)).UploadId!);
+    this.#uploadId = vet().then(() =>
+      prefix.call('write', key, async (s3) => (await s3.send(create)).UploadId!),
+    );
     this.#inBackground((uploadId) => putJson(store, TICKETS + this.#id, { key, uploadId } satisfies Ticket));
   }
 

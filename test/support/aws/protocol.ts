@@ -23,6 +23,8 @@ export interface Call {
   /** Every ARN on which the action must be allowed. */
   resources: string[];
   accessKeyId: string;
+  /** The one that the request is signed for. */
+  region: string;
   bucket?: string;
   key?: string;
   /** `key`, or all the keys of a DeleteObjects. */

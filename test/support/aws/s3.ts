@@ -53,14 +53,28 @@ const ACTIONS = {
 };
 type Operation = keyof typeof ACTIONS;
 
+/** How a bucket differs from a plain one of Amazon's in the default Region. */
+interface Quirks {
+  region?: string;
+  /** With a default retention, uploads need a checksum. */
+  objectLock?: boolean;
+  /** As on stores that know none of the newer checksums. */
+  md5OnDeletes?: boolean;
+  /** Headers that it takes no notice of, and those that it answers with 501. */
+  ignores?: string[];
+  lacks?: string[];
+}
+
 export class S3Double {
   readonly buckets = new Map<string, Map<string, StoredObject>>();
   readonly uploads = new Map<string, OpenUpload>();
+  readonly #quirks = new Map<string, Quirks>();
   /** Answers with an error code to fail one key of a DeleteObjects. */
   failDelete?: (key: string) => string | undefined;
 
   /** Answers with the bucket's URL. */
-  createBucket(name = `bucket-${randomUUID()}`): string {
+  createBucket(name = `bucket-${randomUUID()}`, quirks: Quirks = {}): string {
+    this.#quirks.set(name, quirks);
     if (!this.buckets.has(name)) this.buckets.set(name, new Map());
     return `s3://${name}`;
   }
@@ -112,7 +126,7 @@ export class S3Double {
     const key = request.key || undefined;
     const keys = operation === 'DeleteObjects' ? tags(textOf(request), 'Key') : key ? [key] : [];
     const arn = `arn:aws:s3:::${bucket}`;
-    const call: Omit<Call, 'accessKeyId'> = {
+    const call: Omit<Call, 'accessKeyId' | 'region'> = {
       service: 's3',
       operation: operation ?? `${method} ${url}`,
       action: `s3:${operation && ACTIONS[operation]}`,
@@ -122,13 +136,18 @@ export class S3Double {
       keys,
       prefix: request.query.get('prefix') ?? undefined,
     };
-    return { call, serve: () => this.#serve(operation, request, keys) };
+    return { call, serve: ({ region }: Call) => this.#serve(operation, request, keys, region) };
   }
 
-  #serve(operation: Operation | undefined, request: Request, keys: string[]): Reply {
+  #serve(operation: Operation | undefined, request: Request, keys: string[], signedFor: string): Reply {
     const { bucket, key, query, headers } = request;
     const objects = this.buckets.get(bucket);
     if (!objects) throw new ServiceError(404, 'NoSuchBucket', 'The specified bucket does not exist');
+    const { region = REGION, ...quirks } = this.#quirks.get(bucket) ?? {};
+    const located = { 'x-amz-bucket-region': region };
+    if (signedFor !== region && operation !== 'GetBucketLocation')
+      return { ...s3Failure(new ServiceError(301, 'PermanentRedirect')), headers: located };
+    applyQuirks(quirks, operation, request);
     if (Buffer.byteLength(key) > 1024) throw new ServiceError(400, 'KeyTooLongError');
     switch (operation) {
       case 'GetObject':
@@ -154,9 +173,9 @@ export class S3Double {
         return xml('DeleteResult', errors.join(''));
       }
       case 'HeadBucket':
-        return { status: 200, headers: { 'x-amz-bucket-region': REGION } };
+        return { status: 200, headers: located };
       case 'GetBucketLocation':
-        return xml('LocationConstraint', '');
+        return xml('LocationConstraint', region === 'us-east-1' ? '' : region);
       case 'ListObjects':
       case 'ListObjectsV2':
         return listObjects(objects, request);
@@ -219,6 +238,20 @@ function operationOf(method: string, { key, query, headers }: Request): Operatio
         DELETE: 'DeleteObject',
       };
   return byMethod[method];
+}
+
+function applyQuirks(quirks: Quirks, operation: Operation | undefined, { headers, chunks }: Request): void {
+  for (const name of quirks.ignores ?? []) delete headers[name];
+  if (quirks.lacks?.some((name) => headers[name])) throw new ServiceError(501, 'NotImplemented');
+  const md5 = headers['content-md5'];
+  if (md5 && md5 !== createHash('md5').update(Buffer.concat(chunks)).digest('base64'))
+    throw new ServiceError(400, 'BadDigest');
+  const checksum = md5 || Object.keys(headers).some((name) => name.startsWith('x-amz-checksum-'));
+  const needed =
+    operation === 'DeleteObjects'
+      ? !(quirks.md5OnDeletes ? md5 : checksum)
+      : quirks.objectLock && !checksum && (operation === 'PutObject' || operation === 'UploadPart');
+  if (needed) throw new ServiceError(400, 'InvalidRequest', 'This request needs a Content-MD5 header');
 }
 
 function checkConditions(object: StoredObject | undefined, headers: IncomingHttpHeaders): void {

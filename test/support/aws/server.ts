@@ -110,10 +110,9 @@ export class AwsDouble {
     const routed = target
       ? this.#routeJson(String(target), chunks)
       : this.s3.route(method, url, headers, chunks);
-    const call: Call = {
-      ...routed.call,
-      accessKeyId: /Credential=([^/]*)/.exec(headers.authorization ?? '')?.[1] ?? '',
-    };
+    const [, accessKeyId = '', region = REGION] =
+      /Credential=([^/]*)\/\d+\/([^/]*)/.exec(headers.authorization ?? '') ?? [];
+    const call: Call = { ...routed.call, accessKeyId, region };
     this.calls.push(call);
 
     let fault: Fault | undefined | void;

@@ -1,15 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openStore } from '../../../core/store/registry.ts';
+import { regionOf } from '../../../core/store/s3/bucket.ts';
+import { PROBES } from '../../../core/store/s3/conditions.ts';
 import { MAX_PARTS, partBytes } from '../../../core/store/s3/parts.ts';
-import { useAws } from '../../support/aws/index.ts';
+import { ServiceError, startAws, useAws } from '../../support/aws/index.ts';
 
 const aws = useAws();
 afterEach(() => vi.unstubAllEnvs());
 
-const newStore = () => openStore(aws.s3.createBucket());
+const newStore = (quirks?) => openStore(aws.s3.createBucket(undefined, quirks));
 const bytes = (text) => Buffer.from(text);
 const is = (operation) => (call) => call.operation === operation;
+const writeFile = async (store) => {
+  const upload = await store.stage('part', 'run');
+  await upload.write(Buffer.alloc(6 << 20));
+  return store.complete(await upload.finish());
+};
+
+// So that the faults below meet the calls that they are meant for, not the probe's.
+beforeAll(async () => void (await (await newStore()).put('key', bytes(''), { ifAbsent: true })));
 
 test.each([409, 500, 503, 'lost-reply', 'dropped'])(
   'a conditional put outlasts a fault of %s',
@@ -110,4 +120,102 @@ test.each([
   vi.stubEnv('AWS_MAX_ATTEMPTS', '1');
   aws.intercept(() => fault);
   await expect((await newStore()).list('')).rejects.toMatchObject({ code, transient: true });
+});
+
+test.each([{ objectLock: true }, { md5OnDeletes: true }, { region: 'eu-west-1' }])(
+  'a bucket with %j works, and refuses only the first calls',
+  async (quirks) => {
+    const store = await newStore(quirks);
+    const files = await Promise.all([writeFile(store.at('a')), writeFile(store.at('b'))]);
+    expect(files).toMatchObject([{ size: 6 << 20 }, { size: 6 << 20 }]);
+    const before = aws.calls.length;
+    await writeFile(store.at('c'));
+    expect(await store.put('key', bytes('one'), { ifAbsent: true })).toBe(true);
+    await store.delete((await store.list('')).map(({ key }) => key));
+    expect(await store.list('')).toEqual([]);
+    expect(aws.calls.slice(before).filter(({ status }) => status >= 300)).toEqual([]);
+  },
+);
+
+test("a bucket's Region is asked for once, and a missing bucket has none", async () => {
+  const far = aws.s3.createBucket(undefined, { region: 'eu-west-1' });
+  const before = aws.calls.length;
+  expect([await regionOf(`${far}/a/b`), await regionOf(far)]).toEqual(['eu-west-1', 'eu-west-1']);
+  expect(aws.calls.length - before).toBe(1);
+  expect([await regionOf(aws.s3.createBucket()), await regionOf('s3://missing')]).toEqual([
+    'us-east-1',
+    undefined,
+  ]);
+});
+
+describe('a store at a new endpoint', () => {
+  const storeWith = async (quirks) => {
+    const other = await startAws();
+    onTestFinished(() => other.stop());
+    vi.stubEnv('AWS_ENDPOINT_URL', other.endpoint);
+    return { other, store: await openStore(other.s3.createBucket(undefined, quirks)) };
+  };
+
+  test.each([
+    [{ ignores: ['if-none-match'] }, 'If-None-Match'],
+    [{ ignores: ['if-match'] }, 'If-Match'],
+    [{ lacks: ['if-none-match', 'if-match'] }, 'If-None-Match or If-Match'],
+  ])('is refused, and left empty, if it %j', async (quirks, named) => {
+    const { other, store } = await storeWith(quirks);
+    const refusal = { code: 'UNSUPPORTED', message: expect.stringContaining(`honour ${named} on`) };
+    await expect(store.put('key', bytes(''), { ifAbsent: true })).rejects.toMatchObject(refusal);
+    await expect(writeFile(store)).rejects.toMatchObject(refusal);
+    expect([await store.list(''), other.s3.openUploads()]).toEqual([[], []]);
+  });
+
+  test('is swept of a probe that could not clear up, once that is old', async () => {
+    const { other, store } = await storeWith({});
+    other.atCall(1, 403, is('DeleteObject'));
+    await store.put('key', bytes(''), { ifAbsent: true });
+    await store.sweep('');
+    expect(await store.list(PROBES)).toHaveLength(1);
+    for (const object of other.s3.buckets.get(store.location.slice(5)).values()) object.modifiedMs = 0;
+    await store.sweep('');
+    expect(await store.list('')).toMatchObject([{ key: 'key' }]);
+  });
+
+  test('is probed once, not for reads, and again after a probe that failed', async () => {
+    const { other, store } = await storeWith({});
+    const probes = () =>
+      new Set(other.calls.filter(({ key }) => key?.includes(PROBES)).map(({ key }) => key)).size;
+    await store.list('');
+    expect(probes()).toBe(0);
+    other.atCall(1, 403);
+    await expect(store.put('a', bytes(''), { ifAbsent: true })).rejects.toMatchObject({ code: 'DENIED' });
+    await Promise.all(['a', 'b'].map((key) => store.put(key, bytes(''), { ifAbsent: true })));
+    await writeFile(store.at('other'));
+    expect(probes()).toBe(2);
+  });
+});
+
+test.each([
+  ['AccessDenied', 403, 'Access Denied', /access denied\. Allow s3:ListBucket/],
+  [
+    'AccessDenied',
+    403,
+    'User: arn:u is not authorized to perform: kms:Decrypt on arn:k',
+    /\(User.*kms:Decrypt on arn:k\)\. Check that the KMS key/,
+  ],
+  [
+    'AccessDenied',
+    403,
+    'User: arn:u is not authorized with an explicit deny in a VPC endpoint policy',
+    /endpoint policy\)\.$/,
+  ],
+  ['AllAccessDisabled', 403, 'All access to this object has been disabled', /has been disabled\)\.$/],
+  ['KMS.DisabledException', 400, 'arn:k is disabled.', /arn:k is disabled\. Check that the KMS key/],
+  [
+    'SignatureDoesNotMatch',
+    403,
+    'Signature expired.\nx-amz-security-token:hunter2',
+    /Signature expired\)\. Check or renew them\.$/,
+  ],
+])("%s keeps AWS's reason: %i %j", async (code, status, message, expected) => {
+  aws.intercept(() => new ServiceError(status, code, message));
+  await expect((await newStore()).list('')).rejects.toThrow(expected);
 });

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { openCatalog } from '../../../core/catalog/registry.ts';
 import { parseDatabaseSecret, readSecret } from '../../../core/secrets.ts';
-import { useAws } from '../../support/aws/index.ts';
+import { ServiceError, useAws } from '../../support/aws/index.ts';
 
 const aws = useAws();
 
@@ -10,6 +11,24 @@ test('reads a secret by name or ARN, and explains a missing or denied one', asyn
   await expect(readSecret('other')).rejects.toMatchObject({ code: 'NOT_FOUND' });
   aws.intercept(() => 403);
   await expect(readSecret(arn)).rejects.toThrow(/Allow secretsmanager:GetSecretValue/);
+});
+
+test.each([
+  ['Access to KMS is not allowed', () => readSecret('db/shop'), 'secretKeys'],
+  [
+    'Insufficient Lake Formation permission(s): Required Describe on t',
+    async () => (await openCatalog(aws.s3.createBucket())).getTable({ database: 'd', name: 't' }),
+    'lakeFormation',
+  ],
+])('the denial "%s" is kept, with no advice to grant what is granted', async (reason, call, way) => {
+  aws.intercept(() => new ServiceError(400, 'AccessDeniedException', reason));
+  const { code, message } = await call().catch((error) => error);
+  expect([code, message.includes(reason), message.includes(way), message.includes('Allow')]).toEqual([
+    'DENIED',
+    true,
+    true,
+    false,
+  ]);
 });
 
 test.each([
