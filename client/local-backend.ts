@@ -10,11 +10,11 @@ import type { RunFiles } from '../core/steps/run-files.ts';
 import { abortRun } from '../core/steps/runner.ts';
 import type { Verification } from '../core/steps/verify/index.ts';
 import { getJson, putJson } from '../core/store/json.ts';
-import { openStore } from '../core/store/registry.ts';
 import type { Store } from '../core/store/store.ts';
 import type { Backend, Liveness } from './backend.ts';
-import { createLocalContext, homeLocation, type LocalSettings } from './local/context.ts';
+import { createLocalContext, type LocalSettings } from './local/context.ts';
 import { runLocally } from './local/driver.ts';
+import { openHome } from './local/home.ts';
 import type { Progress, StartOptions, WaitOptions } from './types.ts';
 
 interface Heartbeat extends Progress {
@@ -50,7 +50,7 @@ export class LocalBackend implements Backend {
   readonly #own = new Map<string, OwnRun>();
 
   static async open(settings: LocalSettings): Promise<LocalBackend> {
-    return new LocalBackend(await openStore(homeLocation(settings)), settings);
+    return new LocalBackend(await openHome(settings.home), settings);
   }
 
   constructor(home: Store, settings: LocalSettings) {

@@ -1,5 +1,4 @@
-import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import type { Connection } from '../../core/databases/database.ts';
 import { messageOf, shown, SluiceError } from '../../core/errors.ts';
 import type { Link } from '../../core/job/links.ts';
@@ -9,6 +8,7 @@ import type { Context } from '../../core/steps/context.ts';
 import { SessionPool } from '../../core/steps/sessions.ts';
 import { resolveLocation, splitLocation } from '../../core/store/location.ts';
 import { openStore } from '../../core/store/registry.ts';
+import { openHome } from './home.ts';
 
 export interface LocalSettings {
   /** Where runs, links and saved jobs are kept. Default: `SLUICE_HOME`, else `~/.sluice`. */
@@ -19,13 +19,9 @@ export interface LocalSettings {
   password?: string;
 }
 
-export function homeLocation(settings: LocalSettings): string {
-  return resolveLocation(settings.home ?? (process.env.SLUICE_HOME || join(homedir(), '.sluice')));
-}
-
 /** The context of steps that run on this machine, with all the rights of its user. */
 export async function createLocalContext(settings: LocalSettings): Promise<Context> {
-  const home = await openStore(homeLocation(settings));
+  const home = await openHome(settings.home);
   const filesystem = settings.filesystem ?? (process.env.SLUICE_FS || undefined);
 
   const link = async (name: string): Promise<Link> => {
