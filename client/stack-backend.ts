@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   DescribeExecutionCommand,
   type DescribeExecutionOutput,
@@ -24,6 +25,10 @@ import type { Progress, Registry, StartOptions } from './types.ts';
 
 // A stopped execution runs no more states. A clean-up function stores its outcome a little later.
 const CLEAN_UP_MS = 120_000;
+// DescribeExecution is eventually consistent. Only the ids that clients make tell how young their run is.
+const YOUNG_RUN_LAG_MS = 60_000;
+const ANY_RUN_LAG_MS = 2000;
+const LAG_POLL_MS = 500;
 
 const stepFunctions = sharedClient((settings) => new SFNClient(settings));
 
@@ -91,6 +96,9 @@ export class StackBackend implements Backend {
     }
     const { duplicateOf } = JSON.parse(output ?? '{}') as { duplicateOf?: string };
     if (duplicateOf !== undefined) return { duplicateOf };
+    // The planner's own word, from a run that could not reach the bucket or whose name was taken.
+    if (error === 'CONNECTION' || error === 'ALREADY_EXISTS')
+      return { failure: { code: error, message: cause ?? '', transient: false } };
     const detail = [error, cause].filter(Boolean).join(': ');
     const failure: Failure = {
       code: status === 'ABORTED' ? 'STOPPED' : 'INTERNAL',
@@ -109,6 +117,16 @@ export class StackBackend implements Backend {
   }
 
   async #execution(run: string): Promise<DescribeExecutionOutput | undefined> {
+    const young = Math.abs(Date.now() - timeInId(run)) < YOUNG_RUN_LAG_MS;
+    const untilMs = Date.now() + (young ? YOUNG_RUN_LAG_MS : ANY_RUN_LAG_MS);
+    for (;;) {
+      const found = await this.#describe(run);
+      if (found || Date.now() > untilMs) return found;
+      await sleep(LAG_POLL_MS);
+    }
+  }
+
+  async #describe(run: string): Promise<DescribeExecutionOutput | undefined> {
     for (const tool of ['import', 'export'] as const) {
       const executionArn = `${this.#arnPrefix}:execution:${stateMachineName(this.#stack, tool)}:${run}`;
       const found = await calling(this.#stack, () =>
@@ -136,6 +154,12 @@ export class StackBackend implements Backend {
     const before = counts.filter(([key]) => !key.startsWith(files.workKey(`results/${last}-`)));
     return { rows: sum(counts), estimatedRows: stage?.estimatedRows ? sum(before) + stage.estimatedRows : 0 };
   }
+}
+
+/** When `newRunId` made this id, or NaN. */
+function timeInId(run: string): number {
+  const [, year, month, ...rest] = (/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)-/.exec(run) ?? []).map(Number);
+  return Date.UTC(year, month - 1, ...rest);
 }
 
 async function findStack(

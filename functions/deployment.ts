@@ -4,7 +4,7 @@ import type { DatabaseLink, Link } from '../core/job/links.ts';
 import type { DatabaseAccess, Job, Target } from '../core/job/schema.ts';
 import { resolveLocation } from '../core/store/location.ts';
 
-/** What runs may reach, fixed at deploy time. The functions get it as JSON in SLUICE_DEPLOYMENT. */
+/** What runs may reach, fixed at deploy time. Each function's entry point puts it in SLUICE_DEPLOYMENT, as JSON. */
 export interface Deployment {
   /** Holds the runs' own files. */
   home: string;

@@ -3,7 +3,8 @@ import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
 import { SluiceError, toFailure } from '../core/errors.ts';
 import { createContext, type LambdaContext } from './context.ts';
 import type { Deployment } from './deployment.ts';
-import { INLINE_MAP_CONCURRENCY, taskAllowance } from './progress.ts';
+import { taskAllowance } from './progress.ts';
+import { tasksAtOnce } from './quota.ts';
 import { toStepError } from './step-error.ts';
 
 interface Invocation {
@@ -15,23 +16,23 @@ interface Invocation {
 /** A step is told to give up this share of the time limit before Lambda would kill it, so that it can clean up. */
 const WIND_DOWN = 0.02;
 
-const deployment = JSON.parse(process.env.SLUICE_DEPLOYMENT ?? '') as Deployment;
 const metrics = new Metrics();
 
 export const logger = new Logger();
 
 /** Turns a step into a Lambda handler. `about` picks what is logged of the event, which may hold anything. */
 export function lambda<Event, Result>(
-  about: (event: Event) => { run: string; stage?: number; task?: number },
+  about: (event: Event) => { run: string; stage?: number; task?: number; quota?: number },
   step: (event: Event, context: LambdaContext) => Promise<Result>,
 ): (event: Event, invocation: Invocation) => Promise<Result> {
   return async (event, invocation) => {
-    const { run, stage, task } = about(event);
+    const deployment = JSON.parse(process.env.SLUICE_DEPLOYMENT ?? '') as Deployment;
+    const { run, stage, task, quota } = about(event);
     logger.resetKeys();
     logger.appendKeys({ run, stage, task, function: invocation.functionName, id: invocation.awsRequestId });
     const leftMs = invocation.getRemainingTimeInMillis() - deployment.timeLimitMs * WIND_DOWN;
     const deadline = new AbortController();
-    const timer = setTimeout(() => deadline.abort(outOfTime()), leftMs);
+    const timer = setTimeout(() => deadline.abort(outOfTime(deployment)), leftMs);
     let rows = 0;
     let context: LambdaContext | undefined;
     try {
@@ -41,7 +42,7 @@ export function lambda<Event, Result>(
         limits: {
           taskMs: deployment.timeLimitMs * (1 - WIND_DOWN),
           deadlineMs: Date.now() + leftMs,
-          concurrency: INLINE_MAP_CONCURRENCY,
+          concurrency: tasksAtOnce(quota),
           tasks: taskAllowance(0),
         },
       });
@@ -64,7 +65,7 @@ export function lambda<Event, Result>(
   };
 }
 
-function outOfTime(): SluiceError {
+function outOfTime(deployment: Deployment): SluiceError {
   return new SluiceError(
     'LIMIT',
     `A step did not finish within Lambda's time limit of ${deployment.timeLimitMs / 1000} s. Check the database's load and locks, or move less in one run.`,

@@ -1,41 +1,76 @@
+import { isUnreachable } from '../core/aws.ts';
 import { SluiceError } from '../core/errors.ts';
 import { parseJob } from '../core/job/parse.ts';
+import { mappersOf } from '../core/steps/mappers.ts';
 import { planRun } from '../core/steps/runner.ts';
+import type { LambdaContext } from './context.ts';
 import { checkJob } from './deployment.ts';
 import { type Execution, nameTaken, ownsRun, repeatedDelivery, runIdOf } from './execution.ts';
 import { lambda } from './handler.ts';
-import { toProgress } from './progress.ts';
+import { failed, type Progress, taskAllowance, toProgress, waiting } from './progress.ts';
+import { type AccountSettings, quotaIn, waitedForTurn } from './quota.ts';
 
 interface PlanEvent {
   machine: 'import' | 'export';
   execution: Execution;
   /** A job. A schedule adds its own ARN, as `schedule`. */
   input: unknown;
+  /** `events` is there once the run has waited for its turn. */
+  state: { account: AccountSettings; events?: number };
 }
 
 export const handler = lambda(
-  ({ execution }: PlanEvent) => ({ run: runIdOf(execution) }),
-  async ({ machine, execution, input }, context) => {
-    if (!(await ownsRun(context.home, execution))) return nameTaken(execution);
-    const run = runIdOf(execution);
-    const scheduled = input instanceof Object && 'schedule' in input;
-    const { schedule, ...rest } = scheduled ? input : { schedule: undefined };
-    const job = parseJob(scheduled ? rest : input);
-    if ((job.tool === 'export') !== (machine === 'export')) {
-      throw new SluiceError(
-        'USAGE',
-        `The ${machine} state machine does not run ${job.tool} jobs. Use the other one.`,
-      );
+  ({ execution, state }: PlanEvent) => ({ run: runIdOf(execution), quota: quotaIn(state.account) }),
+  async (event, context) => {
+    let homeAnswers = false;
+    try {
+      if (!(await ownsRun(context.home, event.execution))) return nameTaken(event.execution);
+      homeAnswers = true;
+      return await plan(event, context);
+    } catch (error) {
+      if (!isUnreachable(error)) throw error;
+      // Trying again makes no route. With none to the bucket, the aborter could not store an outcome either.
+      if (!homeAnswers) return failed(error);
+      throw new SluiceError(error.code, error.message);
     }
-    if (scheduled && !job.scheduledTime) {
-      throw new SluiceError(
-        'USAGE',
-        'Input with "schedule" needs "scheduledTime" too. Schedules are set with addJob.',
-      );
-    }
-    checkJob(context.deployment, job);
-    const repeated =
-      scheduled && (await repeatedDelivery(context.home, run, `${schedule} ${job.scheduledTime}`));
-    return repeated || toProgress(await planRun(run, job, context), Number(job.tool === 'import-all-tables'));
   },
 );
+
+async function plan(
+  { machine, execution, input, state }: PlanEvent,
+  context: LambdaContext,
+): Promise<Progress> {
+  const run = runIdOf(execution);
+  const scheduled = input instanceof Object && 'schedule' in input;
+  const { schedule, ...rest } = scheduled ? input : { schedule: undefined };
+  const job = parseJob(scheduled ? rest : input);
+  if ((job.tool === 'export') !== (machine === 'export')) {
+    throw new SluiceError(
+      'USAGE',
+      `The ${machine} state machine does not run ${job.tool} jobs. Use the other one.`,
+    );
+  }
+  if (scheduled && !job.scheduledTime) {
+    throw new SluiceError(
+      'USAGE',
+      'Input with "schedule" needs "scheduledTime" too. Schedules are set with addJob.',
+    );
+  }
+  checkJob(context.deployment, job);
+  const repeated =
+    scheduled && (await repeatedDelivery(context.home, run, `${schedule} ${job.scheduledTime}`));
+  if (repeated) return repeated;
+  const [quota, events] = [quotaIn(state.account), state.events ?? 0];
+  const mappers = mappersOf({ id: run, job, context, startedMs: Date.now() });
+  const waitedMs = await waitedForTurn(context.home, { run, mappers, quota });
+  if (waitedMs !== undefined) return waiting(waitedMs, events);
+  const first = await planRun(run, job, {
+    ...context,
+    limits: { ...context.limits, tasks: taskAllowance(events) },
+  });
+  return toProgress(
+    first,
+    { runsOn: Number(job.tool === 'import-all-tables'), quota, events },
+    context.deployment.timeLimitMs,
+  );
+}

@@ -1,17 +1,29 @@
 import { type Failure, SluiceError } from '../core/errors.ts';
 import type { Report } from '../core/job/report.ts';
 import type { Finished, Step } from '../core/steps/runner.ts';
+import { tasksAtOnce } from './quota.ts';
 
 /** The state machine's data between steps. */
-export type Progress = Running | Ended;
+export type Progress = Waiting | Running | Ended;
 
-export interface Running extends Pick<
-  Step,
-  'run' | 'stage' | 'tasks' | 'concurrency' | 'lease' | 'tolerant'
-> {
-  status: 'running';
+/** Before the plan, while earlier runs use up the account's concurrency quota. */
+export interface Waiting {
+  status: 'waiting';
+  seconds: number;
+  events: number;
+}
+
+/** What stays the same from a run's first stage to its last. */
+interface Placement {
   /** Which function runs the tasks: 0 for the worker, 1 for the importer. */
   runsOn: number;
+  /** The account's limit on concurrent invocations. */
+  quota: number;
+}
+
+export interface Running
+  extends Pick<Step, 'run' | 'stage' | 'tasks' | 'concurrency' | 'lease' | 'tolerant'>, Placement {
+  status: 'running';
   /** One entry for each lane of lease holders. */
   lanes: number[];
   /** Whether the stage before had this same lease, so that its holders go on. */
@@ -25,12 +37,11 @@ export type Ended = { sameLease: false } & (
   { status: 'succeeded'; output: object } | { status: 'failed'; error: string; cause: string }
 );
 
-export const INLINE_MAP_CONCURRENCY = 40;
-
 // An execution is killed at 25,000 history events. The rest is left for retries and for aborting.
 const EVENT_BUDGET = 23_000;
 const EVENTS_PER_TASK = 7;
 const EVENTS_PER_STAGE = 30;
+const EVENTS_PER_WAIT = 15;
 const RELAY_EVENTS_PER_TIME_LIMIT = 35;
 const MAX_OUTPUT_BYTES = 128 * 1024;
 const MAX_CAUSE_LENGTH = 8000;
@@ -40,17 +51,24 @@ export function taskAllowance(events: number): number {
   return Math.max(1, Math.floor((EVENT_BUDGET - events) / EVENTS_PER_TASK / 3));
 }
 
+/** The pauses grow, so that a long wait leaves room in the history for the run. */
+export function waiting(waitedMs: number, events: number): Waiting {
+  const seconds = Math.min(600, 5 + Math.round(waitedMs / 10_000));
+  return { status: 'waiting', seconds, events: events + EVENTS_PER_WAIT };
+}
+
+/** `before` is the stage that has just run, or what the planner began with. */
 export function toProgress(
   next: Step | Finished,
-  runsOn: number,
-  before?: Running & { timeLimitMs: number },
+  before: Placement & Pick<Running, 'events'> & Partial<Pick<Running, 'lease' | 'atMs'>>,
+  timeLimitMs: number,
 ): Progress {
   if (next.done) return ended(next);
   const { run, stage, tasks, lease, tolerant } = next;
   const atMs = Date.now();
-  const timeLimitsHeld = before?.lease ? (atMs - before.atMs) / before.timeLimitMs : 0;
+  const timeLimitsHeld = before.lease ? (atMs - before.atMs!) / timeLimitMs : 0;
   const events =
-    (before?.events ?? 0) +
+    before.events +
     Math.ceil(timeLimitsHeld * RELAY_EVENTS_PER_TIME_LIMIT) +
     EVENTS_PER_STAGE +
     tasks.length * EVENTS_PER_TASK;
@@ -66,12 +84,13 @@ export function toProgress(
     stage,
     tasks,
     // To a Map, 0 means no limit.
-    concurrency: Math.max(1, Math.min(next.concurrency, INLINE_MAP_CONCURRENCY)),
-    runsOn,
+    concurrency: Math.max(1, Math.min(next.concurrency, tasksAtOnce(before.quota))),
+    runsOn: before.runsOn,
+    quota: before.quota,
     tolerant,
     lease,
     lanes: lease === null ? [] : [0, 1],
-    sameLease: before?.lease === lease,
+    sameLease: before.lease === lease,
     events,
     atMs,
   };

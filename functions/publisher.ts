@@ -14,6 +14,6 @@ export const handler = lambda(
         logger.warn('Old runs were not removed', { reason: messageOf(error) }),
       );
     }
-    return toProgress(next, stage.runsOn, { ...stage, timeLimitMs: context.deployment.timeLimitMs });
+    return toProgress(next, stage, context.deployment.timeLimitMs);
   },
 );

@@ -22,7 +22,7 @@ export function caughtFailure(caught: Caught): Failure {
     const message = `Lambda kept throttling the run. Use fewer mappers, or raise the account's concurrency quota. (${reported})`;
     return { code: 'LIMIT', message, transient: true };
   }
-  if (/Timed?out|OutOfMemory|Lambda\.Unknown/.test(caught.Error)) {
+  if (/Timed?out|OutOfMemory|ExitError|Lambda\.Unknown/.test(caught.Error)) {
     const message = `A step ran out of time or memory. Raise the construct's timeLimit or workerMemory, or move less in one run. (${reported})`;
     return { code: 'LIMIT', message, transient: true };
   }

@@ -5,7 +5,7 @@ import { lambda } from './handler.ts';
 import { workUntil } from './poll.ts';
 
 export const handler = lambda(
-  (task: StageRef & { task: number }) => task,
+  (task: StageRef & { task: number; quota: number }) => task,
   async (task, context) => {
     // Step Functions cannot halt a Lambda, so a worker looks out for the end of its run.
     const files = new RunFiles(context.home, task.run);

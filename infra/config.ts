@@ -28,13 +28,35 @@ const databaseLink = z.strictObject({
   securityGroupId: text.optional(),
 });
 
+// IAM ignores an alias where it expects a key, so a grant to one would deploy and then be denied.
+const keyArn = text.regex(/^arn:[^:]+:kms:[^:]+:\d+:key\//, "Give the key's own ARN, which ends in key/ID");
+
+const vpcSchema = z
+  .strictObject({
+    id: text,
+    subnetIds: z.array(text).min(1),
+    endpoints: z.array(z.enum(['s3', 'secretsmanager', 'glue'])).optional(),
+    routeTableIds: z.array(text).default([]),
+  })
+  .refine(
+    ({ subnetIds, endpoints, routeTableIds }) =>
+      !endpoints?.includes('s3') || routeTableIds.length === subnetIds.length,
+    {
+      path: ['routeTableIds'],
+      error: "The s3 endpoint needs each subnet's route table, in the order of subnetIds",
+    },
+  );
+
 const configSchema = z.strictObject({
   name: text,
   bucket: text.optional(),
   prefix: text.optional(),
-  encryptionKeyArn: text.optional(),
+  encryptionKeyArn: keyArn.optional(),
   catalogDatabases: z.array(text).optional(),
-  vpc: z.strictObject({ id: text, subnetIds: z.array(text).min(1) }).optional(),
+  catalogKeyArn: keyArn.optional(),
+  lakeFormation: z.strictObject({ databases: z.array(text), locations: z.array(text).optional() }).optional(),
+  secretKeyArns: z.array(keyArn).optional(),
+  vpc: vpcSchema.optional(),
   caFile: text.optional(),
   modules: named(text).optional(),
   secrets: named(text).optional(),
@@ -42,7 +64,12 @@ const configSchema = z.strictObject({
   alarmTopicArn: text.optional(),
   links: named(databaseLink).default({}),
   buckets: named(
-    z.strictObject({ bucket: text, prefix: text.optional(), readOnly: z.boolean().optional() }),
+    z.strictObject({
+      bucket: text,
+      prefix: text.optional(),
+      readOnly: z.boolean().optional(),
+      encryptionKeyArn: keyArn.optional(),
+    }),
   ).default({}),
   jobs: named(
     z.strictObject({
@@ -70,8 +97,12 @@ export function stackFromConfig(app: Construct, path: string): Stack {
       ),
     });
   }
-  for (const [name, { bucket, ...link }] of Object.entries(config.buckets)) {
-    sluice.addLink(name, { ...link, bucket: Bucket.fromBucketName(stack, `Bucket ${name}`, bucket) });
+  for (const [name, { bucket, encryptionKeyArn, ...link }] of Object.entries(config.buckets)) {
+    sluice.addLink(name, {
+      ...link,
+      bucket: Bucket.fromBucketName(stack, `Bucket ${name}`, bucket),
+      encryptionKey: given(encryptionKeyArn, (arn) => Key.fromKeyArn(stack, `Bucket key ${name}`, arn)),
+    });
   }
   for (const [name, { job, ...options }] of Object.entries(config.jobs)) sluice.addJob(name, job, options);
   new CfnOutput(stack, 'BucketName', { value: sluice.bucket.bucketName });
@@ -99,10 +130,14 @@ function propsOf(stack: Stack, config: Config, directory: string): SluiceProps {
     prefix: config.prefix,
     encryptionKey: given(config.encryptionKeyArn, (arn) => Key.fromKeyArn(stack, 'Key', arn)),
     catalogDatabases: config.catalogDatabases,
+    catalogKey: given(config.catalogKeyArn, (arn) => Key.fromKeyArn(stack, 'Catalog key', arn)),
+    lakeFormation: config.lakeFormation,
+    secretKeys: config.secretKeyArns?.map((arn, at) => Key.fromKeyArn(stack, `Key ${at} of secrets`, arn)),
     vpc:
       vpc &&
       Vpc.fromVpcAttributes(stack, 'Vpc', { vpcId: vpc.id, availabilityZones: stack.availabilityZones }),
-    vpcSubnets: vpc && { subnets: vpc.subnetIds.map((id) => subnetOf(stack, id)) },
+    vpcSubnets: vpc && { subnets: vpc.subnetIds.map((id, at) => subnetOf(stack, id, vpc.routeTableIds[at])) },
+    vpcEndpoints: vpc?.endpoints,
     caFile: given(config.caFile, (file) => resolve(directory, file)),
     modules: mapValues(config.modules, (file) => resolve(directory, file)),
     secrets: mapValues(config.secrets, (id, name) => secretOf(stack, `Secret ${name}`, id)),
@@ -111,8 +146,8 @@ function propsOf(stack: Stack, config: Config, directory: string): SluiceProps {
   };
 }
 
-function subnetOf(stack: Stack, id: string): ISubnet {
-  const subnet = Subnet.fromSubnetId(stack, id, id);
+function subnetOf(stack: Stack, id: string, routeTableId: string | undefined): ISubnet {
+  const subnet = Subnet.fromSubnetAttributes(stack, id, { subnetId: id, routeTableId });
   Annotations.of(subnet).acknowledgeWarning('@aws-cdk/aws-ec2:noSubnetRouteTableId', 'No route is changed.');
   return subnet;
 }

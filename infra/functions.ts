@@ -28,8 +28,11 @@ interface FunctionSettings extends SluiceProps {
 
 export function createFunctions(scope: Construct, settings: FunctionSettings): Record<Handler, Lambda> {
   const { vpc, vpcSubnets, securityGroups, logGroup, modules, caFile } = settings;
-  const code = Code.fromAsset(handlersDirectory());
-  const layers = modules || caFile ? [createLayer(scope, settings)] : undefined;
+  const handlers = new LayerVersion(scope, 'Handlers', {
+    description: `Sluice's handlers for ${settings.name}`,
+    code: Code.fromAsset(handlersDirectory()),
+  });
+  const layers = modules || caFile ? [handlers, createLayer(scope, settings)] : [handlers];
   const workerMemory = settings.workerMemory?.toMebibytes() ?? 2048;
   const memory = {
     planner: 1024,
@@ -54,17 +57,16 @@ export function createFunctions(scope: Construct, settings: FunctionSettings): R
       description: `Sluice ${handler} of ${settings.name}`,
       runtime: Runtime.NODEJS_24_X,
       architecture: Architecture.ARM_64,
-      handler: `${handler}.handler`,
+      handler: 'index.handler',
       memorySize: memory[handler],
       timeout: settings.timeLimit,
       environment: {
-        SLUICE_DEPLOYMENT: settings.deploymentJson,
         POWERTOOLS_SERVICE_NAME: settings.name,
         POWERTOOLS_METRICS_NAMESPACE: METRICS_NAMESPACE,
         ...(modules && { SLUICE_MODULES: '/opt' }),
         ...(caFile && { NODE_EXTRA_CA_CERTS: '/opt/ca.pem' }),
       },
-      code,
+      code: Code.fromInline(entryPoint(handler, settings.deploymentJson)),
       layers,
       role,
       logGroup,
@@ -80,6 +82,18 @@ export function createFunctions(scope: Construct, settings: FunctionSettings): R
     return lambda;
   };
   return Object.fromEntries(HANDLERS.map((handler) => [handler, create(handler)])) as Record<Handler, Lambda>;
+}
+
+/**
+ * Lambda's environment holds only 4 KB, and an asset no value that is known only at deploy time. Inline code holds
+ * megabytes of both. So it carries the deployment, and the handlers are a layer.
+ */
+function entryPoint(handler: Handler, deploymentJson: string): string {
+  return [
+    `process.env.SLUICE_DEPLOYMENT = JSON.stringify(${deploymentJson});`,
+    `const loaded = import('/opt/${handler}.js');`,
+    'exports.handler = async (event, context) => (await loaded).handler(event, context);',
+  ].join('\n');
 }
 
 /** Found through the package's own name, so that it is the same from the sources and from dist/. */

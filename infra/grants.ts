@@ -1,5 +1,7 @@
 import { ArnFormat, Stack } from 'aws-cdk-lib';
 import { Grant, type IGrantable } from 'aws-cdk-lib/aws-iam';
+import type { IKey } from 'aws-cdk-lib/aws-kms';
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import { OWN_DIRECTORY } from '../core/store/keys.ts';
 import type { Area } from './lake.ts';
@@ -39,6 +41,26 @@ export function allowArea(grantee: IGrantable, area: Area, access: Access): void
     allow(grantee, 's3', ['DeleteObject'], [`${own}uploads/*`, `${own}scratch/*`]);
   }
   area.key?.grant(grantee, 'kms:Decrypt', ...(access === 'read' ? [] : ['kms:GenerateDataKey']));
+}
+
+export function allowSecret(grantee: IGrantable, secret: ISecret): void {
+  secret.grantRead(grantee);
+  // CDK grants a secret's key only in the key's own policy, which for an imported key it cannot change.
+  if (secret.encryptionKey) allowSecretKey(grantee, secret.encryptionKey);
+}
+
+/** Only through Secrets Manager, so that the key opens nothing but the secrets that the grantee may read. */
+export function allowSecretKey(grantee: IGrantable, key: IKey): void {
+  Grant.addToPrincipal({
+    grantee,
+    actions: ['kms:Decrypt'],
+    resourceArns: [key.keyArn],
+    conditions: { StringLike: { 'kms:ViaService': 'secretsmanager.*' } },
+  });
+}
+
+export function allowCatalogKey(grantee: IGrantable, key: IKey): void {
+  key.grant(grantee, 'kms:Decrypt', 'kms:Encrypt', 'kms:GenerateDataKey');
 }
 
 export function allowCatalog(grantee: IGrantable, scope: Construct, database: string): void {

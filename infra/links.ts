@@ -40,7 +40,7 @@ export function toDatabaseLink(name: string, props: DatabaseLinkProps): Database
   return link;
 }
 
-/** Puts `standIn` in place of each value that is known only at deploy time. */
-export function withStandIns(text: string, standIn = '1'): string {
-  return text.replace(/\$\{Token\[[^\]]*\]\}/g, standIn);
+/** Puts a digit in place of each value that is known only at deploy time. */
+function withStandIns(text: string): string {
+  return text.replace(/\$\{Token\[[^\]]*\]\}/g, '1');
 }

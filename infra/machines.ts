@@ -73,7 +73,8 @@ function createMachine(
     ['InvokeFunction'],
     arns.map(([, arn]) => arn),
   );
-  acknowledge(machine, 'IAM5', 'The actions that deliver logs take no narrower resource.');
+  allow(machine, 'lambda', ['GetAccountSettings'], ['*']);
+  acknowledge(machine, 'IAM5', 'The actions that deliver logs and read the quota take no narrower resource.');
   acknowledge(
     machine,
     'SF2',

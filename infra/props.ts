@@ -17,10 +17,18 @@ export interface SluiceProps {
   readonly encryptionKey?: IKey;
   /** Glue databases that runs may use, besides `default` and those that added jobs name. */
   readonly catalogDatabases?: string[];
+  /** The key that the Glue catalog is encrypted with. */
+  readonly catalogKey?: IKey;
+  /** What Lake Formation governs. Whoever deploys must be allowed to grant it there. */
+  readonly lakeFormation?: LakeFormationProps;
+  /** The keys of links' secrets and of `secrets`. A secret that knows its own key needs no entry. */
+  readonly secretKeys?: IKey[];
 
-  /** Its subnets need a way to S3, Secrets Manager and Glue: NAT, or endpoints. */
+  /** Its subnets need a way to S3, Secrets Manager and Glue: NAT, or `vpcEndpoints`. */
   readonly vpc?: IVpc;
   readonly vpcSubnets?: SubnetSelection;
+  /** The endpoints to make, for subnets with no NAT. Leave out those that the VPC has. */
+  readonly vpcEndpoints?: VpcEndpoint[];
   /** Default: a new group, which may reach HTTPS and the links' ports. */
   readonly securityGroups?: ISecurityGroup[];
   /** A PEM file of certificate authorities to trust, besides Amazon RDS's and the public ones. */
@@ -41,6 +49,15 @@ export interface SluiceProps {
   readonly logRetention?: RetentionDays;
   /** Is told when a run fails. */
   readonly alarmTopic?: ITopic;
+}
+
+export type VpcEndpoint = 's3' | 'secretsmanager' | 'glue';
+
+export interface LakeFormationProps {
+  /** Databases that exist already. Runs may create tables in them, and change any of their tables. */
+  readonly databases: string[];
+  /** The registered places, as `s3://bucket/prefix`, under which those tables lie. */
+  readonly locations?: string[];
 }
 
 export interface DatabaseLinkProps {
@@ -65,6 +82,8 @@ export interface S3LinkProps {
   readonly bucket: IBucket;
   readonly prefix?: string;
   readonly readOnly?: boolean;
+  /** The key that the bucket uses by default. Default: the bucket's own, if CDK knows it. */
+  readonly encryptionKey?: IKey;
 }
 
 export interface JobOptions {

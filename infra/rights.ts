@@ -1,4 +1,3 @@
-import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Handler } from './handlers.ts';
 
 /** Which functions get each right. All of them keep the runs' own files. */
@@ -17,6 +16,6 @@ const HOLDERS = {
 
 type Right = keyof typeof HOLDERS;
 
-export function granteesOf(right: Right, functions: Record<Handler, IGrantable>): IGrantable[] {
+export function granteesOf<Grantee>(right: Right, functions: Record<Handler, Grantee>): Grantee[] {
   return HOLDERS[right].map((handler) => functions[handler]);
 }

@@ -11,12 +11,19 @@ import type { Construct } from 'constructs';
 import { shown, SluiceError } from '../core/errors.ts';
 import type { Job } from '../core/job/schema.ts';
 
-export function createSchedule(scope: Construct, machine: IStateMachine, job: Job, expression: string): void {
+const MINUTES: Record<string, number> = { minute: 1, hour: 60, day: 1440 };
+
+export function createSchedule(scope: Construct, machine: IStateMachine, job: Job, given: string): Schedule {
+  const expression = checked(given.trim());
+  const onTheClock = asCron(expression);
   // The planner tells a second delivery of one firing by these two.
   const firing = { schedule: ContextAttribute.scheduleArn, scheduledTime: ContextAttribute.scheduledTime };
   const schedule = new Schedule(scope, `Schedule ${job.name}`, {
     description: `Runs the Sluice job ${job.name}.`,
-    schedule: ScheduleExpression.expression(checked(expression.trim()), TimeZone.of(job.timeZone ?? 'UTC')),
+    schedule: ScheduleExpression.expression(
+      onTheClock ?? expression,
+      TimeZone.of((!onTheClock && job.timeZone) || 'UTC'),
+    ),
     target: new StepFunctionsStartExecution(machine, {
       input: ScheduleTargetInput.fromObject({ ...job, ...firing }),
     }),
@@ -25,6 +32,21 @@ export function createSchedule(scope: Construct, machine: IStateMachine, job: Jo
     id: 'CloudFormation-Validate::E1029',
     reason: 'Date placeholders are filled in by the run.',
   });
+  return schedule;
+}
+
+/**
+ * A rate fires at once when its schedule is deployed, and AWS takes no start date in the past to anchor it. So a rate
+ * that divides an hour or a day, or is a week, goes by the clock: that of UTC, where no hour is skipped.
+ */
+function asCron(expression: string): string | undefined {
+  const [, count, unit] = /^rate\((\d+) (minute|hour|day)/.exec(expression) ?? [];
+  const minutes = Number(count) * MINUTES[unit];
+  if (minutes === 7 * MINUTES.day) return 'cron(0 0 ? * MON *)';
+  if (minutes === MINUTES.day) return 'cron(0 0 * * ? *)';
+  if (minutes % MINUTES.hour === 0 && MINUTES.day % minutes === 0)
+    return `cron(0 0/${minutes / MINUTES.hour} * * ? *)`;
+  return MINUTES.hour % minutes === 0 ? `cron(0/${minutes} * * * ? *)` : undefined;
 }
 
 function checked(expression: string): string {

@@ -5,7 +5,7 @@ import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { Function as Lambda } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
-import { Construct } from 'constructs';
+import { Construct, DependencyGroup } from 'constructs';
 import { jobFromArguments } from '../cli/job-from-arguments.ts';
 import { tableName } from '../core/catalog/names.ts';
 import { messageOf, shown, SluiceError } from '../core/errors.ts';
@@ -14,20 +14,26 @@ import { parseJob } from '../core/job/parse.ts';
 import type { Job } from '../core/job/schema.ts';
 import type { StackManifest } from '../core/job/stack.ts';
 import { catalogDatabasesOf, checkJob, type Deployment } from '../functions/deployment.ts';
+import { createEndpoints } from './endpoints.ts';
 import { createFunctions } from './functions.ts';
-import { allow, allowArea, allowCatalog, allowDatabaseUser } from './grants.ts';
+import {
+  allow,
+  allowArea,
+  allowCatalog,
+  allowCatalogKey,
+  allowDatabaseUser,
+  allowSecret,
+  allowSecretKey,
+} from './grants.ts';
 import type { Handler } from './handlers.ts';
 import { Area, createBucket, expireAbandonedUploads } from './lake.ts';
-import { idOf, portOf, toDatabaseLink, withStandIns } from './links.ts';
+import { grantInLakeFormation } from './lake-formation.ts';
+import { idOf, portOf, toDatabaseLink } from './links.ts';
 import { createMachines, type Machines } from './machines.ts';
 import { createAlarm, createDashboard } from './monitoring.ts';
 import type { DatabaseLinkProps, JobOptions, S3LinkProps, SluiceProps } from './props.ts';
 import { granteesOf } from './rights.ts';
 import { createSchedule } from './schedule.ts';
-
-// Lambda's environment holds 4 KB, and a value that is known only at deploy time is taken to be an ARN's length.
-const MAX_DEPLOYMENT_BYTES = 3800;
-const TOKEN_BYTES = 100;
 
 /** The state machines, functions, bucket and monitoring that run Sluice jobs on AWS. */
 export class Sluice extends Construct implements IConnectable {
@@ -44,6 +50,8 @@ export class Sluice extends Construct implements IConnectable {
   readonly #jobs = new Map<string, Job>();
   readonly #home: Area;
   readonly #runTimeout: Duration;
+  /** All that a run needs. Schedules come after it, so that none fires into a stack that is half deployed. */
+  readonly #ready = new DependencyGroup();
 
   constructor(scope: Construct, id: string, props: SluiceProps = {}) {
     super(scope, id);
@@ -70,6 +78,7 @@ export class Sluice extends Construct implements IConnectable {
       props.securityGroups ?? (vpc && [new SecurityGroup(this, 'Group', { vpc, allowAllOutbound: false })]);
     this.connections = new Connections({ securityGroups });
     this.connections.allowToAnyIpv4(Port.HTTPS, 'S3, Glue and Secrets Manager');
+    createEndpoints(this, props);
     const logs = {
       retention: props.logRetention ?? RetentionDays.ONE_MONTH,
       removalPolicy: RemovalPolicy.DESTROY,
@@ -106,9 +115,12 @@ export class Sluice extends Construct implements IConnectable {
 
     this.#grantWriting(lake);
     for (const lambda of Object.values(this.functions)) allowArea(lambda, this.#home.under('runs'), 'keep');
-    for (const database of ['default', ...(props.catalogDatabases ?? [])]) this.#grantCatalog(database);
+    this.#grantCatalogs(props);
     for (const secret of Object.values(secrets))
-      for (const lambda of granteesOf('hashKey', this.functions)) secret.grantRead(lambda);
+      for (const lambda of granteesOf('hashKey', this.functions)) allowSecret(lambda, secret);
+    for (const key of props.secretKeys ?? [])
+      for (const lambda of Object.values(this.functions)) allowSecretKey(lambda, key);
+    this.#ready.add(...this.node.children);
     this.node.addValidation({ validate: () => this.#problems() });
   }
 
@@ -118,7 +130,7 @@ export class Sluice extends Construct implements IConnectable {
     const { links, readOnlyLinks } = this.#deployment;
     if (links.some((link) => link.name === name)) throw twice('link', name);
     if ('bucket' in props) {
-      const area = new Area(props.bucket, props.prefix);
+      const area = new Area(props.bucket, props.prefix, props.encryptionKey);
       links.push({ name, connector: 's3', location: area.location });
       if (!props.readOnly) return this.#grantWriting(area);
       readOnlyLinks.push(name);
@@ -128,15 +140,17 @@ export class Sluice extends Construct implements IConnectable {
     links.push(toDatabaseLink(name, props));
     const { secret, iamResourceId, username, allowAccessTo } = props;
     for (const lambda of granteesOf(props.engine, this.functions)) {
-      secret?.grantRead(lambda);
+      if (secret) allowSecret(lambda, secret);
       if (iamResourceId && username) allowDatabaseUser(lambda, this, iamResourceId, username);
     }
     const port = Port.tcp(portOf(props));
-    if (!allowAccessTo) this.connections.allowToAnyIpv4(port, 'A Sluice link');
-    else if (this.functions.worker.isBoundToVpc)
-      this.connections.allowTo(allowAccessTo, port, 'A Sluice link');
-    else
+    if (!allowAccessTo) return this.connections.allowToAnyIpv4(port, 'A Sluice link');
+    if (!this.functions.worker.isBoundToVpc)
       throw new SluiceError('USAGE', `Link ${shown(name)} has allowAccessTo, so the construct needs a vpc.`);
+    this.connections.allowTo(allowAccessTo, port, 'A Sluice link');
+    // CDK keeps each rule under one of the two groups, in this stack.
+    const groups = [...this.connections.securityGroups, ...allowAccessTo.connections.securityGroups];
+    this.#ready.add(...groups.filter((group) => Stack.of(group) === Stack.of(this)));
   }
 
   /** Adds a job, given as JSON or as Sqoop's arguments: `['import', '--link', 'shop', '--table', 'orders']`. */
@@ -146,8 +160,9 @@ export class Sluice extends Construct implements IConnectable {
     try {
       const given = Array.isArray(job) ? jobFromArguments(job) : job;
       const parsed = parseJob({ ...given, name, ...(timeZone && { timeZone }) });
+      const machine = this.machines[parsed.tool === 'export' ? 'export' : 'import'];
       if (schedule !== undefined)
-        createSchedule(this, this.machines[parsed.tool === 'export' ? 'export' : 'import'], parsed, schedule);
+        createSchedule(this, machine, parsed, schedule).node.addDependency(this.#ready);
       for (const database of catalogDatabasesOf(parsed)) this.#grantCatalog(database);
       this.#jobs.set(name, parsed);
     } catch (cause) {
@@ -183,8 +198,17 @@ export class Sluice extends Construct implements IConnectable {
     expireAbandonedUploads(this, area, this.#runTimeout);
   }
 
+  #grantCatalogs({ catalogDatabases = [], catalogKey, lakeFormation }: SluiceProps): void {
+    const committers = granteesOf('commit', this.functions);
+    const databases = lakeFormation?.databases.map(databaseName) ?? [];
+    for (const database of ['default', ...catalogDatabases, ...databases]) this.#grantCatalog(database);
+    if (catalogKey) for (const lambda of committers) allowCatalogKey(lambda, catalogKey);
+    const roles = committers.map(({ role }) => role!);
+    if (lakeFormation) grantInLakeFormation(this, roles, { ...lakeFormation, databases });
+  }
+
   #grantCatalog(given: string): void {
-    const { database } = tableName({ database: given, name: 'any' });
+    const database = databaseName(given);
     if (this.#deployment.catalogDatabases.includes(database)) return;
     this.#deployment.catalogDatabases.push(database);
     for (const lambda of granteesOf('commit', this.functions)) allowCatalog(lambda, this, database);
@@ -197,7 +221,7 @@ export class Sluice extends Construct implements IConnectable {
 
   /** Checked last, so that jobs and links may be added in any order. */
   #problems(): string[] {
-    const problems = [...this.#jobs].flatMap(([name, job]) => {
+    return [...this.#jobs].flatMap(([name, job]) => {
       try {
         checkJob(this.#deployment, job);
         return [];
@@ -205,19 +229,16 @@ export class Sluice extends Construct implements IConnectable {
         return `Job ${shown(name)}: ${messageOf(error)}`;
       }
     });
-    const bytes = Buffer.byteLength(withStandIns(JSON.stringify(this.#deployment), 'x'.repeat(TOKEN_BYTES)));
-    if (bytes > MAX_DEPLOYMENT_BYTES) {
-      problems.push(
-        `The links, secrets and catalog databases take about ${bytes} bytes, and Lambda's environment has room for ${MAX_DEPLOYMENT_BYTES}. Move some to a second Sluice construct, with another name.`,
-      );
-    }
-    return problems;
   }
 }
 
 /** CloudFormation has its own uses for `${...}`, so a job's date placeholders are hidden in JSON escapes. */
 function lazyJson(value: () => object): string {
   return Lazy.string({ produce: () => JSON.stringify(value()).replace(/\$(?=\{(?!Token\[))/g, '\\u0024') });
+}
+
+function databaseName(given: string): string {
+  return tableName({ database: given, name: 'any' }).database;
 }
 
 function checkedName(name: string): string {

@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { App, Duration, Stack, Validations } from 'aws-cdk-lib';
 import { InstanceType, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
@@ -12,7 +13,9 @@ import { AwsSolutionsChecks } from 'cdk-nag';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { Sluice, stackFromConfig } from '../../../dist/cdk.js';
 import { scratchDirectory } from '../../support/scratch.ts';
+import { configWithEveryOption, keyArn } from '../../support/stack/every-option.ts';
 import { allows, statementsOf } from '../../support/stack/iam.ts';
+import { handlerOf } from '../../support/stack/lambda.ts';
 import { deployTemplate } from '../../support/stack/template.ts';
 
 const ORDERS = { tool: 'import', from: { link: 'shop', table: 'orders' } };
@@ -34,6 +37,11 @@ function newSluice(props = {}) {
   return { sluice, shop, synth: () => stack.node.root.synth() };
 }
 
+function throughSecretsManager(key) {
+  const Condition = { StringLike: { 'kms:ViaService': 'secretsmanager.*' } };
+  return { Effect: 'Allow', Action: 'kms:Decrypt', Resource: keyArn(key), Condition };
+}
+
 function nagFindings(app) {
   const { violations } = new AwsSolutionsChecks(app).validateScope(app);
   return violations.flatMap(({ ruleName, violatingResources }) =>
@@ -44,7 +52,7 @@ function nagFindings(app) {
 describe('a stack with a private database, a key and a second bucket', () => {
   let app, resources;
   const roleOf = (handler) =>
-    resources('Lambda::Function').find(({ Handler }) => Handler === `${handler}.handler`).Role;
+    resources('Lambda::Function').find((lambda) => handlerOf(lambda) === handler).Role;
   const may = (role, action, resource) => allows(statementsOf(resources, role), action, resource);
 
   beforeAll(() => {
@@ -242,14 +250,10 @@ describe('mistakes are found at synth time', () => {
     expect(synth).toThrow(/module ".\/mine.ts" is not part.*secret "shop" is not part/s);
   });
 
-  test("in more links than Lambda's environment holds", () => {
-    const { sluice, shop, synth } = newSluice();
-    for (let n = 0; n < 30; n++) sluice.addLink(`shop${n}`, shop);
-    expect(synth).toThrow(/second Sluice construct/);
-  });
-
   test.each([
     [{ prefix: 'raw/*' }, /cannot be a prefix/],
+    [{ vpcEndpoints: ['s3'] }, /needs a vpc/],
+    [{ lakeFormation: { databases: [], locations: ['lake/raw'] } }, /as s3:/],
     [{ name: 'my lake' }, /letters, digits/],
     [{ timeLimit: Duration.hours(1) }, /15 minutes/],
     [{ modules: { mask: 'missing.ts' } }, /Cannot bundle the module "missing.ts"/],
@@ -285,4 +289,130 @@ describe('the config file', () => {
     expect(() => read(example.replace('"host"', '"hots"'))).toThrow(/"hots".*links\.shop/s);
     expect(() => read(example.slice(0, -5))).toThrow(/Cannot read .*sluice\.json as JSON/);
   });
+});
+
+describe('a config file with every option', () => {
+  let app, template, resources;
+  const holders = (holds) =>
+    resources('Lambda::Function')
+      .filter(({ Role }) => holds(Role))
+      .map(handlerOf)
+      .join(' ');
+  const COMMITTERS = 'planner importer publisher aborter';
+
+  beforeAll(() => {
+    app = new App({ outdir: scratchDirectory() });
+    stackFromConfig(app, configWithEveryOption());
+    ({ template } = app.synth().getStackByName('lake'));
+    resources = deployTemplate(template, 'lake');
+  });
+
+  test('passes cdk-nag', () => expect(nagFindings(app)).toEqual([]));
+
+  test('grants each key to the functions that meet it', () => {
+    const using = (action, key) =>
+      holders((role) => allows(statementsOf(resources, role), `kms:${action}`, keyArn(key)));
+    expect(['Decrypt', 'Encrypt', 'GenerateDataKey'].map((action) => using(action, 'catalog'))).toEqual(
+      Array(3).fill(COMMITTERS),
+    );
+    expect([
+      using('Decrypt', 'inbox'),
+      using('GenerateDataKey', 'inbox'),
+      using('GenerateDataKey', 'outbox'),
+      using('Decrypt', 'secrets'),
+    ]).toEqual(['planner worker publisher', '', 'planner worker importer publisher aborter', '']);
+    for (const { Role } of resources('Lambda::Function'))
+      expect(statementsOf(resources, Role)).toContainEqual(throughSecretsManager('secrets'));
+  });
+
+  test('grants the databases and locations in Lake Formation, to the functions that commit', () => {
+    const granted = (Resource, permission) =>
+      holders((role) =>
+        resources('LakeFormation::PrincipalPermissions').some(
+          (each) =>
+            each.Principal.DataLakePrincipalIdentifier === role &&
+            each.Permissions.includes(permission) &&
+            isDeepStrictEqual(each.Resource, Resource),
+        ),
+      );
+    const CatalogId = '123456789012';
+    expect([
+      granted({ Database: { CatalogId, Name: 'sales' } }, 'CREATE_TABLE'),
+      granted({ Table: { CatalogId, DatabaseName: 'sales', TableWildcard: {} } }, 'ALL'),
+      granted(
+        { DataLocation: { CatalogId, ResourceArn: 'arn:aws:s3:::company-lake/raw' } },
+        'DATA_LOCATION_ACCESS',
+      ),
+    ]).toEqual(Array(3).fill(COMMITTERS));
+  });
+
+  test('makes the three endpoints', () => {
+    const inSubnets = {
+      VpcEndpointType: 'Interface',
+      PrivateDnsEnabled: true,
+      SubnetIds: resources('Lambda::Function')[0].VpcConfig.SubnetIds,
+    };
+    expect(resources('EC2::VPCEndpoint')).toMatchObject([
+      {
+        ServiceName: 'com.amazonaws.us-east-1.s3',
+        VpcEndpointType: 'Gateway',
+        RouteTableIds: ['rtb-0123456789abcdef0'],
+      },
+      { ServiceName: 'com.amazonaws.us-east-1.secretsmanager', ...inSubnets },
+      { ServiceName: 'com.amazonaws.us-east-1.glue', ...inSubnets },
+    ]);
+  });
+
+  test('creates each schedule after all that a run needs', () => {
+    const entries = Object.entries(template.Resources);
+    const isSchedule = ([id]) => /Schedule/.test(id);
+    const needed = entries.filter((entry) => !isSchedule(entry)).map(([id]) => id);
+    const schedules = entries.filter(([, { Type }]) => Type === 'AWS::Scheduler::Schedule');
+    expect(schedules.map(([, { DependsOn }]) => DependsOn.toSorted())).toEqual(Array(4).fill(needed.sort()));
+  });
+
+  test.each([
+    [{ catalogKeyArn: 'arn:aws:kms:us-east-1:123456789012:alias/catalog' }, /key's own ARN.*catalogKeyArn/s],
+    [
+      { vpc: { id: 'vpc-1', subnetIds: ['subnet-1'], endpoints: ['s3'] } },
+      /route table.*vpc\.routeTableIds/s,
+    ],
+  ])('is refused with %j', (mistake, message) => {
+    expect(() => stackFromConfig(newApp(), configWithEveryOption(mistake))).toThrow(message);
+  });
+});
+
+test('an imported secret that knows its key is granted that key', () => {
+  const { sluice, shop, synth } = newSluice();
+  const secretCompleteArn = 'arn:aws:secretsmanager:us-east-1:123456789012:secret:crm-AbCdEf';
+  const encryptionKey = Key.fromKeyArn(sluice, 'Key', keyArn('crm'));
+  sluice.addLink('crm', {
+    ...shop,
+    secret: Secret.fromSecretAttributes(sluice, 'Crm', { secretCompleteArn, encryptionKey }),
+  });
+  const resources = deployTemplate(synth().getStackByName('lake').template, 'lake');
+  expect(statementsOf(resources, resources('Lambda::Function')[0].Role)).toContainEqual(
+    throughSecretsManager('crm'),
+  );
+});
+
+test('a rate goes by the clock where it can, so that a deploy does not fire it', () => {
+  const { sluice, synth } = newSluice();
+  const expected = {
+    'rate(1 minute)': 'cron(0/1 * * * ? *) UTC',
+    'rate(15 minutes)': 'cron(0/15 * * * ? *) UTC',
+    'rate(60 minutes)': 'cron(0 0/1 * * ? *) UTC',
+    'rate(6 hours)': 'cron(0 0/6 * * ? *) UTC',
+    'rate(24 hours)': 'cron(0 0 * * ? *) UTC',
+    'rate(7 days)': 'cron(0 0 ? * MON *) UTC',
+    'rate(90 minutes)': 'rate(90 minutes) Asia/Tokyo',
+    'rate(2 days)': 'rate(2 days) Asia/Tokyo',
+  };
+  Object.keys(expected).forEach((schedule, n) =>
+    sluice.addJob(`j${n}`, ORDERS, { schedule, timeZone: 'Asia/Tokyo' }),
+  );
+  const schedules = deployTemplate(synth().getStackByName('lake').template, 'lake')('Scheduler::Schedule');
+  expect(schedules.map((each) => `${each.ScheduleExpression} ${each.ScheduleExpressionTimezone}`)).toEqual(
+    Object.values(expected),
+  );
 });

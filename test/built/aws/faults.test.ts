@@ -63,6 +63,24 @@ describe('every row lands once despite', () => {
     await expectWhole('throttled', await stack.run(job('throttled')));
   });
 
+  test('every step crashing, and then running out of memory', async () => {
+    const tries = new Map();
+    stack.intercept = async (call, invoke) => {
+      const key = JSON.stringify(call);
+      const error = ['Runtime.ExitError', 'Runtime.OutOfMemory'][
+        tries.set(key, (tries.get(key) ?? -1) + 1).get(key)
+      ];
+      if (error) throw lambdaError(error);
+      return invoke();
+    };
+    await expectWhole('crashed', await stack.run(job('crashed')));
+  });
+
+  test('an account that does not tell its quota', async () => {
+    stack.quota = undefined;
+    await expectWhole('untold', await stack.run(job('untold')));
+  });
+
   test('a lost answer from every step', async () => {
     const seen = new Set();
     stack.intercept = async (call, invoke) => {

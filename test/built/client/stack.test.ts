@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test, vi } from 'vitest';
-import { useAws } from '../../support/aws/index.ts';
+import { ServiceError, useAws } from '../../support/aws/index.ts';
 import { sluice, sluiceReport } from '../../support/command.ts';
 import { useDatabase } from '../../support/databases.ts';
 import { useStack } from '../../support/stack/index.ts';
@@ -40,6 +41,24 @@ test('the command runs jobs on the stack, and lists what it deploys', async () =
   expect(await client.wait(run)).toMatchObject({ rows: 3 });
   expect(await client.history('nightly')).toMatchObject([{ run, state: 'succeeded' }]);
   expect(await output(onStack('status', run))).toContain('Imported 3 rows');
+});
+
+test('a run is waited for, by any process, while DescribeExecution has yet to hear of it', async () => {
+  // Longer than is allowed for a run of unknown age, and with nothing stored that would show the run.
+  const lagged = sleep(4000);
+  let lagging = true;
+  stack.intercept = (_, call) => lagged.then(() => ((lagging = false), call()));
+  aws.intercept(({ operation }) =>
+    operation === 'DescribeExecution' && lagging ? new ServiceError(400, 'ExecutionDoesNotExist') : undefined,
+  );
+  const client = new SluiceClient({ stack: stack.name });
+  const run = await client.start({
+    tool: 'import',
+    from: { link: 'sea', table: 'tides' },
+    to: { directory: 'lagged' },
+  });
+  const [report, status] = await Promise.all([client.wait(run), output(onStack('status', run))]);
+  expect([report.rows, status]).toEqual([3, expect.stringContaining(run)]);
 });
 
 test('what a stack cannot do is one clear line', async () => {

@@ -5,10 +5,11 @@ import { join } from 'node:path';
 import { App, Stack } from 'aws-cdk-lib';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import pRetry from 'p-retry';
+import { PROBES } from '../../../core/store/s3/conditions.ts';
 import { Sluice } from '../../../dist/cdk.js';
 import { Execution } from './execution.ts';
 import { allows, statementsOf } from './iam.ts';
-import { LambdaFunction } from './lambda.ts';
+import { deploymentOf, lambdaError, LambdaFunction } from './lambda.ts';
 import { stepFunctionsService } from './step-functions.ts';
 import { deployTemplate } from './template.ts';
 
@@ -21,8 +22,9 @@ const stacksOn = new WeakMap();
  *   `useDatabase` gives it. Each is reached over verified TLS, unless it has `parameters`.
  * - `props`: the construct's, or a function of the CDK stack that gives them.
  * - `configure(sluice, stack)`: adds jobs and other links.
+ * - `environment`: variables that replace those that Lambda sets.
  */
-export function deployStack(aws, { links = {}, props = {}, configure = () => {} } = {}) {
+export function deployStack(aws, { links = {}, props = {}, configure = () => {}, environment } = {}) {
   const name = `lake-${randomBytes(4).toString('hex')}`;
   const outdir = mkdtempSync(join(tmpdir(), 'sluice-stack-'));
   const app = new App({ outdir, analyticsReporting: false });
@@ -48,7 +50,7 @@ export function deployStack(aws, { links = {}, props = {}, configure = () => {} 
   }
   configure(sluice, stack);
   const resources = deployTemplate(app.synth().getStackByName(name).template, name);
-  const deployed = new DeployedStack(aws, sluice.name, resources, outdir);
+  const deployed = new DeployedStack(aws, sluice.name, resources, outdir, environment);
   if (!stacksOn.has(aws)) aws.addService(stepFunctionsService(stacksOn.set(aws, []).get(aws)));
   stacksOn.get(aws).push(deployed);
   return deployed;
@@ -63,11 +65,15 @@ class DeployedStack {
    * the real call. It may throw a `lambdaError`, wait, or call any number of times.
    */
   intercept = undefined;
+  /** The account's limit on concurrent invocations. With none, Lambda will not tell it. */
+  quota = 1000;
+  throttled = 0;
+  #invoking = 0;
   #aws;
   #outdir;
   #pending = new Set();
 
-  constructor(aws, name, resources, outdir) {
+  constructor(aws, name, resources, outdir, environment) {
     this.#aws = aws;
     this.#outdir = outdir;
     /** What `--stack` takes. */
@@ -78,14 +84,20 @@ class DeployedStack {
     for (const bucket of resources('S3::Bucket')) aws.s3.createBucket(bucket.ref);
     const settings = {
       endpoint: aws.endpoint,
-      layers: resources('Lambda::LayerVersion'),
-      assetDirectory: ({ S3Key }) => join(outdir, `asset.${S3Key.replace('.zip', '')}`),
+      environment,
+      directory: outdir,
+      layerDirectories: new Map(
+        resources('Lambda::LayerVersion').map(({ ref, Content }) => [
+          ref,
+          join(outdir, `asset.${Content.S3Key.replace('.zip', '')}`),
+        ]),
+      ),
     };
     const lambdas = resources('Lambda::Function');
     this.functions = Object.fromEntries(
       lambdas.map((lambda) => new LambdaFunction(lambda, settings)).map((lambda) => [lambda.name, lambda]),
     );
-    const { home, filesystem } = JSON.parse(lambdas[0].Environment.Variables.SLUICE_DEPLOYMENT);
+    const { home, filesystem } = deploymentOf(lambdas[0]);
     this.home = home;
     /** Where a job's paths resolve. */
     this.filesystem = filesystem;
@@ -99,7 +111,11 @@ class DeployedStack {
     input,
     { name = randomUUID(), machine = this.machine(input?.tool === 'export' ? 'export' : 'import') } = {},
   ) {
-    const execution = new Execution(machine, name, input, (arn, event) => this.#invoke(arn, event));
+    const perform = (arn, event) =>
+      arn.endsWith(':aws-sdk:lambda:getAccountSettings')
+        ? this.#accountSettings(machine)
+        : this.#invoke(arn, event);
+    const execution = new Execution(machine, name, input, perform);
     this.executions.push(execution);
     this.#track(execution.ended.then(() => this.#announce(execution)));
     return execution;
@@ -153,13 +169,17 @@ class DeployedStack {
   forbiddenCalls() {
     return Object.values(this.functions).flatMap(({ name, role, accessKeyId }) => {
       const statements = statementsOf(this.resources, role);
-      return this.#aws.calls
-        .filter((call) => call.accessKeyId === accessKeyId)
-        .flatMap(({ action, resources }) =>
-          resources
-            .filter((resource) => !allows(statements, action, resource))
-            .map((resource) => `${name} ${action} ${resource}`),
-        );
+      return (
+        this.#aws.calls
+          .filter((call) => call.accessKeyId === accessKeyId)
+          // Amazon S3 is not probed, as the double is.
+          .filter(({ key }) => !key?.includes(PROBES))
+          .flatMap(({ action, resources }) =>
+            resources
+              .filter((resource) => !allows(statements, action, resource))
+              .map((resource) => `${name} ${action} ${resource}`),
+          )
+      );
     });
   }
 
@@ -179,12 +199,23 @@ class DeployedStack {
     rmSync(this.#outdir, { recursive: true, force: true });
   }
 
+  #accountSettings({ RoleArn }) {
+    if (this.quota === undefined || !this.allows(RoleArn, 'lambda:GetAccountSettings', '*'))
+      throw lambdaError('Lambda.LambdaException', 'Access denied');
+    return { AccountLimit: { ConcurrentExecutions: this.quota, UnreservedConcurrentExecutions: this.quota } };
+  }
+
   #invoke(arn, event) {
     const lambda = Object.values(this.functions).find((each) => each.arn === arn);
     const call = () => {
+      if (this.#invoking >= this.quota) {
+        this.throttled++;
+        return Promise.reject(lambdaError('Lambda.TooManyRequestsException'));
+      }
+      this.#invoking++;
       const invocation = { name: lambda.name, event };
       this.invocations.push(invocation);
-      const answer = lambda.invoke(event);
+      const answer = lambda.invoke(event).finally(() => this.#invoking--);
       this.#track(
         answer.then(
           (result) => (invocation.result = result),

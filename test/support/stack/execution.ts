@@ -3,6 +3,7 @@ import { ExecutionAbortedError, ExecutionTimeoutError, StateMachine } from 'aws-
 const MAX_PAYLOAD_BYTES = 262_144;
 const MAX_HISTORY_EVENTS = 25_000;
 const RETRY_PAUSE_MS = 50;
+const TURN_PAUSE_MS = 500;
 const INVOKE = 'arn:aws:states:::lambda:invoke';
 
 // The library needs it, and Node 20 lacks it.
@@ -43,9 +44,10 @@ export class Execution {
       return result;
     };
     const { result, abort, eventLogs } = new StateMachine(definition).run(input, {
-      context: { Execution: { Id: this.executionArn, Name: name } },
+      context: { Execution: { Id: this.executionArn, Name: name, Input: input } },
       overrides: {
         taskResourceLocalHandlers: Object.fromEntries(tasks.map(([state, arn]) => [state, handlerOf(arn)])),
+        waitTimeOverrides: { 'Wait for a turn': TURN_PAUSE_MS },
         retryIntervalOverrides: Object.fromEntries(tasks.map(([state]) => [state, RETRY_PAUSE_MS])),
       },
     });

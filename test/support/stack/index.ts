@@ -12,7 +12,7 @@ export function useStack(aws, options = {}) {
   let stack;
   beforeAll(() => void (stack = deployStack(aws, options)));
   afterEach(async () => {
-    stack.intercept = undefined;
+    Object.assign(stack, { intercept: undefined, quota: 1000, throttled: 0 });
     for (const execution of stack.executions) execution.stop();
     await stack.settled();
     expect(stack.forbiddenCalls()).toEqual([]);

@@ -1,9 +1,21 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync } from 'node:fs';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { REGION } from '../aws/protocol.ts';
+
+const MAX_ENVIRONMENT_BYTES = 4096;
+
+/** Which of Sluice's handlers a function's entry point loads. */
+export function handlerOf({ Code }) {
+  return /import\('\/opt\/(\w+)\.js'\)/.exec(Code.ZipFile)[1];
+}
+
+/** The deployment that a function's entry point gives its handler. */
+export function deploymentOf({ Code }) {
+  return JSON.parse(/JSON\.stringify\((.*)\);/.exec(Code.ZipFile)[1]);
+}
 
 /** An error as Step Functions sees it when an invocation fails. */
 export function lambdaError(errorType, errorMessage = errorType) {
@@ -22,20 +34,28 @@ export class LambdaFunction {
   #start;
   #timeoutMs;
 
-  constructor(resource, { assetDirectory, layers, endpoint }) {
-    this.name = resource.Handler.split('.')[0];
+  constructor(resource, { layerDirectories, directory, endpoint, environment }) {
+    this.name = handlerOf(resource);
     this.arn = resource.arn;
     this.role = resource.Role;
     /** Tells this function's calls from others' in the doubles' log. */
     this.accessKeyId = resource.ref;
     this.#timeoutMs = resource.Timeout * 1000;
-    const layer = layers.find(({ ref }) => resource.Layers?.includes(ref));
-    const variables = Object.entries(resource.Environment.Variables).map(([name, value]) => [
-      name,
-      value.replace(/^\/opt/, () => assetDirectory(layer.Content)),
-    ]);
+    const variables = resource.Environment.Variables;
+    if (Buffer.byteLength(JSON.stringify(variables)) > MAX_ENVIRONMENT_BYTES)
+      throw new Error("The variables are over Lambda's limit.");
+    // Lambda unpacks every layer into /opt. Here the handlers' one comes first, and the user's last.
+    const layers = resource.Layers.map((arn) => layerDirectories.get(arn));
+    const cwd = join(directory, this.name);
+    mkdirSync(cwd);
+    writeFileSync(
+      join(cwd, 'index.js'),
+      resource.Code.ZipFile.replace("import('/opt", `import('${layers[0]}`),
+    );
     const env = {
-      ...Object.fromEntries(variables),
+      ...Object.fromEntries(
+        Object.entries(variables).map(([name, value]) => [name, value.replace(/^\/opt/, layers.at(-1))]),
+      ),
       ...hostSnappy(),
       TZ: 'UTC',
       AWS_LAMBDA_FUNCTION_NAME: resource.ref,
@@ -46,9 +66,15 @@ export class LambdaFunction {
       AWS_ENDPOINT_URL: endpoint,
       AWS_CONFIG_FILE: '/dev/null',
       AWS_SHARED_CREDENTIALS_FILE: '/dev/null',
+      ...environment,
     };
-    const options = { cwd: assetDirectory(resource.Code), env, execArgv: [], silent: true };
-    this.#start = () => fork(join(import.meta.dirname, 'runtime.mjs'), [resource.Handler], options);
+    const options = { cwd, env, execArgv: [], silent: true };
+    this.#start = () =>
+      fork(
+        join(import.meta.dirname, 'runtime.mjs'),
+        [resource.Handler, join(layers[0], `${this.name}.js`)],
+        options,
+      );
   }
 
   async invoke(event) {

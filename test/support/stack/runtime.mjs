@@ -31,6 +31,8 @@ function setClock(ms) {
 const [file, name] = process.argv[2].split('.');
 const startedMs = performance.now();
 const { [name]: handler } = await import(pathToFileURL(`${file}.js`).href);
+// The entry point has only begun to load this, and the time of a cold start should include it.
+await import(pathToFileURL(process.argv[3]).href);
 
 process.on('disconnect', () => process.exit());
 process.on('message', async ({ event, deadlineMs, clockMs }) => {

@@ -2,10 +2,11 @@ import { readFileSync } from 'node:fs';
 import validate from 'asl-validator';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ended, taskAllowance, toProgress } from '../../../functions/progress.ts';
+import { ended, taskAllowance, toProgress, waiting } from '../../../functions/progress.ts';
 import { caughtFailure, toStepError } from '../../../functions/step-error.ts';
 
-const progressOf = (next, before?) => toProgress(next, 0, before);
+const progressOf = (next, before = { runsOn: 0, quota: 1000, events: 0 }) =>
+  toProgress(next, before, 900_000);
 
 function step(tasks, more?) {
   const indexes = Array.from({ length: tasks }, (_, index) => index);
@@ -25,7 +26,7 @@ test.each(['import', 'export'])('the %s machine is valid ASL', (name) => {
   const source = readFileSync(`state-machines/${name}.asl.json`, 'utf8');
   const definition = JSON.parse(
     source
-      .replace('${partition}', 'aws')
+      .replaceAll('${partition}', 'aws')
       .replace(/\$\{(\w+)\}/g, 'arn:aws:lambda:us-east-1:123456789012:function:$1'),
   );
   const { isValid, errorsText } = validate(definition, { checkArn: true, checkPaths: true });
@@ -41,16 +42,23 @@ test("a Map's concurrency is never unlimited, nor more than an inline Map gives"
 test('a run is refused in plain words before its history would overflow', () => {
   expect(JSON.stringify(progressOf(step(3200))).length).toBeLessThan(20_000);
   expect(() => progressOf(step(3300))).toThrow(/about 3200.*several jobs/);
-  const before = { ...progressOf(step(3000)), timeLimitMs: 900_000 };
+  const before = progressOf(step(3000));
   expect(() => progressOf(step(300), before)).toThrow(/several jobs/);
 });
 
 test('stages that keep to their allowance fit, a dozen times over', () => {
   let progress = progressOf(step(taskAllowance(0)));
   for (let stage = 1; stage < 12; stage++) {
-    progress = progressOf(step(taskAllowance(progress.events)), { ...progress, timeLimitMs: 900_000 });
+    progress = progressOf(step(taskAllowance(progress.events)), progress);
   }
   expect(progress.events).toBeLessThan(23_000);
+});
+
+test('three days in line leave most of the history for the run', () => {
+  let events = 0;
+  for (let waitedMs = 0, pause; waitedMs < 72 * 3600_000; waitedMs += pause.seconds * 1000)
+    ({ events } = pause = waiting(waitedMs, events));
+  expect(events).toBeLessThan(8000);
 });
 
 test('a report too large for a state keeps its totals, and a long failure is cut', () => {
