@@ -1,0 +1,36 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+
+const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'sluice');
+
+/** A directory in the user's cache, which `fill` makes the first time, or after an install that was cut short. */
+export function cached(name, fill) {
+  const directory = join(CACHE, name);
+  if (!existsSync(join(directory, 'installed'))) {
+    console.error(`Installing ${directory}.`);
+    rmSync(directory, { recursive: true, force: true });
+    fill(directory);
+    writeFileSync(join(directory, 'installed'), '');
+  }
+  return directory;
+}
+
+export function runInstaller([program, ...args], env = {}) {
+  execFileSync(program, args, { stdio: ['inherit', 2, 2], env: { ...process.env, ...env } });
+}
+
+/** Installs a Debian package, unless the command that shows its presence works. */
+export function needPackage(name, [program, ...args]) {
+  if (spawnSync(program, args).status === 0) return;
+  const apt = [
+    ...(process.getuid() === 0 ? [] : ['sudo']),
+    'env',
+    'DEBIAN_FRONTEND=noninteractive',
+    'apt-get',
+    '-q',
+  ];
+  runInstaller([...apt, 'update']);
+  runInstaller([...apt, 'install', '-y', name]);
+}
