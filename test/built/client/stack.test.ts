@@ -45,9 +45,12 @@ test('the command runs jobs on the stack, and lists what it deploys', async () =
 
 test('a run is waited for, by any process, while DescribeExecution has yet to hear of it', async () => {
   // Longer than is allowed for a run of unknown age, and with nothing stored that would show the run.
-  const lagged = sleep(4000);
   let lagging = true;
-  stack.intercept = (_, call) => lagged.then(() => ((lagging = false), call()));
+  stack.intercept = async (_, call) => {
+    if (lagging) await sleep(5000);
+    lagging = false;
+    return call();
+  };
   aws.intercept(({ operation }) =>
     operation === 'DescribeExecution' && lagging ? new ServiceError(400, 'ExecutionDoesNotExist') : undefined,
   );
