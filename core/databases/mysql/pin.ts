@@ -39,7 +39,8 @@ export async function joinPin(client: Client, description: MysqlDescription, nam
   await checkUnchanged(client, description).catch((error: unknown) => {
     if (errnoOf(error) !== LOCK_WAIT_TIMEOUT) throw error;
     const problem = `Another session is waiting to alter ${description.label}, and the splits cannot read past it.`;
-    throw new SluiceError('SNAPSHOT_LOST', problem, { cause: error });
+    // Not a lost snapshot, which another session might still have.
+    throw new SluiceError('SCHEMA_CHANGED', problem, { cause: error });
   });
   await client.run('SET lock_wait_timeout = @sluice_wait');
   const [[holder]] = (await client.run(`SELECT IS_USED_LOCK(${quoteText(name)})`)).rows;

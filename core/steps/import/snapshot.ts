@@ -9,7 +9,7 @@ import { type ImportPlan, type ImportRun, isTolerant, type ReadTask } from './st
 
 type Work<T> = (session: Session, snapshot: string | undefined) => Promise<T>;
 
-/** What a session that has the snapshot tells the others, or why the first one could not take it. */
+/** What a session that has the snapshot tells the others, or why the round is lost. */
 type Keeper = { id: string; token?: string } | { failure: Failure };
 
 const TEMPORARY = { temporary: true };
@@ -38,8 +38,13 @@ export async function inSnapshot<T>(
     return inView(run, plan, { kind: 'own', isolation: isolationOf(run, plan) }, work);
   if (plan.sharing === 'gathered') return gather(run, plan, task, work);
   const lender = lenders.get(run.context.sessions);
-  if (lender?.lease !== plan.name || !lender.session.usable || isTolerant(run))
-    return join(run, plan, 'reader', work);
+  if (lender?.lease !== plan.name || !lender.session.usable || isTolerant(run)) {
+    return join(run, plan, 'reader', work).catch(async (error: unknown) => {
+      // Otherwise each later task would wait out its own lock timeout, while the application queues behind the DDL.
+      if (isLost(plan, error)) await tellLoss(run, plan, 'lost', error);
+      throw error;
+    });
+  }
   lender.lent = true;
   try {
     return await work(lender.session, lender.snapshot);
@@ -91,7 +96,7 @@ export async function holdSnapshot(run: ImportRun, plan: ImportPlan, onHeld: () 
   const own: ReadView = { kind: 'own', isolation: isolationOf(run, plan) };
   const tellReaders = async (error: unknown): Promise<boolean> => {
     if (!isLost(plan, error)) throw error;
-    await putFirstJson<Keeper>(home, first, { failure: toFailure(error) }, TEMPORARY);
+    await tellLoss(run, plan, 'first', error);
     return true;
   };
   if (!(await home.head(first)) && (await inView(run, plan, own, take).catch(tellReaders))) return;
@@ -179,7 +184,21 @@ async function join<T>(
   throw loss ?? new SluiceError('SNAPSHOT_LOST', 'Every connection that held the snapshot was lost.');
 }
 
-/** Who may still have the snapshot, likeliest first. Waits for the first holder. */
+async function tellLoss(
+  run: ImportRun,
+  plan: ImportPlan,
+  name: 'first' | 'lost',
+  error: SluiceError,
+): Promise<void> {
+  await putFirstJson<Keeper>(
+    run.context.home,
+    keeperKey(run, plan, name),
+    { failure: toFailure(error) },
+    TEMPORARY,
+  );
+}
+
+/** Who may still have the snapshot, likeliest first, after any word that it is `lost`. Waits for the first holder. */
 async function keepers(run: ImportRun, plan: ImportPlan): Promise<string[]> {
   const { home, signal, limits } = run.context;
   const directory = keeperKey(run, plan, '');

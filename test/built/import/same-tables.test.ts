@@ -136,6 +136,28 @@ describe('PostgreSQL partitions', () => {
   });
 });
 
+describe('MySQL with a transaction for each split', () => {
+  const db = useDatabase('mysql');
+
+  it('lets a waiting RENAME through after one lock timeout, and starts over', async () => {
+    await db.sql(`CREATE TABLE t (id int PRIMARY KEY, side text); CREATE TABLE staged LIKE t;
+      INSERT INTO t SELECT n, 'old' FROM ${db.series(ROWS)}; INSERT INTO staged SELECT id, 'new' FROM t`);
+    const [writer, target] = [await db.client(), newTarget()];
+    let [changing, timeouts] = [undefined, 0];
+    const proxy = await proxyTo(db, (chunk) => {
+      if (/side` FROM .* WHERE/.test(chunk)) changing ??= writer.sql('RENAME TABLE t TO gone, staged TO t');
+      if (chunk.includes('Lock wait timeout')) timeouts++;
+    });
+    const source = { flags: proxy.flags.with(1, `${proxy.url}&sessionVariables=lock_wait_timeout=1`) };
+    await runImport(source, 't', target, ...SPLITS, ...PER_SPLIT, '-m', '2', '--commit-policy', 'successful');
+    await changing;
+    expect([timeouts, await lakeRows(target, 'min(side), max(side), count(*)')]).toEqual([
+      1,
+      [['new', 'new', `${ROWS}`]],
+    ]);
+  });
+});
+
 describe('MySQL behind a name that stands for several servers', () => {
   const db = useDatabase('mysql');
   const reader = readOnlyAccount(db);

@@ -235,7 +235,7 @@ describe('a table that is swapped in', () => {
     const waiting = `SELECT 1 FROM information_schema.processlist WHERE info = 'TRUNCATE ${name}' AND state LIKE 'Waiting%'`;
     await expect.poll(() => db.sql(waiting), { timeout: 20_000 }).toHaveLength(1);
     await expect(join(sessions[2], second)).rejects.toMatchObject(
-      failure('SNAPSHOT_LOST', 'waiting to alter'),
+      failure('SCHEMA_CHANGED', 'waiting to alter'),
     );
     expect((await readRows(sessions[1], description)).rows).toEqual([[1]]);
     await sessions[1].endRead();
