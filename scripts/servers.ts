@@ -9,6 +9,7 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
+  writeFileSync,
 } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -40,11 +41,16 @@ const run = promisify(execFile);
 // PostgreSQL refuses to run as root.
 const owner = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
 
-export async function startPostgres(options: ServerOptions = {}): Promise<Server> {
+/** With `standbyOf`, a physical replica of that server. */
+export async function startPostgres(options: ServerOptions & { standbyOf?: Server } = {}): Promise<Server> {
   const { directory, port, certificate, key, data } = await prepare(options);
   const postgres = findProgram('postgres');
   const spawning = { ...owner, cwd: directory };
-  if (!existsSync(data)) {
+  if (options.standbyOf) {
+    const primary = `postgresql://${ADMIN.user}:${ADMIN.password}@127.0.0.1:${options.standbyOf.port}`;
+    const copy = ['-d', primary, '-D', data, '--write-recovery-conf', '--checkpoint=fast', '--no-sync'];
+    await run(join(dirname(postgres), 'pg_basebackup'), copy, { ...spawning, env: { HOME: directory } });
+  } else if (!existsSync(data)) {
     const init = ['-D', data, '-U', 'postgres', '-E', 'UTF8', '--locale=C', '--no-sync'];
     await run(
       join(dirname(postgres), 'initdb'),
@@ -78,6 +84,45 @@ export async function startPostgres(options: ServerOptions = {}): Promise<Server
     },
     !options.directory,
     { crash: 'SIGQUIT', stop: 'SIGINT' },
+  );
+}
+
+/** PgBouncer in transaction mode, in front of every database of `server`. */
+export async function startPgBouncer(server: Server, options: ServerOptions = {}): Promise<Server> {
+  const { directory, port, certificate, key } = await prepare(options);
+  const [configuration, users] = ['pgbouncer.ini', 'users.txt'].map((name) => join(directory, name));
+  const settings = {
+    listen_addr: '127.0.0.1',
+    listen_port: String(port),
+    unix_socket_dir: directory,
+    pool_mode: 'transaction',
+    // Each transaction gets the server process that has rested longest, as on a busy pool.
+    server_round_robin: '1',
+    auth_type: 'scram-sha-256',
+    auth_file: users,
+    auth_user: ADMIN.user,
+    admin_users: ADMIN.user,
+    client_tls_sslmode: 'allow',
+    client_tls_cert_file: certificate,
+    client_tls_key_file: key,
+    ...options.settings,
+  };
+  const lines = Object.entries(settings).map(([name, value]) => `${name} = ${value}\n`);
+  writeFileSync(users, `"${ADMIN.user}" "${ADMIN.password}"\n`);
+  writeFileSync(
+    configuration,
+    `[databases]\n* = host=127.0.0.1 port=${server.port}\n[pgbouncer]\n${lines.join('')}`,
+  );
+  return supervise(
+    [findProgram('pgbouncer'), configuration],
+    { directory, port, certificate },
+    async () => {
+      const client = new pg.Client({ host: directory, port, database: 'pgbouncer', ...ADMIN });
+      await client.connect();
+      await client.end();
+    },
+    true,
+    { crash: 'SIGKILL', stop: 'SIGKILL' },
   );
 }
 
@@ -142,12 +187,12 @@ export async function freePort(): Promise<number> {
 export function findProgram(name: string): string {
   const found = searchFor(name);
   if (found) return found;
-  console.error(`${name} is not installed. Installing the PostgreSQL and MariaDB packages.`);
+  console.error(`${name} is not installed. Installing the PostgreSQL, PgBouncer and MariaDB packages.`);
   const sudo = owner ? '' : 'sudo ';
   const install =
     process.platform === 'darwin'
-      ? 'brew install postgresql@17 mariadb'
-      : `${sudo}apt-get update -q && ${sudo}env DEBIAN_FRONTEND=noninteractive apt-get install -y -q postgresql mariadb-server openssl`;
+      ? 'brew install postgresql@17 pgbouncer mariadb'
+      : `${sudo}apt-get update -q && ${sudo}env DEBIAN_FRONTEND=noninteractive apt-get install -y -q postgresql pgbouncer mariadb-server openssl`;
   execFileSync('sh', ['-c', install], { stdio: ['inherit', 2, 2] });
   const installed = searchFor(name);
   if (!installed) throw new Error(`${name} is still missing after "${install}". Put it on the PATH.`);

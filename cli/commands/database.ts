@@ -35,11 +35,9 @@ export async function listTables(options: Options): Promise<void> {
 export async function evaluate(options: Options): Promise<void> {
   const sql = options.required('query');
   const { columns, rows, affectedRows } = await withSession(options, async (session, schema) => {
-    if (schema !== undefined) {
-      await session.query(
-        `${session.engine === 'mysql' ? 'USE' : 'SET search_path TO'} ${session.quoteName(schema)}`,
-      );
-    }
+    if (session.engine === 'postgres')
+      return (await import('../../core/databases/postgres/evaluate.ts')).evaluate(session, sql, schema);
+    if (schema !== undefined) await session.query(`USE ${session.quoteName(schema)}`);
     return session.query(sql);
   });
   if (columns.length === 0) log(`${affectedRows} row(s) updated.`);

@@ -1,4 +1,5 @@
 import { getProperties } from 'properties-file';
+import { holdsSecret } from '../../core/databases/url-parameters.ts';
 import { splitCredentials } from '../../core/databases/url.ts';
 import { shown } from '../../core/errors.ts';
 import { readText } from '../local-files.ts';
@@ -32,7 +33,7 @@ function parameterFile(path: string | undefined) {
   const entries = Object.entries(getProperties(readText('parameter file', path)));
   const valueOf = (name: RegExp) => entries.find(([key]) => name.test(key))?.[1];
   const others = entries.filter(([key]) => !/^(user|username|password)$/i.test(key));
-  const secret = others.find(([key]) => /password\d?$/i.test(key));
+  const secret = others.find(holdsSecret);
   if (secret) {
     throw usageError(
       `The property ${shown(secret[0])} in ${shown(path)} would put a secret into the stored job. Only "password" can hold one.`,

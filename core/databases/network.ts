@@ -3,6 +3,8 @@ import type { ConnectionOptions } from 'node:tls';
 import { messageOf, shown, SluiceError } from '../errors.ts';
 import type { Address } from './url.ts';
 
+const RDS_HOST = /\.rds\.([\w-]+\.)?amazonaws\.com(\.cn)?$/i;
+
 export interface TlsOptions extends Pick<
   ConnectionOptions,
   'minVersion' | 'rejectUnauthorized' | 'checkServerIdentity'
@@ -46,9 +48,11 @@ async function tlsOptions({ host, tls }: Address): Promise<TlsOptions> {
     });
   }
   // RDS instances have roots of their own, and RDS Proxy has a public one.
-  const rds = verify && !ca && /\.rds\.amazonaws\.com(\.cn)?$/i.test(host);
+  const rds = verify && !ca && RDS_HOST.test(host);
   return {
-    ca: rds ? [...(await import('aws-ssl-profiles')).default.ca, ...rootCertificates] : ca,
+    ca: rds
+      ? [...(await import('aws-ssl-profiles')).default.ca, ...rootCertificates, await extraRoots()]
+      : ca,
     cert,
     key,
     minVersion: tls.minVersion,
@@ -56,6 +60,11 @@ async function tlsOptions({ host, tls }: Address): Promise<TlsOptions> {
     checkServerIdentity: (_, certificate) =>
       tls.mode === 'verify-full' ? checkServerIdentity(host, certificate) : undefined,
   };
+}
+
+/** Node leaves these out once it is given a list of roots. As Node does, this goes on without a file that it cannot read. */
+async function extraRoots(): Promise<string> {
+  return readFile(process.env.NODE_EXTRA_CA_CERTS ?? '', 'utf8').catch(() => '');
 }
 
 export async function readPem(source: string | undefined): Promise<string | undefined> {
@@ -96,11 +105,13 @@ export function networkFailure(error: unknown, address: Address): SluiceError {
     );
   }
   if (code !== 'ECONNRESET' && /SSL|TLS|CERT/i.test(`${code} ${reason}`)) {
-    return new SluiceError(
-      'CONNECTION',
-      `TLS to the database at ${server} failed: ${reason}. Check that the server has TLS on, that sslrootcert names its certificate authority, and that the certificate is for this host.`,
-      { cause: error },
-    );
+    const advice =
+      RDS_HOST.test(address.host) && /SELF_SIGNED|ISSUER|LEAF_SIGNATURE/.test(code)
+        ? "Download the RDS certificate bundle of its Region from Amazon. Name the file with sslrootcert in the URL, or with caFile in a stack's settings."
+        : 'Check that the server has TLS on, that sslrootcert names its certificate authority, and that the certificate is for this host.';
+    return new SluiceError('CONNECTION', `TLS to the database at ${server} failed: ${reason}. ${advice}`, {
+      cause: error,
+    });
   }
   return new SluiceError('CONNECTION', `The connection to the database at ${server} was lost: ${reason}`, {
     transient: true,

@@ -13,6 +13,7 @@ import { SLACK } from '../batch/copy-bytes.ts';
 import { type Field, typeName } from '../batch/types.ts';
 import { shown, SluiceError } from '../errors.ts';
 import type { Description, ReadCounts, ReadOptions } from './database.ts';
+import { type Awaited, type SilenceWatch, watchSilence } from './silence.ts';
 
 /** The socket is paused once this much waits to be decoded. */
 const HIGH_WATER = 512 * 1024;
@@ -25,23 +26,23 @@ export class Inbox {
   start = 0;
   end = 0;
   readonly #socket: Pick<Socket, 'pause' | 'resume'>;
-  readonly #silenceMs: number;
+  readonly #awaited: Awaited | undefined;
   #wanted = 0;
   #failure: { reason: unknown } | undefined;
   #wake: (() => void) | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #watch: SilenceWatch | undefined;
 
-  /** The owner of `socket` calls `push` and `fail`. `silenceMs` limits each wait for more bytes; 0 does not. */
-  constructor(socket: Pick<Socket, 'pause' | 'resume'>, silenceMs: number) {
+  /** The owner of `socket` calls `push` and `fail`. With `awaited`, each wait for more bytes is watched. */
+  constructor(socket: Pick<Socket, 'pause' | 'resume'>, awaited?: Awaited) {
     this.#socket = socket;
-    this.#silenceMs = silenceMs;
+    this.#awaited = awaited;
   }
 
   push(chunk: Uint8Array): void {
     this.#makeRoom(this.end - this.start + chunk.length);
     this.bytes.set(chunk, this.end);
     this.end += chunk.length;
-    this.#timer?.refresh();
+    this.#watch?.heard();
     if (this.end - this.start < this.#wanted) return;
     if (this.end - this.start >= HIGH_WATER) this.#socket.pause();
     this.#wake?.();
@@ -59,11 +60,10 @@ export class Inbox {
       this.#wanted = size;
       this.#makeRoom(size);
       this.#socket.resume();
-      if (this.#silenceMs > 0)
-        this.#timer = setTimeout(() => this.fail(silence(this.#silenceMs)), this.#silenceMs);
+      if (this.#awaited) this.#watch = watchSilence(this.#awaited, (error) => this.fail(error));
       await new Promise<void>((resolve) => (this.#wake = resolve));
-      clearTimeout(this.#timer);
-      this.#wake = this.#timer = undefined;
+      this.#watch?.end();
+      this.#wake = this.#watch = undefined;
       this.#wanted = 0;
     }
     if (this.end - this.start < size) throw this.#failure?.reason;
@@ -84,14 +84,6 @@ export class Inbox {
 
 function withSlack(size: number): Buffer {
   return Buffer.allocUnsafeSlow(size + SLACK).subarray(0, size);
-}
-
-export function silence(milliseconds: number): SluiceError {
-  return new SluiceError(
-    'CONNECTION',
-    `The database sent nothing for ${milliseconds / 1000} s. Raise socketTimeout in the URL if the query is just slow.`,
-    { transient: true },
-  );
 }
 
 export const END_OF_ROWS = -1;

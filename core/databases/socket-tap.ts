@@ -1,5 +1,6 @@
 import { Socket, type SocketConstructorOpts } from 'node:net';
 import { Inbox } from './row-stream.ts';
+import type { Awaited } from './silence.ts';
 
 const READ_BYTES = 512 * 1024;
 
@@ -26,7 +27,7 @@ export interface Tap {
 }
 
 /** Sends the bytes of a driver's socket, plain or TLS, to an inbox instead of the driver. */
-export function tapSocket(socket: Socket, silenceMs: number): Tap {
+export function tapSocket(socket: Socket, awaited: Awaited): Tap {
   let inboxFull = false;
   let napping = false;
   let total = 0;
@@ -44,7 +45,7 @@ export function tapSocket(socket: Socket, silenceMs: number): Tap {
     napping = value;
     flow();
   };
-  const inbox = new Inbox({ pause: setFull(true), resume: setFull(false) }, silenceMs);
+  const inbox = new Inbox({ pause: setFull(true), resume: setFull(false) }, awaited);
 
   // Servers write a few kB at a time, and waking for each write costs both sides more than decoding it does.
   const napIfAhead = (): void => {

@@ -27,7 +27,10 @@ const HARMLESS = new Set([
     secondsBeforeRetryMaster queriesBeforeRetryMaster loadBalanceHosts hostRecheckSeconds loginTimeout
     cancelSignalTimeout netTimeoutForStreamingResults interactiveClient tcpKeepAlive tcpNoDelay tcpRcvBuf
     tcpSndBuf receiveBufferSize sendBufferSize keepalives keepalives_idle keepalives_interval
-    keepalives_count sslcompression sslsni`),
+    keepalives_count tcp_user_timeout load_balance_hosts sslcompression sslsni sslnegotiation`),
+  // Hints for a client's own pool. Sluice behaves the same with a pooler and without.
+  ...words(`pgbouncer supa connection_limit pool_timeout statement_cache_size readOnlyMode
+    readOnlyPropagatesToServer`),
   // JDBC's metadata and logging. Sqoop too reads YEAR as a number, whatever yearIsDateType says.
   ...words(`nullCatalogMeansCurrent nullDatabaseMeansCurrent nullNamePatternMatchesAll useInformationSchema
     useOldAliasMetadataBehavior useMysqlMetadata noAccessToProcedureBodies generateSimpleParameterMetadata
@@ -40,14 +43,11 @@ const HARMLESS = new Set([
 const HARMLESS_VALUES = new Map([
   ['createdatabaseifnotexist', ['false']],
   ['padcharswithspace', ['false']],
-  ['readonly', ['false']],
   ['maxrows', ['-1', '0']],
-  ['targetservertype', ['any', 'preferprimary', 'prefersecondary', 'preferslave']],
-  ['target_session_attrs', ['any', 'prefer-standby']],
   ['gssencmode', ['disable', 'allow', 'prefer']],
-  ['channel_binding', ['disable', 'prefer']],
-  ['channelbinding', ['disable', 'prefer']],
 ]);
+
+const SECRET_INSIDE = /(password\d?|passwd|pwd)\s*=|PRIVATE.KEY-----/i;
 
 const FLAGS = {
   true: true,
@@ -97,27 +97,31 @@ export class Parameters {
     return value === undefined ? undefined : Number(value);
   }
 
-  /** Beside a password, a stray word may be the password's own end, so it is not shown. */
-  refuseUnused(besidePassword: boolean): void {
+  /** The name of the first parameter that nobody asked for, and that might change the result. */
+  unknown(): string | undefined {
     for (const [key, [name, value]] of this.#unused) {
-      if (HARMLESS.has(key) || HARMLESS_VALUES.get(key)?.includes(value.trim().toLowerCase())) continue;
-      if (besidePassword && value === '') {
-        throw new SluiceError(
-          'USAGE',
-          'The connection URL has a parameter with no value. In a password, write & as %26.',
-        );
-      }
-      const advice = /(key|trust)store/.test(key)
-        ? 'Java key stores cannot be read. Export the certificates as PEM files (keytool -exportcert -rfc), and name them with sslrootcert, sslcert and sslkey.'
-        : 'It might change the result, so it is not ignored. Check its spelling, or remove it.';
-      throw new SluiceError(
-        'UNSUPPORTED',
-        `The connection parameter ${shown(name, 60)} is not supported. ${advice}`,
-      );
+      const harmless = HARMLESS.has(key) || HARMLESS_VALUES.get(key)?.includes(value.trim().toLowerCase());
+      if (!harmless) return name;
     }
+    return undefined;
   }
+}
+
+export function unsupported(name: string): SluiceError {
+  const advice = /(key|trust)store/i.test(name)
+    ? 'Java key stores cannot be read. Export the certificates as PEM files (keytool -exportcert -rfc), and name them with sslrootcert, sslcert and sslkey.'
+    : 'It might change the result, so it is not ignored. Check its spelling, or remove it.';
+  return new SluiceError(
+    'UNSUPPORTED',
+    `The connection parameter ${shown(name, 60)} is not supported. ${advice}`,
+  );
 }
 
 function badValue(name: string, expected: string): SluiceError {
   return new SluiceError('USAGE', `The connection parameter ${name} must be ${expected}.`);
+}
+
+/** Whether a parameter holds a secret: under its own name, or after a separator other than `&`. */
+export function holdsSecret([name, value]: [string, string]): boolean {
+  return /(password\d?|passwd|pwd|^pass)$/i.test(name) || SECRET_INSIDE.test(value);
 }

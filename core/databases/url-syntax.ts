@@ -40,6 +40,10 @@ export function cutUrl(url: string) {
   ) {
     throw malformed('has no valid host, port and database (in a password, write ? as %3F)');
   }
+  const userInfo = at < 0 ? undefined : head.slice(0, at);
+  // Parameters that were not recognised as such, with the @ of a password taken for the start of the host.
+  if (userInfo && /[?&;]\s*password\s*=/i.test(userInfo))
+    throw malformed('has parameters that cannot be read (write them as ?name=value&name=value)');
   const pairs = queryAt < 0 ? [] : body.slice(queryAt + 1).split(/&(?:amp;)?/);
   if (pairs.some((pair) => pair.includes('@') && !MAY_HOLD_AT_SIGN.test(pair)))
     throw malformed('has a stray @ (in a password, write ? as %3F and & as %26)');
@@ -48,7 +52,7 @@ export function cutUrl(url: string) {
     engine,
     // pgJDBC's short form, jdbc:postgresql:database, means this machine.
     prefix: lead ? `${start}${lead}` : `${start}//localhost/`,
-    userInfo: at < 0 ? undefined : head.slice(0, at),
+    userInfo,
     place: lead ? place : place.replace(/^\//, ''),
     pairs: pairs.filter((pair) => pair !== ''),
   };

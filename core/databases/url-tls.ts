@@ -11,6 +11,8 @@ export interface TlsSettings {
   certificate?: string;
   key?: string;
   minVersion?: 'TLSv1.3';
+  /** Whether PostgreSQL's login proves that the server, and no one in between, holds the TLS key. */
+  channelBinding: 'disable' | 'prefer' | 'require';
 }
 
 const TLS_MODES: Record<string, TlsMode> = {
@@ -42,6 +44,10 @@ export function parseTls(parameters: Parameters, scheme: string, local: boolean,
   const validating = parameters.choice(factories, 'sslfactory');
   const protocols = parameters.text('enabledTLSProtocols', 'tlsVersions', 'enabledSslProtocolSuites');
   const minimum = parameters.text('ssl_min_protocol_version');
+  const bindings = { disable: 'disable', prefer: 'prefer', require: 'require' } as const;
+  const postgres = scheme.startsWith('postgres');
+  const channelBinding =
+    (postgres && parameters.choice(bindings, 'channel_binding', 'channelBinding')) || 'prefer';
 
   const implied = (): TlsMode => {
     if (wanted === false && !required) return 'disable';
@@ -53,8 +59,9 @@ export function parseTls(parameters: Parameters, scheme: string, local: boolean,
     return anyName ? 'verify-ca' : 'verify-full';
   };
   let mode = stated ?? implied();
-  if (iam && mode === 'disable') throw malformed('turns TLS off, which IAM authentication needs');
-  if (iam && (mode === 'allow' || mode === 'prefer')) mode = 'require';
+  const needsTls = iam ? 'IAM authentication' : channelBinding === 'require' && 'channel_binding=require';
+  if (needsTls && mode === 'disable') throw malformed(`turns TLS off, which ${needsTls} needs`);
+  if (needsTls && (mode === 'allow' || mode === 'prefer')) mode = 'require';
   if (root && stated === 'require') mode = 'verify-ca';
   if (root === 'system' && mode !== 'disable') mode = 'verify-full';
   return {
@@ -63,5 +70,6 @@ export function parseTls(parameters: Parameters, scheme: string, local: boolean,
     certificate: parameters.text('sslcert', 'ssl-cert'),
     key: parameters.text('sslkey', 'ssl-key'),
     minVersion: (minimum ?? protocols) === 'TLSv1.3' ? 'TLSv1.3' : undefined,
+    channelBinding,
   };
 }

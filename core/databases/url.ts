@@ -1,14 +1,17 @@
 import { shown, SluiceError } from '../errors.ts';
 import type { Connection, Engine } from './database.ts';
-import { Parameters } from './url-parameters.ts';
+import { holdsSecret, Parameters, unsupported } from './url-parameters.ts';
 import { cutUrl, decode, decodePair, malformed } from './url-syntax.ts';
 import { parseTls, type TlsSettings } from './url-tls.ts';
 
-/** All that a connection's URL and properties say. It holds the password. */
-export interface Address {
-  engine: Engine;
+interface Host {
   host: string;
   port: number;
+}
+
+/** All that a connection's URL and properties say. It holds the password. */
+export interface Address extends Host {
+  engine: Engine;
   database?: string;
   username?: string;
   password?: string;
@@ -17,7 +20,17 @@ export interface Address {
   connectTimeoutMs: number;
   /** How long the server may stay silent while its answer is awaited. */
   socketTimeoutMs: number;
-  postgres: { currentSchema?: string; applicationName?: string; options?: string };
+  /** The server is to refuse every write. */
+  readOnly: boolean;
+  postgres: {
+    currentSchema?: string;
+    applicationName?: string;
+    options?: string;
+    /** The kind of server that the URL insists on. */
+    target?: 'primary' | 'standby' | 'read-write' | 'read-only';
+    /** Further hosts, any of which may be the primary. */
+    otherHosts: Host[];
+  };
   mysql: {
     socketPath?: string;
     tinyInt1isBit: boolean;
@@ -32,6 +45,22 @@ export interface Address {
 const DEFAULT_PORTS = { mysql: 3306, postgres: 5432 };
 const DEFAULT_CONNECT_TIMEOUT_MS = 15_000;
 
+/** pgJDBC's words and libpq's. With one host, a mere preference changes nothing. */
+const TARGETS: Record<string, Address['postgres']['target']> = {
+  primary: 'primary',
+  master: 'primary',
+  standby: 'standby',
+  secondary: 'standby',
+  slave: 'standby',
+  'read-write': 'read-write',
+  'read-only': 'read-only',
+  any: undefined,
+  preferprimary: undefined,
+  prefersecondary: undefined,
+  preferslave: undefined,
+  'prefer-standby': undefined,
+};
+
 export function engineOf(url: string): Engine {
   return cutUrl(url).engine;
 }
@@ -40,15 +69,21 @@ export function engineOf(url: string): Engine {
 export function splitCredentials(url: string): { url: string; username?: string; password?: string } {
   const { prefix, userInfo, place, pairs } = cutUrl(url);
   const isCredential = (pair: string): boolean => /^(user|username|password)(=|$)/i.test(pair);
-  const credentials = new Parameters(pairs.filter(isCredential).map(decodePair));
-  const others = pairs.filter((pair) => !isCredential(pair));
-  const secret = others.map((pair) => decodePair(pair)[0]).find((name) => /password\d?$/i.test(name));
+  const isPassword = (pair: string): boolean => /^password(=|$)/i.test(pair);
+  const passwordAt = pairs.findIndex(isPassword);
+  if (passwordAt >= 0) refuseRestOfPassword(url, pairs.slice(passwordAt + 1));
+  const secret = pairs
+    .filter((pair) => !isPassword(pair))
+    .map(decodePair)
+    .find(holdsSecret);
   if (secret) {
     throw new SluiceError(
       'UNSUPPORTED',
-      `The URL parameter ${shown(secret)} would put a secret into stored jobs. Give certificates and keys as unencrypted PEM files, with sslrootcert, sslcert and sslkey.`,
+      `The URL parameter ${shown(secret[0])} would put a secret into stored jobs. Give a password as "password", after an &. Give certificates and keys as unencrypted PEM files, with sslrootcert, sslcert and sslkey.`,
     );
   }
+  const credentials = new Parameters(pairs.filter(isCredential).map(decodePair));
+  const others = pairs.filter((pair) => !isCredential(pair));
   const [user, ...rest] = userInfo?.split(':') ?? [];
   const username = credentials.text('user', 'username') ?? (user ? decode(user) : undefined);
   const password = credentials.text('password') ?? (rest.length > 0 ? decode(rest.join(':')) : undefined);
@@ -59,55 +94,80 @@ export function splitCredentials(url: string): { url: string; username?: string;
   };
 }
 
+/** What follows a password and is no known parameter may be more of the password, so it is neither kept nor shown. */
+function refuseRestOfPassword(url: string, following: string[]): void {
+  const parameters = new Parameters(following.map(decodePair));
+  readAddress({ url }, parameters);
+  if (parameters.unknown() === undefined) return;
+  throw new SluiceError(
+    'USAGE',
+    'In the connection URL, something that is not a supported parameter follows the password. In a password, write & as %26. To have the parameter named, put the password last.',
+  );
+}
+
 /** Refuses any parameter that it neither applies nor knows to be harmless. */
 export function parseUrl(connection: Connection): Address {
-  const credentials = splitCredentials(connection.url);
-  const { scheme, engine, place, pairs } = cutUrl(credentials.url);
+  const { url, username, password } = splitCredentials(connection.url);
   const parameters = new Parameters([
     ...Object.entries(connection.parameters ?? {}),
-    ...pairs.map(decodePair),
+    ...cutUrl(url).pairs.map(decodePair),
   ]);
-  const { host, port, database } = parsePlace(place, engine, parameters);
+  const address = readAddress(
+    {
+      ...connection,
+      url,
+      username: connection.username || username,
+      password: connection.password || password,
+    },
+    parameters,
+  );
+  const unknown = parameters.unknown();
+  if (unknown !== undefined) throw unsupported(unknown);
+  const { otherHosts, target } = address.postgres;
+  // There is only one primary, so every connection finds the same one.
+  if (otherHosts.length > 0 && target !== 'primary' && target !== 'read-write') {
+    throw new SluiceError(
+      'UNSUPPORTED',
+      `The connection URL lists several hosts, but all splits of a run must reach the same server. Name one host${address.engine === 'postgres' ? ', or add targetServerType=primary' : ''}.`,
+    );
+  }
+  return address;
+}
+
+function readAddress(connection: Connection, parameters: Parameters): Address {
+  const { scheme, engine, place } = cutUrl(connection.url);
+  const [authority, ...path] = place.split('/');
+  const [first, ...otherHosts] = authority.split(',').map((text) => parseHost(text, engine));
+  const host = parameters.text('host') || first.host;
+  const port = parameters.number('port') ?? first.port;
+  if ([port, ...otherHosts.map((other) => other.port)].some((number) => number < 1 || number > 65535))
+    throw malformed('has a port outside 1 to 65535');
   const [user, password] = [parameters.text('user', 'username'), parameters.text('password')];
   // pgJDBC and libpq count seconds where MySQL's drivers count milliseconds.
   const unit = engine === 'postgres' ? 1000 : 1;
   const connectTimeout = parameters.number('connectTimeout', 'connect_timeout');
-  const address: Address = {
+  return {
     engine,
     host,
     port,
-    database,
-    username: connection.username || credentials.username || user,
-    password: connection.password || credentials.password || password,
+    database: parameters.text('dbname', 'database') || decode(path.join('/').replace(/\/$/, '')) || undefined,
+    username: connection.username || user,
+    password: connection.password || password,
     tls: parseTls(parameters, scheme, isLocal(host), connection.iam ?? false),
     connectTimeoutMs: connectTimeout === undefined ? DEFAULT_CONNECT_TIMEOUT_MS : connectTimeout * unit,
     socketTimeoutMs: (parameters.number('socketTimeout') ?? 0) * unit,
-    postgres: postgresSettings(engine === 'postgres' ? parameters : new Parameters([])),
+    readOnly: parameters.flag('readOnly') ?? false,
+    postgres: { ...postgresSettings(engine === 'postgres' ? parameters : new Parameters([])), otherHosts },
     mysql: mysqlSettings(engine === 'mysql' ? parameters : new Parameters([]), isLocal(host)),
   };
-  parameters.refuseUnused(credentials.password !== undefined);
-  return address;
 }
 
-function parsePlace(place: string, engine: Engine, parameters: Parameters) {
-  const [authority, ...path] = place.split('/');
-  if (authority.includes(',')) {
-    throw new SluiceError(
-      'UNSUPPORTED',
-      'The connection URL lists several hosts, but all splits of a run must reach the same server. Name one host.',
-    );
-  }
-  const [, host, portText] = /^\[?(.*?)\]?(?::(\d*))?$/.exec(authority) ?? [];
-  const port = parameters.number('port') ?? (portText ? Number(portText) : DEFAULT_PORTS[engine]);
-  if (port < 1 || port > 65535) throw malformed('has a port outside 1 to 65535');
-  return {
-    host: parameters.text('host') || decode(host) || 'localhost',
-    port,
-    database: parameters.text('dbname', 'database') || decode(path.join('/').replace(/\/$/, '')) || undefined,
-  };
+function parseHost(text: string, engine: Engine): Host {
+  const [, host = '', port] = /^\[?(.*?)\]?(?::(\d*))?$/.exec(text) ?? [];
+  return { host: decode(host) || 'localhost', port: port ? Number(port) : DEFAULT_PORTS[engine] };
 }
 
-function postgresSettings(parameters: Parameters): Address['postgres'] {
+function postgresSettings(parameters: Parameters): Omit<Address['postgres'], 'otherHosts'> {
   return {
     currentSchema: parameters.text('currentSchema', 'searchpath'),
     applicationName: parameters.text('ApplicationName', 'application_name'),
@@ -115,6 +175,7 @@ function postgresSettings(parameters: Parameters): Address['postgres'] {
       .text('options')
       ?.replace(/(^|\+)-c\+/g, ' -c ')
       .trim(),
+    target: parameters.choice(TARGETS, 'targetServerType', 'target_session_attrs'),
   };
 }
 

@@ -4,7 +4,8 @@ import { onTestFinished } from 'vitest';
 
 /**
  * A loopback proxy in front of a test's database, for the rest of the test. `watch` sees each chunk before it
- * is passed on. If it answers 'cut', both sides are dropped instead. `flags` connect through it without TLS.
+ * is passed on. If it answers 'cut', both sides are dropped instead; if 'hold', nothing more is passed on in
+ * that direction; and a buffer is passed on in the chunk's place. `flags` connect through it without TLS.
  */
 export async function proxyTo(database, watch = (_chunk, _link) => undefined) {
   const sockets = new Set();
@@ -24,8 +25,10 @@ export async function proxyTo(database, watch = (_chunk, _link) => undefined) {
         link.toServer = from === client;
         if (link.toServer) link.sent = link.sent.slice(-4000) + chunk.toString('latin1');
         else link.received += chunk.length;
-        if (watch(chunk, link) === 'cut') [client, upstream].forEach((socket) => socket.destroy());
-        else if (!to.write(chunk)) {
+        const verdict = watch(chunk, link);
+        if (verdict === 'cut') [client, upstream].forEach((socket) => socket.destroy());
+        else if (verdict === 'hold') from.pause();
+        else if (!to.write(Buffer.isBuffer(verdict) ? verdict : chunk)) {
           from.pause();
           to.once('drain', () => from.resume());
         }

@@ -7,7 +7,8 @@ import mysql, {
 import { hasCode, SluiceError } from '../../errors.ts';
 import type { QueryResult } from '../database.ts';
 import { connectWithTls, readPem, type TlsOptions } from '../network.ts';
-import { type Inbox, silence } from '../row-stream.ts';
+import type { Inbox } from '../row-stream.ts';
+import { answerTo, watchSilence } from '../silence.ts';
 import { tapSocket } from '../socket-tap.ts';
 import type { Address } from '../url.ts';
 import { errnoOf, toSluiceError } from './errors.ts';
@@ -19,6 +20,10 @@ export interface Answer {
   fields: FieldPacket[];
   rows: QueryResult['rows'];
   header?: ResultSetHeader;
+}
+
+interface Greeting {
+  serverVersion: string;
 }
 
 type Callback<T> = (error: unknown, value: T) => void;
@@ -37,8 +42,12 @@ export class Client {
     const attempt = async (tls: TlsOptions | undefined): Promise<Client> => {
       const client = new Client(address, iam, tls, serverPublicKey);
       try {
-        await client.call<void>((done) => client.driver.once('connect', () => done(null)), 0);
+        const { serverVersion } = await client.call<Greeting>((done) =>
+          client.driver.once('connect', (greeting: Greeting) => done(null, greeting)),
+        );
+        refuseOtherProducts(serverVersion);
         for (const statement of sessionSettings(address)) await client.run(statement);
+        if (address.readOnly) await client.run('SET SESSION TRANSACTION READ ONLY');
         return client;
       } catch (error) {
         client.close();
@@ -103,7 +112,12 @@ export class Client {
   }
 
   /** Of a procedure's several results, the answer is the first. */
-  run(sql: string, options?: Pick<QueryOptions, 'infileStreamFactory'>): Promise<Answer> {
+  run(sql: string): Promise<Answer> {
+    return this.awaiting(answerTo(sql), this.send(sql));
+  }
+
+  /** As `run`, for a caller that watches the server's silence itself. */
+  send(sql: string, options?: Pick<QueryOptions, 'infileStreamFactory'>): Promise<Answer> {
     return this.call<Answer>((done) =>
       this.driver.query(
         { sql, ...options },
@@ -126,10 +140,20 @@ export class Client {
     );
   }
 
+  prepare(sql: string): Promise<mysql.PrepareStatementInfo> {
+    return this.awaiting(
+      answerTo(sql),
+      this.call((done) => this.driver.prepare(sql, done)),
+    );
+  }
+
   /** Runs `sql` in the binary protocol. `read` must take the whole answer from the inbox, or fail. */
-  async stream<T>(sql: string, read: (inbox: Inbox) => Promise<T>): Promise<T> {
-    const statement = await this.call<mysql.PrepareStatementInfo>((done) => this.driver.prepare(sql, done));
-    const { inbox, release } = tapSocket(streamOf(this.driver), this.address.socketTimeoutMs);
+  async stream<T>(label: string, sql: string, read: (inbox: Inbox) => Promise<T>): Promise<T> {
+    const statement = await this.prepare(sql);
+    const { inbox, release } = tapSocket(streamOf(this.driver), {
+      address: this.address,
+      what: `rows of ${label}`,
+    });
     const fail = (error: SluiceError): void => inbox.fail(error);
     this.#waiting.add(fail);
     streamOf(this.driver).write(executePacket(statement));
@@ -158,13 +182,16 @@ export class Client {
     this.#waiting.clear();
   }
 
-  /** Awaits the driver's callback, unless the connection ends or stays silent first. */
-  call<T>(start: (done: Callback<T>) => void, timeoutMs = this.address.socketTimeoutMs): Promise<T> {
+  /** Waits for the server, for no longer than the URL's `socketTimeout`. */
+  awaiting<T>(what: string, answer: Promise<T>): Promise<T> {
+    return answer.finally(watchSilence({ address: this.address, what }, (error) => this.#end(error)).end);
+  }
+
+  /** Awaits the driver's callback, unless the connection ends first. */
+  call<T>(start: (done: Callback<T>) => void): Promise<T> {
     if (this.#ended) return Promise.reject(this.#ended);
-    let timer: NodeJS.Timeout | undefined;
     return new Promise<T>((resolve, reject) => {
       this.#waiting.add(reject);
-      if (timeoutMs > 0) timer = setTimeout(() => this.#end(silence(timeoutMs)), timeoutMs);
       start((error, value) => {
         this.#waiting.delete(reject);
         if (!error) return resolve(value);
@@ -172,6 +199,15 @@ export class Client {
         if (failure.code === 'CONNECTION') this.#end(failure);
         reject(failure);
       });
-    }).finally(() => clearTimeout(timer));
+    });
   }
+}
+
+/** TiDB speaks the protocol, but has no read-only transactions. */
+function refuseOtherProducts(serverVersion: string): void {
+  if (!serverVersion.includes('TiDB')) return;
+  throw new SluiceError(
+    'UNSUPPORTED',
+    'The server is TiDB, which is not supported: Sluice needs MySQL or MariaDB. Its own Dumpling and IMPORT INTO move files.',
+  );
 }

@@ -42,8 +42,15 @@ const MEANINGS: Meaning[] = [
     code: 'CONNECTION',
     transient: true,
   },
-  // Lock wait, deadlock, and a statement to be prepared again.
-  { errnos: [1205, 1213, 1615], code: 'DATABASE', transient: true },
+  // A row that changed after the snapshot, lock wait, deadlock, and a statement to be prepared again.
+  { errnos: [1020, 1205, 1213, 1615], code: 'DATABASE', transient: true },
+  { errnos: [1792], code: 'DENIED', advice: 'An import only reads. To write, use a URL without readOnly.' },
+  {
+    errnos: [9006],
+    code: 'UNSUPPORTED',
+    advice:
+      "ProxySQL cannot send one session's statements to several servers. Give this account a first query rule with one destination_hostgroup and apply=1, or connect to the server itself.",
+  },
 ];
 
 export function serverError(errno: number, sqlMessage: string): ServerError {

@@ -1,5 +1,6 @@
 import type { PrepareStatementInfo, ResultSetHeader } from 'mysql2';
 import type { Rows, TargetColumn } from '../loader.ts';
+import { answerTo } from '../silence.ts';
 import type { Client } from './connect.ts';
 import { errnoOf } from './errors.ts';
 import { failOnWarning } from './load-data.ts';
@@ -42,7 +43,7 @@ export async function executeInBulk(
   const sql = `INSERT INTO ${table} (${columns.map(({ name }) => quoteName(name))}) VALUES (${columns.map(() => '?')})`;
   let statement: PrepareStatementInfo;
   try {
-    statement = await client.call((done) => driver.prepare(sql, done));
+    statement = await client.prepare(sql);
   } catch (error) {
     if (errnoOf(error) === TOO_MANY_STATEMENTS) return undefined;
     throw error;
@@ -52,7 +53,8 @@ export async function executeInBulk(
   let stored = 0;
   let running = Promise.resolve();
   const execute = async (packet: Buffer): Promise<void> => {
-    const header = await client.call<ResultSetHeader>((done) => sendCommand(driver, packet, done));
+    const answer = client.call<ResultSetHeader>((done) => sendCommand(driver, packet, done));
+    const header = await client.awaiting(answerTo(sql), answer);
     if (header.warningStatus) await failOnWarning(client);
     stored += header.affectedRows;
   };

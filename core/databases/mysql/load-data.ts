@@ -47,9 +47,10 @@ export async function loadData(
   const asked = new Promise<'asked'>((resolve) => (onAsked = () => resolve('asked')));
   // Whatever file the server names, this stream is all that it gets.
   const infileStreamFactory = () => (onAsked(), stream);
-  const answer = client.run(loadSql(table, columns), { infileStreamFactory });
+  const answer = client.send(loadSql(table, columns), { infileStreamFactory });
   try {
-    if ((await Promise.race([asked, answer])) !== 'asked') return undefined;
+    if ((await client.awaiting('the start of LOAD DATA', Promise.race([asked, answer]))) !== 'asked')
+      return undefined;
   } catch (error) {
     if (FORBIDDEN.includes(errnoOf(error))) return undefined;
     throw error;
@@ -58,21 +59,22 @@ export async function loadData(
   const packetBytes = Math.min(PACKET_BYTES, maxPacketBytes);
   const out = new TextBuffer();
   const send = async (bytes: Buffer): Promise<void> => {
-    for (let at = 0; at < bytes.length; at += packetBytes)
-      await new Promise((written) =>
-        stream.write(Buffer.from(bytes.subarray(at, at + packetBytes)), written),
-      );
+    for (let at = 0; at < bytes.length; at += packetBytes) {
+      const packet = Buffer.from(bytes.subarray(at, at + packetBytes));
+      const written = new Promise((resolve) => stream.write(packet, resolve));
+      await client.awaiting('LOAD DATA to take more rows', Promise.race([answer, written]));
+    }
   };
   try {
     await rows(async (batch) => {
       out.length = 0;
       encode(batch, out);
-      await Promise.race([answer, send(out.contents())]);
+      await send(out.contents());
     });
   } finally {
     // The protocol cannot cancel a load. What a failed one has sent is rolled back with its transaction.
     stream.end();
-    await answer.catch(() => {});
+    await client.awaiting('the end of LOAD DATA', answer).catch(() => {});
   }
   const { header } = await answer;
   if (header?.warningStatus) await failOnWarning(client);

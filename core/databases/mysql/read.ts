@@ -1,10 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import type { Batch, BatchConsumer } from '../../batch/batch.ts';
-import type { Column } from '../../batch/column.ts';
-import { shown } from '../../errors.ts';
 import type { ReadCounts, ReadOptions } from '../database.ts';
 import { pumpRows, Tally } from '../row-stream.ts';
 import { selectFrom } from '../source-sql.ts';
+import { checkText } from '../text-check.ts';
 import { castingConsumer } from '../type-mapping.ts';
 import type { Client } from './connect.ts';
 import type { MysqlDescription } from './describe.ts';
@@ -32,14 +31,14 @@ export async function read(
     { tally, label, zeroDates: client.address.mysql.zeroDates },
     (errno, message) => toSluiceError(serverError(errno, message), client.address),
   );
-  const checkText = textChecker(description, tally);
+  const checked = textChecker(description, tally);
   const abort = (): void => client.close();
   signal?.addEventListener('abort', abort);
   try {
     signal?.throwIfAborted();
     const deliver = await castingConsumer(decoded, fields, consume, tally);
-    const rows = await client.stream(selectSql(description, options.condition), (inbox) =>
-      pumpRows(inbox, decoded, options, result.decode.bind(result), (batch) => deliver(checkText(batch))),
+    const rows = await client.stream(label, selectSql(description, options.condition), (inbox) =>
+      pumpRows(inbox, decoded, options, result.decode.bind(result), (batch) => deliver(checked(batch))),
     );
     return { rows, zeroDates: tally.zeroDates, unrepresentable: tally.unrepresentable };
   } catch (error) {
@@ -59,29 +58,8 @@ function textChecker({ decoded, columns }: MysqlDescription, tally: Tally): (bat
       if (type.kind !== 'string') return;
       // Binary values are checked one by one, since two broken halves could join into a character.
       if (!binary.has(name) && isUtf8(column.bytes.subarray(0, column.offsets[batch.rows]))) return;
-      dropInvalidText(column, batch.rows, (value) =>
-        tally.refuse(
-          name,
-          `the bytes ${shown(value.toString('hex', 0, 61))}, which are not UTF-8 text`,
-          'Import the column as binary',
-        ),
-      );
+      checkText(column, batch.rows, name, tally, 'Import the column as binary');
     });
     return batch;
   };
-}
-
-function dropInvalidText(column: Column, rows: number, onInvalid: (value: Buffer) => void): void {
-  const { bytes, offsets, valid } = column;
-  let dropped = 0;
-  for (let row = 0, start = 0; row < rows; row++) {
-    const value = bytes.subarray(start, offsets[row + 1]);
-    start = offsets[row + 1];
-    if (!isUtf8(value)) {
-      onInvalid(value);
-      valid[row] = 0;
-      dropped++;
-    }
-    if (dropped > 0) offsets[row + 1] = offsets[row] + (valid[row] ? value.copy(bytes, offsets[row]) : 0);
-  }
 }

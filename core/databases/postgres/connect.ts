@@ -6,51 +6,39 @@ import { createSocket } from '../socket-tap.ts';
 import type { Address } from '../url.ts';
 import { serverError, toSluiceError } from './errors.ts';
 import { quoteText } from './quote.ts';
+import { askedSettings, KEEPALIVE_SECONDS, ownSettings, readOptions, setLocal } from './settings.ts';
 
 export interface Server {
   /** The major version. */
   version: number;
   /** PGlite, which runs one transaction at a time. */
   embedded: boolean;
+  /** Whether a pooler stands between, so that the server's process is not this connection's alone. */
+  pooled: boolean;
+  /** The database stores bytes as they come, so its text may be in any encoding. */
+  uncheckedText: boolean;
   /** The account's own `lock_timeout`, if it has one. */
   lockTimeout: string | undefined;
-  /** What the session has set, as `name = value`. */
+  /** What the session sets in every transaction, as `name = value`. */
   settings: string[];
 }
 
-const KEEPALIVE_SECONDS = 30;
+interface Opened {
+  client: pg.Client;
+  server: Server;
+}
 
-/** They fix each value's text form. DateStyle keeps the server's order of day and month, for users' own literals. */
-const FORMATS = [
-  "TimeZone = 'UTC'",
-  "DateStyle = 'ISO'",
-  "IntervalStyle = 'postgres'",
-  'extra_float_digits = 3',
-  "bytea_output = 'hex'",
-  'standard_conforming_strings = on',
-];
-
-/** Each with the version that brought it. The URL's `options` may set these otherwise. */
-const DEFAULTS: [name: string, value: string, since: number][] = [
-  ['statement_timeout', '0', 0],
-  ['idle_in_transaction_session_timeout', '0', 10],
-  ['idle_session_timeout', '0', 14],
-  ['transaction_timeout', '0', 17],
-  // Compiling a wide select list takes longer than it saves.
-  ['jit', 'off', 11],
-  // Otherwise a scan starts wherever another happens to be, and the order of rows varies.
-  ['synchronize_seqscans', 'off', 0],
-];
+const OLDEST_VERSION = 9.6;
 
 export function applicationName(address: Address): string {
   return address.postgres.applicationName ?? 'sluice';
 }
 
 export function setsOption(address: Address, name: string): boolean {
-  return address.postgres.options?.toLowerCase().replaceAll('-', '_').includes(`${name}=`) ?? false;
+  return readOptions(address).values.has(name);
 }
 
-export async function openClient(address: Address): Promise<{ client: pg.Client; server: Server }> {
+export async function openClient(address: Address): Promise<Opened> {
   try {
     return await connectWithTls(address, (tls) => attempt(address, tls), otherWayMayWork);
   } catch (error) {
@@ -60,79 +48,141 @@ export async function openClient(address: Address): Promise<{ client: pg.Client;
 
 function otherWayMayWork(error: unknown, usedTls: boolean): boolean {
   const refusal = serverError(error);
-  // 28000 is how pg_hba.conf turns a connection away.
-  if (refusal) return refusal.code === '28000';
+  // 28000 is how pg_hba.conf turns a connection away. PgBouncer has one code for all its refusals.
+  if (refusal) return refusal.code === '28000' || (!usedTls && refusal.message === 'SSL required');
   return usedTls && !(error instanceof SluiceError) && /SSL|TLS/i.test(messageOf(error));
 }
 
-async function attempt(
-  address: Address,
-  tls: TlsOptions | undefined,
-): Promise<{ client: pg.Client; server: Server }> {
-  const user = address.username ?? userInfo().username;
-  const client = new pg.Client({
-    host: address.host,
-    port: address.port,
-    user,
-    database: address.database ?? user,
-    password() {
-      if (address.password) return address.password;
-      const wayOut = 'Give it with -P, --password-file or --password.';
-      throw new SluiceError('AUTHENTICATION', `PostgreSQL wants a password for ${shown(user)}. ${wayOut}`);
-    },
-    ssl: tls ?? false,
-    enableChannelBinding: true,
-    application_name: applicationName(address),
-    options: address.postgres.options,
-    stream: createSocket,
-    keepAlive: true,
-    keepAliveInitialDelayMillis: KEEPALIVE_SECONDS * 1000,
-    types: { getTypeParser: () => (text: string) => text },
-  });
-  // Without a listener, losing an idle connection would end the process.
-  client.on('error', () => {});
-  let version = 0;
-  client.connection.on('parameterStatus', (status: { parameterName: string; parameterValue: string }) => {
-    if (status.parameterName === 'server_version') version = parseInt(status.parameterValue, 10);
-  });
+async function attempt(address: Address, tls: TlsOptions | undefined, startup = {}): Promise<Opened> {
+  const { client, checkLogin } = createClient(address, tls, startup);
+  const reported = new Map<string, string>();
+  client.connection.on('parameterStatus', (status: { parameterName: string; parameterValue: string }) =>
+    reported.set(status.parameterName, status.parameterValue),
+  );
   const expire = () =>
     client.connection.stream.destroy(Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' }));
   const timer = address.connectTimeoutMs > 0 ? setTimeout(expire, address.connectTimeoutMs) : undefined;
   try {
     await client.connect();
-    return { client, server: await configure(client, address, version) };
+    checkLogin();
+    refuseOtherProducts(reported);
+    // The server splits a whole message into words before it runs the message's first SET. Poolers keep this
+    // setting apart for each client.
+    if (reported.get('standard_conforming_strings') !== 'off' || 'standard_conforming_strings' in startup)
+      return { client, server: await examine(client, address, reported) };
+    await client.end();
   } catch (error) {
     client.connection.stream.destroy();
     throw error;
   } finally {
     clearTimeout(timer);
   }
+  return attempt(address, tls, { standard_conforming_strings: 'on' });
 }
 
-async function configure(client: pg.Client, address: Address, version: number): Promise<Server> {
-  const defaults = DEFAULTS.filter(([name, , since]) => version >= since && !setsOption(address, name));
-  const settings = [...FORMATS, ...defaults.map(([name, value]) => `${name} = ${value}`)];
-  const setIf = (condition: string, name: string, value: string) =>
-    `CASE WHEN ${condition} THEN set_config('${name}', ${quoteText(value)}, false) END`;
-  const { currentSchema } = address.postgres;
-  const onLinux = "version() LIKE '%-linux-%'";
-  const facts = [
-    'version()',
-    "current_setting('lock_timeout')",
-    // Money is stored without its scale, so a currency with other than two decimals must keep its own locale.
-    setIf('scale(0::money::numeric) = 2', 'lc_monetary', 'C'),
-    // These two let the server drop the locks and the snapshot of a client that has vanished.
-    setIf(onLinux, 'tcp_keepalives_idle', String(KEEPALIVE_SECONDS)),
-    ...(version >= 14 ? [setIf(onLinux, 'client_connection_check_interval', '2s')] : []),
-    ...(currentSchema ? [setIf('true', 'search_path', currentSchema)] : []),
-  ];
-  const text = [...settings.map((setting) => `SET ${setting}`), `SELECT ${facts.join(', ')}`].join('; ');
+function createClient(address: Address, tls: TlsOptions | undefined, startup: Record<string, string>) {
+  const user = address.username || userInfo().username;
+  const { channelBinding } = address.tls;
+  const login = { bound: false, proved: false };
+  const requireBinding = (met: boolean): void => {
+    if (met || channelBinding !== 'require') return;
+    throw new SluiceError(
+      'AUTHENTICATION',
+      'The URL has channel_binding=require, but the server does not offer channel binding. Give the account a SCRAM password, or remove the parameter.',
+    );
+  };
+  const client = new pg.Client({
+    host: address.host,
+    port: address.port,
+    password() {
+      requireBinding(login.bound);
+      if (address.password) return address.password;
+      const wayOut = 'Give it with -P, --password-file or --password.';
+      throw new SluiceError('AUTHENTICATION', `PostgreSQL wants a password for ${shown(user)}. ${wayOut}`);
+    },
+    // The driver takes whatever is left out from a PG* variable. So these are given, and its startup message replaced.
+    user,
+    ssl: tls ?? false,
+    sslnegotiation: 'postgres',
+    client_encoding: 'utf8',
+    enableChannelBinding: channelBinding !== 'disable',
+    stream: createSocket,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: KEEPALIVE_SECONDS * 1000,
+    types: { getTypeParser: () => (text: string) => text },
+  });
+  const { values, rest } = readOptions(address);
+  const getStartupConf = () => ({
+    user,
+    database: address.database ?? user,
+    ...(rest && { options: rest }),
+    // Transactions run in UTC, so this only says which zone counts as the server's own.
+    ...(values.has('timezone') && { TimeZone: values.get('timezone') }),
+    ...startup,
+  });
+  Object.assign(client, { getStartupConf });
+  // Without a listener, losing an idle connection would end the process.
+  client.on('error', () => {});
+  client.connection
+    .on('authenticationSASL', ({ mechanisms }: { mechanisms: string[] }) => {
+      login.bound = mechanisms.includes('SCRAM-SHA-256-PLUS');
+    })
+    .on('authenticationSASLFinal', () => (login.proved = true));
+  return { client, checkLogin: () => requireBinding(login.bound && login.proved) };
+}
+
+/** They speak the protocol, but lack the catalogs and snapshots that make a run exact. */
+function refuseOtherProducts(reported: Map<string, string>): void {
+  const version = reported.get('server_version') ?? '';
+  const refuse = (product: string, wayOut: string): never => {
+    throw new SluiceError(
+      'UNSUPPORTED',
+      `The server is ${product}, which is not supported: Sluice needs PostgreSQL ${OLDEST_VERSION} or later. ${wayOut}`,
+    );
+  };
+  if (reported.has('crdb_version')) refuse('CockroachDB', 'Its own EXPORT and IMPORT statements move files.');
+  // Redshift has always given this version.
+  if (version === '8.0.2') refuse('Amazon Redshift', 'Its own UNLOAD and COPY statements move files.');
+  if (parseFloat(version) < OLDEST_VERSION) refuse(`PostgreSQL ${shown(version)}`, 'Upgrade the server.');
+}
+
+async function examine(client: pg.Client, address: Address, reported: Map<string, string>): Promise<Server> {
+  const version = parseInt(reported.get('server_version') ?? '0', 10);
+  const asked = askedSettings(address);
+  const name = quoteText(applicationName(address));
+  // A pooler makes up the process id that it gives at the login. It would pass a name given there on to other clients.
+  const { processID } = client as pg.Client & { processID: number | null };
+  const nameIfOwn = `CASE pg_backend_pid() WHEN ${processID} THEN set_config('application_name', ${name}, false) END`;
+  const text = `${setLocal(asked)}SELECT version(), current_setting('lock_timeout'), scale(0::money::numeric),
+    ${nameIfOwn}, pg_is_in_recovery(), current_setting('transaction_read_only')`;
   const results = [await client.query<string[]>({ text, rowMode: 'array' })].flat();
-  const [banner, lockTimeout, monetary] = results[results.length - 1].rows[0];
+  const [banner, lockTimeout, moneyScale, named, standby, readOnly] = results[asked.length].rows[0];
+  checkTarget(address, [
+    standby === 't' ? 'standby' : 'primary',
+    readOnly === 'on' ? 'read-only' : 'read-write',
+  ]);
   return {
     version,
     embedded: /emscripten|wasm|pglite/i.test(banner),
+    pooled: named === null,
+    uncheckedText: reported.get('server_encoding') === 'SQL_ASCII',
     lockTimeout: lockTimeout === '0' ? undefined : lockTimeout,
-    settings: monetary ? [...settings, "lc_monetary = 'C'"] : settings,
+    settings: [
+      ...(named === null ? [`application_name = ${name}`] : []),
+      ...asked,
+      ...ownSettings(address, version, banner.includes('-linux-')),
+      // Money is stored without its scale, so a currency with other than two decimals must keep its own locale.
+      ...(moneyScale === '2' ? ["lc_monetary = 'C'"] : []),
+    ],
   };
+}
+
+/** Transient, since a failover may be under way. */
+function checkTarget({ host, port, postgres: { target } }: Address, [role, access]: string[]): void {
+  if (target === undefined || target === role || target === access) return;
+  throw new SluiceError(
+    'CONNECTION',
+    `The URL asks for a ${target} server, but ${shown(host)}, port ${port}, is a ${access} ${role}. Name another host, or remove targetServerType or target_session_attrs.`,
+    { transient: true },
+  );
 }

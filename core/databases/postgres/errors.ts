@@ -3,6 +3,9 @@ import { type ErrorCode, shown, SluiceError } from '../../errors.ts';
 import { networkFailure } from '../network.ts';
 import type { Address } from '../url.ts';
 
+export const RECODE_ADVICE =
+  "Name its true encoding in a --query, as in convert_from(convert(convert_to(c, getdatabaseencoding()), 'LATIN1', 'UTF8'), 'UTF8')";
+
 /** By SQLSTATE or its class. The first that fits decides. */
 const KINDS: [state: RegExp, code: ErrorCode, transient: boolean, advice?: string][] = [
   [/^28P01/, 'AUTHENTICATION', false, 'Check the username and the password.'],
@@ -11,6 +14,7 @@ const KINDS: [state: RegExp, code: ErrorCode, transient: boolean, advice?: strin
   [/^(42P01|3F000)/, 'NOT_FOUND', false],
   [/^42501/, 'DENIED', false, 'Grant the privilege to this account, or use another.'],
   [/^53300/, 'CONNECTION', true, 'Lower -m, or try again later.'],
+  [/^25006/, 'DENIED', false, 'An import only reads. To write, name a primary, in a URL without readOnly.'],
   [/^(08|57P0[1235]|25P0[34])/, 'CONNECTION', true],
   [/^(40001|40P01|55P03)/, 'DATABASE', true],
   [/^72000/, 'SNAPSHOT_LOST', false],
@@ -43,6 +47,14 @@ export function toSluiceError(error: unknown, address: Address): SluiceError {
       'DENIED',
       `Row-level security could hide rows. PostgreSQL says: ${said} ${wayOut}`,
       { cause: error },
+    );
+  }
+  // The class is that of any serialization failure, and the words depend on the server's language.
+  if (/^40/.test(error.code ?? '') && /Interrupt/.test(error.routine ?? '')) {
+    return new SluiceError(
+      error.severity === 'FATAL' ? 'CONNECTION' : 'DATABASE',
+      `The standby cancelled the read, to go on replaying its primary's changes. PostgreSQL says: ${said} Turn hot_standby_feedback on there, raise its max_standby_streaming_delay, or read from the primary.`,
+      { transient: true, cause: error },
     );
   }
   const [, code = 'DATABASE', transient = false, advice] =

@@ -1,5 +1,4 @@
-import pg from 'pg';
-import { toSluiceError } from './errors.ts';
+import type pg from 'pg';
 import type { PostgresSession } from './session.ts';
 
 /** The part of the driver's connection that its published types leave out. */
@@ -19,16 +18,10 @@ export async function copyIn(
   sql: string,
   produce: (send: (bytes: Uint8Array) => Promise<void>) => Promise<void>,
 ): Promise<number> {
-  const { client, address } = session;
-  const connection = client.connection as pg.Connection & CopyConnection;
-  const query = new pg.Query(sql);
+  const connection = session.client.connection as pg.Connection & CopyConnection;
+  const { query, answer } = session.send(sql);
   const ready = new Promise((handleCopyInResponse) => Object.assign(query, { handleCopyInResponse }));
-  const answer = new Promise<number>((resolve, reject) => {
-    query.on('end', (result) => resolve(result.rowCount ?? 0));
-    query.on('error', (error) => reject(toSluiceError(error, address)));
-  });
-  client.query(query);
-  await Promise.race([answer, ready]);
+  await session.awaiting('the start of COPY', Promise.race([answer, ready]));
   const send = async (bytes: Uint8Array): Promise<void> => {
     const header = Buffer.of(COPY_DATA, 0, 0, 0, 0);
     header.writeInt32BE(bytes.length + 4, 1);
@@ -37,15 +30,16 @@ export async function copyIn(
     const written = new Promise<void>((resolve) =>
       connection.stream.write(bytes, (error) => error || resolve()),
     );
-    await Promise.race([answer, written]);
+    await session.awaiting('COPY to take more rows', Promise.race([answer, written]));
   };
   try {
     await produce(send);
   } catch (error) {
     connection.sendCopyFail('The client gave up.');
-    await answer.catch(() => {});
+    await session.awaiting('the end of COPY', answer).catch(() => {});
     throw error;
   }
   connection.endCopyFrom();
-  return answer;
+  const [{ rowCount }] = await session.awaiting('the end of COPY', answer);
+  return rowCount ?? 0;
 }

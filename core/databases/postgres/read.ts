@@ -1,11 +1,14 @@
-import { batchCapacity, type BatchConsumer } from '../../batch/batch.ts';
+import { type Batch, batchCapacity, type BatchConsumer } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
+import type { Field } from '../../batch/types.ts';
 import { SluiceError } from '../../errors.ts';
 import type { ReadCounts, ReadOptions } from '../database.ts';
 import { END_OF_ROWS, pumpRows, type RowDecoder, Tally } from '../row-stream.ts';
+import { checkText, isAllText } from '../text-check.ts';
 import { castingConsumer } from '../type-mapping.ts';
 import { type Cells, decoderFor } from './decoders.ts';
 import type { PostgresDescription } from './describe.ts';
+import { RECODE_ADVICE } from './errors.ts';
 import type { PostgresSession } from './session.ts';
 import { streamRows } from './wire.ts';
 
@@ -30,13 +33,36 @@ export async function read(
   const deliver = await castingConsumer(decoded, description.fields, consume, tally);
   const decode = createRowDecoder(description, tally);
   const sql = session.selectSql(description, options.condition);
+  const { uncheckedText } = session.server;
+  const checked: BatchConsumer = (batch) => deliver(checkAllText(batch, decoded, tally));
+  const ownTransaction = !session.inTransaction;
+  if (ownTransaction) await session.run('BEGIN READ ONLY');
+  // The server's own check would end the read at the first bad byte, and name no column.
+  if (uncheckedText) await session.run("SET LOCAL client_encoding = 'SQL_ASCII'");
   let rows = 0;
-  const sent = await streamRows(session, sql, binaryColumns(description), async (inbox) => {
-    rows = await pumpRows(inbox, decoded, options, decode, deliver);
-  });
+  const sent = await streamRows(
+    session,
+    description.label,
+    sql,
+    binaryColumns(description),
+    async (inbox) => {
+      rows = await pumpRows(inbox, decoded, options, decode, uncheckedText ? checked : deliver);
+    },
+  );
+  if (uncheckedText) await session.run("SET LOCAL client_encoding = 'UTF8'");
+  if (ownTransaction) await session.endRead();
   if (rows !== sent)
     throw new SluiceError('INTERNAL', `PostgreSQL sent ${sent} rows, but ${rows} were read.`);
   return { rows, zeroDates: 0, unrepresentable: tally.unrepresentable };
+}
+
+function checkAllText(batch: Batch, fields: readonly Field[], tally: Tally): Batch {
+  batch.columns.forEach((column, index) => {
+    const [values, count] = column.items ? [column.items, column.offsets[batch.rows]] : [column, batch.rows];
+    if (values.type.kind === 'string' && !isAllText(values, count))
+      checkText(values, count, fields[index].name, tally, RECODE_ADVICE);
+  });
+  return batch;
 }
 
 /** A string is the same bytes in either format. The server makes the text of a short one faster, and of a long one slower. */

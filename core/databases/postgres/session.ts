@@ -1,5 +1,6 @@
-import type pg from 'pg';
+import pg from 'pg';
 import type { BatchConsumer } from '../../batch/batch.ts';
+import { hasCode } from '../../errors.ts';
 import type {
   Activity,
   Description,
@@ -13,7 +14,7 @@ import type {
   SplitRequest,
 } from '../database.ts';
 import { planSplits } from '../plan-splits.ts';
-import { silence } from '../row-stream.ts';
+import { answerTo, watchSilence } from '../silence.ts';
 import { selectFrom } from '../source-sql.ts';
 import type { Address } from '../url.ts';
 import { activity } from './activity.ts';
@@ -23,11 +24,14 @@ import { toSluiceError } from './errors.ts';
 import { quoteName, quoteText } from './quote.ts';
 import { read } from './read.ts';
 import { listTables } from './relation.ts';
+import { setLocal, transactionModes } from './settings.ts';
 import { beginRead } from './snapshot.ts';
 import { createProbes } from './split.ts';
 import { displaySize, type TypeId } from './types.ts';
 
 const GOODBYE_MS = 500;
+
+type Results = pg.QueryArrayResult<(string | null)[]>[];
 
 interface StatementResult extends QueryResult {
   columns: (QueryResult['columns'][number] & TypeId)[];
@@ -40,12 +44,14 @@ export class PostgresSession implements Session {
   readonly server: Server;
   readonly quoteName = quoteName;
   readonly quoteText = quoteText;
+  readonly #settings: string[];
   #usable = true;
 
   constructor(client: pg.Client, address: Address, server: Server) {
     this.client = client;
     this.address = address;
     this.server = server;
+    this.#settings = [...transactionModes(address), ...server.settings];
     client.on('error', () => void this.close());
   }
 
@@ -53,29 +59,51 @@ export class PostgresSession implements Session {
     return this.#usable;
   }
 
+  get inTransaction(): boolean {
+    return this.client.getTransactionStatus() !== 'I';
+  }
+
   /** The result of each statement in `sql`. */
-  async run(sql: string): Promise<StatementResult[]> {
-    const { socketTimeoutMs } = this.address;
-    const giveUp = () => this.client.connection.stream.destroy(silence(socketTimeoutMs));
-    const timer = socketTimeoutMs > 0 ? setTimeout(giveUp, socketTimeoutMs) : undefined;
+  async run(sql: string, settings = this.#settings): Promise<StatementResult[]> {
+    const results = await this.awaiting(answerTo(sql), this.send(sql, settings).answer);
+    return results.map(({ fields, rows, rowCount }) => ({
+      columns: fields.map(({ name, dataTypeID: oid, dataTypeModifier: modifier }) => ({
+        name,
+        oid,
+        modifier,
+        displaySize: displaySize({ oid, modifier }),
+      })),
+      rows,
+      affectedRows: fields.length > 0 ? 0 : (rowCount ?? 0),
+    }));
+  }
+
+  /** Queues `sql`. Where it starts a transaction, `settings` go before it in the same message. */
+  send(sql: string, settings = this.#settings): { query: pg.Query; answer: Promise<Results> } {
+    const query = new pg.Query({ text: sql, rowMode: 'array' } as pg.QueryConfig);
+    let leading: string[] = [];
+    // Decided no sooner, since the server reports a failure before it says whether the transaction is still open.
+    query.submit = (connection) => {
+      if (!this.inTransaction) leading = settings;
+      connection.query(setLocal(leading) + sql);
+    };
+    const answer = new Promise<Results>((resolve, reject) => {
+      query.on('end', (results) => resolve([results].flat().slice(leading.length)));
+      query.on('error', (cause) => reject(toSluiceError(cause, this.address)));
+    });
+    this.client.query(query);
+    return { query, answer };
+  }
+
+  /** Waits for the server, for no longer than the URL's `socketTimeout`. */
+  async awaiting<T>(what: string, answer: Promise<T>): Promise<T> {
+    const { address, client } = this;
+    const watch = watchSilence({ address, what }, (error) => client.connection.stream.destroy(error));
     try {
-      const results = [await this.client.query<(string | null)[]>({ text: sql, rowMode: 'array' })].flat();
-      return results.map(({ fields, rows, rowCount }) => ({
-        columns: fields.map(({ name, dataTypeID: oid, dataTypeModifier: modifier }) => ({
-          name,
-          oid,
-          modifier,
-          displaySize: displaySize({ oid, modifier }),
-        })),
-        rows,
-        affectedRows: fields.length > 0 ? 0 : (rowCount ?? 0),
-      }));
-    } catch (cause) {
-      const error = toSluiceError(cause, this.address);
-      if (error.code === 'CONNECTION') await this.close();
+      return await answer.finally(watch.end);
+    } catch (error) {
+      if (hasCode(error, 'CONNECTION')) await this.close();
       throw error;
-    } finally {
-      clearTimeout(timer);
     }
   }
 

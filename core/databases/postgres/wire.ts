@@ -13,6 +13,7 @@ import type { PostgresSession } from './session.ts';
  */
 export async function streamRows(
   { client, address }: PostgresSession,
+  label: string,
   sql: string,
   binary: readonly boolean[],
   drain: (inbox: Inbox) => Promise<void>,
@@ -24,7 +25,7 @@ export async function streamRows(
     let rows = NaN;
     const statement = {
       submit(connection: pg.Connection): void {
-        tap = tapSocket(connection.stream as Socket, address.socketTimeoutMs);
+        tap = tapSocket(connection.stream as Socket, { address, what: `rows of ${label}` });
         connection.stream.write(executeMessages(sql, binary));
         started();
       },

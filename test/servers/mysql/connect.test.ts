@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { freePort, startMysql } from '../../../scripts/servers.ts';
+import { proxyTo } from '../../support/proxy.ts';
 import { failure, isMariadb, readRows, useMysql } from './support.ts';
 
 const cipherOf = async (session) => (await session.query("SHOW STATUS LIKE 'Ssl_cipher'")).rows[0][1];
@@ -135,6 +136,30 @@ describe('connecting', () => {
     const running = session.query('SELECT SLEEP(2)');
     await session.close();
     await expect(running).rejects.toMatchObject(failure('CONNECTION', 'closed', true));
+  });
+
+  test('readOnly has the server refuse writes', async () => {
+    const [session, name] = [await open({ query: '?readOnly=true' }), await table('v INT', '1')];
+    expect((await session.query(`SELECT v FROM ${name}`)).rows).toEqual([['1']]);
+    await expect(session.query(`DELETE FROM ${name}`)).rejects.toMatchObject(failure('DENIED', 'readOnly'));
+  });
+
+  test('a server that says it is TiDB is refused', async () => {
+    const { url } = await proxyTo(db, (chunk, link) => {
+      if (link.toServer || link.received > chunk.length) return undefined;
+      const rest = chunk.subarray(chunk.indexOf(0, 5));
+      const greeting = Buffer.concat([chunk.subarray(0, 5), Buffer.from('8.0.11-TiDB-v8.5.3'), rest]);
+      greeting.writeUIntLE(greeting.length - 4, 0, 3);
+      return greeting;
+    });
+    await expect(open({ url })).rejects.toMatchObject(failure('UNSUPPORTED', 'The server is TiDB'));
+  });
+
+  test("ProxySQL's refusal to change servers is explained", async () => {
+    const locked = "SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 9006, MESSAGE_TEXT = 'locked to hostgroup 1'";
+    await expect((await open()).query(locked)).rejects.toMatchObject(
+      failure('UNSUPPORTED', 'ProxySQL.*query rule'),
+    );
   });
 
   test('sessionVariables apply, unless they would change the rows', async () => {

@@ -3,10 +3,11 @@ import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PGlite } from '@electric-sql/pglite';
 import { PGLiteSocketServer } from '@electric-sql/pglite-socket';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { BATCH_BYTES, batchByteLength } from '../../../core/batch/batch.ts';
 import { freePort } from '../../../scripts/servers.ts';
-import { uniqueName, useDatabase } from '../../support/databases.ts';
+import { openClient, uniqueName, useDatabase } from '../../support/databases.ts';
+import { proxyTo } from '../../support/proxy.ts';
 import { importRows, readRows, sessionFor } from '../../support/sessions.ts';
 
 const db = useDatabase('postgres');
@@ -66,6 +67,83 @@ describe('connecting', () => {
       query: 'SELECT 1 AS a FROM pg_sleep(0.4)',
     });
     expect(rows).toEqual([[1]]);
+  });
+
+  it.each([
+    ['PGOPTIONS', '-c search_path=staging'],
+    ['PGREPLICATION', 'true'],
+    ['PGSSLNEGOTIATION', 'direct'],
+    ['PGSSLMODE', 'verify-full'],
+    ['PGCLIENT_ENCODING', 'latin1'],
+    ['PGBINARY', '1'],
+    ['PGAPPNAME', 'other'],
+    ['PGDATABASE', 'postgres'],
+  ])('ignores %s', async (name, value) => {
+    vi.stubEnv(name, value);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const session = await sessionFor(db, '?ApplicationName=');
+    const facts =
+      "SELECT current_setting('search_path'), current_setting('application_name'), current_database(), 'é', 7";
+    expect((await session.query(facts)).rows).toEqual([['"$user", public', '', db.name, 'é', '7']]);
+  });
+
+  it("applies the URL's options and schemas as the server would", async () => {
+    const options = encodeURIComponent('-c work_mem=7MB --app.note=a\\ b -cstatement-timeout=9s');
+    const session = await sessionFor(db, `?options=${options}&currentSchema=One, "Two,""2" ,$user`);
+    const names = ['work_mem', 'app.note', 'statement_timeout', 'search_path'];
+    expect((await session.query(`SELECT ${names.map((name) => `current_setting('${name}')`)}`)).rows).toEqual(
+      [['7MB', 'a b', '9s', 'one, "Two,""2", "$user"']],
+    );
+  });
+
+  it('has its settings after a COMMIT that failed, and after a failed transaction', async () => {
+    await db.sql('CREATE TABLE late (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)');
+    const session = await sessionFor(db);
+    await session.query('BEGIN; INSERT INTO late VALUES (1), (1)');
+    await expect(session.query('COMMIT')).rejects.toThrow('duplicate');
+    expect((await session.query('SHOW TimeZone')).rows).toEqual([['UTC']]);
+    await expect(session.query('BEGIN; SELECT 1 / 0')).rejects.toThrow('zero');
+    await session.query('ROLLBACK');
+    expect((await session.query('SHOW TimeZone')).rows).toEqual([['UTC']]);
+  });
+
+  it('reads a backslash alike in and outside a transaction, whatever the account has set', async () => {
+    const reader = await account('USAGE ON SCHEMA public');
+    await db.sql(`ALTER ROLE ${reader.username} SET standard_conforming_strings = off`);
+    const session = await sessionFor(db, '', reader);
+    expect(await importRows(session, { query: "SELECT 'a\\'::text" })).toEqual([['a\\']]);
+  });
+
+  it('binds the login to the channel', async () => {
+    expect((await sessionFor(db, '?sslmode=require&channel_binding=require')).usable).toBe(true);
+  });
+
+  it.each(['readOnly=true', 'options=-c%20default_transaction_read_only=on'])(
+    'only reads with %s',
+    async (query) => {
+      const session = await sessionFor(db, `?${query}&pgbouncer=true`);
+      expect(await importRows(session, { query: 'SELECT 1' })).toEqual([[1]]);
+      await expect(session.query('CREATE TABLE never ()')).rejects.toMatchObject(
+        failure('DENIED', 'readOnly'),
+      );
+    },
+  );
+
+  it.each([
+    ['CockroachDB', 'crdb_version', 'CockroachDB CCL v24.1.0'],
+    ['Amazon Redshift', 'server_version', '8.0.2'],
+    ['PostgreSQL "9.4.26"', 'server_version', '9.4.26'],
+  ])('refuses a server that says it is %s', async (product, name, value) => {
+    const status = Buffer.from(`S\0\0\0\0${name}\0${value}\0`);
+    status.writeInt32BE(status.length - 1, 1);
+    const { url } = await proxyTo(db, (chunk, { toServer }) => {
+      const ready = chunk.indexOf('Z\0\0\0\x05I');
+      if (toServer || ready < 0) return undefined;
+      return Buffer.concat([chunk.subarray(0, ready), status, chunk.subarray(ready)]);
+    });
+    await expect(sessionFor(at(url))).rejects.toMatchObject(
+      failure('UNSUPPORTED', `The server is ${product}`),
+    );
   });
 
   it('reads from PGlite', async () => {
@@ -242,6 +320,38 @@ describe('sources', () => {
       (await readRows(session, description, first)).length +
         (await readRows(session, description, second)).length,
     ).toBe(5000);
+  });
+});
+
+describe('a SQL_ASCII database', () => {
+  const name = uniqueName('ascii');
+  const ascii = () => at(db.url.replace(db.name, name));
+  beforeAll(async () => {
+    await db.sql(`CREATE DATABASE ${name} ENCODING 'SQL_ASCII' TEMPLATE template0`);
+    const client = await openClient('postgres', db.server.port, name);
+    // The two halves together would be valid UTF-8.
+    await client.sql(String.raw`CREATE TABLE people (id int, "nomé" text, tags text[]);
+      INSERT INTO people VALUES (1, 'Zoë', '{é}'), (2, E'Ren\351', ARRAY['a', E'\351', 'b']), (5, 'Al', NULL);
+      CREATE TABLE halves (s text); INSERT INTO halves VALUES (E'\303'), (E'\251')`);
+    await client.close();
+    return () => db.sql(`DROP DATABASE ${name} WITH (FORCE)`);
+  });
+
+  it('has bytes that are not UTF-8 named, with two ways out', async () => {
+    const error = await importRows(await sessionFor(ascii()), { table: 'people' }).catch((caught) => caught);
+    expect(error).toMatchObject(
+      failure('BAD_VALUE', 'Column "nomé" of table "people" has the bytes "52656ee9"'),
+    );
+    const session = await sessionFor(ascii());
+    expect(await importRows(session, { table: 'people', unrepresentable: 'null' })).toEqual([
+      [1, 'Zoë', ['é']],
+      [2, null, ['a', null, 'b']],
+      [5, 'Al', null],
+    ]);
+    expect(await importRows(session, { table: 'halves', unrepresentable: 'null' })).toEqual([[null], [null]]);
+    const [advised] = /convert_from.*'UTF8'\)/.exec(error.message);
+    const query = `SELECT ${advised} FROM (SELECT "nomé" AS c FROM people WHERE id = 2) AS one`;
+    expect(await importRows(session, { query })).toEqual([['René']]);
   });
 });
 

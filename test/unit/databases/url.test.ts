@@ -35,7 +35,6 @@ test.each([
   ['mysql://db/shop;password=hunter2', 'USAGE', 'no valid host'],
   ['mysql://db:70000/shop', 'USAGE', 'port'],
   ['mysql://one,two:3306/shop', 'UNSUPPORTED', 'several hosts'],
-  ['mysql://db/shop?password=a&hunter2', 'USAGE', '%26'],
   ['mysql://db/shop?maxRows=10', 'UNSUPPORTED', 'maxRows'],
   ['mysql://db/shop?currentSchema=x', 'UNSUPPORTED', 'currentSchema'],
   ['mysql://db/shop?sslMode=requierd', 'USAGE', 'verify-identity'],
@@ -43,7 +42,8 @@ test.each([
   ['mysql://db/shop?connectTimeout=soon', 'USAGE', 'whole number'],
   ['mysql://db/shop?trustCertificateKeyStoreUrl=file:a.jks', 'UNSUPPORTED', 'PEM'],
   ['postgres://db/shop?sslpassword=hunter2', 'UNSUPPORTED', 'sslpassword'],
-  ['postgres://db/shop?channel_binding=require', 'UNSUPPORTED', 'channel_binding'],
+  ['postgres://db/shop?channel_binding=require&sslmode=disable', 'USAGE', 'channel_binding'],
+  ['postgres://one,two/shop?targetServerType=secondary', 'UNSUPPORTED', 'targetServerType=primary'],
 ])('%s is refused', (url, code, text) => {
   const error = failureOf(() => parse(url));
   expect(error).toMatchObject({ code, message: expect.stringContaining(text) });
@@ -69,6 +69,7 @@ test.each([
   ['postgres://db?ssl=true&sslfactory=org.postgresql.ssl.NonValidatingFactory', 'require'],
   ['postgres://db?sslmode=require&sslrootcert=ca.pem', 'verify-ca'],
   ['postgres://db?sslrootcert=system', 'verify-full'],
+  ['postgres://localhost?channel_binding=require', 'require'],
 ])('TLS for %s is %s', (url, mode) => expect(parse(url).tls.mode).toBe(mode));
 
 test('an IAM token never travels without TLS', () => {
@@ -112,6 +113,26 @@ test('passwords that nobody escaped are still taken out', () => {
   });
 });
 
+test.each([
+  'password=a&hunter2',
+  'password=a&hunter2=b',
+  'password=a&ssl=1&hunter2',
+  'password=a&hunter2password=b',
+  'password=a&amp;hunter2',
+  'password=a&sslMode=hunter2',
+  'ssl=1;password=hunter2',
+  'useSSL=false?password=hunter2',
+  'user=ann;password=hunter2',
+  'user=ann,pwd=hunter2',
+  'pwd=hunter2',
+  'my name=x&password=a@hunter2',
+  'sslkey=-----BEGIN%20PRIVATE%20KEY-----hunter2',
+])('?%s is refused before it can be stored', (query) => {
+  const error = failureOf(() => splitCredentials(`mysql://db:3306/shop?${query}`));
+  expect(error.code).toMatch(/USAGE|UNSUPPORTED/);
+  expect(error.message).not.toContain('hunter2');
+});
+
 test('any escaped user and password come out, from either place', () => {
   const text = fc.string({ unit: 'grapheme', minLength: 1 });
   fc.assert(
@@ -127,14 +148,20 @@ test('any escaped user and password come out, from either place', () => {
   );
 });
 
-test('however a password is mistyped, no piece of it is stored or shown', () => {
+test.each([
+  'mysql://ann:TYPED@db/shop',
+  'postgres://ann:TYPED@db:5432/shop?ssl=1',
+  'mysql://db/shop?user=ann&password=TYPED',
+  'postgres://db:5432/shop?password=TYPED&user=ann&ssl=1',
+])('however a password is mistyped in %s, no piece of it is stored or shown', (pattern) => {
   const password = fc
     .array(fc.constantFrom('SECRET', 'SECRET', '1', ...':/?#@&=;,%[ '), { maxLength: 7 })
     .map((parts) => parts.join(''));
   fc.assert(
     fc.property(password, (typed) => {
-      const url = `mysql://ann:${typed}@db/shop`;
-      for (const outcome of [failureOf(() => splitCredentials(url).url), failureOf(() => parse(url).host)]) {
+      const url = pattern.replace('TYPED', typed);
+      for (const take of [splitCredentials, parse]) {
+        const outcome = failureOf(() => JSON.stringify({ ...take(url), password: undefined }));
         expect(outcome.result ?? outcome.message).not.toContain('SECRET');
         expect(outcome.code ?? 'USAGE').toMatch(/USAGE|UNSUPPORTED/);
       }
