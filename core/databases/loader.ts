@@ -27,6 +27,37 @@ export interface TargetColumn extends Field {
   limits: ValueLimits;
   /** `binary`: PostgreSQL's binary COPY can carry it. `unsigned`: MySQL must see a number, not its digits. */
   transfer?: 'binary' | 'unsigned';
+  /** Where the column's values come from when an application leaves it out. */
+  sequence?: Sequence;
+}
+
+/** Its numbers are decimal text, since they have 64 bits. */
+export interface Sequence {
+  /** As SQL names it. */
+  name: string;
+  /** Negative if it counts down. */
+  increment: string;
+  /** The last value that it can give. */
+  end: string;
+}
+
+/** Lets a later session learn whether a transaction committed, with no row written for the purpose. */
+export interface Receipts {
+  /** Waits until no other transaction has this lock, and holds it to the end of the open one. */
+  lock(name: string): Promise<void>;
+  /** For the open transaction, after its last write. */
+  issue(): Promise<string>;
+  /** Called under the lock that the receipt's transaction held, which has therefore ended. */
+  check(receipt: string): Promise<'committed' | 'lost' | 'unknown'>;
+}
+
+/** An update of the target, `t`, from the rows of a staging table, `s`, that meet the condition `part`. */
+export interface Update {
+  from: string;
+  on: string;
+  part: string;
+  keys: string[];
+  set: string[];
 }
 
 export interface TableName {
@@ -78,11 +109,16 @@ export class RowError extends SluiceError {
   }
 }
 
-/** What writing needs of an engine. Tables are named by `qualified`; all SQL that both engines share is elsewhere. */
+/** What writing needs of an engine. Tables are named by `tableSql`; all SQL that both engines share is elsewhere. */
 export interface Loader {
   readonly session: Session;
+  /** Absent where the server keeps no record of its transactions. */
+  readonly receipts?: Receipts;
   /** A `snapshot` transaction sees no other's writes. A `trial` is never committed, so it defers no check. */
-  begin(kind: 'plain' | 'snapshot' | 'trial'): Promise<void>;
+  begin(kind: 'plain' | 'update' | 'snapshot' | 'trial'): Promise<void>;
+  /** Comes before any write to a table of the schema. */
+  enterSchema(schema: string): Promise<void>;
+  tableSql(table: TableName): string;
   describeTable(name: string, schema: string | undefined): Promise<Target>;
   describeRoutine(name: string, schema: string | undefined): Promise<Target>;
   refusal(error: unknown): Refusal | undefined;
@@ -97,14 +133,23 @@ export interface Loader {
   readonly statementBytes: number;
   /** What stands between an INSERT's column list and its rows. */
   readonly insertOption: string;
-  /** An UPDATE of the target, `t`, from a staging table, `s`. */
-  updateSql(target: Target, update: { from: string; on: string; keys: string[]; set: string[] }): string;
+  updateSql(target: Target, update: Update): string;
+  /** Suits the joins that follow to an update of the target by these keys. */
+  prepareJoins(target: Target, keys: readonly string[]): Promise<void>;
   callSql(target: Target, literals: readonly string[]): string;
+  /** Has the sequence give only values beyond `value`. If the account may not, gives the SQL for one that may. */
+  advance(sequence: Sequence, value: bigint): Promise<string | undefined>;
 
+  /** False where a replica would need a staging table's rows in order to follow. */
+  readonly mayStage: boolean;
+  /** Belongs in the condition of each statement that writes staged rows to the target. It is always true. */
+  readonly stagedCondition: string;
+  /** Whether a temporary table lasts only to the end of its transaction. */
+  readonly temporaryEndsAtCommit: boolean;
   /** Creates the cheapest table that the server has, which a crash may empty. Gives its true name. */
   createStaging(table: TableName, columns: readonly TargetColumn[], temporary: boolean): Promise<TableName>;
-  /** What makes a new table transactional. */
-  readonly transactionalOption: string;
+  /** Creates a transactional table of ours, unless it is there. No subscriber depends on it. */
+  createTableSql(table: string, definitions: string): string;
   /** Gives up after `waitSeconds` if a transaction is using the table. */
   dropTable(table: string, waitSeconds: number): Promise<void>;
 }

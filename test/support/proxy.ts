@@ -5,7 +5,8 @@ import { onTestFinished } from 'vitest';
 /**
  * A loopback proxy in front of a test's database, for the rest of the test. `watch` sees each chunk before it
  * is passed on. If it answers 'cut', both sides are dropped instead; if 'hold', nothing more is passed on in
- * that direction; and a buffer is passed on in the chunk's place. `flags` connect through it without TLS.
+ * that direction; a buffer is passed on in the chunk's place; and a promise delays the chunk.
+ * `flags` connect through it without TLS.
  */
 export async function proxyTo(database, watch = (_chunk, _link) => undefined) {
   const sockets = new Set();
@@ -28,7 +29,11 @@ export async function proxyTo(database, watch = (_chunk, _link) => undefined) {
         const verdict = watch(chunk, link);
         if (verdict === 'cut') [client, upstream].forEach((socket) => socket.destroy());
         else if (verdict === 'hold') from.pause();
-        else if (!to.write(Buffer.isBuffer(verdict) ? verdict : chunk)) {
+        else if (verdict instanceof Promise) {
+          const resume = () => (to.write(chunk), from.resume());
+          from.pause();
+          verdict.then(resume, resume);
+        } else if (!to.write(Buffer.isBuffer(verdict) ? verdict : chunk)) {
           from.pause();
           to.once('drain', () => from.resume());
         }

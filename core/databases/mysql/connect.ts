@@ -13,7 +13,7 @@ import { tapSocket } from '../socket-tap.ts';
 import type { Address } from '../url.ts';
 import { errnoOf, toSluiceError } from './errors.ts';
 import { askForBulkExecution } from './load-wire.ts';
-import { sessionSettings } from './sql.ts';
+import { quoteName, sessionSettings } from './sql.ts';
 import { executePacket, openSocket, streamOf } from './wire.ts';
 
 export interface Answer {
@@ -32,6 +32,8 @@ type Callback<T> = (error: unknown, value: T) => void;
 export class Client {
   readonly address: Address;
   readonly driver: Driver;
+  /** The default database, which starts as the URL's. */
+  database: string | undefined;
   readonly #iam: boolean;
   /** Whoever awaits the server, to be told if the connection ends. */
   readonly #waiting = new Set<(error: SluiceError) => void>();
@@ -64,6 +66,7 @@ export class Client {
 
   private constructor(address: Address, iam: boolean, tls: TlsOptions | undefined, serverPublicKey?: string) {
     this.address = address;
+    this.database = address.database;
     this.#iam = iam;
     const socket = openSocket(address);
     try {
@@ -104,6 +107,17 @@ export class Client {
 
   get usable(): boolean {
     return this.#ended === undefined;
+  }
+
+  /** Whether the server owes an answer. */
+  get busy(): boolean {
+    return this.#waiting.size > 0;
+  }
+
+  /** Changes the connection's default database. */
+  async use(database: string): Promise<void> {
+    if (database !== this.database) await this.run(`USE ${quoteName(database)}`);
+    this.database = database;
   }
 
   /** One more connection of the same account. */
@@ -168,7 +182,7 @@ export class Client {
     const reason = new SluiceError('CONNECTION', 'The connection to the database is closed.', {
       transient: true,
     });
-    if (this.#ended || this.#waiting.size > 0) return this.#end(reason);
+    if (this.#ended || this.busy) return this.#end(reason);
     this.#ended = reason;
     // Taking leave keeps an "aborted connection" out of the server's log.
     this.driver.end();

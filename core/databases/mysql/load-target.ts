@@ -1,32 +1,38 @@
 import { JDBC } from '../../batch/types.ts';
 import { shown, SluiceError } from '../../errors.ts';
-import type { Target, TargetColumn, ValueLimits } from '../loader.ts';
+import type { Sequence, Target, TargetColumn, ValueLimits } from '../loader.ts';
 import { sourceLabel } from '../source-sql.ts';
 import type { Client } from './connect.ts';
-import { databaseOf, findTable, isGeneratedKey } from './describe.ts';
+import { databaseOf, findTable, isGeneratedKey, unlessDenied } from './describe.ts';
 import { quoteText } from './sql.ts';
 import { declaredType } from './types.ts';
 
 type CatalogRow = Record<string, string>;
+
+const USUAL_SEQUENCE = { increment: '1', end: '9223372036854775806' };
 
 /** From the catalog alone, so that an account with nothing but INSERT can export. */
 export async function describeTable(client: Client, typed: string, schema?: string): Promise<Target> {
   const { database, name, isView, engine } = await findTable(client, typed, schema);
   const ofTable = `table_schema = ${quoteText(database)} AND table_name = ${quoteText(name)}`;
   const columns = await client.records(
-    `SELECT column_name AS name, column_type AS type, data_type, collation_name, character_maximum_length, is_nullable, extra,
+    `SELECT column_name AS name, column_type AS type, data_type, collation_name, character_maximum_length, is_nullable, extra, column_default,
        is_nullable = 'NO' AND column_default IS NULL AND extra NOT LIKE '%auto_increment%' AS required
      FROM information_schema.columns WHERE ${ofTable} ORDER BY ordinal_position`,
   );
   const keyParts = await client.records(
-    `SELECT index_name AS name, column_name, seq_in_index AS place, 1 AS indexed FROM information_schema.statistics WHERE ${ofTable}
-     ORDER BY place`,
+    `SELECT * FROM information_schema.statistics WHERE ${ofTable} ORDER BY seq_in_index`,
   );
-  const constraints = [...new Set(keyParts.map((part) => part.name))].map((index) => ({
-    name: index,
-    columns: keyParts.filter((part) => part.name === index).map((part) => part.column_name),
-    indexed: true,
-  }));
+  const constraints = keyParts
+    .filter((first) => first.seq_in_index === '1')
+    .map(({ index_name: index, index_type: kind, ignored, is_visible: visible }) => ({
+      name: index,
+      columns: keyParts.filter((part) => part.index_name === index).map((part) => part.column_name),
+      indexed: kind === 'BTREE' && ignored !== 'YES' && visible !== 'NO',
+    }));
+  const written: TargetColumn[] = [];
+  for (const row of columns.filter((one) => !isGeneratedKey(one.name, one.extra)))
+    written.push({ ...toColumn(client, row), sequence: await sequenceOf(client, row.column_default) });
   const engines = await client.records(
     `SELECT transactions FROM information_schema.engines WHERE engine = ${quoteText(engine)}`,
   );
@@ -35,14 +41,22 @@ export async function describeTable(client: Client, typed: string, schema?: stri
     kind: 'table',
     schema: database,
     name,
-    columns: columns
-      .filter((row) => !isGeneratedKey(row.name, row.extra))
-      .map((row) => toColumn(client, row)),
+    columns: written,
     transactional: isView || engines[0]?.transactions === 'YES',
     rowByRow: true,
     bulk: !isView,
     constraints,
   };
+}
+
+/** MariaDB's. AUTO_INCREMENT follows the inserted values by itself. */
+async function sequenceOf(client: Client, columnDefault: string): Promise<Sequence | undefined> {
+  const name = /^nextval\(((?:`[^`]*`\.?)+)\)$/.exec(columnDefault)?.[1];
+  if (name === undefined) return undefined;
+  const [{ increment, end } = USUAL_SEQUENCE] = await client
+    .records(`SELECT increment, IF(increment < 0, minimum_value, maximum_value) AS \`end\` FROM ${name}`)
+    .catch(unlessDenied([]));
+  return { name, increment, end };
 }
 
 export async function describeRoutine(client: Client, typed: string, schema?: string): Promise<Target> {

@@ -2,19 +2,30 @@ import type { Column } from '../../batch/column.ts';
 import { TextBuffer, valueText } from '../../batch/render.ts';
 import { hasCode, shown, SluiceError } from '../../errors.ts';
 import type { Session } from '../database.ts';
-import { columnDefinitions, type Loader, qualified, type Refusal, RowError } from '../loader.ts';
+import {
+  columnDefinitions,
+  type Loader,
+  qualified,
+  type Refusal,
+  RowError,
+  type TableName,
+  type Target,
+} from '../loader.ts';
+import type { Client } from './connect.ts';
+import { unlessDenied } from './describe.ts';
 import { errnoOf } from './errors.ts';
 import type { MysqlSession } from './index.ts';
 import { executeInBulk, keepsTriggersApart } from './load-bulk.ts';
 import { loadData, mysqlRenderer } from './load-data.ts';
+import { identitySql, interrupt } from './load-interrupt.ts';
 import { describeRoutine, describeTable } from './load-target.ts';
 import { quoteName, quoteText } from './sql.ts';
 
-/** Every doubtful value becomes an error or a warning, and a 0 stays 0. MariaDB joins by hash only when asked. */
+/** Every doubtful value becomes an error or a warning, and a 0 stays 0. */
 const SETTINGS = `SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION',
   sql_notes = 1, sql_safe_updates = 0,
   tmp_table_size = 134217728, max_heap_table_size = 134217728
-  /*M!100000 , join_cache_level = 4, join_buffer_size = 33554432, join_buffer_space_limit = 67108864 */`;
+  /*M!100000 , join_buffer_size = 33554432, join_buffer_space_limit = 67108864 */`;
 const PACKET_OVERHEAD = 64;
 /** A server that keeps no warnings would hide what LOAD DATA skipped. */
 const FEWEST_WARNINGS = 10;
@@ -27,57 +38,81 @@ export async function createLoader(anySession: Session): Promise<Loader> {
   const [server] = await client.records(
     `SELECT @@max_allowed_packet AS packet, @@version AS version, CONNECTION_ID() AS id,
        @@local_infile AND @@max_error_count >= ${FEWEST_WARNINGS} AS loads,
-       @@log_bin AND @@binlog_format = 'STATEMENT' AS logs_statements`,
+       IF(@@log_bin, @@binlog_format, '') AS log_format, (${identitySql('CONNECTION_ID()')}) AS identity`,
   );
   const statementBytes = Number(server.packet) - PACKET_OVERHEAD;
   const mayLoad = server.loads === '1' && client.address.mysql.allowLocalInfile;
+  const logsStatements = server.log_format === 'STATEMENT';
   // A binary log of statements cannot hold a bulk execution.
-  const mayBind = keepsTriggersApart(server.version) && server.logs_statements === '0';
+  const mayBind = keepsTriggersApart(server.version) && !logsStatements;
+  // Replicas filter and rename a statement by its default database, and a row by its table's. So the two are kept one.
+  const tableSql = (table: TableName) =>
+    table.schema === client.database ? quoteName(table.name) : qualified(session, table);
   return {
     session,
     statementBytes,
     insertOption: '',
-    transactionalOption: 'ENGINE = InnoDB',
+    // A replica that repeated a statement would need our staging table, which its filters may have left out.
+    mayStage: !logsStatements,
+    // This function has a mixed log record the rows in place of the statement.
+    stagedCondition: server.log_format === 'MIXED' ? 'USER() IS NOT NULL' : 'true',
+    temporaryEndsAtCommit: false,
+    createTableSql: (table, definitions) =>
+      `CREATE TABLE IF NOT EXISTS ${table} (${definitions}) ENGINE = InnoDB`,
+    tableSql,
+    enterSchema: (schema) => client.use(schema),
+    interrupt: () => interrupt(client, Number(server.id), server.identity),
     refusal,
     literal,
     describeTable: (name, schema) => describeTable(client, name, schema),
     describeRoutine: (name, schema) => describeRoutine(client, name, schema),
-    callSql: (target, literals) => `CALL ${qualified(session, target)}(${literals.join(', ')})`,
+    callSql: (target, literals) => `CALL ${tableSql(target)}(${literals.join(', ')})`,
 
     async bulkLoad(table, columns, rows) {
       const stored = mayBind ? await executeInBulk(client, table, columns, rows, statementBytes) : undefined;
-      return stored ?? (mayLoad ? loadData(client, table, columns, rows, statementBytes) : undefined);
-    },
-
-    async interrupt() {
-      if (!client.usable) return;
-      client.close();
-      // Otherwise the server runs the statement to its end, and only then sees that nobody waits for it.
-      await client
-        .another()
-        .then((killer) => killer.run(`KILL ${Number(server.id)}`).finally(() => killer.close()))
-        .catch(() => {});
+      if (stored !== undefined || !mayLoad || (await commitsLoadsInPieces(client))) return stored;
+      return loadData(client, table, columns, rows, statementBytes);
     },
 
     async begin(kind) {
-      if (kind === 'snapshot') await client.run('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+      // Any higher level keeps locks on the rows that a statement only passes, and on the gaps between them. A log of
+      // statements needs those.
+      const lean = kind !== 'plain' && !logsStatements && 'READ COMMITTED';
+      const level = kind === 'snapshot' ? 'REPEATABLE READ' : lean;
+      if (level) await client.run(`SET TRANSACTION ISOLATION LEVEL ${level}`);
       await client.run('START TRANSACTION');
     },
 
-    updateSql(target, { from, on, keys, set }) {
+    // From level 3, MariaDB joins by hash, and then reads the whole target even where it has an index.
+    async prepareJoins(target, keys) {
+      if (!server.version.includes('MariaDB')) return;
+      await client.run(`SET join_cache_level = ${indexesFor(target, keys).length > 0 ? 2 : 4}`);
+    },
+
+    updateSql(target, { from, on, part, keys, set }) {
       const assignments = set.map((name) => `t.${quoteName(name)} = s.${quoteName(name)}`).join(', ');
-      const table = `${qualified(session, target)} t`;
-      // An UPDATE joins by nested loops. Where the target has no index for that, the server builds one on a derived table.
-      const join = target.constraints.some(({ columns, indexed }) => indexed && keys.includes(columns[0]))
-        ? `${from} s STRAIGHT_JOIN ${table}`
-        : `${table} STRAIGHT_JOIN (SELECT * FROM ${from} LIMIT ${NO_LIMIT}) s`;
-      return `UPDATE ${join} ON ${on} SET ${assignments}`;
+      const table = `${tableSql(target)} t`;
+      const indexes = indexesFor(target, keys).map(quoteName);
+      if (indexes.length > 0)
+        return `UPDATE ${from} s STRAIGHT_JOIN ${table} FORCE INDEX (${indexes}) ON ${on} AND ${part} SET ${assignments}`;
+      // An UPDATE joins by nested loops, so the server is made to build an index on a derived table. It unlocks a row
+      // of the target only if a condition on that row alone rejects it; IS TRUE keeps this one from becoming a join.
+      const keysOf = (alias: string) => keys.map((name) => `${alias}.${quoteName(name)}`);
+      const matches = `((${keysOf('t')}) IN (SELECT ${keysOf('s')} FROM ${from} s WHERE ${part})) IS TRUE`;
+      const staged = `(SELECT * FROM ${from} s WHERE ${part} LIMIT ${NO_LIMIT}) s`;
+      return `UPDATE ${table} STRAIGHT_JOIN ${staged} ON ${on} AND ${matches} SET ${assignments}`;
+    },
+
+    // MariaDB's SETVAL never moves a sequence back.
+    async advance({ name }, value) {
+      const sql = `SELECT SETVAL(${name}, ${value})`;
+      return client.run(sql).then(() => undefined, unlessDenied(sql));
     },
 
     async createStaging(table, columns, temporary) {
       const create = (rest: string) =>
         client.run(
-          `CREATE ${temporary ? 'TEMPORARY ' : ''}TABLE ${qualified(session, table)} (${columnDefinitions(session, columns)}${rest}`,
+          `CREATE ${temporary ? 'TEMPORARY ' : ''}TABLE ${tableSql(table)} (${columnDefinitions(session, columns)}${rest}`,
         );
       // InnoDB numbers the rows in any case, and some servers insist on a primary key.
       const inInnoDb = () => create(', _sluice_id bigint AUTO_INCREMENT PRIMARY KEY) ENGINE = InnoDB');
@@ -93,6 +128,20 @@ export async function createLoader(anySession: Session): Promise<Loader> {
         .finally(() => client.run('SET lock_wait_timeout = DEFAULT'));
     },
   };
+}
+
+function indexesFor({ constraints }: Target, keys: readonly string[]): string[] {
+  return constraints
+    .filter(({ columns, indexed }) => indexed && keys.includes(columns[0]))
+    .map(({ name }) => name);
+}
+
+/** Galera can be set to commit a LOAD DATA after every 10,000 rows, and a session cannot turn that off. */
+async function commitsLoadsInPieces(client: Client): Promise<boolean> {
+  const { rows } = await client.run(
+    "SHOW VARIABLES WHERE variable_name IN ('wsrep_on', 'wsrep_load_data_splitting')",
+  );
+  return rows.filter(([, value]) => value === 'ON').length === 2;
 }
 
 function literal(values: Column, row: number): string {

@@ -50,7 +50,7 @@ export function toSluiceError(error: unknown, address: Address): SluiceError {
     );
   }
   // The class is that of any serialization failure, and the words depend on the server's language.
-  if (/^40/.test(error.code ?? '') && /Interrupt/.test(error.routine ?? '')) {
+  if (error.code?.startsWith('40') && /Interrupt/.test(error.routine ?? '')) {
     return new SluiceError(
       error.severity === 'FATAL' ? 'CONNECTION' : 'DATABASE',
       `The standby cancelled the read, to go on replaying its primary's changes. PostgreSQL says: ${said} Turn hot_standby_feedback on there, raise its max_standby_streaming_delay, or read from the primary.`,

@@ -1,6 +1,7 @@
 import { shown, SluiceError } from '../../errors.ts';
-import type { Target, TargetColumn, ValueLimits } from '../loader.ts';
+import type { Sequence, Target, TargetColumn, ValueLimits } from '../loader.ts';
 import { findNamed, sourceLabel } from '../source-sql.ts';
+import { sequencesSql } from './load-sequences.ts';
 import { quoteText } from './quote.ts';
 import { findRelation } from './relation.ts';
 import type { PostgresSession } from './session.ts';
@@ -48,6 +49,7 @@ export async function describeTable(
        relkind IN ('r', 'p') AND NOT relhasrules AND NOT row_security_active(c.oid) AS bulk
      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ${oid}`,
   );
+  const sequences = await queryJson<Sequence & { column: string }>(session, sequencesSql(oid));
   const types = await resolveTypes(session, columns);
   return {
     ...own,
@@ -60,6 +62,7 @@ export async function describeTable(
     columns: columns.map(({ name, sourceType }, at) => ({
       ...toColumn(name, types[at], sourceType + (facts[at].collate ?? '')),
       generated: facts[at].generated ? 'always' : facts[at].identity === 'a' ? 'on-insert' : undefined,
+      sequence: sequences.find(({ column }) => column === name),
     })),
   };
 }

@@ -1,5 +1,5 @@
 import { TextBuffer } from '../../batch/render.ts';
-import { shown } from '../../errors.ts';
+import { shown, SluiceError } from '../../errors.ts';
 import type { Session } from '../database.ts';
 import { columnDefinitions, columnList, type Loader, qualified, type Refusal, RowError } from '../loader.ts';
 import { serverError } from './errors.ts';
@@ -11,12 +11,15 @@ import {
   createCopyTextEncoder,
   inputText,
 } from './load-encoders.ts';
+import { createReceipts } from './load-receipts.ts';
+import { advance } from './load-sequences.ts';
 import { describeRoutine, describeTable } from './load-target.ts';
 import { quoteName, quoteText } from './quote.ts';
 import type { PostgresSession } from './session.ts';
 
 const BEGIN = {
   plain: 'BEGIN',
+  update: 'BEGIN',
   snapshot: 'BEGIN ISOLATION LEVEL REPEATABLE READ',
   trial: 'BEGIN; SET CONSTRAINTS ALL IMMEDIATE',
 };
@@ -24,12 +27,24 @@ const FOREIGN_KEY_VIOLATION = '23503';
 
 export function createLoader(anySession: Session): Loader {
   const session = anySession as PostgresSession;
+  if (session.server.version < 10)
+    throw new SluiceError('UNSUPPORTED', 'An export needs PostgreSQL 10 or later. Upgrade the server.');
   return {
     session,
+    receipts: createReceipts(session),
+    mayStage: true,
+    stagedCondition: 'true',
+    // Through a pooler, the next transaction may have another server process.
+    temporaryEndsAtCommit: true,
     statementBytes: 256 * 1024 * 1024,
     // As COPY does, so that an identity column keeps the exported value.
-    insertOption: session.server.version >= 10 ? 'OVERRIDING SYSTEM VALUE' : '',
-    transactionalOption: '',
+    insertOption: 'OVERRIDING SYSTEM VALUE',
+    // No publication includes an unlogged table, not even one FOR ALL TABLES.
+    createTableSql: (table, definitions) => `CREATE UNLOGGED TABLE IF NOT EXISTS ${table} (${definitions})`,
+    tableSql: (table) => qualified(session, table),
+    async enterSchema() {},
+    async prepareJoins() {},
+    advance: (sequence, value) => advance(session, sequence, value),
     refusal,
     // The session has asked the server to watch for a closed connection.
     interrupt: () => session.close(),
@@ -62,9 +77,9 @@ export function createLoader(anySession: Session): Loader {
       return quoteText(text);
     },
 
-    updateSql(target, { from, on, set }) {
+    updateSql(target, { from, on, part, set }) {
       const assignments = set.map((name) => `${quoteName(name)} = s.${quoteName(name)}`).join(', ');
-      return `UPDATE ${qualified(session, target)} t SET ${assignments} FROM ${from} s WHERE ${on}`;
+      return `UPDATE ${qualified(session, target)} t SET ${assignments} FROM ${from} s WHERE ${on} AND ${part}`;
     },
 
     callSql: (target, literals) =>
@@ -74,7 +89,7 @@ export function createLoader(anySession: Session): Loader {
       const table = temporary ? { ...wanted, schema: 'pg_temp' } : wanted;
       await session.query(
         `CREATE ${temporary ? 'TEMPORARY' : 'UNLOGGED'} TABLE ${qualified(session, table)}
-         (${columnDefinitions(session, columns)}) WITH (autovacuum_enabled = off)`,
+         (${columnDefinitions(session, columns)}) WITH (autovacuum_enabled = off) ${temporary ? 'ON COMMIT DROP' : ''}`,
       );
       return table;
     },

@@ -1,4 +1,4 @@
-import { type Loader, openLoader } from '../../databases/loader.ts';
+import { type Loader, openLoader, type Target } from '../../databases/loader.ts';
 import { SluiceError } from '../../errors.ts';
 import type { ExportRun } from './state.ts';
 
@@ -39,6 +39,18 @@ export async function withLoader<T>(run: ExportRun, work: (loader: Loader) => Pr
       signal.removeEventListener('abort', onAbort);
       await interrupted;
     }
+  });
+}
+
+/** As `withLoader`, for work that writes to the target or beside it. */
+export function withTarget<T>(
+  run: ExportRun,
+  target: Target,
+  work: (loader: Loader) => Promise<T>,
+): Promise<T> {
+  return withLoader(run, async (loader) => {
+    await loader.enterSchema(target.schema);
+    return work(loader);
   });
 }
 

@@ -2,10 +2,11 @@ import pRetry from 'p-retry';
 import { type Failure, messageOf, SluiceError, toFailure } from '../../errors.ts';
 import type { ToolReport } from '../../job/report.ts';
 import { getJson, putFirstJson } from '../../store/json.ts';
-import { withLoader } from './connection.ts';
+import { withTarget } from './connection.ts';
 import { endedKey, type Fate, openLedger, outcomeUnknown } from './ledger.ts';
 import { dropLeftovers } from './own-tables.ts';
 import { publishRejected } from './quarantine.ts';
+import { mergeFurthest, unmovedNotice } from './sequences.ts';
 import { type Counts, type ExportRun, type Plan, type State, sumCounts } from './state.ts';
 
 const SEAL_RETRIES = { retries: 4, minTimeout: 100 };
@@ -22,11 +23,12 @@ export async function finish(run: ExportRun, plan: Plan, fates: Fate[]): Promise
     noting('The rejected lines could not be written'),
   );
   if (plan.ownTables !== undefined) {
-    await withLoader(run, (loader) => dropLeftovers(loader, plan.target, plan.ownTables)).catch(
+    await withTarget(run, plan.target, (loader) => dropLeftovers(loader, plan.target, plan.ownTables)).catch(
       noting('The staging tables are left for the next export to drop'),
     );
   }
   const { rows, inserted, updated, unmatched } = sumCounts(fates.filter(isCommitted));
+  notices.push(...mergeFurthest(plan, fates.filter(isCommitted)).map(unmovedNotice));
   const table = plan.target.kind === 'table';
   if (unmatched > 0)
     notices.push(
@@ -78,7 +80,7 @@ async function sealAll(run: ExportRun, state: State, failure: Failure): Promise<
   const fates: Fate[] = [];
   try {
     for (const step of state.commits) {
-      const seal = () => ledger.seal(step, (work) => withLoader(run, work));
+      const seal = () => ledger.seal(step, (work) => withTarget(run, state.target, work));
       fates.push(
         await pRetry(seal, {
           ...SEAL_RETRIES,

@@ -1,9 +1,10 @@
 import type { ExportJob } from '../../job/schema.ts';
 import { mappersOf } from '../mappers.ts';
 import type { Stage, Tool } from '../tool.ts';
-import { withLoader } from './connection.ts';
+import { withTarget } from './connection.ts';
 import { abort, finish } from './finish.ts';
 import { planExport } from './plan.ts';
+import { mergeFurthest } from './sequences.ts';
 import { MIN_SPLIT_BYTES } from './splits.ts';
 import { refuseRepeatedKeys } from './staging.ts';
 import {
@@ -41,7 +42,7 @@ export const tool: Tool<ExportJob, State, Task, Result> = {
       case 'stage': {
         const staged = results as StagedSplit[];
         if (keys.length > 0)
-          await withLoader(run, (loader) => refuseRepeatedKeys(run, loader, state, staged));
+          await withTarget(run, state.target, (loader) => refuseRepeatedKeys(run, loader, state, staged));
         const share = (index: number) => (commits.length > 1 ? [staged[index]] : staged);
         return stageOf(
           run,
@@ -57,7 +58,12 @@ export const tool: Tool<ExportJob, State, Task, Result> = {
         );
       case 'fill':
         return stageOf(run, state, [
-          { do: 'move', step: commits[0], rows: sumCounts(results as Counts[]).rows },
+          {
+            do: 'move',
+            step: commits[0],
+            rows: sumCounts(results as Counts[]).rows,
+            furthest: mergeFurthest(state, results),
+          },
         ]);
       default:
         return { report: await finish(run, state, results.slice(0, commits.length) as Counts[]) };
@@ -65,18 +71,17 @@ export const tool: Tool<ExportJob, State, Task, Result> = {
   },
 
   // Each attempt stages in a table of its own. What any other task did, the ledger has counted once.
-  async discard(run, _state, result) {
+  async discard(run, state, result) {
     if ('table' in result)
-      await withLoader(run, (loader) => loader.dropTable(result.table, DROP_WAIT_SECONDS));
+      await withTarget(run, state.target, (loader) => loader.dropTable(result.table, DROP_WAIT_SECONDS));
   },
 
   abort,
 };
 
-function firstTasks({ splits, commits, keys, ownTables, userStaging, gathers }: Plan): Task[] {
+function firstTasks({ splits, commits, stages, userStaging, gathers }: Plan): Task[] {
   if (userStaging) return [{ do: 'prepare', step: 'prepare' }];
-  if (ownTables === undefined || (keys.length === 0 && commits.length === splits.length))
-    return commits.map((step, split) => ({ do: 'write', step, split }));
+  if (!stages) return commits.map((step, split) => ({ do: 'write', step, split }));
   const tasks = splits.map((_, split): Task => ({ do: 'stage', split }));
   return gathers ? tasks.with(0, { do: 'gather', step: commits[0] }) : tasks;
 }

@@ -19,9 +19,15 @@ export interface Ledger {
 }
 
 export function openLedger(run: ExportRun, plan: Plan): Ledger {
-  return plan.ownTables !== undefined && plan.target.transactional
-    ? markerLedger(run, plan, plan.ownTables)
-    : storeLedger(run, plan);
+  return { receipts: receiptLedger, markers: markerLedger, claims: claimLedger }[plan.ledger](run, plan);
+}
+
+function begin({ job }: ExportRun, plan: Plan, loader: Loader): Promise<void> {
+  return loader.begin(job.driver?.validate ? 'snapshot' : plan.keys.length > 0 ? 'update' : 'plain');
+}
+
+function stepKey(run: ExportRun, name: string): string {
+  return new RunFiles(run.context.home, run.id).keptKey(`export/steps/${name}`);
 }
 
 /** Holds the fates of a run's steps. It is written before the marker table is dropped. */
@@ -43,8 +49,69 @@ function countsOf(plan: Plan, fate: Fate): Counts {
   return fate;
 }
 
+/**
+ * Just before COMMIT, an attempt adds its receipt to the step's numbered entries in the store. An entry is added only
+ * once the one before it is settled, so the last one tells all. A lock lets one attempt work at a time.
+ */
+function receiptLedger(run: ExportRun, plan: Plan): Ledger {
+  const { home } = run.context;
+  type Entry = { fate: Fate } | { counts: Counts; receipt: string };
+  const add = (step: string, number: number, entry: Entry) =>
+    putJson(home, stepKey(run, `${step}.${number}`), entry, { ifAbsent: true, temporary: true });
+  const lastOf = async (step: string): Promise<{ entry?: Entry; next: number }> => {
+    for (let next = 0, entry; ; next++) {
+      const found = await getJson<Entry>(home, stepKey(run, `${step}.${next}`));
+      if (!found) return { entry, next };
+      entry = found;
+    }
+  };
+  const lock = (loader: Loader, step: string) => loader.receipts!.lock(`${run.id} ${run.startedMs} ${step}`);
+  /** Undefined if no attempt has committed. */
+  const settle = async (loader: Loader, entry?: Entry): Promise<Fate | undefined> => {
+    if (!entry || 'fate' in entry) return entry?.fate;
+    const outcome = await loader.receipts!.check(entry.receipt);
+    return outcome === 'committed' ? entry.counts : outcome === 'unknown' ? outcome : undefined;
+  };
+  return {
+    async once(loader, step, work) {
+      await begin(run, plan, loader);
+      await lock(loader, step);
+      // An attempt that has lost its connection may still add its entry, so the last one is read again.
+      for (let own; ;) {
+        const { entry, next } = await lastOf(step);
+        const fate = await settle(loader, entry);
+        if (fate) {
+          await loader.session.query('ROLLBACK');
+          return countsOf(plan, fate);
+        }
+        own ??= { counts: await work(), receipt: await loader.receipts!.issue() };
+        if (!(await add(step, next, own))) continue;
+        await loader.session.query('COMMIT');
+        await add(step, next + 1, { fate: own.counts });
+        return own.counts;
+      }
+    },
+    async seal(step, connect) {
+      for (;;) {
+        const { entry, next } = await lastOf(step);
+        if (entry && 'fate' in entry) return entry.fate;
+        const ask = async (loader: Loader): Promise<Fate> => {
+          await loader.begin('plain');
+          await lock(loader, step);
+          const settled = await settle(loader, entry);
+          await loader.session.query('ROLLBACK');
+          return settled ?? 'aborted';
+        };
+        const fate = entry ? await connect(ask) : 'aborted';
+        if (await add(step, next, { fate })) return fate;
+      }
+    },
+  };
+}
+
 /** The marker is the transaction's first row, so a second attempt waits for the first and then learns its fate. */
-function markerLedger(run: ExportRun, plan: Plan, markers: string): Ledger {
+function markerLedger(run: ExportRun, plan: Plan): Ledger {
+  const markers = plan.ownTables!;
   const fateOf = async (loader: Loader, step: string): Promise<Fate> => {
     const { session } = loader;
     const { rows } = await session.query(
@@ -57,7 +124,7 @@ function markerLedger(run: ExportRun, plan: Plan, markers: string): Ledger {
     async once(loader, step, work) {
       const { session } = loader;
       const table = tableBeside(loader, plan.target, markers);
-      await loader.begin(run.job.driver?.validate ? 'snapshot' : 'plain');
+      await begin(run, plan, loader);
       if (!(await insertMarker(loader, table, step, null))) {
         await session.query('ROLLBACK');
         return countsOf(plan, await fateOf(loader, step));
@@ -81,10 +148,10 @@ function markerLedger(run: ExportRun, plan: Plan, markers: string): Ledger {
 
 const COMMIT_WAIT = { polls: 20, ms: 100 };
 
-/** With no marker, an attempt claims its step in the store just before the point from which it cannot be undone. */
-function storeLedger(run: ExportRun, plan: Plan): Ledger {
+/** With neither receipt nor marker, an attempt claims its step in the store just before the point from which it cannot be undone. */
+function claimLedger(run: ExportRun, plan: Plan): Ledger {
   const { home } = run.context;
-  const keyOf = (step: string) => new RunFiles(home, run.id).keptKey(`export/steps/${step}`);
+  const keyOf = (step: string) => stepKey(run, step);
   type Claim = { fate: Fate; attempt?: string };
   /** Another attempt that holds the claim may be about to store its counts. */
   const awaitFate = async (step: string): Promise<Fate | undefined> => {
@@ -104,7 +171,7 @@ function storeLedger(run: ExportRun, plan: Plan): Ledger {
     const { session } = loader;
     const { transactional } = plan.target;
     if (!transactional && !(await claim(step))) return once(loader, step, work);
-    await loader.begin(run.job.driver?.validate ? 'snapshot' : 'plain');
+    await begin(run, plan, loader);
     const counts = await work().catch((error: unknown) => {
       throw transactional ? error : outcomeUnknown(plan, `The table cannot roll back. ${messageOf(error)}`);
     });

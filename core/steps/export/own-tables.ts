@@ -1,11 +1,12 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { type Loader, qualified, type Target } from '../../databases/loader.ts';
+import type { Loader, Target } from '../../databases/loader.ts';
 import type { ExportRun, Plan } from './state.ts';
 
 /*
- * A run's marker table is `_sluice_<start>_<run>_<machine>_<process>`, and its staging tables add a suffix.
+ * A run's own table is `_sluice_<start>_<run>_<machine>_<process>`, and its staging tables add a suffix. It holds
+ * the run's last sign of life and, on MySQL, the markers of its steps.
  * A lock would tell a live run more simply, but no connection lasts a whole run, and one kept for
  * the purpose would count against -m.
  */
@@ -40,16 +41,16 @@ function processIsAlive(id: number): boolean {
   }
 }
 
-export function tableBeside({ session }: Loader, target: Target, name: string): string {
-  return qualified(session, { schema: target.schema, name });
+export function tableBeside(loader: Loader, target: Target, name: string): string {
+  return loader.tableSql({ schema: target.schema, name });
 }
 
 export function newStagingName(plan: Plan): string {
   return `${plan.ownTables ?? '_sluice'}_${randomBytes(5).toString('hex')}`;
 }
 
-/** Gives the marker table's name, or undefined for an account that may not create, fill and drop tables. */
-export async function createMarkerTable(run: ExportRun, loader: Loader, target: Target) {
+/** Gives the table's name, or undefined for an account that may not create, fill and drop tables. */
+export async function createRunTable(run: ExportRun, loader: Loader, target: Target) {
   const started = Math.floor(run.startedMs / 1000).toString(36);
   const owner = run.context.limits ? `${NO_MACHINE}_0` : `${machine()}_${process.pid}`;
   const name = `_sluice_${started.padStart(7, '0')}_${digest(`${run.id} ${run.startedMs}`, 10)}_${owner}`;
@@ -60,9 +61,7 @@ export async function createMarkerTable(run: ExportRun, loader: Loader, target: 
     // MySQL grants each of these apart. This table does not exist, so its DROP only tests the right.
     await loader.dropTable(tableBeside(loader, target, `${name}_0`), OWN_WAIT_SECONDS);
     const create = () =>
-      session.query(
-        `CREATE TABLE IF NOT EXISTS ${table} (step varchar(40) PRIMARY KEY, outcome varchar(200)) ${loader.transactionalOption}`,
-      );
+      session.query(loader.createTableSql(table, 'step varchar(40) PRIMARY KEY, outcome text'));
     // Of two plans that create it at the same moment, PostgreSQL fails one.
     await create().catch(create);
     created = true;
@@ -107,7 +106,7 @@ export async function dropLeftovers(loader: Loader, target: Target, ended?: stri
     if (match) runs.set(match[1], [...(runs.get(match[1]) ?? []), match]);
   }
   for (const [markers, matches] of runs) {
-    // The marker table sorts first. While a transaction holds it, the run's other tables are left alone.
+    // The run's own table sorts first. While a transaction holds it, the run's other tables are left alone.
     const names = matches.map(([name]) => name).sort();
     try {
       if (markers !== ended && !(await isDead(loader, target, matches[0], names[0] === markers))) continue;

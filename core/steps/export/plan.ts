@@ -3,9 +3,9 @@ import { findNamed } from '../../databases/source-sql.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import { mappersOf } from '../mappers.ts';
 import { matchColumns } from './columns.ts';
-import { tooLong, withLoader } from './connection.ts';
+import { tooLong, withLoader, withTarget } from './connection.ts';
 import { findInput } from './input.ts';
-import { createMarkerTable, dropLeftovers } from './own-tables.ts';
+import { createRunTable, dropLeftovers } from './own-tables.ts';
 import { checkQuarantine } from './quarantine.ts';
 import { constantOf } from './read.ts';
 import { cutSplits, MIN_SPLIT_BYTES, relaySplits } from './splits.ts';
@@ -41,13 +41,10 @@ export async function planExport(run: ExportRun): Promise<Plan> {
       ? [pieces]
       : await cutSplits(run, shapes, pieces, bytes, wanted);
 
+  const needsStaging = !userStaging && (keys.length > 0 || (!perSplit && cut.length > 1));
   // Last, so that a plan that fails leaves no table.
-  const ownTables = await withLoader(run, async (loader) => {
-    await dropLeftovers(loader, target);
-    return createMarkerTable(run, loader, target);
-  });
-  const needsTables = !userStaging && (keys.length > 0 || !perSplit);
-  const splits = needsTables && ownTables === undefined ? [pieces] : cut;
+  const route = await withTarget(run, target, (loader) => prepareRoute(run, loader, target, needsStaging));
+  const splits = needsStaging && !route.stages ? [pieces] : cut;
   const commits = perSplit ? splits.map((_, split) => `split-${split}`) : ['all'];
   return {
     ...matching,
@@ -56,11 +53,25 @@ export async function planExport(run: ExportRun): Promise<Plan> {
     splits,
     commits,
     gathers: sharing === 'relay',
-    ownTables,
+    ...route,
     location,
     bytes,
     files: files.length,
   };
+}
+
+async function prepareRoute(
+  run: ExportRun,
+  loader: Loader,
+  target: Target,
+  needsStaging: boolean,
+): Promise<Pick<Plan, 'ownTables' | 'stages' | 'ledger'>> {
+  await dropLeftovers(loader, target);
+  const stages = needsStaging && loader.mayStage;
+  const ownTables = stages || !loader.receipts ? await createRunTable(run, loader, target) : undefined;
+  const created = ownTables !== undefined;
+  const ledger = loader.receipts ? 'receipts' : created && target.transactional ? 'markers' : 'claims';
+  return { ownTables, stages: stages && created, ledger };
 }
 
 /** Where a required column is left out, only INSERT is sure to complain, unless a trigger fills it. */

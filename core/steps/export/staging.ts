@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Column } from '../../batch/column.ts';
-import { columnList, type Loader, qualified, type Rows, type TargetColumn } from '../../databases/loader.ts';
+import { columnList, type Loader, type Rows, type TargetColumn } from '../../databases/loader.ts';
 import { SluiceError } from '../../errors.ts';
 import { RunFiles } from '../run-files.ts';
 import { queryNumber } from './connection.ts';
@@ -72,9 +72,14 @@ function updateParts(split: number, rows: number): string[] {
 
 type Staged = Pick<StagedSplit, 'table' | 'rows'>;
 
-function unionOf(loader: Loader, columns: readonly { name: string }[], staged: readonly Staged[]): string {
+function unionOf(
+  loader: Loader,
+  columns: readonly { name: string }[],
+  staged: readonly Staged[],
+  where = '',
+): string {
   return staged
-    .map(({ table }) => `SELECT ${columnList(loader.session, columns)} FROM ${table}`)
+    .map(({ table }) => `SELECT ${columnList(loader.session, columns)} FROM ${table} ${where}`)
     .join(' UNION ALL ');
 }
 
@@ -113,10 +118,12 @@ export async function checkStaged(loader: Loader, staged: readonly Staged[]): Pr
 /** On PostgreSQL one statement, so that a row may refer to a later one. MySQL would first copy a UNION. */
 export async function insertStaged(loader: Loader, plan: Plan, staged: readonly Staged[]): Promise<Counts> {
   const { session } = loader;
-  const insert = insertInto(loader, qualified(session, plan.target), plan.columns);
+  const insert = insertInto(loader, loader.tableSql(plan.target), plan.columns);
+  const where = `WHERE ${loader.stagedCondition}`;
   let inserted = 0;
   for (const tables of plan.target.rowByRow ? staged.map((table) => [table]) : [staged])
-    inserted += (await session.query(`${insert} ${unionOf(loader, plan.columns, tables)}`)).affectedRows;
+    inserted += (await session.query(`${insert} ${unionOf(loader, plan.columns, tables, where)}`))
+      .affectedRows;
   const rows = staged.reduce((sum, table) => sum + table.rows, 0);
   // If they are all there, a trigger has skipped some, or sent them elsewhere.
   if (inserted !== rows) await checkStaged(loader, staged);
@@ -133,20 +140,27 @@ export async function updateStaged(
 ): Promise<Counts> {
   const { session } = loader;
   const { target, keys, columns } = plan;
-  const table = qualified(session, target);
+  const table = loader.tableSql(target);
   const match = keys.map((key) => `t.${session.quoteName(key)} = s.${session.quoteName(key)}`).join(' AND ');
   const set = columns.map(({ name }) => name).filter((name) => !keys.includes(name));
   const parts = condition ? [condition] : target.rowByRow ? updateParts(split, rows) : [ALL];
+  await loader.prepareJoins(target, keys);
+  const on = `${match} AND ${loader.stagedCondition}`;
+  let matched = 0;
   for (const part of set.length > 0 ? parts : [])
-    await session.query(loader.updateSql(target, { from: source, on: `${match} AND ${part}`, keys, set }));
-  const absent = `FROM ${source} s LEFT JOIN ${table} t ON ${match} WHERE t.${session.quoteName(keys[0])} IS NULL AND ${condition ?? ALL}`;
-  if (run.job.to.updateMode !== 'allowinsert') {
-    const unmatched = await queryNumber(loader, `SELECT count(*) ${absent}`);
-    return { rows, inserted: 0, updated: rows - unmatched, unmatched };
-  }
+    matched += (await session.query(loader.updateSql(target, { from: source, on, part, keys, set })))
+      .affectedRows;
+  const absent = `FROM ${source} s LEFT JOIN ${table} t ON ${match}
+    WHERE t.${session.quoteName(keys[0])} IS NULL AND ${condition ?? ALL} AND ${loader.stagedCondition}`;
   const list = columns.map(({ name }) => `s.${session.quoteName(name)}`).join(', ');
-  const { affectedRows } = await session.query(
-    `${insertInto(loader, table, columns)} SELECT ${list} ${absent}`,
-  );
-  return { rows, inserted: affectedRows, updated: rows - affectedRows, unmatched: 0 };
+  const upsert = run.job.to.updateMode === 'allowinsert';
+  const missing = upsert
+    ? (await session.query(`${insertInto(loader, table, columns)} SELECT ${list} ${absent}`)).affectedRows
+    : await queryNumber(loader, `SELECT count(*) ${absent}`);
+  // No lock keeps others from adding a key between the two statements. On PostgreSQL a trigger may skip a row too.
+  if (target.rowByRow && !condition && set.length > 0 && matched + missing < rows) {
+    const message = `Another session added some of the exported keys to ${target.label} during the update. Run the export again.`;
+    throw new SluiceError('DATABASE', message, { transient: true });
+  }
+  return { rows, inserted: upsert ? missing : 0, updated: rows - missing, unmatched: upsert ? 0 : missing };
 }

@@ -34,12 +34,22 @@ export interface Counts {
   inserted: number;
   updated: number;
   unmatched: number;
+  /** Of a step that wrote to the target: only those that a sequence could not be moved past. */
+  furthest?: Furthest[];
+}
+
+/** The last of a column's exported values that its sequence could give again. */
+export interface Furthest {
+  column: string;
+  value: string;
+  /** What moves the sequence, where the account could not. */
+  sql?: string;
 }
 
 export const NO_ROWS: Counts = { rows: 0, inserted: 0, updated: 0, unmatched: 0 };
 
 export function sumCounts(all: readonly Counts[]): Counts {
-  const sum = (name: keyof Counts) => sumOf(all, (counts) => counts[name]);
+  const sum = (name: Exclude<keyof Counts, 'furthest'>) => sumOf(all, (counts) => counts[name]);
   return {
     rows: sum('rows'),
     inserted: sum('inserted'),
@@ -54,6 +64,7 @@ export interface StagedSplit {
   /** As SQL names it. */
   table: string;
   rows: number;
+  furthest: Furthest[];
 }
 
 /** A task with a `step` is one transaction, which the ledger lets commit once. */
@@ -68,7 +79,7 @@ export type Task =
   /** Through the user's staging table. */
   | { do: 'prepare'; step: string }
   | { do: 'fill'; step: string; split: number }
-  | { do: 'move'; step: string; rows: number };
+  | { do: 'move'; step: string; rows: number; furthest: Furthest[] };
 
 export type Result = Counts | StagedSplit;
 
@@ -85,8 +96,12 @@ export interface Plan {
   location: string;
   bytes: number;
   files: number;
-  /** The name of the run's marker table, which begins the names of its staging tables; none if it cannot create any. */
+  /** The name of the run's own table, which begins the names of its staging tables; none if it needs or may create none. */
   ownTables?: string;
+  /** Whether rows go through staging tables of ours. */
+  stages: boolean;
+  /** What keeps a step from committing twice. */
+  ledger: 'receipts' | 'markers' | 'claims';
   /** The steps that write to the target: one for all rows, or one for each split. */
   commits: string[];
   /** Whether staged rows are applied as they come, rather than in a stage of their own. */

@@ -2,7 +2,6 @@ import type { Batch } from '../../batch/batch.ts';
 import {
   columnList,
   type Loader,
-  qualified,
   RowError,
   type Rows,
   type Target,
@@ -37,7 +36,7 @@ export async function insertRows(
   columns: readonly TargetColumn[],
   rows: Rows,
 ): Promise<number> {
-  const table = qualified(loader.session, into);
+  const table = loader.tableSql(into);
   const loaded = into.bulk ? await loader.bulkLoad(table, columns, rows) : undefined;
   if (loaded !== undefined) return loaded;
   const head = `${insertInto(loader, table, columns)} VALUES `;
@@ -91,7 +90,7 @@ export async function callRoutine(loader: Loader, plan: Plan, rows: Rows): Promi
   return counts;
 }
 
-/** Updates for an account that may create no table at all, not even a temporary one. */
+/** Updates where there can be no staging table, not even a temporary one. */
 export async function updateEachRow(
   loader: Loader,
   plan: Plan,
@@ -99,7 +98,7 @@ export async function updateEachRow(
   rows: Rows,
 ): Promise<Counts> {
   const { session } = loader;
-  const table = qualified(session, plan.target);
+  const table = loader.tableSql(plan.target);
   const places = plan.columns.map((_, place) => place);
   const keys = places.filter((place) => plan.keys.includes(plan.columns[place].name));
   const others = places.filter((place) => !keys.includes(place));
@@ -132,7 +131,7 @@ export async function updateEachRow(
     if (seen.add(key).size > MAX_REMEMBERED_KEYS) {
       throw new SluiceError(
         'LIMIT',
-        `An update of more than ${MAX_REMEMBERED_KEYS} rows needs a staging table. Let the account create tables, or temporary ones.`,
+        `An update of more than ${MAX_REMEMBERED_KEYS} rows needs a staging table. ${loader.mayStage ? 'Let the account create tables, or temporary ones.' : 'A binary log of statements allows none: export fewer files at a time, or set binlog_format to MIXED or ROW.'}`,
       );
     }
   });

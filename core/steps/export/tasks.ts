@@ -1,13 +1,14 @@
 import pRetry from 'p-retry';
-import { type Loader, qualified, type Refusal, type Rows, type Target } from '../../databases/loader.ts';
+import { type Loader, type Refusal, type Rows, type Target } from '../../databases/loader.ts';
 import { findNamed } from '../../databases/source-sql.ts';
 import { hasCode, SluiceError } from '../../errors.ts';
 import { blame, findRefusedRow, replay, rowRefusal } from './blame.ts';
-import { queryNumber, withLoader } from './connection.ts';
+import { queryNumber, withTarget } from './connection.ts';
 import { openLedger } from './ledger.ts';
 import { newStagingName, showLife } from './own-tables.ts';
 import { collectRejected } from './quarantine.ts';
 import { errorAt, LocatedError, readSplit } from './read.ts';
+import { advanceSequences, furthestInBatch, mergeFurthest } from './sequences.ts';
 import {
   awaitStaged,
   checkStaged,
@@ -21,6 +22,7 @@ import {
 import {
   type Counts,
   type ExportRun,
+  type Furthest,
   NO_ROWS,
   type Plan,
   type Result,
@@ -41,7 +43,9 @@ function retryingLocks<T>(attempt: () => Promise<T>): Promise<T> {
 }
 
 export function runExportTask(run: ExportRun, plan: Plan, task: Task): Promise<Result> {
-  return retryingLocks(() => withLoader(run, (loader) => new Attempt(run, plan, loader).run(task)));
+  return retryingLocks(() =>
+    withTarget(run, plan.target, (loader) => new Attempt(run, plan, loader).run(task)),
+  );
 }
 
 /** One try at a task, on one connection. */
@@ -50,6 +54,8 @@ class Attempt {
   readonly #plan: Plan;
   readonly #loader: Loader;
   #rowsRead = 0;
+  /** Of the rows that this attempt has read, or taken over from a staging table. */
+  #furthest: Furthest[] = [];
 
   constructor(run: ExportRun, plan: Plan, loader: Loader) {
     this.#run = run;
@@ -64,10 +70,15 @@ class Attempt {
       switch (task.do) {
         case 'write':
           return await this.#write(task.step, task.split);
-        case 'stage':
-          return await this.#stage(task.split, await this.#createStaging(false));
+        case 'stage': {
+          const table = await this.#createStaging(false);
+          return await this.#stage(task.split, async () => table);
+        }
         case 'apply':
-          return await this.#apply(task.step, task.staged);
+          this.#note(...task.staged);
+          return await (this.#plan.keys.length > 0
+            ? this.#update(task.step, async () => task.staged)
+            : this.#applyInserts(task.step, task.staged));
         case 'gather':
           return await this.#gather(task.step);
         case 'prepare':
@@ -75,6 +86,7 @@ class Attempt {
         case 'fill':
           return await this.#fill(task.step, task.split, this.#plan.userStaging!);
         case 'move':
+          this.#note(task);
           return await this.#move(task.step, task.rows, this.#plan.userStaging!);
       }
     } catch (error) {
@@ -88,14 +100,21 @@ class Attempt {
     const rows = this.#rows(split);
     if (plan.target.kind !== 'table') return this.#commit(step, () => callRoutine(loader, plan, rows));
     if (plan.keys.length === 0) return this.#commitInserts(step, [split], () => this.#insert(split));
-    const temporary = await this.#createStaging(true).catch((error: unknown) => {
+    const unlessDenied = (error: unknown): void => {
       if (!loader.refusal(error)?.denied) throw error;
-    });
+    };
+    const temporary = loader.mayStage && (await this.#createStaging(true).catch(unlessDenied));
     const upsert = this.#run.job.to.updateMode === 'allowinsert';
     if (!temporary) return this.#commit(step, () => updateEachRow(loader, plan, upsert, rows));
-    const staged = [await this.#stage(split, temporary)];
-    await refuseRepeatedKeys(this.#run, loader, plan, staged);
-    const counts = await this.#apply(step, staged);
+    const stage = async (table: () => Promise<Table>): Promise<StagedSplit[]> => {
+      const staged = [await this.#stage(split, table)];
+      await refuseRepeatedKeys(this.#run, loader, plan, staged);
+      return staged;
+    };
+    // There, the first table only showed that the account may create one.
+    if (loader.temporaryEndsAtCommit) return this.#update(step, () => stage(() => this.#createStaging(true)));
+    const staged = await stage(async () => temporary);
+    const counts = await this.#update(step, async () => staged);
     await loader.dropTable(staged[0].table, 1);
     return counts;
   }
@@ -110,8 +129,11 @@ class Attempt {
     const splits = [...this.#plan.splits.keys()];
     return this.#commitInserts(step, splits, async () => {
       const counts = [await this.#insert(0)];
-      for (const split of splits.slice(1))
-        counts.push(await insertStaged(this.#loader, this.#plan, [await awaitStaged(this.#run, split)]));
+      for (const split of splits.slice(1)) {
+        const staged = await awaitStaged(this.#run, split);
+        this.#note(staged);
+        counts.push(await insertStaged(this.#loader, this.#plan, [staged]));
+      }
       return sumCounts(counts);
     });
   }
@@ -122,31 +144,36 @@ class Attempt {
     return { ...(await this.#loader.createStaging(table, stagedColumns(plan), temporary)), bulk: true };
   }
 
-  async #stage(split: number, table: Table): Promise<StagedSplit> {
+  /** `open` is called again for a trial, since a rollback may have taken the table. */
+  async #stage(split: number, open: () => Promise<Table>): Promise<StagedSplit> {
     const [loader, plan] = [this.#loader, this.#plan];
-    const load = (rows: Rows) =>
+    const into = (table: Table) => (rows: Rows) =>
       insertRows(loader, table, stagedColumns(plan), stagedRows(plan, split, rows));
+    const table = await open();
     const rows = await this.#locating(
-      () => load(this.#rows(split)),
-      (refusal) => replay(loader, plan, refusal, this.#rowsAgain([split]), load),
+      () => into(table)(this.#rows(split)),
+      async (refusal) => replay(loader, plan, refusal, this.#rowsAgain([split]), into(await open())),
     );
-    return { split, table: qualified(loader.session, table), rows };
+    return { split, table: loader.tableSql(table), rows, furthest: this.#furthest };
   }
 
-  #apply(step: string, staged: StagedSplit[]): Promise<Counts> {
+  #applyInserts(step: string, staged: StagedSplit[]): Promise<Counts> {
+    const splits = staged.map(({ split }) => split);
+    return this.#commitInserts(step, splits, () => insertStaged(this.#loader, this.#plan, staged));
+  }
+
+  /** `stage` is called in the transaction, and again in a trial. */
+  #update(step: string, stage: () => Promise<StagedSplit[]>): Promise<Counts> {
     const [run, loader, plan] = [this.#run, this.#loader, this.#plan];
-    if (plan.keys.length === 0) {
-      const splits = staged.map(({ split }) => split);
-      return this.#commitInserts(step, splits, () => insertStaged(loader, plan, staged));
-    }
     const update = async (): Promise<Counts> => {
+      const staged = await stage();
       await checkStaged(loader, staged);
       const counts: Counts[] = [];
       for (const table of staged) counts.push(await updateStaged(run, loader, plan, table));
       return sumCounts(counts);
     };
     const trial = async (refusal: Refusal): Promise<void> => {
-      for (const table of staged) {
+      for (const table of await stage()) {
         const found = await findRefusedRow(loader, 0, table.rows, (start, end) =>
           updateStaged(run, loader, plan, table, originRange(table.split, start, end)),
         );
@@ -161,7 +188,7 @@ class Attempt {
 
   #prepare(step: string, staging: Target): Promise<Counts> {
     const { session } = this.#loader;
-    const table = qualified(session, staging);
+    const table = this.#loader.tableSql(staging);
     return openLedger(this.#run, this.#plan).once(this.#loader, step, async () => {
       if (this.#run.job.to.clearStagingTable) await session.query(`DELETE FROM ${table}`);
       if ((await session.query(`SELECT 1 FROM ${table} LIMIT 1`)).rows.length === 0) return NO_ROWS;
@@ -183,7 +210,7 @@ class Attempt {
     const load = (rows: Rows) => insertRows(loader, staging, columns, rows);
     const fill = async (): Promise<Counts> => (
       await load(this.#rows(split)),
-      { ...NO_ROWS, rows: this.#rowsRead }
+      { ...NO_ROWS, rows: this.#rowsRead, furthest: this.#furthest }
     );
     return this.#locating(
       () => openLedger(this.#run, plan).once(loader, step, fill),
@@ -193,7 +220,7 @@ class Attempt {
 
   #move(step: string, rows: number, staging: Target): Promise<Counts> {
     const [loader, plan] = [this.#loader, this.#plan];
-    const staged = [{ table: qualified(loader.session, staging), rows }];
+    const staged = [{ table: loader.tableSql(staging), rows }];
     const move = async (): Promise<Counts> => {
       const counts = await insertStaged(loader, plan, staged);
       await loader.session.query(`DELETE FROM ${staged[0].table}`);
@@ -205,7 +232,7 @@ class Attempt {
   /** Runs the transaction that writes to the target. */
   #commit(step: string, work: () => Promise<Counts>): Promise<Counts> {
     const [loader, { target }] = [this.#loader, this.#plan];
-    const count = () => queryNumber(loader, `SELECT count(*) FROM ${qualified(loader.session, target)}`);
+    const count = () => queryNumber(loader, `SELECT count(*) FROM ${loader.tableSql(target)}`);
     const validated = async (): Promise<Counts> => {
       const before = await count();
       const counts = await work();
@@ -216,18 +243,24 @@ class Attempt {
         `--validate failed: of ${counts.rows} rows read, ${growth} were added to ${target.label} and ${counts.updated} updated it. Look for unmatched keys, or a trigger that skips rows.`,
       );
     };
-    return openLedger(this.#run, this.#plan).once(
-      loader,
-      step,
-      this.#run.job.driver?.validate ? validated : work,
-    );
+    return openLedger(this.#run, this.#plan).once(loader, step, async () => ({
+      ...(await (this.#run.job.driver?.validate ? validated() : work())),
+      // Before the commit, so that no kill can leave the rows in and the sequence behind.
+      furthest: await advanceSequences(loader, this.#plan, this.#furthest),
+    }));
+  }
+
+  #note(...parts: { furthest: Furthest[] }[]): void {
+    this.#furthest = mergeFurthest(this.#plan, [{ furthest: this.#furthest }, ...parts]);
   }
 
   #rows(split: number): Rows {
     const run = this.#run;
+    const inserts = run.job.to.updateMode === 'allowinsert';
     return (consume) =>
       collectRejected(run, split, (onReject) =>
         readSplit(run, this.#plan, split, onReject, async (batch) => {
+          this.#note({ furthest: furthestInBatch(this.#plan, batch, inserts) });
           await consume(batch);
           this.#rowsRead += batch.rows;
           run.context.onRows(batch.rows);

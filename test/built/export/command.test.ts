@@ -88,17 +88,17 @@ describe.each(ENGINES)('%s', (engine) => {
   });
 
   /** Starts an export, and waits until its transaction is held up by the last row. */
-  async function startBlocked(table, input, options?) {
+  async function startBlocked(table, input, options?, more = []) {
     const blocker = await db.client();
     await blocker.sql(`BEGIN; INSERT INTO ${table} VALUES (2000, 0, '')`);
     // `sluice stop` takes no password, so the run must name where its own is.
     const file = join(directoryOf({ password: db.connection.password }), 'password');
-    const words = args(table, input);
+    const words = args(table, input, ...more);
     words.splice(words.indexOf('--password'), 2, '--password-file', file);
     const started = startSluice(words, options);
     const applying =
       engine === 'postgres'
-        ? `SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE 'COPY%${table}%'`
+        ? `SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%${table}%'`
         : `SELECT 1 FROM information_schema.processlist WHERE info LIKE 'INSERT INTO%${table}%SELECT%'`;
     await vi.waitFor(async () => expect(await db.sql(applying)).toHaveLength(1), { timeout: 30_000 });
     return { blocker, ...started };
@@ -107,7 +107,14 @@ describe.each(ENGINES)('%s', (engine) => {
   test("stop drops a killed export's tables, even after another run has cleared up", async () => {
     const table = await createTable(db, PADDED_COLUMNS);
     const options = { env: { SLUICE_HOME: scratchDirectory() } };
-    const { blocker, child, done } = await startBlocked(table, twoSplits(), options);
+    // Only an update makes tables on PostgreSQL.
+    const upsert = ['--update-key', 'id', '--update-mode', 'allowinsert'];
+    const { blocker, child, done } = await startBlocked(
+      table,
+      twoSplits(),
+      options,
+      engine === 'postgres' ? upsert : [],
+    );
     child.kill('SIGKILL');
     await done;
     await blocker.sql('ROLLBACK');

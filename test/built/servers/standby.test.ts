@@ -61,16 +61,20 @@ function conflict(times) {
   return state;
 }
 
-const slowImport = (seconds) => [
+const slowImport = () => [
   'import',
   ...db.flags.with(1, urlOf([standby.port])),
-  ...['--query', `SELECT n FROM t, pg_sleep(${seconds}) WHERE $CONDITIONS`],
-  ...['--target-dir', join(scratchDirectory(), 'out'), '-m', '1'],
+  '--query',
+  'SELECT n FROM t, pg_sleep(1) WHERE $CONDITIONS',
+  '--target-dir',
+  join(scratchDirectory(), 'out'),
+  '-m',
+  '1',
 ];
 
 test('a read that the standby cancels once is made again', async () => {
   const state = conflict(1);
-  expect([(await sluiceReport(slowImport(1))).rows, state.times]).toEqual([3, 0]);
+  expect([(await sluiceReport(slowImport())).rows, state.times]).toEqual([3, 0]);
 });
 
 test('a cancelled read names the settings that prevent it', async () => {

@@ -1,8 +1,8 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { startMysql } from '../../../scripts/servers.ts';
-import { ENGINES, useDatabase } from '../../support/databases.ts';
+import { startMysql, startPostgres } from '../../../scripts/servers.ts';
+import { ENGINES, openClient, useDatabase } from '../../support/databases.ts';
 import {
   countRows,
   createTable,
@@ -70,21 +70,20 @@ describe.each(ENGINES)('%s', (engine) => {
     });
   });
 
-  test('with no marker, a lost reply to COMMIT is reported and not retried', async () => {
+  test('for an account that may only insert, a lost reply to COMMIT is never retried blindly', async () => {
     const table = await createTable(db, UNKEYED);
     const to = {
       table,
       username: await account(table, 'INSERT'),
       connect: await startProxy(db, firstTime(/COMMIT/, 'reply')),
     };
-    await expect(runExport(db, twoSplits(), to)).rejects.toMatchObject({
-      code: 'OUTCOME_UNKNOWN',
-      transient: false,
-    });
+    expect(await runExport(db, twoSplits(), to).catch((error) => error)).toMatchObject(
+      engine === 'postgres' ? { inserted: 2000 } : { code: 'OUTCOME_UNKNOWN', transient: false },
+    );
     expect(await countRows(db, table)).toBe(2000);
   });
 
-  test('with no marker, two attempts at once commit once', async () => {
+  test('for an account that may only insert, two attempts at once commit once', async () => {
     const table = await createTable(db, UNKEYED);
     const steps = stepsOf(exportJob(db, twoSplits(), { table, username: await account(table, 'INSERT') }));
     await steps.plan();
@@ -193,6 +192,32 @@ describe.each(ENGINES)('%s', (engine) => {
     await blocker.sql('ROLLBACK');
     await steps.abort();
     expect(await countRows(db, table)).toBe(0);
+  });
+});
+
+describe('a PostgreSQL server that crashes around a COMMIT', () => {
+  let server;
+  beforeAll(async () => (server = await startPostgres()).stop);
+  const db = useDatabase('postgres', () => server);
+
+  // Unless it committed, so short a transaction is still in the server's memory, and strangers get its id.
+  test.each([
+    ['before it, and others commit', 'request', 20],
+    ['before it, and nobody else writes', 'request', 0],
+    ['after it', 'reply', 20],
+  ])('loads the row once after a crash %s', async (_, lost, strangers) => {
+    const sql = async (text) => {
+      const client = await openClient('postgres', server.port, db.name);
+      return client.sql(text).finally(client.close);
+    };
+    await sql('DROP TABLE IF EXISTS t; CREATE TABLE t (id int)');
+    const connect = await startProxy(db, firstTime(/COMMIT/, lost));
+    const steps = stepsOf(exportJob(db, directoryOf('1\n'), { table: 't', connect }));
+    await steps.plan();
+    await expect(steps.task(0, 0)).rejects.toMatchObject({ transient: true });
+    await server.restart();
+    await sql('BEGIN; SELECT txid_current(); COMMIT;'.repeat(strangers));
+    expect([(await steps.finish()).inserted, await sql('TABLE t')]).toEqual([1, [['1']]]);
   });
 });
 
