@@ -44,7 +44,7 @@ const owner = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
 /** With `standbyOf`, a physical replica of that server. */
 export async function startPostgres(options: ServerOptions & { standbyOf?: Server } = {}): Promise<Server> {
   const { directory, port, certificate, key, data } = await prepare(options);
-  const postgres = findProgram('postgres');
+  const postgres = process.env.SLUICE_TEST_POSTGRES ?? findProgram('postgres');
   const spawning = { ...owner, cwd: directory };
   if (options.standbyOf) {
     const primary = `postgresql://${ADMIN.user}:${ADMIN.password}@127.0.0.1:${options.standbyOf.port}`;
