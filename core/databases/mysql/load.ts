@@ -45,6 +45,9 @@ export async function createLoader(anySession: Session): Promise<Loader> {
   const logsStatements = server.log_format === 'STATEMENT';
   // A binary log of statements cannot hold a bulk execution.
   const mayBind = keepsTriggersApart(server.version) && !logsStatements;
+  const isMariadb = server.version.includes('MariaDB');
+  // MySQL cannot name a temporary table twice in a statement.
+  let stagingReopens = true;
   // Replicas filter and rename a statement by its default database, and a row by its table's. So the two are kept one.
   const tableSql = (table: TableName) =>
     table.schema === client.database ? quoteName(table.name) : qualified(session, table);
@@ -85,7 +88,7 @@ export async function createLoader(anySession: Session): Promise<Loader> {
 
     // From level 3, MariaDB joins by hash, and then reads the whole target even where it has an index.
     async prepareJoins(target, keys) {
-      if (!server.version.includes('MariaDB')) return;
+      if (!isMariadb) return;
       await client.run(`SET join_cache_level = ${indexesFor(target, keys).length > 0 ? 2 : 4}`);
     },
 
@@ -100,7 +103,7 @@ export async function createLoader(anySession: Session): Promise<Loader> {
       const keysOf = (alias: string) => keys.map((name) => `${alias}.${quoteName(name)}`);
       const matches = `((${keysOf('t')}) IN (SELECT ${keysOf('s')} FROM ${from} s WHERE ${part})) IS TRUE`;
       const staged = `(SELECT * FROM ${from} s WHERE ${part} LIMIT ${NO_LIMIT}) s`;
-      return `UPDATE ${table} STRAIGHT_JOIN ${staged} ON ${on} AND ${matches} SET ${assignments}`;
+      return `UPDATE ${table} STRAIGHT_JOIN ${staged} ON ${on} AND ${stagingReopens ? matches : 'true'} SET ${assignments}`;
     },
 
     // MariaDB's SETVAL never moves a sequence back.
@@ -110,13 +113,14 @@ export async function createLoader(anySession: Session): Promise<Loader> {
     },
 
     async createStaging(table, columns, temporary) {
+      stagingReopens = isMariadb || !temporary;
       const create = (rest: string) =>
         client.run(
           `CREATE ${temporary ? 'TEMPORARY ' : ''}TABLE ${tableSql(table)} (${columnDefinitions(session, columns)}${rest}`,
         );
       // InnoDB numbers the rows in any case, and some servers insist on a primary key.
       const inInnoDb = () => create(', _sluice_id bigint AUTO_INCREMENT PRIMARY KEY) ENGINE = InnoDB');
-      if (!server.version.includes('MariaDB')) await inInnoDb();
+      if (!isMariadb) await inInnoDb();
       else await create(') ENGINE = Aria TRANSACTIONAL = 0').catch(inInnoDb);
       return table;
     },

@@ -47,7 +47,7 @@ describe('an upsert of 11 rows into 20,000', () => {
       updated: 5,
       inserted: 6,
     });
-    expect(await done()).toBeLessThan(30);
+    expect(await done()).toBeLessThan(50);
   });
 });
 

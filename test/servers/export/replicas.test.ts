@@ -78,7 +78,7 @@ describe('a MySQL replica', () => {
       if (isMariadb) return `SET GLOBAL replicate_${name} = '${own}'`;
       return `CHANGE REPLICATION FILTER REPLICATE_${name} = (${own.replace(/(.*)->(.*)/, '($1, $2)')})`;
     });
-    await replica.sql(`STOP ${REPLICA}; ${filters.join('; ')};
+    await replica.sql(`STOP ${REPLICA}; RESET ${REPLICA}; ${filters.join('; ')};
       CHANGE ${isMariadb ? 'MASTER' : 'REPLICATION SOURCE'} TO ${Object.entries(settings).map(([name, setting]) => `${source}_${name} = ${setting}`)};
       START ${REPLICA}`);
   }
