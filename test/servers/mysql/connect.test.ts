@@ -204,6 +204,8 @@ describe('a server with unusual settings', () => {
     const where = `"c" IN (${session.quoteText('é\\')}, ${session.quoteText('')}) AND SLEEP(0.1) = 0`;
     const description = await session.describe({ table: name, where });
     await session.beginRead(description, { kind: 'own' });
+    // The snapshot starts with the first read.
+    await readRows(session, description);
     await db.sql(`DELETE FROM ${name}`);
     expect((await readRows(session, description)).rows).toEqual([
       [1, 'é\\', 1_000_000n],
