@@ -17,6 +17,16 @@ export interface Field {
   type: ColumnType;
   /** The `java.sql.Types` number that Sqoop would see after any mapping. It tells a time or a wide decimal from real text. */
   jdbcType?: number;
+  /** How an Avro table holds a timestamp, since query engines know only milliseconds there. Absent for microseconds. */
+  storedAs?: 'millis' | 'text';
+  /** What the source says of the column. These go into a catalog table's plan, and are not recorded. */
+  comment?: string;
+  fractionDigits?: number;
+}
+
+/** The type itself, or that of a list's elements. */
+export function scalarOf(type: ColumnType): ScalarType {
+  return type.kind === 'list' ? type.element : type;
 }
 
 export const JDBC = {

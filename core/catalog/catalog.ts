@@ -9,6 +9,8 @@ export interface TableColumn {
   name: string;
   /** A Hive type, such as `decimal(9,2)`. */
   type: string;
+  /** As on a table. */
+  comment?: string;
 }
 
 export interface Table extends TableName {
@@ -16,6 +18,8 @@ export interface Table extends TableName {
   columns: TableColumn[];
   partitionColumns: TableColumn[];
   storage: HiveStorage;
+  /** In a change, an empty one removes the catalog's, and an absent one leaves it. */
+  comment?: string;
   /** Its owner has declared that a hash of some columns decides each row's file. */
   bucketed?: boolean;
 }
@@ -28,6 +32,8 @@ export interface TableChange {
   /** Partition directories relative to the table, such as `day=2024-03-09/shop=a%2Fb`. */
   addPartitions: string[];
   dropPartitions: string[];
+  /** When the run began, and the rows that it wrote. */
+  load?: { startedMs: number; rows: number };
 }
 
 /** A place in a dataset's log. `dataset` is the id that the first commit gave it. */

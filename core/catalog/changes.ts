@@ -4,7 +4,11 @@ import type { Commit, Table } from './catalog.ts';
 import { parsePartitionDirectory } from './partition-path.ts';
 
 /** These say how the files' bytes are read, so one left over from earlier files would misread the new ones. */
-const READING_PARAMETER = /\.delim$|^serialization\.|^avro\.schema\.|^timestamp\.formats$/;
+const READING_PARAMETER =
+  /\.delim$|^serialization\.|^avro\.schema\.|^timestamp\.formats$|^skip\.\w+\.line\.count$|^classification$/;
+/** A load outdates what engines have counted. Hive would answer `count(*)` from it, and others plan joins by it. */
+export const STATISTIC =
+  /^(COLUMN_STATS_ACCURATE|numRows|numFiles|totalSize|rawDataSize|spark\.sql\.statistics\..*)$/;
 
 /** A dataset that was deleted and made again counts from 1 under a new id. */
 export function isSuperseded(commit: Commit, applied: Commit | undefined): boolean {
@@ -12,13 +16,20 @@ export function isSuperseded(commit: Commit, applied: Commit | undefined): boole
 }
 
 export function keepOthersParameters(storage: HiveStorage, old: HiveStorage | undefined): HiveStorage {
-  const others = (parameters: Record<string, string> = {}): Record<string, string> =>
-    Object.fromEntries(Object.entries(parameters).filter(([name]) => !READING_PARAMETER.test(name)));
   return {
     ...storage,
-    serdeParameters: { ...others(old?.serdeParameters), ...storage.serdeParameters },
-    tableParameters: { ...others(old?.tableParameters), ...storage.tableParameters },
+    serdeParameters: { ...stillTrue(old?.serdeParameters), ...storage.serdeParameters },
+    tableParameters: { ...stillTrue(old?.tableParameters), ...storage.tableParameters },
   };
+}
+
+/** The parameters that a load cannot have made wrong. */
+export function stillTrue(parameters: Record<string, string> | undefined): Record<string, string> {
+  return without(without(parameters, READING_PARAMETER), STATISTIC);
+}
+
+export function without(parameters: Record<string, string> = {}, names: RegExp): Record<string, string> {
+  return Object.fromEntries(Object.entries(parameters).filter(([name]) => !names.test(name)));
 }
 
 /** Whether a directory's levels are the table's partition columns. */

@@ -16,7 +16,8 @@ import { isAwsError } from '../aws.ts';
 import { slices } from '../slices.ts';
 import { joinLocation } from '../store/location.ts';
 import type { TableName } from './catalog.ts';
-import { encodingOf, fromGlueColumns } from './glue-table.ts';
+import { STATISTIC, without } from './changes.ts';
+import { encodingOf, typesOf } from './glue-table.ts';
 import { catalogValues } from './partition-path.ts';
 
 const PER_WRITE = 100;
@@ -31,7 +32,8 @@ const PASSING = [
   'ConcurrentModificationException',
 ];
 
-type Reply = { Errors?: { ErrorDetail?: ErrorDetail }[] };
+type ItemError = { ErrorDetail?: ErrorDetail; PartitionValues?: string[] };
+type Reply = { Errors?: ItemError[] };
 
 /** The partitions of one Glue table. Every change can be repeated. */
 export class GluePartitions {
@@ -60,21 +62,29 @@ export class GluePartitions {
     return partitions;
   }
 
-  add(directories: string[], table: StorageDescriptor): Promise<void> {
+  /** A partition that exists stays as it is, but for its statistics. */
+  async add(directories: string[], table: StorageDescriptor): Promise<void> {
     const toInput = (directory: string): PartitionInput => ({
       Values: catalogValues(directory),
       StorageDescriptor: { ...table, Location: joinLocation(table.Location!, directory) },
     });
-    return inBatches(directories, PER_WRITE, 'AlreadyExistsException', (batch) =>
+    const existing = await inBatches(directories, PER_WRITE, 'AlreadyExistsException', (batch) =>
       this.#glue.send(
         new BatchCreatePartitionCommand({ ...this.#table, PartitionInputList: batch.map(toInput) }),
       ),
     );
+    if (existing.length === 0) return;
+    const written = new Set(existing.map(({ PartitionValues }) => JSON.stringify(PartitionValues)));
+    const isStale = ({ Values, Parameters = {} }: Partition): boolean =>
+      written.has(JSON.stringify(Values)) && Object.keys(Parameters).some((name) => STATISTIC.test(name));
+    // Most tables have no statistics, and a listing without the columns is far smaller.
+    if ((await this.all()).some(isStale))
+      await this.#update((each) => isStale(each) && { Parameters: without(each.Parameters, STATISTIC) });
   }
 
-  drop(values: string[][]): Promise<void> {
+  async drop(values: string[][]): Promise<void> {
     const partitions = values.map((Values) => ({ Values }));
-    return inBatches(partitions, PER_DELETE, 'EntityNotFoundException', (PartitionsToDelete) =>
+    await inBatches(partitions, PER_DELETE, 'EntityNotFoundException', (PartitionsToDelete) =>
       this.#glue.send(new BatchDeletePartitionCommand({ ...this.#table, PartitionsToDelete })),
     );
   }
@@ -82,13 +92,22 @@ export class GluePartitions {
   /** Engines read a partition by its own descriptor. One that someone gave another encoding than the table's keeps it. */
   async follow(from: StorageDescriptor = {}, to: StorageDescriptor = {}): Promise<void> {
     if (readsAlike(from, to)) return;
+    await this.#update(({ StorageDescriptor: own = {} }) => {
+      const encoding =
+        own.SerdeInfo?.SerializationLibrary === from.SerdeInfo?.SerializationLibrary && encodingOf(to);
+      const wanted = { ...own, ...encoding, Columns: to.Columns };
+      return !readsAlike(own, wanted) && { StorageDescriptor: wanted };
+    });
+  }
+
+  /** Gives each partition the fields that `change` answers with, if any. */
+  async #update(change: (partition: Partition) => PartitionInput | false): Promise<void> {
     for await (const page of this.pages(true)) {
-      const entries = page.flatMap(({ Values, Parameters, LastAccessTime, StorageDescriptor: own = {} }) => {
-        const encoding =
-          own.SerdeInfo?.SerializationLibrary === from.SerdeInfo?.SerializationLibrary && encodingOf(to);
-        const wanted = { ...own, ...encoding, Columns: to.Columns };
-        const input = { Values, Parameters, LastAccessTime, StorageDescriptor: wanted };
-        return readsAlike(own, wanted) ? [] : { PartitionValueList: Values, PartitionInput: input };
+      const entries = page.flatMap((partition) => {
+        const { Values, Parameters, LastAccessTime, StorageDescriptor } = partition;
+        const changed = change(partition);
+        const input = { Values, Parameters, LastAccessTime, StorageDescriptor, ...changed };
+        return changed ? { PartitionValueList: Values, PartitionInput: input } : [];
       });
       await inBatches(entries, PER_WRITE, 'EntityNotFoundException', (Entries) =>
         this.#glue.send(new BatchUpdatePartitionCommand({ ...this.#table, Entries })),
@@ -98,29 +117,29 @@ export class GluePartitions {
 }
 
 function readsAlike(left: StorageDescriptor, right: StorageDescriptor): boolean {
-  const reading = (each: StorageDescriptor): unknown => [fromGlueColumns(each.Columns), encodingOf(each)];
+  const reading = (each: StorageDescriptor): unknown => [typesOf(each), encodingOf(each)];
   return isDeepStrictEqual(reading(left), reading(right));
 }
 
-/** A batch call succeeds even when its items fail. `harmless` is the error of an item that is done already. */
+/** A batch call succeeds even when its items fail. `harmless` is the error of an item that is done already, and those are the answer. */
 async function inBatches<T>(
   items: T[],
   size: number,
   harmless: string,
   send: (batch: T[]) => Promise<Reply>,
-): Promise<void> {
-  const attempt = async (batch: T[]): Promise<void> => {
-    const failed = (await send(batch)).Errors?.find(({ ErrorDetail }) => ErrorDetail?.ErrorCode !== harmless);
-    if (failed)
-      throw Object.assign(new Error(failed.ErrorDetail?.ErrorMessage), {
-        name: failed.ErrorDetail?.ErrorCode,
-      });
+): Promise<ItemError[]> {
+  const attempt = async (batch: T[]): Promise<ItemError[]> => {
+    const { Errors = [] } = await send(batch);
+    const failed = Errors.find(({ ErrorDetail }) => ErrorDetail?.ErrorCode !== harmless);
+    if (!failed) return Errors;
+    throw Object.assign(new Error(failed.ErrorDetail?.ErrorMessage), { name: failed.ErrorDetail?.ErrorCode });
   };
   const retries = { retries: 4, minTimeout: 100, randomize: true };
-  await pMap(
+  const done = await pMap(
     slices(items, size),
     (batch) =>
       pRetry(() => attempt(batch), { ...retries, shouldRetry: ({ error }) => isAwsError(error, ...PASSING) }),
     { concurrency: BATCHES_AT_ONCE },
   );
+  return done.flat();
 }

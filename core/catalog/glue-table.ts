@@ -1,8 +1,8 @@
 import type { Column, StorageDescriptor, Table as GlueTable, TableInput } from '@aws-sdk/client-glue';
 import type { HiveStorage } from '../batch/hive-storage.ts';
 import { SluiceError } from '../errors.ts';
-import type { Commit, Table, TableColumn, TableName } from './catalog.ts';
-import { keepOthersParameters } from './changes.ts';
+import type { Commit, Table, TableChange, TableColumn, TableName } from './catalog.ts';
+import { keepOthersParameters, stillTrue } from './changes.ts';
 
 const DATASET = 'sluice.dataset';
 const COMMIT = 'sluice.commit';
@@ -29,6 +29,7 @@ export function fromGlueTable({ database, name }: TableName, glue: GlueTable): T
     columns: fromGlueColumns(descriptor.Columns),
     partitionColumns: fromGlueColumns(glue.PartitionKeys),
     storage: storageOf(glue),
+    comment: Parameters.comment ?? glue.Description,
     ...((descriptor.NumberOfBuckets ?? 0) > 0 && { bucketed: true }),
   };
 }
@@ -43,12 +44,16 @@ export function lastCommitOf(glue: GlueTable | undefined): Commit | undefined {
 }
 
 /** An update replaces the whole definition, so all that is not ours is carried over from `old`. */
-export function toTableInput(table: Table, commit: Commit, old: GlueTable | undefined): TableInput {
+export function toTableInput(
+  { table, load }: TableChange,
+  commit: Commit,
+  old: GlueTable | undefined,
+): TableInput {
   const storage = keepOthersParameters(table.storage, old && storageOf(old));
   const descriptor = old?.StorageDescriptor;
   return {
     Name: table.name,
-    Description: old?.Description,
+    Description: table.comment ?? old?.Description,
     Owner: old?.Owner,
     Retention: old?.Retention,
     LastAccessTime: old?.LastAccessTime,
@@ -57,13 +62,19 @@ export function toTableInput(table: Table, commit: Commit, old: GlueTable | unde
     Parameters: {
       ...(!old && { EXTERNAL: 'TRUE' }),
       ...storage.tableParameters,
+      // Glue's console shows the description, and query engines this.
+      ...(table.comment !== undefined && { comment: table.comment }),
+      ...(load && loadParameters(load)),
       [DATASET]: commit.dataset,
       [COMMIT]: String(commit.number),
     },
     PartitionKeys: toGlueColumns(table.partitionColumns, old?.PartitionKeys),
     StorageDescriptor: {
+      // Trino fails on a descriptor without it.
+      NumberOfBuckets: -1,
       ...descriptor,
       Location: table.location,
+      Parameters: stillTrue(descriptor?.Parameters),
       Columns: toGlueColumns(table.columns, descriptor?.Columns),
       InputFormat: storage.inputFormat,
       OutputFormat: storage.outputFormat,
@@ -73,6 +84,15 @@ export function toTableInput(table: Table, commit: Commit, old: GlueTable | unde
         Parameters: storage.serdeParameters,
       },
     },
+  };
+}
+
+/** The rows are not given as `numRows`, which would be wrong as soon as someone adds or removes a file. */
+function loadParameters({ startedMs, rows }: NonNullable<TableChange['load']>): Record<string, string> {
+  return {
+    transient_lastDdlTime: String(Math.floor(startedMs / 1000)),
+    'sluice.load.time': new Date(startedMs).toISOString(),
+    'sluice.load.rows': String(rows),
   };
 }
 
@@ -86,13 +106,25 @@ export function encodingOf({
   return { InputFormat, OutputFormat, SerdeInfo: { SerializationLibrary, Parameters } };
 }
 
-export function fromGlueColumns(columns: Column[] = []): TableColumn[] {
-  return columns.map(({ Name, Type }) => ({ name: Name!, type: Type ?? 'string' }));
+/** The part of a descriptor that says what the files hold. */
+export function typesOf({ Columns = [] }: StorageDescriptor = {}): Column[] {
+  return Columns.map(({ Name, Type }) => ({ Name, Type }));
+}
+
+function fromGlueColumns(columns: Column[] = []): TableColumn[] {
+  return columns.map(({ Name, Type, Comment }) => ({
+    name: Name!,
+    type: Type ?? 'string',
+    comment: Comment,
+  }));
 }
 
 function toGlueColumns(columns: TableColumn[], old: Column[] = []): Column[] {
   const known = new Map(old.map((column) => [column.Name!.toLowerCase(), column]));
-  return columns.map(({ name, type }) => ({ ...known.get(name.toLowerCase()), Name: name, Type: type }));
+  return columns.map(({ name, type, comment }) => {
+    const before = known.get(name.toLowerCase());
+    return { ...before, Name: name, Type: type, Comment: (comment ?? before?.Comment) || undefined };
+  });
 }
 
 function storageOf({ StorageDescriptor: descriptor, Parameters = {} }: GlueTable): HiveStorage {

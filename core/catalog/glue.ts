@@ -13,7 +13,7 @@ import { explainAwsError, isAwsError, sharedClient, unlessAws } from '../aws.ts'
 import type { Catalog, Commit, Table, TableChange, TableName } from './catalog.ts';
 import { fitsTable, isSuperseded } from './changes.ts';
 import { GluePartitions } from './glue-partitions.ts';
-import { fromGlueColumns, fromGlueTable, lastCommitOf, plainLocation, toTableInput } from './glue-table.ts';
+import { fromGlueTable, lastCommitOf, plainLocation, toTableInput, typesOf } from './glue-table.ts';
 import { catalogValues } from './partition-path.ts';
 
 const MISSING = ['EntityNotFoundException'];
@@ -60,7 +60,7 @@ async function applyOnce(glue: GlueClient, change: TableChange, commit: Commit):
   const { table } = change;
   const old = await fetchTable(glue, table);
   if (isSuperseded(commit, lastCommitOf(old))) return;
-  const input = toTableInput(table, commit, old);
+  const input = toTableInput(change, commit, old);
   const partitions = new GluePartitions(glue, table);
   const partitioned = table.partitionColumns.length > 0;
   try {
@@ -82,7 +82,7 @@ async function applyOnce(glue: GlueClient, change: TableChange, commit: Commit):
         await partitions.follow(old.StorageDescriptor, input.StorageDescriptor);
       }
       // Glue limits a table's versions, so one is kept only when its columns change.
-      const SkipArchive = isDeepStrictEqual(fromGlueColumns(old.StorageDescriptor?.Columns), table.columns);
+      const SkipArchive = isDeepStrictEqual(typesOf(old.StorageDescriptor), typesOf(input.StorageDescriptor));
       const request = {
         DatabaseName: table.database,
         TableInput: input,

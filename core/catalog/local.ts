@@ -24,7 +24,7 @@ export class LocalCatalog implements Catalog {
   async getTable(name: TableName): Promise<Table | undefined> {
     const file = (await this.#read(name))?.file;
     if (!file) return undefined;
-    const { columns, partitionColumns, storage } = file;
+    const { columns, partitionColumns, storage, comment } = file;
     return {
       database: name.database,
       name: name.name,
@@ -32,6 +32,7 @@ export class LocalCatalog implements Catalog {
       columns,
       partitionColumns,
       storage,
+      comment,
     };
   }
 

@@ -38,6 +38,11 @@ export function parseCatalogValue(text: string): string | null {
   return LIKE_NULL_PARTITION.test(text) ? unescape(text) : text;
 }
 
+/** Whether query engines give a partition's own text. Trino takes `\N` for NULL, and none undoes our escaping. */
+export function isReadAsItself(value: string): boolean {
+  return value !== '\\N' && !LIKE_NULL_PARTITION.test(value);
+}
+
 /** Readers skip a directory that starts with `_` or `.`. */
 function escapeName(name: string): string {
   return name.replace(ESCAPED_BY_HIVE, percent).replace(/^[_.]/, percent);

@@ -1,7 +1,7 @@
 import type { Batch, BatchConsumer } from '../batch/batch.ts';
 import type { ByteSink, ByteSource } from '../batch/bytes.ts';
 import type { HiveStorage } from '../batch/hive-storage.ts';
-import type { Field } from '../batch/types.ts';
+import type { Field, ScalarType } from '../batch/types.ts';
 
 export type FormatName = 'parquet' | 'text' | 'avro' | 'sequencefile';
 export type Codec = 'none' | 'gzip' | 'deflate' | 'snappy' | 'zstd';
@@ -41,6 +41,8 @@ export interface FileFormat {
   dialect?: TextDialect;
   /** The Avro record's name, or the SequenceFile's value class. */
   recordName?: string;
+  /** Parquet as Hive 2 and 3 read it: every decimal has a fixed length, and timestamps are INT96. */
+  legacy?: boolean;
 }
 
 export interface BatchWriter {
@@ -89,8 +91,10 @@ export interface Format {
   readonly compressed: Codec;
   suffix(codec: Codec): string;
   hiveStorage(format: FileFormat, fields: readonly Field[]): HiveStorage;
-  /** What a catalog table calls the columns, where the files cannot hold every name. */
-  columnNames?(fields: readonly Field[]): string[];
+  /** The columns as query engines find them in the files, where those cannot hold every name and type. */
+  storedFields?(fields: readonly Field[]): Field[];
+  /** Where it is not always so: whether query engines filter a table rightly whose files hold a column in both types. */
+  filtersAcross?(format: FileFormat, narrow: ScalarType, wide: ScalarType): boolean;
   /** With `expectedRows`, an estimate, a format that holds rows back hands the last ones to a slow sink sooner. */
   openWriter(
     format: FileFormat,

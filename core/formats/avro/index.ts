@@ -1,13 +1,13 @@
 import { evenSections } from '../byte-reader.ts';
 import type { Format } from '../format.ts';
-import { fieldNames, schemaOf } from './schema.ts';
+import { schemaOf, storedFields } from './schema.ts';
 import { openWriter } from './writer.ts';
 
 export const format: Format = {
   codecs: ['none', 'deflate', 'gzip', 'snappy', 'zstd'],
   compressed: 'deflate',
   suffix: () => '.avro',
-  columnNames: fieldNames,
+  storedFields,
 
   hiveStorage: ({ recordName }, fields) => {
     const literal = { 'avro.schema.literal': schemaOf(fields, recordName) };
@@ -17,7 +17,7 @@ export const format: Format = {
       serde: 'org.apache.hadoop.hive.serde2.avro.AvroSerDe',
       // Athena looks among the SerDe's parameters, and Hive lets the table's win.
       serdeParameters: literal,
-      tableParameters: literal,
+      tableParameters: { ...literal, classification: 'avro' },
     };
   },
 

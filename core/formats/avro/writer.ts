@@ -1,14 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import { type Batch, batchByteLength } from '../../batch/batch.ts';
 import type { ByteSink } from '../../batch/bytes.ts';
+import { createCaster } from '../../batch/cast.ts';
 import type { Column } from '../../batch/column.ts';
 import { TextBuffer } from '../../batch/render-buffer.ts';
+import { valueText } from '../../batch/render.ts';
 import type { ColumnType, Field } from '../../batch/types.ts';
 import { copyBytes, SLACK, viewOf } from '../../batch/copy-bytes.ts';
+import { shown, SluiceError } from '../../errors.ts';
 import { appendZigzag, putZigzag } from '../binary.ts';
 import type { BatchWriter, FileFormat } from '../format.ts';
+import { PROLEPTIC_KEYS } from '../proleptic.ts';
 import { CODEC_NAMES, loadAvroCodec, MAGIC, SYNC_BYTES } from './codecs.ts';
-import { schemaOf } from './schema.ts';
+import { schemaOf, storedType } from './schema.ts';
 
 const BLOCK_BYTES = 512 * 1024;
 /** The second branch of `["null", type]`, as a zigzag integer. */
@@ -25,7 +29,9 @@ export async function openWriter(
   const codecName = CODEC_NAMES[format.codec];
   const codec = await loadAvroCodec(codecName);
   const sync = randomBytes(SYNC_BYTES);
-  const encodeRows = rowEncoder(fields);
+  const stored = fields.map((field) => ({ ...field, type: storedType(field) }));
+  const toStored = createCaster(fields, stored);
+  const encodeRows = rowEncoder(stored);
   const block = new TextBuffer();
   const framed = new TextBuffer();
   let rows = 0;
@@ -35,9 +41,10 @@ export async function openWriter(
   };
 
   framed.append(MAGIC);
-  appendZigzag(framed, 2);
-  for (const text of ['avro.schema', schemaOf(fields, format.recordName), 'avro.codec', codecName])
-    appendBytes(Buffer.from(text));
+  const schema = schemaOf(fields, format.recordName);
+  const metadata = Object.entries({ 'avro.schema': schema, 'avro.codec': codecName, ...PROLEPTIC_KEYS });
+  appendZigzag(framed, metadata.length);
+  for (const text of metadata.flat()) appendBytes(Buffer.from(text));
   appendZigzag(framed, 0);
   framed.append(sync);
 
@@ -51,7 +58,8 @@ export async function openWriter(
     rows = block.length = framed.length = 0;
   };
   return {
-    async write(batch) {
+    async write(given) {
+      const batch = toStored(given);
       // No value takes twice the room that it has in a batch, its branch and lengths included.
       block.reserve(2 * batchByteLength(batch) + SLACK);
       block.length = encodeRows(batch, block.bytes, block.view, block.length);
@@ -65,7 +73,7 @@ export async function openWriter(
 function rowEncoder(
   fields: readonly Field[],
 ): (batch: Batch, bytes: Buffer, view: DataView, at: number) => number {
-  const encoders = fields.map(({ type }) => encoderOf(type));
+  const encoders = fields.map((field) => encoderOf(field, field.type));
   // Integers are most of most tables, and a call through the array costs as much as writing one.
   const integerWidths = Uint8Array.from(encoders, (encoder) =>
     encoder === putInt ? 1 : encoder === putLong ? 2 : 0,
@@ -87,13 +95,13 @@ function rowEncoder(
   };
 }
 
-function encoderOf(type: ColumnType): Encoder {
+function encoderOf(field: Field, type: ColumnType): Encoder {
   switch (type.kind) {
     case 'boolean':
       return putBoolean;
     case 'int64':
     case 'timestamp':
-      return putLong;
+      return field.storedAs === 'millis' ? millisEncoder(field) : putLong;
     case 'float32':
     case 'float64':
       return putWords;
@@ -103,7 +111,7 @@ function encoderOf(type: ColumnType): Encoder {
     case 'binary':
       return bytesEncoder();
     case 'list':
-      return listEncoder(encoderOf(type.element));
+      return listEncoder(encoderOf(field, type.element));
     default:
       return putInt;
   }
@@ -136,6 +144,21 @@ const putDecimal: Encoder = ({ words, width }, row, bytes, _view, at) => {
   for (let byte = length - 1; byte >= 0; byte--) bytes[at++] = words[first + (byte >> 2)] >> (8 * (byte & 3));
   return at;
 };
+
+function millisEncoder({ name }: Field): Encoder {
+  return (column, row, bytes, _view, at) => {
+    const { words } = column;
+    const high = Math.floor(words[row * 2 + 1] / 1000);
+    const rest = (words[row * 2 + 1] - high * 1000) * 2 ** 32 + (words[row * 2] >>> 0);
+    const low = Math.floor(rest / 1000);
+    if (low * 1000 === rest) return putZigzag(bytes, at, low | 0, high);
+    throw new SluiceError(
+      'BAD_VALUE',
+      `Column ${shown(name)} of an Avro table holds milliseconds, and the value ${shown(valueText(column, row)!)} is finer. ` +
+        'Import into a new table, with --as-parquetfile or with the column as a string.',
+    );
+  };
+}
 
 function bytesEncoder(): Encoder {
   let source: Buffer = Buffer.alloc(0);

@@ -3,25 +3,27 @@ import type { Encoding } from 'hyparquet';
 import type { SchemaElement } from 'hyparquet-writer';
 import { CompressionCodecs, Encodings, PageTypes, ParquetTypes } from 'hyparquet/src/constants.js';
 import type { Column } from '../../batch/column.ts';
-import type { Field } from '../../batch/types.ts';
+import { type Field, scalarOf } from '../../batch/types.ts';
 import { TextBuffer } from '../../batch/render-buffer.ts';
 import { shown } from '../../errors.ts';
 import { appendVarint } from '../binary.ts';
 import { type BlockCodec, MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import { Dictionary } from './dictionary.ts';
-import { bitWidth, deltaWidth, writeDelta, writeHybrid, writePlain, writeRun } from './encode.ts';
-import { type ChunkThrift, schemaPath, thriftBytes } from './footer.ts';
+import { bitWidth, writeHybrid, writePlain, writeRun } from './encode.ts';
+import { type ChunkThrift, thriftBytes } from './footer.ts';
 import { LIST_VALUE_LEVEL, PageBuffer } from './page-buffer.ts';
+import { schemaPath } from './schema.ts';
 import { scratchInts } from './scratch.ts';
+import { compressLongs, storeAsLiteral } from './snappy.ts';
 import { Statistics } from './statistics.ts';
 
 const PAGE_LEVELS = 32_768;
-/** Fewer values than this are cheaper plain than with a delta header and a padded last block. */
-const FEWEST_DELTAS = 256;
 /** A dictionary is judged on its first values. Among these, 65,000 evenly spread ones repeat 1.5% of the time. */
 const TRIAL_VALUES = 2048;
 const FEWEST_REPEATS = 0.015;
 const FEWEST_TRIAL_VALUES = 64;
+/** Values that come only in runs shorter than this, as sorted keys do, soon fill a dictionary, and compress well without. */
+const SHORTEST_USEFUL_RUN = 8;
 
 const SNAPPY = CompressionCodecs.indexOf('SNAPPY');
 const LEAST_SAVING = 0.1;
@@ -35,6 +37,7 @@ const scratch = scratchInts();
 export interface ChunkSettings {
   codec: BlockCodec;
   codecId: number;
+  legacy: boolean;
   /** The finished pages of all columns, in the order that they were finished. */
   pages: TextBuffer;
   pageBytes: number;
@@ -51,9 +54,8 @@ export interface Chunk {
 export class ColumnWriter {
   private readonly settings: ChunkSettings;
   private readonly path: SchemaElement[];
-  private readonly element: SchemaElement;
+  readonly element: SchemaElement;
   private readonly isList: boolean;
-  private readonly isInteger: boolean;
   private readonly pending: PageBuffer;
   private readonly dictionary: Dictionary;
   private chunk = new ChunkState();
@@ -61,12 +63,10 @@ export class ColumnWriter {
 
   constructor(field: Field, settings: ChunkSettings) {
     this.settings = settings;
-    this.path = schemaPath(field);
+    this.path = schemaPath(field, settings.legacy);
     this.element = this.path[this.path.length - 1];
     this.isList = field.type.kind === 'list';
-    this.isInteger = this.element.type === 'INT32' || this.element.type === 'INT64';
-    const scalar = field.type.kind === 'list' ? field.type.element : field.type;
-    const stored = this.element.type === 'INT32' ? ({ kind: 'int32' } as const) : scalar;
+    const stored = this.element.type === 'INT32' ? ({ kind: 'int32' } as const) : scalarOf(field.type);
     this.pending = new PageBuffer(stored);
     this.dictionary = new Dictionary(stored, settings.dictionaryBytes);
   }
@@ -104,9 +104,9 @@ export class ColumnWriter {
     if (size > 0) {
       chunk.statistics.include(entries, size);
       page.length = 0;
-      writePlain(page, entries, size, element.type_length ?? 0);
+      writePlain(page, entries, size, element);
       const header = { field_1: size, field_2: Encodings.indexOf('PLAIN_DICTIONARY') };
-      chunk.pages.unshift(this.storePage('DICTIONARY_PAGE', { field_7: header }));
+      chunk.pages.unshift(this.storePage({ field_7: header }));
     }
     const metadata: ChunkThrift = {
       field_1: ParquetTypes.findIndex((type) => type === element.type),
@@ -138,7 +138,7 @@ export class ColumnWriter {
     const encoding = writeValues();
     const rle = Encodings.indexOf('RLE');
     const header = { field_1: levels, field_2: Encodings.indexOf(encoding), field_3: rle, field_4: rle };
-    chunk.pages.push(this.storePage('DATA_PAGE', { field_5: header }));
+    chunk.pages.push(this.storePage({ field_5: header }, encoding));
     chunk.encodings.add(encoding);
     chunk.levels += levels;
     chunk.statistics.nulls += levels - pending.count;
@@ -157,9 +157,7 @@ export class ColumnWriter {
       chunk.usesDictionary = false;
     }
     chunk.statistics.include(values, count);
-    if (this.isInteger && count >= FEWEST_DELTAS && writeDelta(page, values, count))
-      return 'DELTA_BINARY_PACKED';
-    writePlain(page, values, count, this.element.type_length ?? 0);
+    writePlain(page, values, count, this.element);
     return 'PLAIN';
   }
 
@@ -171,30 +169,34 @@ export class ColumnWriter {
     if (!dictionary.lookUp(values, 0, trial, indexes)) return false;
     if (trial >= FEWEST_TRIAL_VALUES || (isLast && trial > 0)) {
       if (trial - dictionary.size < trial * FEWEST_REPEATS) return false;
-      const mayDelta = this.isInteger && trial >= FEWEST_DELTAS;
-      // Sorted keys repeat too, but their steps are narrower than their indexes.
-      if (mayDelta && deltaWidth(values, trial) < bitWidth(dictionary.size - 1)) return false;
+      const hasShortRuns = values.width > 0 && dictionary.size * SHORTEST_USEFUL_RUN > TRIAL_VALUES;
+      if (hasShortRuns && neverFalls(indexes, trial)) return false;
     }
     return dictionary.lookUp(values, trial, count, indexes);
   }
 
   /** Snappy is at its slowest where it finds least, so after a page that hardly shrank, the next few are only framed. */
-  private compress(maySkip: boolean): Uint8Array[] {
+  private compress(encoding: Encoding | undefined): Uint8Array[] {
     const { codec, codecId } = this.settings;
     const bytes = page.contents();
-    if (!maySkip || codecId !== SNAPPY || bytes.length < SMALLEST_SKIPPED) return [codec.compress(bytes)];
-    if (this.pagesToSkip-- > 0) return [snappyLiteralHeader(bytes.length), bytes];
+    if (!encoding || codecId !== SNAPPY || bytes.length < SMALLEST_SKIPPED) return [codec.compress(bytes)];
+    const { count } = this.pending;
+    const isLongs = encoding === 'PLAIN' && this.element.type === 'INT64' && count * 16 > bytes.length;
+    const longs = isLongs && compressLongs(page, count);
+    if (longs) return longs;
+    if (this.pagesToSkip-- > 0) return storeAsLiteral(bytes);
     const compressed = codec.compress(bytes);
     if (compressed.length > bytes.length * (1 - LEAST_SAVING)) this.pagesToSkip = PAGES_SKIPPED;
     return [compressed];
   }
 
-  private storePage(type: 'DATA_PAGE' | 'DICTIONARY_PAGE', typeHeader: object): [number, number] {
+  /** `encoding` is that of a data page's values. */
+  private storePage(typeHeader: object, encoding?: Encoding): [number, number] {
     const { pages } = this.settings;
     if (page.length > MAX_BLOCK_BYTES) throw tooLarge(`A value of column ${shown(this.path[0].name)}`);
-    const body = this.compress(type === 'DATA_PAGE');
+    const body = this.compress(encoding);
     const header = thriftBytes({
-      field_1: PageTypes.indexOf(type),
+      field_1: PageTypes.indexOf(encoding ? 'DATA_PAGE' : 'DICTIONARY_PAGE'),
       field_2: page.length,
       field_3: body.reduce((sum, part) => sum + part.length, 0),
       field_4: body.reduce((sum, part) => crc32(part, sum), 0) | 0,
@@ -219,15 +221,9 @@ class ChunkState {
   compressedBytes = 0;
 }
 
-/** Makes the bytes that follow it a Snappy block of one literal: their count, then a tag for a three- or four-byte length. */
-function snappyLiteralHeader(length: number): Buffer {
-  const header = new TextBuffer(16);
-  const lengthBytes = length > 2 ** 24 ? 4 : 3;
-  appendVarint(header, length);
-  header.appendByte((59 + lengthBytes) << 2);
-  header.view.setInt32(header.length, length - 1, true);
-  header.length += lengthBytes;
-  return header.contents();
+function neverFalls(indexes: Int32Array, count: number): boolean {
+  for (let at = 1; at < count; at++) if (indexes[at] < indexes[at - 1]) return false;
+  return true;
 }
 
 function writeIndexes(indexes: Int32Array, count: number, size: number): Encoding {

@@ -5,16 +5,17 @@ import { ConvertedTypes, FieldRepetitionTypes, ParquetTypes } from 'hyparquet/sr
 import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { logicalType } from 'hyparquet-writer/src/metadata.js';
 import { serializeTCompactProtocol, ThriftStruct } from 'hyparquet-writer/src/thrift.js';
-import { type Field, MAX_INT64_DECIMAL_PRECISION, type ScalarType } from '../../batch/types.ts';
+import type { Field } from '../../batch/types.ts';
 import { TextBuffer } from '../../batch/render-buffer.ts';
 import { appendVarint } from '../binary.ts';
+import { PROLEPTIC_KEYS } from '../proleptic.ts';
+import { schemaPath } from './schema.ts';
 
 export const MAGIC = Buffer.from('PAR1');
 
 /** In the form that parquet-java must be able to parse before it trusts statistics. */
 export const CREATED_BY = 'sluice version 1 (build 1)';
 
-const MAX_INT32_DECIMAL_PRECISION = 9;
 const THRIFT = { TRUE: 1, BYTE: 3, LIST: 9, STRUCT: 12 };
 
 /** ColumnMetaData. */
@@ -39,72 +40,17 @@ export function thriftBytes(struct: Record<`field_${number}`, unknown>): Uint8Ar
   return serializer.getBytes();
 }
 
-/** The schema elements of one field, from the top down to the one that holds its values. */
-export function schemaPath({ name, type }: Field): SchemaElement[] {
-  if (type.kind !== 'list') return [{ name, repetition_type: 'OPTIONAL', ...storageOf(type) }];
-  return [
-    {
-      name,
-      repetition_type: 'OPTIONAL',
-      num_children: 1,
-      converted_type: 'LIST',
-      logical_type: { type: 'LIST' },
-    },
-    { name: 'list', repetition_type: 'REPEATED', num_children: 1 },
-    ...schemaPath({ name: 'element', type: type.element }),
-  ];
-}
-
-function storageOf(type: ScalarType): Omit<SchemaElement, 'name'> {
-  switch (type.kind) {
-    case 'boolean':
-      return { type: 'BOOLEAN' };
-    case 'int8':
-    case 'int16': {
-      const bitWidth = type.kind === 'int8' ? 8 : 16;
-      const logical_type = { type: 'INTEGER', bitWidth, isSigned: true } as const;
-      return { type: 'INT32', converted_type: `INT_${bitWidth}`, logical_type };
-    }
-    case 'int32':
-      return { type: 'INT32' };
-    case 'int64':
-      return { type: 'INT64' };
-    case 'float32':
-      return { type: 'FLOAT' };
-    case 'float64':
-      return { type: 'DOUBLE' };
-    case 'date':
-      return { type: 'INT32', converted_type: 'DATE', logical_type: { type: 'DATE' } };
-    case 'timestamp': {
-      // The format asks for the converted type on wall-clock readings too, for readers that know no other.
-      const logical_type = { type: 'TIMESTAMP', isAdjustedToUTC: type.utc, unit: 'MICROS' } as const;
-      return { type: 'INT64', converted_type: 'TIMESTAMP_MICROS', logical_type };
-    }
-    case 'string':
-      return { type: 'BYTE_ARRAY', converted_type: 'UTF8', logical_type: { type: 'STRING' } };
-    case 'binary':
-      return { type: 'BYTE_ARRAY' };
-    case 'decimal': {
-      const { precision, scale } = type;
-      const logical_type = { type: 'DECIMAL', precision, scale } as const;
-      const decimal = { converted_type: 'DECIMAL', precision, scale, logical_type } as const;
-      if (precision <= MAX_INT32_DECIMAL_PRECISION) return { ...decimal, type: 'INT32' };
-      if (precision <= MAX_INT64_DECIMAL_PRECISION) return { ...decimal, type: 'INT64' };
-      const type_length = Math.ceil((precision * Math.log2(10) + 1) / 8);
-      return { ...decimal, type: 'FIXED_LEN_BYTE_ARRAY', type_length };
-    }
-  }
-}
-
 /** Gathers a file's metadata. Row groups are kept serialized, which is a tenth of their size as objects. */
 export class Footer {
   private readonly fields: readonly Field[];
+  private readonly legacy: boolean;
   private readonly rowGroups = new TextBuffer();
   private rowGroupCount = 0;
   private rows = 0;
 
-  constructor(fields: readonly Field[]) {
+  constructor(fields: readonly Field[], legacy: boolean) {
     this.fields = fields;
+    this.legacy = legacy;
   }
 
   /** The chunks lie one after another from `start`, wherever their own offsets say that they once lay. */
@@ -136,7 +82,8 @@ export class Footer {
   writeTo(out: TextBuffer): void {
     const start = out.length;
     const { fields, rowGroupCount } = this;
-    const schema = [{ name: 'schema', num_children: fields.length }, ...fields.flatMap(schemaPath)];
+    const elements = fields.flatMap((field) => schemaPath(field, this.legacy));
+    const schema = [{ name: 'schema', num_children: fields.length }, ...elements];
     const head = thriftBytes({ field_1: 1, field_2: schema.map(elementThrift), field_3: BigInt(this.rows) });
     // Field 4, the list of row groups, takes the place of the byte that ends the structure.
     out.append(head.subarray(0, -1));
@@ -144,10 +91,10 @@ export class Footer {
     if (rowGroupCount >= 15) appendVarint(out, rowGroupCount);
     out.append(this.rowGroups.contents());
     // Thrift stores each field's distance from the one before, so these are 5 to 7: key_value_metadata,
-    // created_by and column_orders. Without the key, Hive takes dates before 1582 for Julian ones.
+    // created_by and column_orders.
     out.append(
       thriftBytes({
-        field_1: [{ field_1: 'writer.date.proleptic', field_2: 'true' }],
+        field_1: Object.entries(PROLEPTIC_KEYS).map(([field_1, field_2]) => ({ field_1, field_2 })),
         field_2: CREATED_BY,
         field_3: fields.map(() => ({ field_1: {} })),
       }),

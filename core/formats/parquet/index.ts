@@ -1,4 +1,5 @@
 import type { Format } from '../format.ts';
+import { filtersAcross } from './schema.ts';
 
 // Reading and writing load apart, so that an import does not wait for the reader's code.
 const reader = () => import('./reader.ts');
@@ -14,8 +15,9 @@ export const format: Format = {
     serdeParameters: { 'serialization.format': '1' },
     tableParameters: { classification: 'parquet' },
   }),
-  openWriter: async ({ codec }, fields, sink, expectedRows) =>
-    (await import('./writer.ts')).openParquetWriter(codec, fields, sink, { expectedRows }),
+  filtersAcross: ({ legacy = false }, narrow, wide) => filtersAcross(narrow, wide, legacy),
+  openWriter: async (fileFormat, fields, sink, expectedRows) =>
+    (await import('./writer.ts')).openParquetWriter(fileFormat, fields, sink, { expectedRows }),
   readFields: async (file) => (await reader()).readFields(file),
   sections: async (file, _format, bytes) => (await reader()).sections(file, bytes),
   read: async (file, request, consume) => (await reader()).read(file, request, consume),

@@ -34,10 +34,10 @@ export interface RowGroup {
   /** Undefined where the file gives none that can be trusted, or has no such column, or only NULLs in it. */
   bounds(column: string): Bounds | undefined;
   /**
-   * Appends the row group to a file, after the rows written so far: as its bytes, unless only some rows are kept.
+   * Appends the row group to a file, after the rows written so far: as its bytes, where they will do.
    * It answers false, having written nothing, unless Sluice wrote it with the writer's own columns and codec.
    */
-  copyTo(writer: ParquetWriter, kept?: KeptRows): Promise<boolean>;
+  copyTo(writer: ParquetWriter, kept: KeptRows): Promise<boolean>;
 }
 
 /** The parts of FileMetaData that are needed as stored, by their field numbers. */
@@ -78,8 +78,10 @@ export async function listRowGroups(file: ByteSource): Promise<{ fields: Field[]
       },
       async copyTo(writer, kept) {
         const hasCodec = chunks.every(({ metadata }) => metadata.codec === PARQUET_CODECS[writer.codec]);
-        if (!isOurs || !hasCodec || !sameFields(fields, writer.fields)) return false;
-        if (kept && kept.rows < rows) await writeKept(file, group, columns, kept, writer);
+        if (!isOurs || !hasCodec || !sameColumns(columns, writer)) return false;
+        // Earlier releases wrote delta pages, which some readers get wrong.
+        const hasDeltas = chunks.some(({ metadata }) => metadata.encodings.includes('DELTA_BINARY_PACKED'));
+        if (hasDeltas || kept.rows < rows) await writeKept(file, group, columns, kept, writer);
         else await writer.writeEncoded(stored, rows, piecesOf(file, start, end));
         return true;
       },
@@ -115,10 +117,16 @@ function boundOf(column: StoredColumn, bytes: Uint8Array | undefined): Value {
   return getValue(value, 0);
 }
 
-function sameFields(left: readonly Field[], right: readonly Field[]): boolean {
+/** INT96 does not say whether it is an instant, so it stands for both kinds of timestamp. */
+function sameColumns(stored: readonly StoredColumn[], { fields, columns }: ParquetWriter): boolean {
   return (
-    left.length === right.length &&
-    left.every(({ name, type }, index) => name === right[index].name && sameType(type, right[index].type))
+    stored.length === fields.length &&
+    stored.every(({ field, element }, index) => {
+      const { name, type } = fields[index];
+      if (field.name !== name || element.type !== columns[index].element.type) return false;
+      if (element.type !== 'INT96') return sameType(field.type, type);
+      return (field.type.kind === 'list') === (type.kind === 'list');
+    })
   );
 }
 

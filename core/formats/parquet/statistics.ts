@@ -40,7 +40,8 @@ export class Statistics {
   toThrift(element: SchemaElement): object {
     const null_count = BigInt(this.nulls);
     // Spark and DuckDB sort NaN last, so bounds that left it out would make their filters skip it.
-    if (this.hasNaN) return unconvertStatistics({ null_count }, element);
+    // INT96 has no order that readers agree on.
+    if (this.hasNaN || element.type === 'INT96') return unconvertStatistics({ null_count }, element);
     const min_value = stated(this.min, element, -0);
     const max_value = stated(this.max, element, 0);
     const thrift = unconvertStatistics({ null_count, min_value, max_value }, element, BOUND_BYTES);

@@ -4,7 +4,7 @@ import type { ByteSink } from '../../batch/bytes.ts';
 import type { Field } from '../../batch/types.ts';
 import { TextBuffer } from '../../batch/render-buffer.ts';
 import { type BlockCodec, loadCodec } from '../compression.ts';
-import type { BatchWriter, Codec } from '../format.ts';
+import type { BatchWriter, Codec, FileFormat } from '../format.ts';
 import { PARQUET_CODECS } from './codecs.ts';
 import { type Chunk, type ChunkSettings, ColumnWriter } from './column-writer.ts';
 import { type ChunkThrift, Footer, MAGIC } from './footer.ts';
@@ -24,6 +24,8 @@ const DICTIONARY_BUDGET = 12 * MB;
 const SLICE_ROWS = 4096;
 const WRITE_BYTES = MB;
 
+type ParquetFormat = Pick<FileFormat, 'codec' | 'legacy'>;
+
 interface WriterOptions {
   /** How many files are open at once, and must share one file's memory. */
   sharers?: number;
@@ -32,14 +34,14 @@ interface WriterOptions {
 }
 
 export async function openParquetWriter(
-  codec: Codec,
+  format: ParquetFormat,
   fields: readonly Field[],
   sink: ByteSink,
   options: WriterOptions = {},
 ): Promise<ParquetWriter> {
   return new ParquetWriter(
-    await loadCodec(codec === 'deflate' ? 'gzip' : codec),
-    codec,
+    await loadCodec(format.codec === 'deflate' ? 'gzip' : format.codec),
+    format,
     fields,
     sink,
     options,
@@ -49,8 +51,9 @@ export async function openParquetWriter(
 export class ParquetWriter implements BatchWriter {
   readonly codec: Codec;
   readonly fields: readonly Field[];
+  readonly columns: readonly ColumnWriter[];
+  private readonly legacy: boolean;
   private sink: ByteSink;
-  private readonly columns: ColumnWriter[];
   private footer: Footer;
   private readonly groupBytes: number;
   private readonly writeBytes: number;
@@ -63,7 +66,7 @@ export class ParquetWriter implements BatchWriter {
 
   constructor(
     compressor: BlockCodec,
-    codec: Codec,
+    { codec, legacy = false }: ParquetFormat,
     fields: readonly Field[],
     sink: ByteSink,
     { sharers = 1, expectedRows = 0 }: WriterOptions,
@@ -72,24 +75,26 @@ export class ParquetWriter implements BatchWriter {
     this.groupBytes = Math.ceil(ROW_GROUP_BYTES / MB / sharers) * MB;
     this.writeBytes = WRITE_BYTES / sharers;
     this.codec = codec;
+    this.legacy = legacy;
     this.fields = fields;
     this.sink = sink;
     const settings: ChunkSettings = {
       codec: compressor,
       codecId: CompressionCodecs.indexOf(PARQUET_CODECS[codec]),
+      legacy,
       pages: this.pages,
       pageBytes: Math.min(256 * KB, PAGE_BUDGET / sharers / fields.length),
       dictionaryBytes: Math.min(2 * MB, DICTIONARY_BUDGET / sharers / fields.length),
     };
     this.columns = fields.map((field) => new ColumnWriter(field, settings));
-    this.footer = new Footer(fields);
+    this.footer = new Footer(fields, legacy);
     this.out.append(MAGIC);
   }
 
   /** After `finish`, goes on to another file of the same columns, with the buffers that it has. */
   beginFile(sink: ByteSink): void {
     this.sink = sink;
-    this.footer = new Footer(this.fields);
+    this.footer = new Footer(this.fields, this.legacy);
     this.written = 0;
     this.out.append(MAGIC);
   }

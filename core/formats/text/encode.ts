@@ -33,15 +33,14 @@ export class RowEncoder {
   private readonly oneColumn: boolean;
   private atFileStart = true;
 
-  /** Without `lines`, rows get no line separator. */
+  /** Without `lines`, rows get no line separator, and a line break in a value needs no escape. */
   constructor(dialect: TextDialect, fields: readonly Field[], { lines = true } = {}) {
     this.dialect = dialect;
-    this.syntax = new Syntax(dialect);
+    this.syntax = new Syntax(dialect, { lines });
     this.oneColumn = fields.length === 1;
-    const lineEnd = lines ? this.syntax.delimiters[LINE] : Buffer.alloc(0);
     this.encoders = fields.map((field, index) => {
       const token = Buffer.from(dialect[nullOption(dialect, field)]);
-      const ending = index === fields.length - 1 ? lineEnd : this.syntax.delimiters[FIELD];
+      const ending = this.syntax.delimiters[index === fields.length - 1 ? LINE : FIELD];
       return {
         render: this.fieldRenderer(field, token, index === 0),
         nullText: dialect.style === 'hive' ? token : this.sqoopNull(token),

@@ -24,7 +24,10 @@ export const format: Format = {
     inputFormat: 'org.apache.hadoop.mapred.TextInputFormat',
     outputFormat: 'org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat',
     ...serdeOf(dialect, fields),
-    tableParameters: {},
+    tableParameters: {
+      classification: 'csv',
+      ...(dialect?.headerLines && { 'skip.header.line.count': String(dialect.headerLines) }),
+    },
   }),
 
   async openWriter(fileFormat, fields, sink) {

@@ -7,7 +7,7 @@ import { SluiceError } from '../../errors.ts';
 import type { TextDialect } from '../format.ts';
 import { escapeOf, NONE } from './dialect.ts';
 import type { Protector } from './quoting.ts';
-import { CR, ESCAPE, LF, PLAIN, type Syntax } from './syntax.ts';
+import { CR, ESCAPE, LF, LINE, PLAIN, type Syntax } from './syntax.ts';
 
 // The text of catalog tables, as Hive's LazySimpleSerDe reads it.
 
@@ -90,7 +90,8 @@ export function escaper(syntax: Syntax, token: Buffer, isString: boolean, listSe
     for (let at = 0; at < value.length; at++) {
       const byte = value[at];
       if (at === alsoEscaped || isSpecial(byte)) out.appendByte(escape!);
-      out.appendByte(byte === LF ? LETTER_N : byte === CR ? LETTER_R : byte);
+      if (syntax.roles[byte] === LINE) out.appendByte(byte === LF ? LETTER_N : LETTER_R);
+      else out.appendByte(byte);
     }
   };
   return (value, out, startsWithBom) => {

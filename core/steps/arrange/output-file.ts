@@ -58,8 +58,7 @@ export class OutputFile implements RowWriter<NewFile[]> {
     this.parquet?.beginFile(this.upload);
     if (this.parquet) return (this.writer = this.parquet);
     const { openParquetWriter } = await import('../../formats/parquet/writer.ts');
-    return (this.writer = this.parquet =
-      await openParquetWriter(format.codec, fields, this.upload, { sharers }));
+    return (this.writer = this.parquet = await openParquetWriter(format, fields, this.upload, { sharers }));
   }
 
   /** The batch has the layout's columns. */

@@ -10,7 +10,7 @@ import { DECLARED_NOTE, partitionOf, type TargetPlan } from './target.ts';
 
 /** Commits every branch. False if time ran out first, and it must be called again. */
 export async function commitImport(run: ImportRun, state: ImportState): Promise<boolean> {
-  const proposals = state.plan.branches.map((_, branch) => proposalFor(state, branch));
+  const proposals = state.plan.branches.map((_, branch) => proposalFor(run, state, branch));
   if ((await commitRun(decisionOf(run, state), proposals, deadlineOf(run))) === 'unfinished') return false;
   await removeSpills(state);
   return true;
@@ -47,7 +47,7 @@ export function rowsWritten({ done }: ImportState, branch: number): number {
   return sumOf(done, (split) => split.branches[branch].rows);
 }
 
-function proposalFor(state: ImportState, branch: number): Proposal {
+function proposalFor({ startedMs }: ImportRun, state: ImportState, branch: number): Proposal {
   const { plan, done, failed } = state;
   const { target } = plan.branches[branch];
   const { add, remove } = changesOf(state, branch);
@@ -57,6 +57,7 @@ function proposalFor(state: ImportState, branch: number): Proposal {
   // The keys seen in the overlap window are kept once, with the job's own target.
   const seen = branch === 0 ? done.flatMap((split) => split.sighting?.file ?? []) : [];
   const outdated = branch === 0 && watermark ? watermark.outdated : [];
+  const load = { startedMs, rows: rowsWritten(state, branch) };
   return {
     location: target.location,
     run: plan.name,
@@ -66,7 +67,7 @@ function proposalFor(state: ImportState, branch: number): Proposal {
     remove: [...remove, ...outdated].map(({ key, etag }) => ({ key, etag })),
     claims: claimsOf(target, written),
     ...notesFor(state, branch, watermark?.notes),
-    table: target.table && { ...target.table, addPartitions: written, dropPartitions: emptied },
+    table: target.table && { ...target.table, addPartitions: written, dropPartitions: emptied, load },
   };
 }
 

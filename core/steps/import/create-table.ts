@@ -3,6 +3,7 @@ import type { ImportJob } from '../../job/schema.ts';
 import type { Context } from '../context.ts';
 import { newRunId, RunFiles } from '../run-files.ts';
 import { sourceOf } from './plan.ts';
+import { describeForTables } from './table-source.ts';
 import { findTarget, planTarget } from './target.ts';
 
 /** Registers an empty table with a source's columns, as a commit with no files. A table that exists is left alone. */
@@ -11,14 +12,15 @@ export async function createTable(
   context: Context,
 ): Promise<{ table: string; location: string }> {
   const run = newRunId();
-  const { fields } = await context.sessions.use(await context.connection(job.from), (session) =>
-    session.describe(sourceOf(job)),
-  );
   const found = await findTarget(
     { ...job.to, table: job.to?.table ?? {}, mode: 'append' },
     job.from.table,
     context,
     true,
+  );
+  const { fields, comment } = await context.sessions.use(
+    await context.connection(job.from),
+    async (session) => describeForTables(session, await session.describe(sourceOf(job)), [found]),
   );
   const { location } = found.dataset;
   if (!found.catalog?.existing) {
@@ -26,6 +28,7 @@ export async function createTable(
       run,
       appendByDefault: true,
       onlyAppend: true,
+      comment,
     });
     const decision = { store: context.home, key: new RunFiles(context.home, run).keptKey('decision') };
     const change = table && { ...table, addPartitions: [], dropPartitions: [] };

@@ -2,10 +2,13 @@ import type { Batch } from '../../batch/batch.ts';
 import { indexOfField } from '../../batch/types.ts';
 import { countCharacters } from '../../batch/values.ts';
 import { shown, SluiceError } from '../../errors.ts';
+import { createMisreadCheck } from './misread.ts';
 import type { TargetPlan } from './target.ts';
 
 /** Query engines cut a value to its column's declared length without a word, so a longer one fails the run. */
-export function createLengthCheck({ table, fields }: TargetPlan): (batch: Batch) => Batch {
+export function createLengthCheck(target: TargetPlan): (batch: Batch) => Batch {
+  const { table, fields } = target;
+  const refuseMisread = createMisreadCheck(target);
   const { columns = [], partitionColumns = [] } = table?.table ?? {};
   const declared = [
     ...columns.map((column, index) => ({ ...column, index })),
@@ -25,6 +28,7 @@ export function createLengthCheck({ table, fields }: TargetPlan): (batch: Batch)
         throw new SluiceError('BAD_VALUE', `${problem} Widen the column, or make it a string.`);
       }
     }
+    refuseMisread(batch);
     return batch;
   };
 }

@@ -1,6 +1,6 @@
-import { type Field, indexOfField } from '../../batch/types.ts';
-import type { TableColumn } from '../../catalog/catalog.ts';
-import { parseHiveType } from '../../catalog/names.ts';
+import { type Field, indexOfField, scalarOf } from '../../batch/types.ts';
+import type { Table, TableColumn } from '../../catalog/catalog.ts';
+import { hiveType, parseHiveType } from '../../catalog/names.ts';
 import { parsePartitionDirectory } from '../../catalog/partition-path.ts';
 import type { DataFile, DatasetState, Layout, PartitionKey } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
@@ -29,20 +29,24 @@ export async function existingLayout({ dataset, catalog }: FoundTarget): Promise
       table?.columns
         .slice(layout.fields.length)
         .filter(({ name }) => indexOfField(layout.fields, name) < 0) ?? [];
-    return { ...layout, fields: [...layout.fields, ...added.map(toField)] };
+    return { ...layout, fields: [...layout.fields, ...added.map((column) => fieldOf(table!, column))] };
   }
   const { detectFormat, formatOfStorage } = await import('../../formats/detect.ts');
   if (table) {
     const partitions = table.partitionColumns.map((column) => ({
       ...layout?.partitions[indexOfField(layout.partitions, column.name)],
       name: column.name,
-      field: toField(column),
+      field: { name: column.name, type: parseHiveType(column.type) },
     }));
+    const format = { ...formatOfStorage(table.storage), legacy: layout?.format.legacy };
+    // The record knows what the catalog's types cannot say, such as which timestamps are instants.
+    const recorded = layout?.format.name === format.name ? layout.fields : [];
+    const stored = (await loadFormat(format.name)).storedFields?.(recorded) ?? recorded;
     const known = (column: TableColumn): Field => {
-      const [field, recorded] = [toField(column), layout?.fields[indexOfField(layout.fields, column.name)]];
-      return recorded?.type.kind === 'timestamp' && field.type.kind === 'timestamp' ? recorded : field;
+      const [field, index] = [fieldOf(table, column), indexOfField(stored, column.name)];
+      return index >= 0 && hiveType(stored[index].type) === hiveType(field.type) ? recorded[index] : field;
     };
-    return { format: formatOfStorage(table.storage), fields: table.columns.map(known), partitions };
+    return { format, fields: table.columns.map(known), partitions };
   }
   const newest = newestOf(files);
   if (!newest) return undefined;
@@ -82,6 +86,14 @@ function newestOf(files: DataFile[]): DataFile | undefined {
   return files.filter((file) => file.size > 0).sort((a, b) => b.modifiedMs - a.modifiedMs)[0];
 }
 
-function toField({ name, type }: TableColumn): Field {
-  return { name, type: parseHiveType(type) };
+/** An Avro table's timestamps are in milliseconds, unless its owner's schema says otherwise. */
+function fieldOf({ storage }: Table, { name, type }: TableColumn): Field {
+  const field = { name, type: parseHiveType(type) };
+  if (!storage.serde.endsWith('.AvroSerDe') || scalarOf(field.type).kind !== 'timestamp') return field;
+  const schema = { ...storage.serdeParameters, ...storage.tableParameters }['avro.schema.literal'];
+  const { fields = [] }: { fields?: { name: string; type: unknown }[] } = JSON.parse(schema ?? '{}');
+  const inMicros = JSON.stringify(fields[indexOfField(fields, name)]?.type ?? '').includes(
+    'timestamp-micros',
+  );
+  return inMicros ? field : { ...field, storedAs: 'millis' };
 }

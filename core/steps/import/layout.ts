@@ -1,12 +1,20 @@
 import { widens } from '../../batch/cast.ts';
-import { type ColumnType, type Field, indexOfField, JDBC, sameType, typeName } from '../../batch/types.ts';
-import type { Table, TableColumn } from '../../catalog/catalog.ts';
-import { hiveType, parseHiveType, tableColumns } from '../../catalog/names.ts';
-import type { Layout } from '../../dataset/record.ts';
+import {
+  type ColumnType,
+  type Field,
+  indexOfField,
+  JDBC,
+  sameType,
+  scalarOf,
+  typeName,
+} from '../../batch/types.ts';
+import type { Comments } from '../../catalog/comments.ts';
+import { hiveType, parseHiveType } from '../../catalog/names.ts';
+import { isQueried } from '../../catalog/registry.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { FileFormat } from '../../formats/format.ts';
 import { loadFormat } from '../../formats/registry.ts';
-import type { Target } from '../../job/schema.ts';
+import { withAvroTimestamps } from './avro-timestamps.ts';
 import { type ExistingLayout, existingLayout, requireSameSeparator } from './existing-layout.ts';
 import { choosePartitions } from './partitions.ts';
 import type { FoundTarget, TargetPlan } from './target.ts';
@@ -22,13 +30,19 @@ export interface Replacing {
   declared: boolean;
 }
 
+interface Choice extends Pick<TargetPlan, 'layout' | 'fields' | 'incoming' | 'fixed' | 'mergeKey'> {
+  /** For a catalog table: of each of the layout's fields, and then each partition. */
+  comments?: Comments['columns'];
+}
+
 /** The format, columns and partitions of a dataset after the run. Refuses whatever would misread its old files. */
 export async function chooseLayout(
   found: FoundTarget,
-  incoming: readonly Field[],
+  described: readonly Field[],
   { replacesAll, recreate, declared }: Replacing,
-): Promise<Pick<TargetPlan, 'layout' | 'fields' | 'incoming' | 'fixed' | 'mergeKey'>> {
+): Promise<Choice> {
   const { to, dataset, catalog } = found;
+  const incoming = described.map(({ comment: _comment, fractionDigits: _digits, ...field }) => field);
   if (incoming.length > MAX_COLUMNS) {
     throw new SluiceError(
       'LIMIT',
@@ -45,19 +59,30 @@ export async function chooseLayout(
   const inFiles = typed.filter((field) => !inDirectories.some(({ name }) => name === field.name));
   if (inFiles.length === 0)
     throw new SluiceError('USAGE', 'Every column is a partition, which leaves none for the files.');
-  const format = await chooseFormat(found, old, binding);
+  const format = withLegacy(found, await chooseFormat(found, old, binding), old, replacesAll);
   const byPosition =
     format.dialect !== undefined && !to.table?.mustExist && partitions.every(({ column }) => !column);
   const renames =
     declared && old?.fields ? declaredNames(old.fields, inFiles, byPosition, dataset.location) : undefined;
   const rename = (field: Field): Field => ({ ...field, name: renames?.get(field.name) ?? field.name });
-  const fields =
-    binding && old.fields ? evolve(old.fields, inFiles.map(rename), declared, dataset.location) : inFiles;
+  const kept = binding ? old.fields : undefined;
+  const { filtersAcross } = await loadFormat(format.name);
+  const mayWiden = (from: ColumnType, into: ColumnType): boolean =>
+    widens(from, into) &&
+    readsAs(from, into) &&
+    !(
+      catalog &&
+      isQueried(catalog.warehouse) &&
+      filtersAcross?.(format, scalarOf(from), scalarOf(into)) === false
+    );
+  const evolved = kept ? evolve(kept, inFiles.map(rename), declared, mayWiden, dataset.location) : inFiles;
+  const source = described.map(rename);
+  const fields = format.name === 'avro' ? withAvroTimestamps(found, evolved, kept ?? [], source) : evolved;
   if (binding && !old.fields && format.dialect) await requireSameSeparator(dataset, format, fields.length);
   const all = [...fields, ...inDirectories];
   const mergeKey = to.mergeKey?.map((name) => {
-    const source = incoming[indexOfField(incoming, name)];
-    if (source) return all[indexOfField(all, rename(source).name)].name;
+    const index = indexOfField(incoming, name);
+    if (index >= 0) return all[indexOfField(all, source[index].name)].name;
     throw new SluiceError(
       'USAGE',
       `--merge-key names ${shown(name)}, which is not among the imported columns.`,
@@ -69,37 +94,8 @@ export async function chooseLayout(
     incoming: incoming.map(rename),
     fixed,
     mergeKey,
-  };
-}
-
-/** The catalog's entry for a layout. */
-export async function tableFor(
-  { name, existing }: NonNullable<FoundTarget['catalog']>,
-  location: string,
-  { format, fields, partitions }: Layout,
-  to: Target,
-): Promise<Table> {
-  const asked = Object.entries(to.table?.columnTypes ?? {}).map(([column, type]) => ({ name: column, type }));
-  const spellings = [...asked, ...(existing?.columns ?? []), ...(existing?.partitionColumns ?? [])];
-  // Keeps a varchar(20) from turning into a string.
-  const spelled = (column: TableColumn): TableColumn => {
-    const type = spellings[indexOfField(spellings, column.name)]?.type.toLowerCase().replace(/\s/g, '');
-    return type?.includes('char') && hiveType(parseHiveType(type)) === column.type
-      ? { ...column, type }
-      : column;
-  };
-  const { columnNames, hiveStorage } = await loadFormat(format.name);
-  const names = columnNames?.(fields);
-  const columns = tableColumns([
-    ...fields.map((field, index) => ({ ...field, name: names?.[index] ?? field.name })),
-    ...partitions.map(({ name, field }) => ({ ...field, name })),
-  ]).map(spelled);
-  return {
-    ...name,
-    location,
-    columns: columns.slice(0, fields.length),
-    partitionColumns: columns.slice(fields.length),
-    storage: hiveStorage(format, fields),
+    comments:
+      catalog && [...fields, ...partitions].map(({ name }) => source[indexOfField(source, name)]?.comment),
   };
 }
 
@@ -151,6 +147,7 @@ function evolve(
   old: readonly Field[],
   incoming: readonly Field[],
   declared: boolean,
+  mayWiden: (from: ColumnType, to: ColumnType) => boolean,
   location: string,
 ): Field[] {
   const matched = new Set<Field>();
@@ -161,8 +158,7 @@ function evolve(
     if (!now) return field;
     matched.add(now);
     if (sameType(now.type, field.type)) return { ...now, name: field.name };
-    if (widens(field.type, now.type) && readsAs(field.type, now.type) && !declared)
-      return { ...now, name: field.name };
+    if (mayWiden(field.type, now.type) && !declared) return { ...now, name: field.name };
     // Old files that a table's owner wrote carry no sign of our two kinds of timestamp.
     if (declared) return { ...retyped(now, field.type), name: field.name };
     if (widens(now.type, field.type)) return field;
@@ -212,4 +208,26 @@ async function chooseFormat(
   }
   const { resolveDialect } = await import('../../formats/text/dialect.ts');
   return { ...format, dialect: resolveDialect(to.text, catalog ? 'hive' : 'sqoop', recorded) };
+}
+
+/** Hive reads a table only if all of its files are in the legacy form, so a dataset keeps the one that it has. */
+function withLegacy(
+  { to, dataset }: FoundTarget,
+  format: FileFormat,
+  old: ExistingLayout | undefined,
+  replacesAll: boolean,
+): FileFormat {
+  if (format.name !== 'parquet') {
+    if (!to.legacyParquet) return format;
+    const problem = `--legacy-parquet is for Parquet, and the format is ${format.name}.`;
+    throw new SluiceError('USAGE', `${problem} Add --as-parquetfile, or leave it out.`);
+  }
+  const before = old?.format.legacy ?? false;
+  const legacy = to.legacyParquet ?? before;
+  if (legacy !== before && !replacesAll && dataset.files.some(({ recorded }) => recorded)) {
+    const problem = `The files of ${dataset.location} were written ${legacy ? 'without' : 'with'} --legacy-parquet.`;
+    const wayOut = 'Leave the setting out, or replace them with --delete-target-dir or --hive-overwrite.';
+    throw new SluiceError('USAGE', `${problem} ${wayOut}`);
+  }
+  return legacy ? { ...format, legacy } : format;
 }

@@ -17,6 +17,7 @@ import {
   type Lessons,
   type Missing,
 } from './state.ts';
+import { describeForTables } from './table-source.ts';
 import { findTarget, type FoundTarget } from './target.ts';
 import { refuseWithheldColumns } from './withheld-columns.ts';
 
@@ -34,13 +35,15 @@ export async function planImport(run: ImportRun, lessons: Lessons, dryRun = fals
     refuseMaskedBookmarks(run, source);
     const found = await findTargets(run, job, !dryRun);
     const resumed = found[0].dataset.notes[missingNote(stream)] as unknown as Missing | undefined;
+    const described = await describeForTables(session, source, found);
     const branches = await Promise.all(
       branchesOf(job).map(async ({ name: branch, stages, runChecks }, index): Promise<BranchPlan> => {
-        const { fields } = await openChain(source.fields, stages, surroundingsOf(run));
+        const { fields } = await openChain(described.fields, stages, surroundingsOf(run));
         const options = {
           run: name,
           appendByDefault: job.incremental?.mode === 'append',
           onlyAppend: Boolean(resumed),
+          comment: described.comment,
         };
         const previousRows = found[index].dataset.notes[ROWS_NOTE] as number | undefined;
         const numbers = { columns: source.columns, stages, textColumns: lessons.textColumns };

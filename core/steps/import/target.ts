@@ -16,8 +16,9 @@ import {
 } from '../../store/location.ts';
 import type { Arrangement } from '../arrange/index.ts';
 import type { Context } from '../context.ts';
-import { chooseLayout, tableFor } from './layout.ts';
+import { chooseLayout } from './layout.ts';
 import { requireOwnPartitions } from './partitions.ts';
+import { tableFor } from './table.ts';
 
 /** A target as it stands before the run. */
 export interface FoundTarget {
@@ -116,7 +117,7 @@ export async function findTarget(
 export async function planTarget(
   found: FoundTarget,
   fields: readonly Field[],
-  options: { run: string; appendByDefault: boolean; onlyAppend: boolean },
+  options: { run: string; appendByDefault: boolean; onlyAppend: boolean; comment?: string },
 ): Promise<TargetPlan> {
   const { to, dataset, catalog } = found;
   const recreate = to.table?.ifExists === 'recreate' && !options.onlyAppend;
@@ -133,7 +134,7 @@ export async function planTarget(
   if (replacesAll && found.isShared) refuseStrangers(dataset);
   const declared =
     !recreate && Boolean(catalog?.existing) && (!dataset.layout || dataset.notes[DECLARED_NOTE] === true);
-  const chosen = await chooseLayout(found, fields, { replacesAll, recreate, declared });
+  const { comments = [], ...chosen } = await chooseLayout(found, fields, { replacesAll, recreate, declared });
   const { layout } = chosen;
   // A merged row may come from any partition.
   await requireOwnPartitions(found, layout, mode === 'merge' ? {} : chosen.fixed, replacesAll && !declared);
@@ -168,7 +169,7 @@ export async function planTarget(
       mode === 'merge' ? dataset.files : mode.startsWith('overwrite') ? inScope.map(withoutRecord) : [],
     table: catalog && {
       warehouse: catalog.warehouse,
-      table: await tableFor(catalog, dataset.location, layout, to),
+      table: await tableFor({ ...found, catalog }, layout, { table: options.comment, columns: comments }),
     },
     staleNotes: replacesAll ? Object.keys(dataset.notes).filter((name) => name !== DECLARED_NOTE) : [],
   };

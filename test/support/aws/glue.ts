@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import type * as Glue from '@aws-sdk/client-glue';
 import { ACCOUNT, type JsonService, REGION, ServiceError } from './protocol.ts';
 
@@ -40,6 +41,14 @@ export class GlueDouble implements JsonService {
       if (this.databases.has(name)) throw new ServiceError(400, 'AlreadyExistsException');
       this.databases.set(name, new Map());
     },
+    GetDatabase: ({ Name }: Glue.GetDatabaseRequest) => {
+      this.#tables({ DatabaseName: Name });
+      return { Database: { Name } };
+    },
+    GetDatabases: () => ({ DatabaseList: [...this.databases.keys()].map((Name) => ({ Name })) }),
+    GetTables: (input: Glue.GetTablesRequest) => ({
+      TableList: [...this.#tables(input).values()].map(({ table }) => table),
+    }),
     GetTable: (input: Glue.GetTableRequest) => ({ Table: this.#find(input).table }),
     CreateTable: (input: Glue.CreateTableRequest) => {
       const tables = this.#tables(input);
@@ -58,14 +67,23 @@ export class GlueDouble implements JsonService {
       this.#find(input);
       this.#tables(input).delete(nameOf(input));
     },
+    /** An `Expression` is not applied. Engines filter the answer again. */
     GetPartitions: (input: Glue.GetPartitionsRequest) => {
-      const { MaxResults = 1000, NextToken = '', ExcludeColumnSchema } = input;
+      const { MaxResults = 1000, NextToken = '', ExcludeColumnSchema, Segment } = input;
       demand(MaxResults >= 1 && MaxResults <= 1000, 'MaxResults must be from 1 to 1000');
       const { partitions } = this.#find(input);
-      const ids = [...partitions.keys()].filter((id) => id > NextToken).sort();
-      const Partitions = ids.slice(0, MaxResults).map((id) => structuredClone(partitions.get(id)!));
+      const { SegmentNumber = 0, TotalSegments = 1 } = Segment ?? {};
+      const ids = [...partitions.keys()]
+        .filter((id) => id > NextToken && crc32(id) % TotalSegments === SegmentNumber)
+        .sort();
+      const Partitions = this.#partitions(input, ids.slice(0, MaxResults));
       if (ExcludeColumnSchema) for (const each of Partitions) delete each.StorageDescriptor?.Columns;
       return { Partitions, NextToken: ids.length > MaxResults ? ids[MaxResults - 1] : undefined };
+    },
+    BatchGetPartition: (input: Glue.BatchGetPartitionRequest) => {
+      demand(input.PartitionsToGet!.length <= 1000, 'A batch holds at most 1000 partitions');
+      const ids = input.PartitionsToGet!.map(({ Values }) => JSON.stringify(Values));
+      return { Partitions: this.#partitions(input, ids), UnprocessedKeys: [] };
     },
     BatchCreatePartition: (input: Glue.BatchCreatePartitionRequest) =>
       this.#batch(input, input.PartitionInputList!, 100, 'create'),
@@ -79,6 +97,14 @@ export class GlueDouble implements JsonService {
     BatchDeletePartition: (input: Glue.BatchDeletePartitionRequest) =>
       this.#batch(input, input.PartitionsToDelete!, 25, 'delete'),
   };
+
+  #partitions(target: Target, ids: string[]): Glue.Partition[] {
+    const { table, partitions } = this.#find(target);
+    const names = { DatabaseName: table.DatabaseName, TableName: table.Name };
+    return ids
+      .filter((id) => partitions.has(id))
+      .map((id) => ({ ...structuredClone(partitions.get(id)), ...names }));
+  }
 
   #batch(target: Target, items: Glue.PartitionInput[], limit: number, verb: 'create' | 'update' | 'delete') {
     demand(items.length <= limit, `A batch holds at most ${limit} partitions`);
@@ -124,11 +150,17 @@ function nameOf({ TableName, Name, TableInput }: Target): string {
 function toTable({ DatabaseName, TableInput }: Target, version: number): Glue.Table {
   for (const field of Object.keys(TableInput!))
     demand(TABLE_INPUT_FIELDS.test(field), `Unknown field ${field}`);
-  for (const { Name } of [
+  demand(
+    /^[^\0-\x08\v\f\x0e-\x1f]{0,2048}$/.test(TableInput!.Description ?? ''),
+    'A description has at most 2048 characters',
+  );
+  for (const { Name, Comment = '' } of [
     ...(TableInput!.StorageDescriptor?.Columns ?? []),
     ...(TableInput!.PartitionKeys ?? []),
-  ])
+  ]) {
     checkName(Name);
+    demand(/^[^\0-\x08\n-\x1f]{0,255}$/.test(Comment), 'A comment has at most 255 characters on one line');
+  }
   return {
     ...TableInput,
     Name: checkName(TableInput!.Name).toLowerCase(),

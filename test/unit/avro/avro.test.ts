@@ -65,6 +65,23 @@ describe('writing', () => {
       { seed: 1, numRuns: 150 },
     ));
 
+  it("holds a table's timestamps as milliseconds or as text, exactly", async () => {
+    const type = { kind: 'timestamp', utc: true };
+    const fields = ['millis', 'text'].map((storedAs) => ({ name: storedAs, type, storedAs }));
+    const micros = fc.sample(fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n), { seed: 2, numRuns: 500 });
+    const rows = [-1n, ...micros].map((value) => [value - (value % 1000n), value]);
+    const bytes = await writeRows(avro(), fields, rows);
+    const { schema, records } = await readWithAvsc(bytes);
+    expect(schema.fields.map((field) => field.type[1])).toEqual([
+      { type: 'long', logicalType: 'timestamp-millis' },
+      'string',
+    ]);
+    expect(records.map(({ millis }) => millis * 1000n)).toEqual(rows.map(([value]) => value));
+    expect(records[0].text).toBe('1969-12-31 23:59:59.999999');
+    expect(await readRows('avro', bytes, { fields })).toEqual(rows);
+    await expect(writeRows(avro(), fields, [[-1n, null]])).rejects.toThrow(/"millis".*59.999999" is finer/);
+  });
+
   it('names things as Sqoop does, and reads them by their original names', async () => {
     const fields = ['first name', '2nd', 'class', '_x', 'a-b', '名前'].map((name) => ({
       name,

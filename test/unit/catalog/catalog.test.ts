@@ -104,6 +104,31 @@ describe('Glue', () => {
     expect(aws.glue.databases.get(table.database).get(table.name).archivedVersions).toBe(1);
   });
 
+  test('drops the statistics that a load outdates, and how earlier files were read', async () => {
+    const { table, apply } = await setUp('s3');
+    await apply(1, { add: ['p=1', 'p=2'] });
+    const counted = { COLUMN_STATS_ACCURATE: '{"BASIC_STATS":"true"}', numRows: '5', owner: 'sales' };
+    Object.assign(stored(table).Parameters, counted, {
+      classification: 'orc',
+      'skip.header.line.count': '1',
+    });
+    const partitions = () => aws.glue.partitions(table.database, table.name);
+    for (const partition of partitions()) partition.Parameters = counted;
+    await apply(2, { add: ['p=1', 'p=3'] });
+    expect(Object.keys(stored(table).Parameters).sort()).toEqual([
+      'EXTERNAL',
+      'owner',
+      'sluice.commit',
+      'sluice.dataset',
+    ]);
+    expect(partitions().map(({ Parameters }) => Parameters)).toEqual([
+      { owner: 'sales' },
+      counted,
+      undefined,
+    ]);
+    expect(partitionColumns(table)).toEqual(['id', 'id', 'id']);
+  });
+
   test.each(['BatchUpdatePartition', 'UpdateTable'])(
     'gives partitions new columns after a failed %s',
     async (operation) => {

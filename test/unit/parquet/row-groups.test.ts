@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { batchOf } from '../../../core/batch/values.ts';
@@ -20,6 +21,7 @@ import { decimal, fieldsOf, firstDifference, sampleRows, TYPES } from '../../sup
 
 const SNAPPY = { name: 'parquet', codec: 'snappy' };
 const groupsOf = async (file) => (await listRowGroups(sourceOf(file))).rowGroups;
+const whole = ({ rows }) => ({ rows, within: (first, count) => rowSetOf([]).outside(first, count) });
 
 test('row groups are copied between batches, with their statistics', async () => {
   const fields = fieldsOf(TYPES);
@@ -27,9 +29,9 @@ test('row groups are copied between batches, with their statistics', async () =>
   const original = await writeRows(SNAPPY, fields, copied);
   const [group] = await groupsOf(original);
   const sink = memorySink();
-  const writer = await openParquetWriter('snappy', fields, sink);
+  const writer = await openParquetWriter(SNAPPY, fields, sink);
   await writer.write(batchOf(fields, before));
-  for (let copy = 0; copy < 16; copy++) expect(await group.copyTo(writer)).toBe(true);
+  for (let copy = 0; copy < 16; copy++) expect(await group.copyTo(writer, whole(group))).toBe(true);
   await writer.write(batchOf(fields, after));
   await writer.finish();
 
@@ -43,9 +45,9 @@ test('row groups are copied between batches, with their statistics', async () =>
   expect(await statistics(path, 16)).toEqual(await statistics(saved(original), 0));
 });
 
-async function copiedWithout(original, fields, gaps, codec = 'snappy') {
+async function copiedWithout(original, fields, gaps, format = SNAPPY) {
   const sink = memorySink();
-  const writer = await openParquetWriter(codec, fields, sink);
+  const writer = await openParquetWriter(format, fields, sink);
   const [[group], dropped] = [await groupsOf(original), rowSetOf(gaps)];
   const kept = { rows: group.rows - gaps.length, within: (first, count) => dropped.outside(first, count) };
   expect(await group.copyTo(writer, kept)).toBe(true);
@@ -59,23 +61,27 @@ const statisticsOf = (bytes) =>
   );
 
 test.each([
-  ['varied values', (rows) => rows],
-  ['repeated values', (rows) => rows.map((_, row) => rows[(row * row) % 23])],
-])('a row group of %s loses just its gaps, and has the statistics of what is left', async (_, shape) => {
-  const fields = fieldsOf(TYPES);
-  const rows = shape(sampleRows(fields, 300));
-  const original = await writeRows(SNAPPY, fields, rows);
-  const all = [...rows.keys()];
-  const few = fc.subarray(all, { minLength: 1, maxLength: 12 });
-  const most = few.map((kept) => all.filter((row) => !kept.includes(row)));
-  const property = fc.asyncProperty(fc.oneof(few, most), async (gaps) => {
-    const kept = rows.filter((_, row) => !gaps.includes(row));
-    const copy = await copiedWithout(original, fields, gaps);
-    expect(firstDifference(await duckValues(`FROM '${saved(copy)}'`), kept)).toBeUndefined();
-    expect(await statisticsOf(copy)).toEqual(await statisticsOf(await writeRows(SNAPPY, fields, kept)));
-  });
-  await fc.assert(property, { seed: 1, numRuns: 10 });
-});
+  ['varied values', (rows) => rows, SNAPPY],
+  ['repeated values', (rows) => rows.map((_, row) => rows[(row * row) % 23]), SNAPPY],
+  ['the legacy form', (rows) => rows.map((_, row) => rows[(row * row) % 23]), { ...SNAPPY, legacy: true }],
+])(
+  'a row group of %s loses just its gaps, and has the statistics of what is left',
+  async (_, shape, format) => {
+    const fields = fieldsOf(TYPES);
+    const rows = shape(sampleRows(fields, 300));
+    const original = await writeRows(format, fields, rows);
+    const all = [...rows.keys()];
+    const few = fc.subarray(all, { minLength: 1, maxLength: 12 });
+    const most = few.map((kept) => all.filter((row) => !kept.includes(row)));
+    const property = fc.asyncProperty(fc.oneof(few, most), async (gaps) => {
+      const kept = rows.filter((_, row) => !gaps.includes(row));
+      const copy = await copiedWithout(original, fields, gaps, format);
+      expect(firstDifference(await duckValues(`FROM '${saved(copy)}'`), kept)).toBeUndefined();
+      expect(await statisticsOf(copy)).toEqual(await statisticsOf(await writeRows(format, fields, kept)));
+    });
+    await fc.assert(property, { seed: 1, numRuns: 10 });
+  },
+);
 
 test('a dictionary of several pages is carried as indexes, without the entries of dropped rows', async () => {
   const fields = fieldsOf([{ kind: 'int64' }, { kind: 'string' }]);
@@ -84,7 +90,7 @@ test('a dictionary of several pages is carried as indexes, without the entries o
   const original = await writeRows({ name: 'parquet', codec: 'none' }, fields, rows);
   const isGap = (row) => row % 100 === 77 || (row > 20_000 && row < 70_000);
   const indexed = vi.spyOn(ColumnWriter.prototype, 'finishIndexedChunk');
-  const copy = await copiedWithout(original, fields, [...rows.keys()].filter(isGap), 'none');
+  const copy = await copiedWithout(original, fields, [...rows.keys()].filter(isGap), { codec: 'none' });
   expect(indexed).toHaveBeenCalledOnce();
   expect([original, copy].map((bytes) => bytes.includes('secret'))).toEqual([true, false]);
   const kept = rows.filter((_, row) => !isGap(row));
@@ -97,12 +103,37 @@ test.each([
   [3000, [24_000]],
 ])('with %s rows expected, row groups have %j', async (expectedRows, sizes) => {
   const [fields, sink] = [fieldsOf([{ kind: 'binary' }]), memorySink()];
-  const writer = await openParquetWriter('none', fields, sink, { expectedRows });
+  const writer = await openParquetWriter({ codec: 'none' }, fields, sink, { expectedRows });
   const batchRows = () => Array.from({ length: 2000 }, () => [randomBytes(1000)]);
   for (let batch = 0; batch < 12; batch++) await writer.write(batchOf(fields, batchRows()));
   await writer.finish();
   expect((await groupsOf(sink.bytes())).map(({ rows }) => rows)).toEqual(sizes);
 });
+
+test('delta pages of an earlier release are read, and written anew when their row group is copied', async () => {
+  const old = join(import.meta.dirname, 'delta-pages.parquet');
+  const rows = Array.from({ length: 1000 }, (_, row) => [2n ** 40n + BigInt(row), row * row]);
+  expect(await readRows('parquet', old)).toEqual(rows);
+  const copy = saved(await copiedWithout(old, (await listRowGroups(sourceOf(old))).fields, []));
+  const encodings = (path) => duck(`SELECT DISTINCT encodings FROM parquet_metadata('${path}')`);
+  expect([await encodings(old), await encodings(copy)]).toEqual([
+    [['RLE, DELTA_BINARY_PACKED']],
+    [['RLE, PLAIN']],
+  ]);
+  expect(await duckValues(`FROM '${copy}'`)).toEqual(rows);
+});
+
+test.each([decimal(9, 2), { kind: 'timestamp', utc: true }])(
+  '%j is not copied between the two forms',
+  async (type) => {
+    const fields = fieldsOf([type]);
+    for (const legacy of [false, true]) {
+      const [group] = await groupsOf(await writeRows({ ...SNAPPY, legacy }, fields, [[1n]]));
+      const writer = await openParquetWriter({ ...SNAPPY, legacy: !legacy }, fields, memorySink());
+      expect(await group.copyTo(writer, whole(group))).toBe(false);
+    }
+  },
+);
 
 test('a row group of other columns, another codec or another writer is not copied', async () => {
   const fields = fieldsOf([{ kind: 'int32' }]);
@@ -110,7 +141,10 @@ test('a row group of other columns, another codec or another writer is not copie
   const theirs = newPath();
   await duck(`COPY (SELECT 1 c0) TO '${theirs}'`);
   const copies = async (file, codec, wanted) =>
-    (await groupsOf(file))[0].copyTo(await openParquetWriter(codec, wanted, memorySink()));
+    (await groupsOf(file))[0].copyTo(
+      await openParquetWriter({ codec }, wanted, memorySink()),
+      whole({ rows: 1 }),
+    );
   expect(await copies(ours, 'gzip', fields)).toBe(false);
   expect(await copies(ours, 'snappy', fieldsOf([{ kind: 'int64' }]))).toBe(false);
   expect(await copies(theirs, 'snappy', fields)).toBe(false);

@@ -98,12 +98,32 @@ describe('encodings', () => {
     await column({ kind: 'int32' }, values);
   });
 
-  test('sorted keys that repeat are deltas', async () => {
+  test('sorted keys that repeat get no dictionary, and are small all the same', async () => {
     const path = await column(
       { kind: 'int64' },
-      series(9000, (row) => 2n ** 62n + BigInt(row >> 2)),
+      series(40_000, (row) => 2n ** 62n + BigInt(row >> 2)),
     );
-    expect(await encodings(path)).toBe('RLE, DELTA_BINARY_PACKED');
+    const [[used, size]] = await metadata(path, 'encodings, total_compressed_size');
+    expect(used).toBe('RLE, PLAIN');
+    expect(Number(size)).toBeLessThan(40_000 * 1.3);
+  });
+
+  test('64-bit integers survive any mix of runs, steps and jumps', async () => {
+    const step = fc.oneof(
+      { weight: 200, arbitrary: fc.constantFrom(1n, -1n, 255n, 70_000n, 2n ** 24n) },
+      fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n),
+    );
+    const runs = fc.array(fc.tuple(step, fc.nat(2), fc.nat(40)), { minLength: 2500, maxLength: 2600 });
+    const property = fc.asyncProperty(fc.noBias(runs), async (steps) => {
+      let value = 0n;
+      const values = steps.flatMap(([by, repeats, chance]) => {
+        value = BigInt.asIntN(64, value + by);
+        return chance === 1 ? [null] : Array(chance === 0 ? 10 * repeats : 1 + repeats).fill(value);
+      });
+      // Distinct values first, so that there is no dictionary.
+      await column({ kind: 'int64' }, [...series(2048, BigInt), ...values]);
+    });
+    await fc.assert(property, { seed: 4, numRuns: 15, endOnFailure: true });
   });
 
   test.each([32, 64])('%i-bit steps of every width', async (bits) => {
@@ -113,6 +133,36 @@ describe('encodings', () => {
     );
     const rows = fc.sample(fc.tuple(...ranges), { seed: 3, numRuns: 300 + bits });
     await roundTrip(fieldsOf(types), bits === 32 ? rows.map((row) => row.map(Number)) : rows);
+  });
+});
+
+describe('the legacy form', () => {
+  const LEGACY = { ...SNAPPY, legacy: true };
+
+  test('has fixed-length decimals and INT96, whose bounds are left out', async () => {
+    const fields = fieldsOf([
+      decimal(2, 0),
+      decimal(9, 2),
+      decimal(18, 0),
+      { kind: 'timestamp', utc: false },
+    ]);
+    const path = await roundTrip(fields, [[-99n, 5n, -1n, -1n]], LEGACY);
+    expect(await duck(`SELECT type, type_length FROM parquet_schema('${path}') OFFSET 1`)).toEqual([
+      ...['1', '4', '8'].map((length) => ['FIXED_LEN_BYTE_ARRAY', length]),
+      ['INT96', null],
+    ]);
+    expect((await metadata(path, 'stats_min_value')).flat()).toEqual(['-99', '0.05', '-1', null]);
+  });
+
+  test('holds every type, plain and in a dictionary', async () => {
+    const fields = fieldsOf([...TYPES, ...series(18, (digits) => decimal(digits + 1, 0))]);
+    const rows = sampleRows(fields, 300);
+    await roundTrip(fields, rows, LEGACY);
+    await roundTrip(
+      fields,
+      series(300, (row) => rows[row % 7]),
+      LEGACY,
+    );
   });
 });
 

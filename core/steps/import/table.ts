@@ -1,0 +1,37 @@
+import { indexOfField } from '../../batch/types.ts';
+import type { Table, TableColumn } from '../../catalog/catalog.ts';
+import { type Comments, withComments } from '../../catalog/comments.ts';
+import { hiveType, parseHiveType, tableColumns } from '../../catalog/names.ts';
+import type { Layout } from '../../dataset/record.ts';
+import { loadFormat } from '../../formats/registry.ts';
+import type { FoundTarget } from './target.ts';
+
+/** The catalog's entry for a layout. */
+export async function tableFor(
+  { catalog: { name, existing }, dataset, to }: FoundTarget & Required<Pick<FoundTarget, 'catalog'>>,
+  { format, fields, partitions }: Layout,
+  comments: Comments,
+): Promise<Table> {
+  const asked = Object.entries(to.table?.columnTypes ?? {}).map(([column, type]) => ({ name: column, type }));
+  const spellings = [...asked, ...(existing?.columns ?? []), ...(existing?.partitionColumns ?? [])];
+  // Keeps a varchar(20) from turning into a string.
+  const spelled = (column: TableColumn): TableColumn => {
+    const type = spellings[indexOfField(spellings, column.name)]?.type.toLowerCase().replace(/\s/g, '');
+    if (!type?.includes('char') || hiveType(parseHiveType(type)) !== column.type) return column;
+    // In Avro, Trino fails on a char(n) that ends in a space.
+    return { ...column, type: format.name === 'avro' ? type.replace(/^char/, 'varchar') : type };
+  };
+  const { storedFields, hiveStorage } = await loadFormat(format.name);
+  const columns = tableColumns([
+    ...(storedFields?.(fields) ?? fields),
+    ...partitions.map(({ name, field }) => ({ ...field, name })),
+  ]).map(spelled);
+  const table = {
+    ...name,
+    location: dataset.location,
+    columns: columns.slice(0, fields.length),
+    partitionColumns: columns.slice(fields.length),
+    storage: hiveStorage(format, fields),
+  };
+  return withComments(table, comments, existing, dataset.table?.table);
+}
