@@ -3,6 +3,7 @@ import { existsSync, openSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { ADMIN } from '../../scripts/servers.ts';
+import { installPython, installSystemPackages } from '../../test/interop/engines/install.ts';
 import type { Measurement } from '../measure.ts';
 import { place, type Source } from '../sources.ts';
 
@@ -25,16 +26,14 @@ export interface Spark {
 
 /** Spark over JDBC, or what is missing for it. */
 export function openSpark(): Spark | string {
-  const prefix = process.env.SLUICE_SPARK;
-  if (!prefix) return 'missing: set SLUICE_SPARK to a conda environment with pyspark';
   if (!JARS.every(existsSync)) return 'missing: install libpostgresql-jdbc-java and libmariadb-java';
-  const [python, java, cwd] = [join(prefix, 'bin/python'), join(prefix, 'lib/jvm'), place('spark')];
+  installSystemPackages();
+  const [python, cwd] = [installPython(), place('spark')];
   const env = {
     ...process.env,
     TZ: 'UTC',
     PYSPARK_PYTHON: python,
     SPARK_LOCAL_IP: '127.0.0.1',
-    ...(existsSync(java) && { JAVA_HOME: java }),
   };
   const log = join(cwd, 'spark.log');
   const start = () => {

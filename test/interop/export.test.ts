@@ -3,7 +3,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { sluice, sluiceReport } from '../support/command.ts';
 import { ENGINES, uniqueName, useDatabase } from '../support/databases.ts';
 import { scratchDirectory } from '../support/scratch.ts';
-import { writeWithSpark } from './spark.ts';
+import { startSpark } from './engines/spark.ts';
 
 /** Each column's type in Spark, in PostgreSQL and in MySQL, and its values. */
 const COLUMNS = {
@@ -115,7 +115,9 @@ let directory;
 beforeAll(async () => {
   directory = scratchDirectory();
   const columns = Object.fromEntries(Object.entries(COLUMNS).map(([name, [type]]) => [name, type]));
-  await writeWithSpark({ directory, columns, rows: ROWS, copies: COPIES, ways: { ...WAYS, ...UNREADABLE } });
+  const spark = startSpark();
+  const ways = { ...WAYS, ...UNREADABLE };
+  await spark.write({ directory, columns, rows: ROWS, copies: COPIES, ways }).finally(spark.stop);
 });
 
 describe.each(ENGINES)('into %s', (engine) => {
