@@ -2,12 +2,18 @@ import type { Options } from './options.ts';
 
 /** A result, for standard output. */
 export function print(text: string): void {
-  process.stdout.write(`${text}\n`);
+  writeLine(process.stdout, text);
 }
 
 /** Progress, warnings and errors, for standard error. */
 export function log(text: string): void {
-  process.stderr.write(`${text}\n`);
+  writeLine(process.stderr, text);
+}
+
+/** Names and values come from databases and files, and must not drive a terminal. A pipe gets them as they are. */
+function writeLine(stream: NodeJS.WriteStream, text: string): void {
+  const escape = (control: string): string => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  stream.write(`${stream.isTTY ? text.replace(/[^\P{Cc}\n\t]/gu, escape) : text}\n`);
 }
 
 export function printResult(options: Options, value: unknown, lines: () => string[]): void {

@@ -1,7 +1,8 @@
 import { tableName } from '../core/catalog/names.ts';
 import { shown, SluiceError } from '../core/errors.ts';
 import type { DatabaseLink, Link } from '../core/job/links.ts';
-import type { DatabaseAccess, Job, Target } from '../core/job/schema.ts';
+import { lakesOf } from '../core/job/locations.ts';
+import type { DatabaseAccess, Job } from '../core/job/schema.ts';
 import { resolveLocation } from '../core/store/location.ts';
 
 /** What runs may reach, fixed at deploy time. Each function's entry point puts it in SLUICE_DEPLOYMENT, as JSON. */
@@ -70,7 +71,7 @@ export function checkModule({ modules }: Deployment, name: string): void {
 /** Refuses what can be told from the job alone: at synth time, and again before a job is stored. */
 export function checkJob(deployment: Deployment, job: Job): void {
   if (job.tool !== 'merge') databaseLink(deployment, job.tool === 'export' ? job.to : job.from);
-  for (const { link, ...side } of lakeSides(job)) {
+  for (const { link, ...side } of lakesOf(job)) {
     if (link !== undefined) linkLocation(deployment, link);
     // A bucket's name may be unknown until deploy time, so the steps check the places on S3.
     const local = [side.filesystem, side.directory, side.warehouse].find((text) =>
@@ -90,15 +91,10 @@ export function checkJob(deployment: Deployment, job: Job): void {
 }
 
 export function catalogDatabasesOf(job: Job): string[] {
-  return lakeSides(job).flatMap(({ table }) =>
-    table ? [tableName({ name: 'any', ...table }).database] : [],
-  );
-}
-
-function lakeSides(job: Job): Pick<Target, 'link' | 'filesystem' | 'directory' | 'warehouse' | 'table'>[] {
-  if (job.tool === 'export') return [job.from];
-  const forks = job.tool === 'import' ? (job.forks ?? []) : [];
-  return [job, ...forks].flatMap(({ to }) => to ?? []);
+  const tables = lakesOf(job).flatMap(({ table }) => table ?? []);
+  // A fork's table is in the job's own database, unless it names another.
+  const inherited = job.tool === 'import' ? job.to?.table?.database : undefined;
+  return tables.map(({ database = inherited }) => tableName({ name: 'any', database }).database);
 }
 
 function linkNamed<L extends Link>(kind: string, links: L[], name: string): L {

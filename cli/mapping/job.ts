@@ -72,9 +72,7 @@ function exportOf(options: Options, access: Patch, saved: ExportJob | undefined)
     : undefined;
   if (!inCatalog)
     options.warnUnused('without --hcatalog-table', 'hive-partition-key', 'hcatalog-partition-keys');
-  const updating = options.has('update-key') || saved?.to.updateKey !== undefined;
   options.warnUnused('on an export', 'relaxed-isolation', 'map-column-hive', 'class-name', 'package-name');
-  if (!updating) options.warnUnused('without --update-key', 'update-mode');
   return {
     tool: 'export',
     from: {
@@ -91,7 +89,7 @@ function exportOf(options: Options, access: Patch, saved: ExportJob | undefined)
       call: unless(table, call),
       columns: options.list('columns'),
       updateKey: options.list('update-key'),
-      updateMode: updating ? options.choice('update-mode') : undefined,
+      updateMode: options.choice('update-mode'),
       stagingTable: options.filled('staging-table'),
       clearStagingTable: options.on('clear-staging-table'),
       mapColumnJava: columnMap(options, 'map-column-java'),

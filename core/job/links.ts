@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { engineOf, splitCredentials } from '../databases/url.ts';
 import { shown, SluiceError } from '../errors.ts';
+import { refuseCredentials } from '../store/location.ts';
 import type { Store } from '../store/store.ts';
 import { checkName, Collection } from './collection.ts';
 import { parseWith } from './problems.ts';
@@ -46,6 +47,7 @@ export function connectorOf(url: string): DatabaseLink['connector'] {
 export function parseLink(value: unknown): Link {
   const link = parseWith(linkSchema, value, 'The link');
   checkName('link', link.name);
+  refuseCredentials('connect' in link ? (link.passwordFile ?? '') : link.location);
   if (!('connect' in link)) return link;
   const inParameters = Object.keys(link.parameters ?? {}).some((key) => /password/i.test(key));
   if (inParameters || splitCredentials(link.connect).password !== undefined) {

@@ -1,5 +1,8 @@
 import { splitCredentials } from '../databases/url.ts';
 import { shown, SluiceError } from '../errors.ts';
+import { refuseCredentials } from '../store/location.ts';
+import { forkTarget } from './forks.ts';
+import { listLocations } from './locations.ts';
 import { expandPlaceholders } from './placeholders.ts';
 import { parseWith } from './problems.ts';
 import {
@@ -27,6 +30,7 @@ export function parseJob(value: unknown): Job {
     );
   }
   const job = parseWith(jobSchema, value, 'The job');
+  listLocations(job).forEach(refuseCredentials);
   expandPlaceholders(job, 0);
   if (job.tool === 'import') checkImport(job);
   if (job.tool === 'export') checkExport(job);
@@ -45,6 +49,7 @@ function checkAccess(access: DatabaseAccess): void {
     link && (username ?? passwordFile ?? passwordSecret ?? parameters),
     'A link brings its own account and driver settings. Leave those out of the job, or change the link.',
   );
+  if (passwordFile) refuseCredentials(passwordFile);
   refuse(passwordFile && passwordSecret, 'Give a password file or a secret, not both.');
   refuse(
     Object.keys(parameters ?? {}).some((key) => /password/i.test(key)) ||
@@ -62,9 +67,11 @@ function checkImport(job: ImportJob): void {
     '--relaxed-isolation reads uncommitted rows, which no snapshot holds. Leave it or --consistency snapshot out.',
   );
   const forks = job.forks ?? [];
+  for (const { converters = [] } of [job, ...forks])
+    for (const settings of converters) if (settings.type === 'hash') refuseCredentials(settings.secret);
   const repeated = firstRepeated(['main', ...forks.map((fork) => fork.name)]);
   refuse(repeated, `Two branches are called ${shown(repeated ?? '')}. The job's own target is "main".`);
-  for (const to of [job.to ?? {}, ...forks.map((fork) => fork.to)]) {
+  for (const to of [job.to ?? {}, ...forks.map((fork) => forkTarget(job, fork))]) {
     checkTarget(to, driver);
     refuse(
       from.query && !(to.table ? to.table.name : to.directory),

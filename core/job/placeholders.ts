@@ -1,16 +1,17 @@
 import { shown, SluiceError } from '../errors.ts';
+import { mapLocations } from './locations.ts';
 import type { Job, Target } from './schema.ts';
 
 const PLACEHOLDER = /\$\{(date|time|year|month|day|hour)(?:([+-]\d{1,5})([hdm]))?\}/g;
 const HOUR_MS = 3_600_000;
 
 /**
- * Fills in `${date}`, `${time-1h}` and the like, in filters, queries and partition values. They stand for the
- * job's scheduled time, or else the run's start.
+ * Fills in `${date}`, `${time-1h}` and the like, in filters, queries, locations and partition values. They stand
+ * for the job's scheduled time, or else the run's start.
  */
-export function expandPlaceholders<T extends Job>(job: T, startedMs: number): T {
-  const instant = job.scheduledTime ? Date.parse(job.scheduledTime) : startedMs;
-  const zone = job.timeZone ? formatIn(job.timeZone) : undefined;
+export function expandPlaceholders<T extends Job>(given: T, startedMs: number): T {
+  const instant = given.scheduledTime ? Date.parse(given.scheduledTime) : startedMs;
+  const zone = given.timeZone ? formatIn(given.timeZone) : undefined;
   const fill = (text: string): string =>
     text.replace(PLACEHOLDER, (_, name: string, amount?: string, unit?: string) =>
       spell(name, shifted(instant, Number(amount ?? 0), unit, zone)),
@@ -22,6 +23,7 @@ export function expandPlaceholders<T extends Job>(job: T, startedMs: number): T 
       value: partition.value && fill(partition.value),
     })),
   });
+  const job = mapLocations(given, fill);
   switch (job.tool) {
     case 'import': {
       const { where, query } = job.from;

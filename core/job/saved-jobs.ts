@@ -3,8 +3,9 @@ import { resolve } from 'node:path';
 import { isOnS3, resolveLocation, resolveWarehouse } from '../store/location.ts';
 import type { Store } from '../store/store.ts';
 import { Collection } from './collection.ts';
+import { type Lake, listLocations } from './locations.ts';
 import { parseJob } from './parse.ts';
-import type { DatabaseAccess, Job, Target } from './schema.ts';
+import type { DatabaseAccess, Job } from './schema.ts';
 
 export interface SavedJob {
   name: string;
@@ -25,10 +26,6 @@ export class SavedJobs extends Collection<SavedJob> {
   }
 }
 
-type Lake = Pick<Target, 'link' | 'filesystem' | 'directory' | 'warehouse'> & {
-  table?: { name?: string; location?: string };
-};
-
 function withFixedPaths(original: Job, filesystem: string | undefined): Job {
   const job = structuredClone(original);
   fixModulePaths(job, '.');
@@ -44,22 +41,18 @@ function withFixedPaths(original: Job, filesystem: string | undefined): Job {
   const [database, lake] = job.tool === 'export' ? [job.to, job.from] : [job.from, (job.to ??= {})];
   fixPasswordFile(database, lake.filesystem ?? filesystem);
   fixLake(lake, filesystem);
-  if (job.tool === 'import') for (const { to } of job.forks ?? []) fixLake(to, lake.filesystem ?? filesystem);
+  for (const { to } of job.tool === 'import' ? (job.forks ?? []) : []) {
+    if (lake.link !== undefined && to.filesystem === undefined) continue;
+    const inherits = to.warehouse === undefined && lake.warehouse !== undefined;
+    fixLake(to, lake.filesystem ?? filesystem);
+    if (inherits) delete to.warehouse;
+  }
   return job;
 }
 
 /** The first place for data that a job fixes to this machine's disk. */
 export function localPathOf(job: Job): string | undefined {
-  const forks = job.tool === 'import' ? (job.forks ?? []) : [];
-  const lakes: Lake[] = job.tool === 'export' ? [job.from] : [job, ...forks].flatMap(({ to }) => to ?? []);
-  const paths = lakes.flatMap((lake) => [
-    lake.directory,
-    lake.warehouse,
-    lake.filesystem,
-    lake.table?.location,
-  ]);
-  if (job.tool === 'merge') paths.push(job.from.newData, job.from.onto);
-  return paths.find((path) => /^file:/i.test(path ?? ''));
+  return listLocations(job).find((path) => /^file:/i.test(path));
 }
 
 /** Resolves the job's modules and key files from a directory. A bare name is a deployed module's, and stays. */

@@ -82,14 +82,13 @@ const lake = {
   warehouse: name.optional(),
 };
 
+const format = z.enum(['parquet', 'text', 'avro', 'sequencefile']);
+
 const target = z.strictObject({
   ...lake,
   table: catalogTable.optional().describe('Registers the data in the catalog.'),
-  format: z
-    .enum(['parquet', 'text', 'avro', 'sequencefile'])
-    .optional()
-    .describe("Default: the dataset's own, or `defaultFormat` for a new one."),
-  defaultFormat: z.enum(['parquet', 'text']).optional().describe('Default: `parquet`.'),
+  format: format.optional().describe("Default: the dataset's own, or `defaultFormat` for a new one."),
+  defaultFormat: format.optional().describe('Default: `parquet`.'),
   compression: z.enum(['none', 'default', 'gzip', 'deflate', 'snappy', 'zstd']).optional(),
   legacyParquet: z.boolean().optional().describe('Writes decimals and timestamps as Hive 2 and 3 read them.'),
   text: text.optional(),

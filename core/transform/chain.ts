@@ -1,12 +1,13 @@
-import { type Batch, createBatch } from '../batch/batch.ts';
+import { type Batch, createBatch, project } from '../batch/batch.ts';
 import { compact } from '../batch/compact.ts';
+import { appendRows } from '../batch/take.ts';
 import type { Field } from '../batch/types.ts';
 import { setValue } from '../batch/values.ts';
 import { shown, SluiceError } from '../errors.ts';
 import type { ConverterSettings, Stages } from '../job/stages.ts';
 import { cast, constant, oneLine, rename, runValue, select } from './columns.ts';
 import { builtInCheck, filter } from './conditions.ts';
-import { DROPPED, Fates, KEPT, QUARANTINED } from './fates.ts';
+import { DROPPED, Fates, FILTERED, KEPT, QUARANTINED } from './fates.ts';
 import type { Chain } from './index.ts';
 import { hash, redact } from './masks.ts';
 import { userCheck, userConverter } from './modules.ts';
@@ -18,10 +19,12 @@ export async function buildChain(
   input: readonly Field[],
   stages: Stages[],
   surroundings: Surroundings,
+  key: number[],
 ): Promise<Chain> {
   const steps = await stepsOf(input, stages, surroundings);
   const { fields } = steps[steps.length - 1];
-  const fates = new Fates();
+  const fates = new Fates(key.length > 0);
+  const filteredKeys = key.length > 0 ? keyCollector(fields, stages, key) : undefined;
   const kept = createBatch(fields);
   const quarantined = createBatch([...fields, REASON], 0);
   return {
@@ -37,7 +40,8 @@ export async function buildChain(
       if (rows === 0 || good[1] - good[0] === rows) return { kept: batch, dropped: 0, rejected: 0 };
       compact(kept, batch, good);
       const removed = rows - kept.rows;
-      if (!fates.anyRejected) return { kept, dropped: removed, rejected: 0 };
+      const rest = { kept, filteredKeys: filteredKeys?.(batch, fates) };
+      if (!fates.anyRejected) return { ...rest, dropped: removed, rejected: 0 };
       compact(quarantined, batch, fates.runsOf(QUARANTINED));
       let [rejected, next] = [0, 0];
       for (let row = 0; row < rows; row++) {
@@ -45,8 +49,31 @@ export async function buildChain(
         if (fates.of[row] === QUARANTINED)
           setValue(quarantined.columns[fields.length], next++, fates.reasons.get(row) ?? null);
       }
-      return { kept, quarantined: next > 0 ? quarantined : undefined, dropped: removed - next, rejected };
+      return { ...rest, quarantined: next > 0 ? quarantined : undefined, dropped: removed - next, rejected };
     },
+  };
+}
+
+/** Collects the keys of a batch's filtered rows. No stored row can have a NULL key, so those are left out. */
+function keyCollector(fields: readonly Field[], stages: Stages[], indexes: number[]) {
+  const keys = createBatch(indexes.map((index) => fields[index]));
+  const types = stages.flatMap(({ converters = [] }) => converters.map(({ type }) => type));
+  const moduleFollowsFilter = types.lastIndexOf('module') > types.indexOf('filter');
+  return (batch: Batch, fates: Fates): Batch | undefined => {
+    const all = project(batch, indexes);
+    const rows: number[] = [];
+    for (let row = 0; row < batch.rows; row++) {
+      if (fates.of[row] !== FILTERED) continue;
+      if (all.columns.every(({ valid }) => valid[row])) rows.push(row);
+      else if (moduleFollowsFilter) {
+        const problem =
+          'A merge removes the rows that a filter drops, but a module after the filter gives such a row no key.';
+        throw new SluiceError('USAGE', `${problem} Put the filter after the module.`);
+      }
+    }
+    keys.rows = 0;
+    appendRows(keys, all, Int32Array.from(rows), rows.length);
+    return rows.length > 0 ? keys : undefined;
   };
 }
 

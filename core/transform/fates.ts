@@ -16,6 +16,13 @@ export class Fates {
   #rows = 0;
   #runs = new Int32Array(0);
 
+  readonly #keysFiltered: boolean;
+
+  /** With `keysFiltered`, filtered rows are still converted, so that their keys are known. */
+  constructor(keysFiltered = false) {
+    this.#keysFiltered = keysFiltered;
+  }
+
   reset(rows: number): void {
     if (this.of.length < rows) [this.of, this.#runs] = [new Uint8Array(rows), new Int32Array(rows + 1)];
     else this.of.fill(KEPT);
@@ -42,6 +49,11 @@ export class Fates {
   /** Whether the row is still to be written anywhere. */
   isWanted(row: number): boolean {
     return this.of[row] === KEPT || this.of[row] === QUARANTINED;
+  }
+
+  /** Whether a built-in converter must still work out the row's values. */
+  needsValues(row: number): boolean {
+    return this.isWanted(row) || (this.#keysFiltered && this.of[row] === FILTERED);
   }
 
   /** A row's first fault counts. `reason` holds no value, since a later stage or another branch may mask it. */

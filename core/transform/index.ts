@@ -13,6 +13,8 @@ export interface Converted {
   rejected: number;
   /** The rows as converted, with their reason. */
   quarantined?: Batch;
+  /** The converted keys of the rows that a filter dropped, if the chain was given a key. */
+  filteredKeys?: Batch;
 }
 
 export interface Chain {
@@ -22,38 +24,18 @@ export interface Chain {
   apply(batch: Batch): Converted;
 }
 
-/** A branch's stages, the job's own first. The planner opens a chain too, to learn its columns. */
+/**
+ * A branch's stages, the job's own first. The planner opens a chain too, to learn its columns.
+ * `key` has the places of a merge key among those columns.
+ */
 export async function openChain(
   fields: readonly Field[],
   stages: Stages[],
   surroundings: Surroundings,
+  key: number[] = [],
 ): Promise<Chain> {
   if (stages.some(({ converters, checks }) => converters?.length || checks?.length)) {
-    return (await import('./chain.ts')).buildChain(fields, stages, surroundings);
+    return (await import('./chain.ts')).buildChain(fields, stages, surroundings, key);
   }
   return { fields, apply: (batch) => ({ kept: batch, dropped: 0, rejected: 0 }) };
-}
-
-type Hiding = 'redact' | 'hash' | 'drop' | 'select' | 'module';
-
-/** Whether a source column's values may be hidden by converters of these kinds. */
-export function hides(
-  stages: Stages[],
-  column: string,
-  kinds: Hiding[] = ['redact', 'hash', 'drop', 'select', 'module'],
-): boolean {
-  let name = column.toLowerCase();
-  const isIt = (other: string): boolean => other.toLowerCase() === name;
-  return stages
-    .flatMap(({ converters = [] }) => converters)
-    .some((settings) => {
-      if (settings.type === 'rename')
-        name =
-          Object.entries(settings.columns)
-            .find(([from]) => isIt(from))?.[1]
-            .toLowerCase() ?? name;
-      if (!kinds.includes(settings.type as Hiding)) return false;
-      const named = 'columns' in settings && Array.isArray(settings.columns) && settings.columns.some(isIt);
-      return settings.type === 'select' || settings.type === 'module' ? !named : named;
-    });
 }

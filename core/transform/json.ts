@@ -30,7 +30,7 @@ export function json(
     apply({ columns, rows }, fates) {
       for (const { into } of outputs) into.reserveRows(rows);
       for (let row = 0; row < rows; row++) {
-        const document = fates.isWanted(row) ? read(valueText(columns[index], row)) : null;
+        const document = fates.needsValues(row) ? read(valueText(columns[index], row)) : null;
         if (document === NOT_JSON) fates.reject(row, onFail, `column ${shown(column)} is not JSON`);
         for (const { field, path, store, into } of outputs) {
           const value = path.reduce(member, document);

@@ -47,7 +47,7 @@ export async function hash(
         output.reserveBytes(rows * 64);
         for (let row = 0; row < rows; row++) {
           output.setNull(row);
-          if (column.valid[row] === 0 || !fates.isWanted(row)) continue;
+          if (column.valid[row] === 0 || !fates.needsValues(row)) continue;
           text.length = 0;
           render(column, row, text);
           output.offsets[row + 1] += output.bytes.write(

@@ -1,13 +1,13 @@
 // Rows that cannot simply be appended: those of dynamic partitions, and those of a merge. A split writes what it
 // can and sets the rest aside; rounds of tasks then find the old rows to replace, and write the remaining files.
 import pMap from 'p-map';
-import type { Batch } from '../../batch/batch.ts';
+import { type Batch, project } from '../../batch/batch.ts';
 import { CALLS_AT_ONCE } from '../../store/keys.ts';
 import { openStore } from '../../store/registry.ts';
 import type { Store } from '../../store/store.ts';
 import type { Context } from '../context.ts';
 import type { RowWriter } from '../data-file.ts';
-import { KeyWriter } from './new-keys.ts';
+import { keyFields, KeyWriter } from './new-keys.ts';
 import { OutputFile } from './output-file.ts';
 import { fixedDirectory } from './partitioner.ts';
 import { Router } from './router.ts';
@@ -19,23 +19,36 @@ import { writeOutputs } from './write.ts';
 export { nextRound } from './rounds.ts';
 export type { Arranged, Arrangement, ArrangeResult, ArrangeTask, Spill } from './state.ts';
 
+export interface SpillWriter extends RowWriter<Spill> {
+  /** Takes the merge keys, and nothing else, of rows that must not stay in the dataset. */
+  delete(keys: Batch): Promise<void>;
+}
+
 export async function openSpill(
   arrangement: Arrangement,
   split: number,
   context: Context,
-): Promise<RowWriter<Spill>> {
+): Promise<SpillWriter> {
   const store = await openStore(arrangement.location);
-  const keys = arrangement.mergeKey && new KeyWriter(store, arrangement);
+  const keyWriters = arrangement.mergeKey
+    ? [false, true].map((deleted) => new KeyWriter(store, arrangement, deleted))
+    : [];
+  const [newKeys, deletedKeys] = keyWriters;
+  const keyIndexes = keyFields(arrangement).map((field) => arrangement.fields.indexOf(field));
   const rows = openRows(store, arrangement, split);
   return {
     async write(batch: Batch) {
       context.signal.throwIfAborted();
       if (batch.rows === 0) return;
-      await keys?.write(batch);
+      if (newKeys) await newKeys.write(project(batch, keyIndexes));
       await rows.write(batch);
     },
-    finish: async () => ({ split, keys: await keys?.finish(), ...(await rows.finish()) }),
-    discard: async () => void (await Promise.all([keys?.discard(), rows.discard()])),
+    delete: (keys) => deletedKeys.write(keys),
+    async finish() {
+      const keys = await Promise.all(keyWriters.map((writer) => writer.finish()));
+      return { split, keys: keys.filter((each) => each !== undefined), ...(await rows.finish()) };
+    },
+    discard: async () => void (await Promise.all([...keyWriters, rows].map((writer) => writer.discard()))),
   };
 }
 
@@ -62,13 +75,13 @@ export async function runArrangeTask(
     return { kind, units, files: await writeOutputs(store, arrangement, task, signal) };
   }
   const units = kind === 'join' ? [] : task.units;
-  return { kind, units, files: [], scratch: await search(store, arrangement, task, signal) };
+  return { kind, units, files: [], ...(await search(store, arrangement, task, signal)) };
 }
 
 /** Undoes the work of a duplicate or late task. */
 export async function discardArranged({ location }: Arrangement, work: Spill | ArrangeResult): Promise<void> {
   const store = await openStore(location);
-  const scratches = [work.scratch, 'keys' in work ? work.keys?.scratch : undefined];
+  const scratches = [work.scratch, ...('keys' in work ? work.keys.map(({ scratch }) => scratch) : [])];
   for (const id of scratches) if (id !== undefined) await removeScratch(store, id);
   await pMap(work.files, (file) => store.discard(file), { concurrency: CALLS_AT_ONCE });
 }

@@ -110,6 +110,13 @@ export class KeyTable implements KeySet {
     return -1;
   }
 
+  /** Adds keys that may repeat. */
+  include(keys: Batch): void {
+    const hashes = hashKeys(keys);
+    for (let row = 0; row < keys.rows; row++)
+      if (this.find(keys.columns, row, hashes[row]) < 0) this.add(keys.columns, row, hashes[row]);
+  }
+
   mayHold(range: RankRange): boolean {
     return (this.inRange ??= rangeTest(this.keys.columns[0], this.keys.rows))(range);
   }

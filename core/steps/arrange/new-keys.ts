@@ -1,4 +1,4 @@
-import { type Batch, batchByteLength, createBatch, project } from '../../batch/batch.ts';
+import { type Batch, batchByteLength, createBatch } from '../../batch/batch.ts';
 import { hasNull } from '../../batch/compact.ts';
 import { TextBuffer } from '../../batch/render-buffer.ts';
 import { valueText } from '../../batch/render.ts';
@@ -57,7 +57,7 @@ export function repeatedKey({ fields, columns }: Batch, row: number): SluiceErro
 
 /** Sets a split's keys aside, and notes what can spare later rounds from reading them. */
 export class KeyWriter implements RowWriter<NewKeys | undefined> {
-  private readonly indexes: number[];
+  private readonly deleted: boolean;
   private readonly sorter: BucketSorter;
   private readonly compare: KeyOrder;
   private readonly first: Batch;
@@ -66,17 +66,16 @@ export class KeyWriter implements RowWriter<NewKeys | undefined> {
   private range: RankRange | undefined;
   private bytes = 0;
 
-  constructor(store: Store, arrangement: Arrangement) {
+  constructor(store: Store, arrangement: Arrangement, deleted: boolean) {
     const fields = keyFields(arrangement);
-    this.indexes = fields.map((field) => arrangement.fields.indexOf(field));
+    this.deleted = deleted;
     this.sorter = new BucketSorter(store, arrangement.run, fields);
     this.compare = keyOrder(fields);
     this.first = createBatch(fields, 1);
     this.last = createBatch(fields, 1);
   }
 
-  write(batch: Batch): Promise<void> {
-    const keys = project(batch, this.indexes);
+  write(keys: Batch): Promise<void> {
     const { columns, fields, rows } = keys;
     const lacking = columns.findIndex((column) => hasNull(column, rows));
     if (lacking >= 0) {
@@ -100,7 +99,7 @@ export class KeyWriter implements RowWriter<NewKeys | undefined> {
     encodePiece(this.first, 0, 2, out);
     const ends =
       this.isAscending && out.length <= LONGEST_ENDS ? out.contents().toString('base64') : undefined;
-    return { scratch, bytes: this.bytes, range: this.range!, ends };
+    return { deleted: this.deleted, scratch, bytes: this.bytes, range: this.range!, ends };
   }
 
   discard(): Promise<void> {

@@ -58,7 +58,8 @@ export async function planOutputs(arrangement: Arrangement, findings: Findings):
   }
 
   const directory = fixedDirectory(arrangement);
-  const keepsFiles = !arrangement.oldLocation && arrangement.oldFiles.length > 0;
+  const keepsFiles =
+    !arrangement.oldLocation && arrangement.oldFiles.length > new Set(units.map(({ file }) => file)).size;
   if (directory === undefined || keepsFiles || nextIndexes.size > 0) return outputs;
   return [{ ...(outputs[0] ?? { directory, index: 0, units: [] }), keepEmpty: true }, ...outputs.slice(1)];
 }

@@ -15,6 +15,7 @@ import type {
   Arrangement,
   ArrangeResult,
   ArrangeTask,
+  KeyScratches,
   NewKeys,
   Spill,
   Unit,
@@ -35,12 +36,14 @@ export async function nextRound(
 ): Promise<Round | Arranged> {
   const workload = new Workload(mappers, context.limits);
   const last = rounds.at(-1);
-  const keys = spills.flatMap((spill) => spill.keys ?? []);
-  if (last?.[0].kind === 'write') return outcome(arrangement, spills, last);
+  const keys = spills.flatMap((spill) => spill.keys);
+  if (last?.[0].kind === 'write') return outcome(arrangement, spills, rounds);
   if (last?.[0].kind === 'scatter') return joinRound(keys, last, workload);
   const search = !last && keys.length > 0 ? await searchRound(arrangement, keys, workload) : undefined;
   return (
-    search ?? (await writeRound(arrangement, spills, rounds, workload)) ?? outcome(arrangement, spills, [])
+    search ??
+    (await writeRound(arrangement, spills, rounds, workload)) ??
+    outcome(arrangement, spills, rounds)
   );
 }
 
@@ -57,16 +60,18 @@ async function searchRound(
     const isEmpty = file.size === 0 || file.recorded?.rows === 0;
     return isEmpty || (recorded && !ranges.some((range) => overlap(recorded, range))) ? [] : [index];
   });
-  if (candidates.length === 0)
-    return provenDistinct(fields, keys) ? undefined : joinRound(keys, [], workload);
+  if (candidates.length === 0) {
+    const withRows = keys.filter(({ deleted }) => !deleted);
+    return provenDistinct(fields, withRows) ? undefined : joinRound(withRows, [], workload);
+  }
   const units = await unitsOf(arrangement, candidates, 0, workload);
   const { groups, light } = workload.divide(units, ({ bytes }) => bytes);
   const fits = sumOf(keys, ({ bytes }) => bytes) <= TABLE_BYTES;
-  const ids = keys.map(({ scratch }) => scratch);
+  const ids = keyScratches(keys);
   const range = ranges.reduce((left, right) => joinRanges(left, right)!);
   return {
     tasks: groups.map((own) =>
-      fits ? { kind: 'find', keys: ids, range, units: own } : { kind: 'scatter', units: own, ranges },
+      fits ? { kind: 'find', ...ids, range, units: own } : { kind: 'scatter', units: own, ranges },
     ),
     light: light && fits,
   };
@@ -75,7 +80,7 @@ async function searchRound(
 function joinRound(keys: NewKeys[], scattered: ArrangeResult[], workload: Workload): Round {
   const bytes = sumOf([...keys, ...scattered.flatMap(({ units }) => units)], (each) => each.bytes);
   const { groups, light } = workload.divide(BUCKETS, () => bytes / BUCKETS.length, 0);
-  const ids = { keys: keys.map(({ scratch }) => scratch), oldKeys: scratchesOf(scattered) };
+  const ids = { ...keyScratches(keys), oldKeys: scratchesOf(scattered) };
   return { tasks: groups.map((buckets) => ({ kind: 'join', ...ids, buckets })), light };
 }
 
@@ -116,12 +121,16 @@ async function writeRound(
 function outcome(
   { oldFiles, oldLocation }: Arrangement,
   spills: Spill[],
-  written: ArrangeResult[],
+  rounds: ArrangeResult[][],
 ): Arranged {
+  const results = rounds.flat();
+  const written = results.filter(({ kind }) => kind === 'write');
   const rewritten = new Set(written.flatMap(({ units }) => units.map(({ file }) => file)));
   return {
     add: [...spills, ...written].flatMap(({ files }) => files),
     remove: oldLocation ? [] : oldFiles.filter((_, file) => rewritten.has(file)),
+    replaced: sumOf(results, ({ replaced = 0 }) => replaced),
+    deleted: sumOf(results, ({ deleted = 0 }) => deleted),
   };
 }
 
@@ -138,6 +147,13 @@ async function unitsOf(
   return files.flatMap((file, at) => sections[at].map((part) => ({ number: number++, file, ...part })));
 }
 
-function scratchesOf(works: readonly Work[]): string[] {
+function keyScratches(keys: NewKeys[]): KeyScratches {
+  return {
+    keys: scratchesOf(keys.filter(({ deleted }) => !deleted)),
+    deletedKeys: scratchesOf(keys.filter(({ deleted }) => deleted)),
+  };
+}
+
+function scratchesOf(works: readonly Pick<Work, 'scratch'>[]): string[] {
   return works.flatMap(({ scratch }) => scratch ?? []);
 }

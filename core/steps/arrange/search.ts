@@ -13,7 +13,7 @@ import { overlap, type RankRange, recordedRange } from './ranks.ts';
 import { listPieces, type Piece } from './scratch-index.ts';
 import { PieceReader } from './scratch.ts';
 import { everyRow, Sorter } from './sorter.ts';
-import type { Arrangement, ArrangeTask, Share, Unit } from './state.ts';
+import type { Arrangement, ArrangeTask, MergeCounts, Share, Unit } from './state.ts';
 import { joinNeighbours, StoredFile } from './stored-file.ts';
 
 /** The most that a table of new keys may take. */
@@ -31,13 +31,13 @@ export function unitTag(number: number): string {
 
 type Task<Kind> = Extract<ArrangeTask, { kind: Kind }>;
 
-/** Runs one task, and gives the id of what it set aside. */
+/** Runs one task, and gives the id of what it set aside and the old rows that it found. */
 export async function search(
   store: Store,
   arrangement: Arrangement,
   task: Task<'find' | 'scatter' | 'join'>,
   signal: AbortSignal,
-): Promise<string | undefined> {
+): Promise<MergeCounts & { scratch?: string }> {
   const searcher = new Searcher(store, arrangement, signal);
   const sorter =
     task.kind === 'scatter'
@@ -47,14 +47,21 @@ export async function search(
     if (task.kind === 'scatter') await searcher.scatter(task, sorter as BucketSorter);
     else if (task.kind === 'find') await searcher.find(task, sorter);
     else await searcher.join(task, sorter);
-    return await sorter.finish();
+    return { ...searcher.counts, scratch: await sorter.finish() };
   } catch (error) {
     await sorter.discard();
     throw error;
   }
 }
 
+/** The keys of new rows, and those that are deleted. */
+interface Wanted {
+  fresh: KeySet;
+  deleted?: KeySet;
+}
+
 class Searcher {
+  readonly counts: MergeCounts = { replaced: 0, deleted: 0 };
   readonly fields: Field[];
   private readonly store: Store;
   private readonly arrangement: Arrangement;
@@ -69,14 +76,16 @@ class Searcher {
     this.signal = signal;
   }
 
-  async find({ keys, range, units }: Task<'find'>, replaced: Sorter): Promise<void> {
-    const pieces = (await listPieces(this.store, keys, BUCKETS)).flat();
-    const set = KeyBitmap.over(this.fields, range) ?? new KeyTable(this.fields, rowsIn(pieces));
-    await this.load(set, pieces, [0, 1]);
-    const mayHold = (stored: RankRange) => set.mayHold(stored);
+  async find({ keys, deletedKeys, range, units }: Task<'find'>, replaced: Sorter): Promise<void> {
+    const [fresh, deleted] = await Promise.all(
+      [keys, deletedKeys].map(async (ids) => (await listPieces(this.store, ids, BUCKETS)).flat()),
+    );
+    const wanted = await this.load(fresh, deleted, [0, 1], KeyBitmap.over(this.fields, range));
+    const mayHold = (stored: RankRange) =>
+      wanted.fresh.mayHold(stored) || Boolean(wanted.deleted?.mayHold(stored));
     for (const unit of units) {
       await this.scan(unit, mayHold, (batch, firstRow) => {
-        const rows = this.match(set, batch);
+        const rows = this.match(wanted, batch);
         const [unitNumbers, rowNumbers] = this.placesOf(unit, firstRow, rows, this.matches);
         return replaced.add({ fields: REPLACED_FIELDS, columns: [rowNumbers], rows }, unitNumbers.words);
       });
@@ -95,11 +104,13 @@ class Searcher {
     }
   }
 
-  async join({ keys, oldKeys, buckets }: Task<'join'>, replaced: Sorter): Promise<void> {
+  async join({ keys, deletedKeys, oldKeys, buckets }: Task<'join'>, replaced: Sorter): Promise<void> {
     const { store, fields } = this;
-    const [fresh, old] = await Promise.all([keys, oldKeys].map((ids) => listPieces(store, ids, buckets)));
-    const sizes = fresh.map((pieces) =>
-      sumOf(pieces, ({ bytes, rows }) => bytes + rows * TABLE_BYTES_PER_KEY),
+    const [fresh, deleted, old] = await Promise.all(
+      [keys, deletedKeys, oldKeys].map((ids) => listPieces(store, ids, buckets)),
+    );
+    const sizes = fresh.map((pieces, bucket) =>
+      sumOf([...pieces, ...deleted[bucket]], ({ bytes, rows }) => bytes + rows * TABLE_BYTES_PER_KEY),
     );
     for (let from = 0, to = 0; from < buckets.length; from = to) {
       let bytes = sizes[to++];
@@ -107,12 +118,13 @@ class Searcher {
       // A bucket that is too large by itself takes several passes.
       const passes = Math.ceil(bytes / TABLE_BYTES);
       for (let pass = 0; pass < passes; pass++) {
-        const pieces = fresh.slice(from, to).flat();
-        const table = new KeyTable(fields, Math.ceil(rowsIn(pieces) / passes));
-        await this.load(table, pieces, [pass, passes]);
+        const wanted = await this.load(fresh.slice(from, to).flat(), deleted.slice(from, to).flat(), [
+          pass,
+          passes,
+        ]);
         const reader = new PieceReader(store, [old.slice(from, to).flat()], [...fields, ...PLACE_FIELDS]);
         await reader.readNext(({ columns, rows }) => {
-          const count = this.match(table, { fields, columns: columns.slice(0, fields.length), rows });
+          const count = this.match(wanted, { fields, columns: columns.slice(0, fields.length), rows });
           const [unitNumbers, rowNumbers] = columns.slice(fields.length);
           const numbers = { fields: REPLACED_FIELDS, columns: [rowNumbers], rows };
           return replaced.add(numbers, unitNumbers.words, this.matches, count);
@@ -121,14 +133,23 @@ class Searcher {
     }
   }
 
-  private load(set: KeySet, pieces: Piece[], share: Share): Promise<void> {
+  private async load(fresh: Piece[], deleted: Piece[], share: Share, bitmap?: KeySet): Promise<Wanted> {
     const spare = createBatch(this.fields, 0);
-    return new PieceReader(this.store, [pieces], this.fields).readNext((batch) => {
-      this.signal.throwIfAborted();
-      const keys = shareOf(batch, share, spare);
+    const tableFor = (pieces: Piece[]) => new KeyTable(this.fields, Math.ceil(rowsIn(pieces) / share[1]));
+    const read = (pieces: Piece[], add: (keys: Batch) => void) =>
+      new PieceReader(this.store, [pieces], this.fields).readNext((batch) => {
+        this.signal.throwIfAborted();
+        add(shareOf(batch, share, spare));
+      });
+    const set = bitmap ?? tableFor(fresh);
+    await read(fresh, (keys) => {
       const repeated = set.addAll(keys);
       if (repeated >= 0) throw repeatedKey(keys, repeated);
     });
+    if (deleted.length === 0) return { fresh: set };
+    const table = tableFor(deleted);
+    await read(deleted, (keys) => table.include(keys));
+    return { fresh: set, deleted: table };
   }
 
   /** Delivers a unit's keys, but for those that their ranges rule out. */
@@ -155,10 +176,20 @@ class Searcher {
     }
   }
 
-  /** Lists in `matches` the rows whose keys are in the set, and gives their count. */
-  private match(set: KeySet, keys: Batch): number {
+  /** Lists in `matches` the rows whose keys are wanted, and gives their count. */
+  private match({ fresh, deleted }: Wanted, keys: Batch): number {
     if (this.matches.length < keys.rows) this.matches = new Int32Array(keys.rows);
-    return set.findAll(keys, this.matches);
+    const replaced = fresh.findAll(keys, this.matches);
+    this.counts.replaced += replaced;
+    if (!deleted) return replaced;
+    const found = new Int32Array(keys.rows);
+    const both = new Set([
+      ...this.matches.subarray(0, replaced),
+      ...found.subarray(0, deleted.findAll(keys, found)),
+    ]);
+    this.matches.set([...both]);
+    this.counts.deleted += both.size - replaced;
+    return both.size;
   }
 
   /** Columns of PLACE_FIELDS for the first `count` of some rows of a batch. They are valid until the next call. */

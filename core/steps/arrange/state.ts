@@ -32,11 +32,13 @@ export interface Work {
 /** One split's rows: in files of their own, or set aside under their partition directories. */
 export interface Spill extends Work {
   split: number;
-  /** Absent without a merge key, or without rows. */
-  keys?: NewKeys;
+  /** Empty without a merge key, or without rows. */
+  keys: NewKeys[];
 }
 
 export interface NewKeys {
+  /** These keys come with no row: the old rows that have them only go. */
+  deleted: boolean;
   /** Holds the keys, under their buckets. */
   scratch: string;
   /** What they take in a table in memory. */
@@ -70,21 +72,33 @@ export interface Output {
   keepEmpty?: boolean;
 }
 
+/** The scratches of the new rows' keys, and of the deleted keys. */
+export interface KeyScratches {
+  keys: string[];
+  deletedKeys: string[];
+}
+
+/** The old rows that a merge takes out. */
+export interface MergeCounts {
+  replaced: number;
+  deleted: number;
+}
+
 export type ArrangeTask =
   /** Looks for all new keys in some units. */
-  | { kind: 'find'; keys: string[]; range: RankRange; units: Unit[] }
+  | ({ kind: 'find'; range: RankRange; units: Unit[] } & KeyScratches)
   /** Where the new keys do not fit in memory: sets the old keys aside under their buckets, and then joins by bucket. */
   | { kind: 'scatter'; units: Unit[]; ranges: RankRange[] }
-  | { kind: 'join'; keys: string[]; oldKeys: string[]; buckets: string[] }
+  | ({ kind: 'join'; oldKeys: string[]; buckets: string[] } & KeyScratches)
   | { kind: 'write'; outputs: Output[]; rows: string[]; replaced: string[] };
 
-export interface ArrangeResult extends Work {
+export interface ArrangeResult extends Work, Partial<MergeCounts> {
   kind: ArrangeTask['kind'];
   /** Those that were searched, or written anew. */
   units: Unit[];
 }
 
-export interface Arranged {
+export interface Arranged extends MergeCounts {
   add: NewFile[];
   remove: DataFile[];
 }

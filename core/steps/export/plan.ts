@@ -16,6 +16,10 @@ const FAST_BYTES_PER_MS = 100_000;
 
 export async function planExport(run: ExportRun): Promise<Plan> {
   const { to, driver } = run.job;
+  if (to.updateMode && !to.updateKey) {
+    const wayOut = 'Name the columns that tell rows apart, or leave --update-mode out to insert every row.';
+    throw new SluiceError('USAGE', `--update-mode needs --update-key. ${wayOut}`);
+  }
   const perSplit = driver?.commitPerSplit ?? false;
   const { target, userStaging } = await withLoader(run, (loader) => describe(run, loader));
   const { location, files } = await findInput(run);

@@ -1,4 +1,5 @@
 import { createCaster } from '../../batch/cast.ts';
+import { indexOfField } from '../../batch/types.ts';
 import type { NewFile } from '../../dataset/record.ts';
 import { openStore } from '../../store/registry.ts';
 import { openChain } from '../../transform/index.ts';
@@ -16,8 +17,23 @@ export async function openBranch(
 ): Promise<RowWriter<BranchResult>> {
   const { target } = plan.branches[branch];
   const { stages } = branchesOf(run.job)[branch];
-  const chain = await openChain(plan.description.fields.slice(0, plan.width), stages, surroundingsOf(run));
+  // In a merge, a row that a filter drops takes its old version with it.
+  const keys =
+    target.oldFiles.length > 0
+      ? (target.mergeKey ?? []).map((name) => target.fields[indexOfField(target.fields, name)])
+      : [];
+  const incomingKeys = keys.map(({ name }) => indexOfField(target.incoming, name));
+  const chain = await openChain(
+    plan.description.fields.slice(0, plan.width),
+    stages,
+    surroundingsOf(run),
+    incomingKeys,
+  );
   const cast = createCaster(target.incoming, target.fields);
+  const castKeys = createCaster(
+    incomingKeys.map((index) => target.incoming[index]),
+    keys,
+  );
   const withinLengths = createLengthCheck(target);
   const store = await openStore(target.location);
   const files =
@@ -39,11 +55,12 @@ export async function openBranch(
   const counts = { rows: 0, dropped: 0, quarantined: 0, rejected: 0 };
   return {
     async write(batch) {
-      const { kept, dropped, rejected, quarantined } = chain.apply(batch);
+      const { kept, dropped, rejected, quarantined, filteredKeys } = chain.apply(batch);
       counts.rows += kept.rows;
       counts.dropped += dropped;
       counts.rejected += rejected;
       if (kept.rows > 0) await (files ?? spill)?.write(withinLengths(cast(kept)));
+      if (filteredKeys) await spill?.delete(castKeys(filteredKeys));
       if (!quarantined?.rows) return;
       counts.quarantined += quarantined.rows;
       quarantine ??= openDataFile({

@@ -1,4 +1,5 @@
 import { commitRun } from '../../dataset/index.ts';
+import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { ImportJob } from '../../job/schema.ts';
 import type { Context } from '../context.ts';
 import { newRunId, RunFiles } from '../run-files.ts';
@@ -13,7 +14,7 @@ export async function createTable(
 ): Promise<{ table: string; location: string }> {
   const run = newRunId();
   const found = await findTarget(
-    { ...job.to, table: job.to?.table ?? {}, mode: 'append' },
+    { ...expandPlaceholders(job, Date.now()).to, table: job.to?.table ?? {}, mode: 'append' },
     job.from.table,
     context,
     true,

@@ -2,11 +2,13 @@ import { createHash } from 'node:crypto';
 import type { Description, Session, Source } from '../../databases/database.ts';
 import { findSourceColumn } from '../../databases/source-sql.ts';
 import { shown, SluiceError } from '../../errors.ts';
+import { forkTarget } from '../../job/forks.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { Branch, ImportJob } from '../../job/schema.ts';
 import type { Stages } from '../../job/stages.ts';
-import { hides, openChain, type Surroundings } from '../../transform/index.ts';
 import { planDecimals } from './decimals.ts';
+import { openChain, type Surroundings } from '../../transform/index.ts';
+import { hides } from '../../transform/lineage.ts';
 import { chooseSplits, readStage } from './splits.ts';
 import {
   type BranchPlan,
@@ -93,7 +95,7 @@ export function branchesOf(
   const own = { name: 'main', to: job.to ?? {}, runChecks: job.runChecks, stages: [job] };
   const forks = (job.forks ?? []).map((fork) => ({
     name: fork.name,
-    to: fork.to,
+    to: forkTarget(job, fork),
     runChecks: fork.runChecks ?? job.runChecks,
     stages: [job, fork],
   }));

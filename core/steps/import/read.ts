@@ -3,7 +3,7 @@ import { type Batch, project } from '../../batch/batch.ts';
 import type { Session } from '../../databases/database.ts';
 import { hasCode, shown, SluiceError, toFailure } from '../../errors.ts';
 import { openStore } from '../../store/registry.ts';
-import { hides } from '../../transform/index.ts';
+import { hides } from '../../transform/lineage.ts';
 import { windDownMs } from '../context.ts';
 import type { RowWriter } from '../data-file.ts';
 import { openBranch } from './branch-writer.ts';

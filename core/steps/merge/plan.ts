@@ -7,6 +7,7 @@ import type { Section, TextOptions } from '../../formats/format.ts';
 import type { InputFormat } from '../../formats/input-options.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
 import { usersDialect, withInputOptions } from '../../formats/text/writers.ts';
+import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { MergeJob } from '../../job/schema.ts';
 import { CALLS_AT_ONCE } from '../../store/keys.ts';
 import { resolveLocation } from '../../store/location.ts';
@@ -38,8 +39,9 @@ export async function planMerge(
   run: Run<MergeJob>,
   dryRun = false,
 ): Promise<{ plan: MergePlan; splits: Part[][]; light: boolean }> {
-  const { job, context } = run;
-  const [fresh, onto, target] = await findDatasets(run, dryRun);
+  const { context } = run;
+  const job = expandPlaceholders(run.job, run.startedMs);
+  const [fresh, onto, target] = await findDatasets({ ...run, job }, dryRun);
   const [freshLayout, ontoLayout] = await Promise.all(
     [fresh, onto].map((dataset) => existingLayout({ to: {}, dataset })),
   );
