@@ -4,6 +4,9 @@ import { counted, grouped, oneLine } from './output.ts';
 const VERBS: Record<string, string> = { export: 'Exported', merge: 'Merged' };
 
 const COUNTERS = {
+  replaced: 'replaced',
+  deleted: 'removed by a filter',
+  heldBack: 'held back, as they lie in the future',
   inserted: 'inserted',
   updated: 'updated',
   unmatched: 'matched no row',
@@ -22,6 +25,7 @@ export function summaryOf(report: Report): string[] {
   return [
     `${partial}${VERBS[tool] ?? 'Imported'} ${counted(rows, 'row')}${destination(report, tool === 'export')} in ${seconds.toFixed(2)} s${rate}.`,
     `  ${[...amounts(report), counted(report.splits, 'split')].join(', ')}${how}`,
+    ...loadOf(report),
     ...(report.branches ?? []).map((branch) => `  ${part(branch.name, branch)}`),
     ...(report.tables ?? []).map((table) =>
       'report' in table
@@ -30,6 +34,15 @@ export function summaryOf(report: Report): string[] {
     ),
     ...new Set((report.failures ?? []).map(({ message }) => `Error: ${message}`)),
     ...noticesOf(report).map((notice) => `Note: ${notice}`),
+  ];
+}
+
+/** What kind of run an incremental job's was. */
+function loadOf({ load, reason, fromValue, lastValue }: Report): string[] {
+  if (fromValue === undefined) return [];
+  const to = typeof lastValue === 'string' ? ` up to ${lastValue}` : '';
+  return [
+    `  ${load === 'full' ? 'Full load' : `Increment from ${fromValue ?? 'the beginning'}`}${to}. ${reason}`,
   ];
 }
 
@@ -58,7 +71,8 @@ function amounts(report: Partial<ToolReport> & Pick<Report, 'files' | 'bytes'>):
     return value ? [`${grouped(value)} ${words}`] : [];
   });
   const removed = report.filesRemoved ? [`${counted(report.filesRemoved, 'old file')} removed`] : [];
-  return [counted(report.files, 'file'), size(report.bytes), ...counters, ...removed];
+  const added = report.replaced || report.deleted ? [`${grouped(report.added ?? 0)} added`] : [];
+  return [counted(report.files, 'file'), size(report.bytes), ...added, ...counters, ...removed];
 }
 
 function size(bytes: number): string {

@@ -5,9 +5,10 @@ import { fromFailure, shown, SluiceError } from '../core/errors.ts';
 import { connectorSettings, type Link } from '../core/job/links.ts';
 import { parseJob } from '../core/job/parse.ts';
 import type { Report } from '../core/job/report.ts';
-import type { SavedJob } from '../core/job/saved-jobs.ts';
+import { runnableJob, type SavedJob } from '../core/job/saved-jobs.ts';
 import type { ImportJob, Job } from '../core/job/schema.ts';
 import { READS_AT_ONCE, runsIn, withLatestValue } from '../core/steps/history.ts';
+import { JobMemory } from '../core/steps/incremental/job-memory.ts';
 import { newRunId, type Outcome, RunFiles } from '../core/steps/run-files.ts';
 import type { Verification } from '../core/steps/verify/index.ts';
 import type { Backend } from './backend.ts';
@@ -41,7 +42,7 @@ export class SluiceClient {
 
   /** Starts a job, or the saved job of that name, and gives the run's id. */
   async start(job: Job | string, options: StartOptions = {}): Promise<string> {
-    const checked = await this.#checked(job);
+    const checked = await this.#checked(job, options.reload ? { reload: true } : {});
     const { backend, files } = await this.#locate(newRunId());
     await backend.start(files, checked, options);
     return files.id;
@@ -125,8 +126,11 @@ export class SluiceClient {
     throw new SluiceError('UNSUPPORTED', 'A stack does not verify. Use a client without `stack`.');
   }
 
-  async #checked(job: Job | string): Promise<Job> {
-    return parseJob(typeof job === 'string' ? { ...(await this.jobs.get(job)).job, name: job } : job);
+  async #checked(job: Job | string, overrides: object = {}): Promise<Job> {
+    return parseJob({
+      ...(typeof job === 'string' ? runnableJob(await this.jobs.get(job)) : job),
+      ...overrides,
+    });
   }
 
   async #ended(run: string, { onProgress }: WaitOptions): Promise<RunStatus> {
@@ -171,10 +175,10 @@ function endedAs(outcome: Outcome): Omit<RunStatus, 'run'> {
 function keepingTime({ home, jobs }: Backend): Registry<SavedJob> {
   const stamped = (saved: SavedJob): SavedJob => ({ ...saved, savedAt: new Date().toISOString() });
   return {
-    create: (saved) => jobs.create(stamped(saved)),
+    create: (saved) => jobs.create(stamped(saved)).then(() => new JobMemory(home, saved.name).forget()),
     get: async (name) => withLatestValue(home, await jobs.get(name)),
     update: (saved) => jobs.update(stamped(saved)),
-    delete: (name) => jobs.delete(name),
+    delete: (name) => jobs.delete(name).then(() => new JobMemory(home, name).forget()),
     list: () => jobs.list(),
   };
 }

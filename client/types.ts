@@ -15,6 +15,8 @@ export interface ClientOptions {
 export interface StartOptions {
   /** For a job that refers to no password. It stays in this process, so a stack cannot take one. */
   password?: string;
+  /** Has an incremental job read everything again and replace its rows. Rows that the source no longer has will go. */
+  reload?: boolean;
 }
 
 export interface Progress {

@@ -10,7 +10,7 @@ import { jobFromArguments } from '../cli/job-from-arguments.ts';
 import { tableName } from '../core/catalog/names.ts';
 import { messageOf, shown, SluiceError } from '../core/errors.ts';
 import { checkName } from '../core/job/collection.ts';
-import { parseJob } from '../core/job/parse.ts';
+import { parseLastingJob } from '../core/job/parse.ts';
 import type { Job } from '../core/job/schema.ts';
 import type { StackManifest } from '../core/job/stack.ts';
 import { catalogDatabasesOf, checkJob, type Deployment } from '../functions/deployment.ts';
@@ -159,7 +159,7 @@ export class Sluice extends Construct implements IConnectable {
     if (this.#jobs.has(name)) throw twice('job', name);
     try {
       const given = Array.isArray(job) ? jobFromArguments(job) : job;
-      const parsed = parseJob({ ...given, name, ...(timeZone && { timeZone }) });
+      const parsed = parseLastingJob({ ...given, name, ...(timeZone && { timeZone }) });
       const machine = this.machines[parsed.tool === 'export' ? 'export' : 'import'];
       if (schedule !== undefined)
         createSchedule(this, machine, parsed, schedule).node.addDependency(this.#ready);

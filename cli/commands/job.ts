@@ -1,6 +1,6 @@
 import type { SluiceClient } from '../../client/client.ts';
 import { hasCode } from '../../core/errors.ts';
-import type { SavedJob } from '../../core/job/saved-jobs.ts';
+import { runnableJob, type SavedJob } from '../../core/job/saved-jobs.ts';
 import type { Job } from '../../core/job/schema.ts';
 import { parseArguments } from '../arguments.ts';
 import { storableJob } from '../job-from-arguments.ts';
@@ -38,8 +38,8 @@ export async function job(options: Options): Promise<void> {
     throw usageError('job needs one of --create, --update, --exec, --show, --list, --history and --delete.');
   const name = options.text(action) ?? '';
   if (action === 'exec') {
-    const { job: saved, asksPassword } = await findJob(options, name);
-    return executeSaved(options, { ...saved, name }, asksPassword);
+    const saved = await findJob(options, name);
+    return executeSaved(options, runnableJob(saved), saved.asksPassword);
   }
   if (options.has('dry-run')) throw usageError('--dry-run goes with job --exec only.');
   if (action === 'create' || action === 'update') return save(options, action, name);

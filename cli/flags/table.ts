@@ -136,6 +136,8 @@ export const FLAG_GROUPS = [
     'check-column': works('COLUMN', 'The column that tells which rows those are.'),
     'last-value': works('VALUE', "Where to start. Default: the last value in the dataset's commit record."),
     'incremental-overlap': works('SECONDS', 'How long a late commit is waited for.'),
+    reload: works('', "Read everything again and replace this job's rows. Rows that the source no longer has will go.", only('import')),
+    'trust-checkpoint': works('', 'Go on from the checkpoint, after a refusal that names this flag.', only('import')),
     'merge-key': works('A,B', 'A new row replaces the old rows with its key.', only(...ONE_IMPORT, 'merge')),
     'new-data': works('DIRECTORY', 'The newer dataset.', only('merge')),
     onto: works('DIRECTORY', 'The older dataset.', only('merge')),

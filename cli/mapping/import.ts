@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type ImportAllJob, type ImportJob, MAX_MAPPERS } from '../../core/job/schema.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap } from './connection.ts';
@@ -22,6 +23,7 @@ export function importOf(options: Options, access: Patch, saved: ImportJob | und
     to: targetOf(options, saved && (saved.to ?? {})),
     driver: readDriverOf(options),
     incremental: incrementalOf(options, saved),
+    reload: options.on('reload'),
     runChecks: section({
       minRows: options.count('min-rows'),
       maxRejected: options.count('max-rejected'),
@@ -99,6 +101,7 @@ function incrementalOf(options: Options, saved: ImportJob | undefined): Patch | 
     lastValue: lastValue?.trim().replace(/^'(.*)'$/s, '$1'),
     resume: lastValue === undefined ? undefined : false,
     overlapSeconds: options.number('incremental-overlap'),
+    trustCheckpoint: options.on('trust-checkpoint'),
   });
   if (incremental && !saved?.incremental && !(incremental.mode && incremental.checkColumn)) {
     throw usageError(
@@ -106,6 +109,18 @@ function incrementalOf(options: Options, saved: ImportJob | undefined): Patch | 
     );
   }
   return incremental;
+}
+
+/** Overrides that read other rows or columns make a run of their own, to which the job's last value says nothing. */
+export function markOneOff(options: Options, job: ImportJob, saved: ImportJob): void {
+  const { incremental } = job;
+  const reads = ({ from, incremental: own }: ImportJob): unknown[] => [
+    ...(['link', 'connect', 'schema', 'table', 'query', 'where', 'columns'] as const).map((key) => from[key]),
+    own?.checkColumn.toLowerCase(),
+  ];
+  if (!incremental || !saved.incremental || isDeepStrictEqual(reads(job), reads(saved))) return;
+  incremental.saved = { oneOff: true };
+  if (!options.has('last-value')) delete incremental.lastValue;
 }
 
 /** What the text flags mean where there is no delimited text, or Hive reads it. */

@@ -6,7 +6,7 @@ import type { ExportJob, ImportAllJob, ImportJob, Job } from '../../core/job/sch
 import { readJsonObject } from '../json-file.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap, connectionOf } from './connection.ts';
-import { applyTextFlags, importAllOf, importOf, mappersOf } from './import.ts';
+import { applyTextFlags, markOneOff, importAllOf, importOf, mappersOf } from './import.ts';
 import { overlay, type Patch, section, unless } from './overlay.ts';
 import { compressionOf } from './storage.ts';
 import { lakeOf, staticPartitions, tableNameOf } from './target.ts';
@@ -28,6 +28,7 @@ export function buildJob(options: Options, saved?: Job): { job: Job; password?: 
   const patch = patchOf(options, access, saved);
   const job = parseJob(overlay(overlay(saved, stagesOf(options)), patch));
   if (job.tool === 'import') applyTextFlags(options, job);
+  if (job.tool === 'import' && saved?.tool === 'import') markOneOff(options, job, saved);
   if (options.has('stages')) fixModulePaths(job, dirname(options.required('stages')));
   return { job, password };
 }

@@ -162,6 +162,8 @@ export interface Session {
   listTables(schema?: string): Promise<ListedTable[]>;
   /** Works for an ordinary read-only account. Called outside any transaction. */
   activity(): Promise<Activity>;
+  /** Changes when a table is truncated or rewritten, or its ids restart. Undefined where the account cannot tell. */
+  storageId(description: Description): Promise<string | undefined>;
 
   describe(source: Source): Promise<Description>;
   /** Disjoint conditions that together cover every row, present or future. */

@@ -62,6 +62,11 @@ export async function abortRun(
   return 'aborted';
 }
 
+/** Whether a run's commit is known to have gone through. */
+export async function hasCommitted({ store, key }: DecisionKey): Promise<boolean> {
+  return (await getJson<Decision>(store, key))?.state === 'committed';
+}
+
 function decide({ store, key }: DecisionKey, decision: Decision): Promise<Decision> {
   return putFirstJson(store, key, decision, TEMPORARY);
 }

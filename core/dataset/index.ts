@@ -1,3 +1,3 @@
-export { abortRun, commitRun } from './commit.ts';
+export { abortRun, commitRun, hasCommitted } from './commit.ts';
 export { readDataset, settleDataset } from './state.ts';
 export { writtenLayout } from './written-layout.ts';

@@ -14,7 +14,7 @@ export const PENDING_DIRECTORY = `${OWN_DIRECTORY}/pending/`;
 const LOG_DIRECTORY = `${OWN_DIRECTORY}/log/`;
 const SUMMARY_KEY = `${OWN_DIRECTORY}/summary.json`;
 
-/** Past this many files, a summary forgets those that users have deleted. */
+/** Past this many files, a summary forgets most of those that users have deleted. */
 const PRUNE_SUMMARY_FROM = 10_000;
 
 /** A proposal as its dataset keeps it. It holds no path of its own, so a dataset can be moved. */
@@ -124,7 +124,11 @@ export class Log {
     const next = addCommit(summary, record, verdict);
     if (next.files.length > PRUNE_SUMMARY_FROM) {
       const present = new Set((await this.listing()).map(({ key }) => key));
-      next.files = next.files.filter(({ key }) => present.has(key));
+      // One lost file stays for each origin, to show that its commit is no longer whole.
+      const origins = new Set<number | undefined>();
+      next.files = next.files.filter(
+        ({ key, origin }) => present.has(key) || (!origins.has(origin) && origins.add(origin)),
+      );
     }
     const condition = summaryEtag === undefined ? { ifAbsent: true } : { ifMatch: summaryEtag };
     const written = await putJson(this.store, SUMMARY_KEY, next, { ...condition, temporary: true });

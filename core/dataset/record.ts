@@ -30,6 +30,40 @@ export interface NewFile extends Staged {
   keyRange?: KeyRange;
 }
 
+/** Which rows of which table a job reads. */
+export interface Selection {
+  /** The table's bare name in lower case; absent for a query. */
+  table?: string;
+  /** A digest of the server, database and relation. */
+  source: string;
+  /** A digest of the query and the filter; absent for a whole table. */
+  filter?: string;
+}
+
+/** What brought a commit's rows. Commits of format version 1 do not say. */
+export interface Origin {
+  selection?: Selection;
+  /** When the run began, in epoch milliseconds. */
+  startedMs?: number;
+  /** The id of the incremental job's checkpoint. */
+  checkpoint?: string;
+  /** The check values of the rows, as positions, and whether some have none. */
+  range?: { low: number | null; high: number | null; undated: boolean };
+  /** A digest of the converters of each source column that has some. */
+  treatments?: Record<string, string>;
+  /** A merge has carried over rows that came from elsewhere. */
+  mixed?: true;
+}
+
+/** What the log knows of a file by its key. */
+export interface Committed {
+  commit: number;
+  rows: number;
+  origin: Origin;
+  /** Of the file and its directories. */
+  columns: string[];
+}
+
 /** A file in the listing. */
 export interface DataFile extends Entry {
   /** What a commit record says of the file. It is there only while the record's key and ETag match. */
@@ -55,6 +89,12 @@ export interface DatasetState {
   notes: Record<string, Json>;
   /** The files that readers see: no part of their key starts with `_` or `.`. */
   files: DataFile[];
+  /** By key, for each of `files` that has the size that it was committed with. */
+  committed: Map<string, Committed>;
+  /** The committed data files that users have removed or changed. */
+  lost: (Committed & Pick<Entry, 'key' | 'etag'>)[];
+  /** The files of quarantined rows. */
+  quarantined: (Committed & Entry)[];
   /** Whether there are files or a `_SUCCESS` marker. */
   exists: boolean;
 }
@@ -66,6 +106,7 @@ export interface Proposal {
   /** The `number` of the state that the run planned on. */
   base: number;
   layout: Layout;
+  origin?: Origin;
   /** Keys under `_sluice/`, such as quarantined rows, are committed too but are not data files. */
   add: NewFile[];
   remove: Pick<Entry, 'key' | 'etag'>[];

@@ -70,5 +70,35 @@ function toState(location: string, summary: Summary, listing: Entry[]): DatasetS
   const files = listing.filter(({ key }) => isDataKey(key)).map(describe);
   const { number, layout, table, notes } = summary;
   const exists = files.length > 0 || listing.some(({ key }) => key === MARKER);
-  return { location, number, layout, table, notes: { ...notes }, files, exists };
+  return {
+    location,
+    number,
+    layout,
+    table,
+    notes: { ...notes },
+    files,
+    exists,
+    ...provenance(summary, listing),
+  };
+}
+
+function provenance(
+  summary: Summary,
+  listing: Entry[],
+): Pick<DatasetState, 'committed' | 'lost' | 'quarantined'> {
+  const entries = new Map(listing.map((entry) => [entry.key, entry]));
+  const columns = summary.layouts.map(({ fields, partitions }) =>
+    [...fields, ...partitions].map(({ name }) => name),
+  );
+  const found: ReturnType<typeof provenance> = { committed: new Map(), lost: [], quarantined: [] };
+  for (const { key, etag, size, rows, layout, origin: at } of summary.files) {
+    const origin = at === undefined ? undefined : summary.origins?.[at];
+    const committed = { commit: origin?.commit ?? 0, rows, origin: origin ?? {}, columns: columns[layout] };
+    const entry = entries.get(key);
+    if (!isDataKey(key)) {
+      if (entry && rows > 0) found.quarantined.push({ ...committed, ...entry });
+    } else if (entry?.size === size) found.committed.set(key, committed);
+    else if (rows > 0) found.lost.push({ ...committed, key, etag });
+  }
+  return found;
 }

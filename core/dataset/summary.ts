@@ -1,13 +1,23 @@
 import { FORMAT_VERSION, type Versioned } from '../store/versioned.ts';
 import type { CommitRecord, Verdict } from './log.ts';
-import type { DatasetState, KeyRange, Layout } from './record.ts';
+import type { DatasetState, KeyRange, Layout, Origin } from './record.ts';
 
 /** What the log adds up to, as of one commit. */
 export interface Summary extends Versioned, Pick<DatasetState, 'number' | 'layout' | 'table' | 'notes'> {
   dataset?: string;
   layouts: Layout[];
-  /** `layout` is an index into `layouts`. */
-  files: { key: string; etag: string; size: number; rows: number; layout: number; keyRange?: KeyRange }[];
+  /** Absent in format version 1. */
+  origins?: (Origin & { commit: number })[];
+  /** `layout` and `origin` are indexes into the lists above. */
+  files: {
+    key: string;
+    etag: string;
+    size: number;
+    rows: number;
+    layout: number;
+    origin?: number;
+    keyRange?: KeyRange;
+  }[];
 }
 
 export const NO_COMMITS: Summary = {
@@ -19,20 +29,24 @@ export const NO_COMMITS: Summary = {
 };
 
 export function addCommit(summary: Summary, record: CommitRecord, verdict: Verdict): Summary {
-  const next = { ...summary, dataset: record.dataset, number: record.number };
+  const next = { ...summary, formatVersion: FORMAT_VERSION, dataset: record.dataset, number: record.number };
   if (!verdict.published) return next;
 
-  const layoutTexts = summary.layouts.map((layout) => JSON.stringify(layout));
-  const indexes = new Map<string, number>();
-  const indexOf = (text: string): number => {
-    if (!indexes.has(text)) indexes.set(text, indexes.size);
-    return indexes.get(text)!;
-  };
+  const layouts = new Numbering<Layout>();
+  const origins = new Numbering<Origin & { commit: number }>();
   const replaced = new Set([...record.remove, ...record.add].map(({ key }) => key));
   const kept = summary.files
     .filter(({ key }) => !replaced.has(key))
-    .map((file) => ({ ...file, layout: indexOf(layoutTexts[file.layout]) }));
-  const layout = indexOf(JSON.stringify(record.layout));
+    .map((file) => ({
+      ...file,
+      layout: layouts.numberOf(summary.layouts[file.layout]),
+      origin: file.origin === undefined ? undefined : origins.numberOf(summary.origins![file.origin]),
+    }));
+  const layout = layouts.numberOf(record.layout);
+  const origin =
+    record.origin && record.add.length > 0
+      ? origins.numberOf({ ...record.origin, commit: record.number })
+      : undefined;
   const etags = verdict.etags[record.fork?.index ?? 0];
   const added = record.add.map(({ key, size, rows, keyRange }, file) => ({
     key,
@@ -40,6 +54,7 @@ export function addCommit(summary: Summary, record: CommitRecord, verdict: Verdi
     size,
     rows,
     layout,
+    origin,
     keyRange,
   }));
   const notes = Object.entries({ ...summary.notes, ...record.lastWinsNotes, ...record.notes });
@@ -48,7 +63,23 @@ export function addCommit(summary: Summary, record: CommitRecord, verdict: Verdi
     layout: record.layout,
     table: record.table && { warehouse: record.table.warehouse, table: record.table.table },
     notes: Object.fromEntries(notes.filter(([, value]) => value !== null)),
-    layouts: [...indexes.keys()].map((text) => JSON.parse(text) as Layout),
+    layouts: layouts.items,
+    origins: origins.items,
     files: [...kept, ...added],
   };
+}
+
+/** Gives equal values one number, so that many files can share them. */
+class Numbering<Item extends object> {
+  readonly items: Item[] = [];
+  readonly #numbers = new Map<Item | string, number>();
+
+  numberOf(item: Item): number {
+    const known = this.#numbers.get(item);
+    if (known !== undefined) return known;
+    const text = JSON.stringify(item);
+    const number = this.#numbers.get(text) ?? this.items.push(item) - 1;
+    this.#numbers.set(item, number).set(text, number);
+    return number;
+  }
 }

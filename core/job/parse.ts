@@ -38,6 +38,17 @@ export function parseJob(value: unknown): Job {
   return job;
 }
 
+/** Checks a job that will run again and again. */
+export function parseLastingJob(value: unknown): Job {
+  const job = parseJob(value);
+  if (job.tool !== 'import' || !job.reload) return job;
+  const wayOut = 'Give it for one run, as in: sluice job --exec NAME -- --reload';
+  throw new SluiceError(
+    'USAGE',
+    `--reload is not part of a job, since it drops the rows that only the lake still holds. ${wayOut}`,
+  );
+}
+
 function refuse(when: unknown, message: string): void {
   if (when) throw new SluiceError('USAGE', message);
 }
@@ -65,6 +76,10 @@ function checkImport(job: ImportJob): void {
   refuse(
     driver?.relaxedIsolation && driver.consistency === 'snapshot',
     '--relaxed-isolation reads uncommitted rows, which no snapshot holds. Leave it or --consistency snapshot out.',
+  );
+  refuse(
+    job.reload && !incremental && !job.to?.mergeKey,
+    '--reload is for incremental and merging jobs. To replace the rows of any other, use --delete-target-dir or --hive-overwrite.',
   );
   const forks = job.forks ?? [];
   for (const { converters = [] } of [job, ...forks])

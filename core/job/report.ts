@@ -16,7 +16,18 @@ export interface Report {
   consistency: 'snapshot' | 'per-table' | 'per-split';
   location?: string;
   table?: string;
+  /** Whether an import read every row or only those that are new, and why. */
+  load?: 'full' | 'increment';
+  reason?: string;
+  /** The check values that an incremental import went from and to. */
+  fromValue?: string | null;
   lastValue?: string | null;
+  /** Of `rows`, those that are new; the old rows that a merge replaced; and those that it removed for a filter. */
+  added?: number;
+  replaced?: number;
+  deleted?: number;
+  /** Rows whose check value lies in the future. They come once their time has. */
+  heldBack?: number;
   rowsRead?: number;
   dropped?: number;
   quarantined?: number;
@@ -37,7 +48,17 @@ export interface Report {
 
 export type BranchReport = { name: string } & Pick<
   Report,
-  'rows' | 'bytes' | 'files' | 'location' | 'table' | 'dropped' | 'quarantined' | 'filesRemoved'
+  | 'rows'
+  | 'added'
+  | 'replaced'
+  | 'deleted'
+  | 'bytes'
+  | 'files'
+  | 'location'
+  | 'table'
+  | 'dropped'
+  | 'quarantined'
+  | 'filesRemoved'
 >;
 
 export type TableReport = { name: string } & ({ report: ToolReport } | { failure: Failure });

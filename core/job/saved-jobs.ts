@@ -4,7 +4,7 @@ import { isOnS3, resolveLocation, resolveWarehouse } from '../store/location.ts'
 import type { Store } from '../store/store.ts';
 import { Collection } from './collection.ts';
 import { type Lake, listLocations } from './locations.ts';
-import { parseJob } from './parse.ts';
+import { parseLastingJob } from './parse.ts';
 import type { DatabaseAccess, Job } from './schema.ts';
 
 export interface SavedJob {
@@ -14,6 +14,19 @@ export interface SavedJob {
   asksPassword?: boolean;
   /** An ISO 8601 time, set by the client. */
   savedAt?: string;
+  /**
+   * Given by `get` once an incremental job has run. The job's `lastValue` is then the one that it has reached, and
+   * this has the one that it was saved with.
+   */
+  started?: { lastValue?: string };
+}
+
+/** The job to run for a saved one. */
+export function runnableJob({ name, job, started }: SavedJob): Job {
+  if (job.tool !== 'import' || !job.incremental) return { ...job, name };
+  const { lastValue } = started ?? job.incremental;
+  const saved = { reached: started && job.incremental.lastValue };
+  return { ...job, name, incremental: { ...job.incremental, lastValue, saved } };
 }
 
 /** The jobs saved in a home store. Their paths are made absolute, so that they run from any directory. */
@@ -21,7 +34,7 @@ export class SavedJobs extends Collection<SavedJob> {
   constructor(store: Store, filesystem?: string) {
     super(store, 'job', (value) => {
       const { name, job, asksPassword, savedAt } = value as SavedJob;
-      return { name, job: withFixedPaths(parseJob(job), filesystem), asksPassword, savedAt };
+      return { name, job: withFixedPaths(parseLastingJob(job), filesystem), asksPassword, savedAt };
     });
   }
 }

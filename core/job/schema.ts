@@ -125,6 +125,17 @@ const incremental = z.strictObject({
       "Go on from the dataset's own last value, and use `lastValue` only if it has none. Default: true.",
     ),
   overlapSeconds: z.number().nonnegative().optional().describe('How long a late commit is waited for.'),
+  trustCheckpoint: z
+    .boolean()
+    .optional()
+    .describe('Go on from the checkpoint where a run was refused for doubting it.'),
+  saved: z
+    .strictObject({
+      reached: z.string().optional().describe("The last value of the job's latest run."),
+      oneOff: z.boolean().optional().describe('Overrides have changed which rows or columns it reads.'),
+    })
+    .optional()
+    .describe('Set by the client when it runs a saved job.'),
 });
 
 const runChecks = z.strictObject({
@@ -151,6 +162,7 @@ const importJob = z.strictObject({
   to: target.optional(),
   driver: driver.optional(),
   incremental: incremental.optional(),
+  reload: z.boolean().optional().describe("For one run: read everything again, and replace this job's rows."),
   ...stages.shape,
   runChecks: runChecks.optional(),
   forks: z.array(branch).optional().describe('More targets for the same read, each with its own stages.'),

@@ -4,6 +4,7 @@ import type { Job } from '../job/schema.ts';
 import { putJson } from '../store/json.ts';
 import { ABANDONED_AFTER_MS } from '../store/keys.ts';
 import type { Store } from '../store/store.ts';
+import { isFrom, JobMemory } from './incremental/job-memory.ts';
 import { RunFiles } from './run-files.ts';
 
 export const READS_AT_ONCE = { concurrency: 16 };
@@ -37,14 +38,23 @@ export async function* runsIn(home: Store, name?: string, sinceMs = 0): AsyncGen
 }
 
 /**
- * Gives an incremental job the last value of its latest run. A dataset's own record still wins, so this counts
- * where the target was emptied or changes from run to run. Runs from before the job was saved do not count.
+ * Adds how far an incremental job has got. The home's copy of its checkpoint says so, or else its latest run since it
+ * was saved, which may be from before there were such copies.
  */
 export async function withLatestValue(home: Store, saved: SavedJob): Promise<SavedJob> {
   const { name, job, savedAt = '' } = saved;
-  const found = await latestValue(saved, runsIn(home, name, Date.parse(savedAt)));
-  if (!found || job.tool !== 'import' || !job.incremental) return saved;
-  return { ...saved, job: { ...job, incremental: { ...job.incremental, lastValue: found.value } } };
+  if (job.tool !== 'import' || !job.incremental) return saved;
+  const { lastValue } = job.incremental;
+  const reached = await new JobMemory(home, name).peek();
+  const latest = isFrom(reached, lastValue)
+    ? reached.checkpoint.last
+    : (await latestValue(saved, runsIn(home, name, Date.parse(savedAt))))?.value;
+  if (typeof latest !== 'string') return saved;
+  return {
+    ...saved,
+    job: { ...job, incremental: { ...job.incremental, lastValue: latest } },
+    started: { lastValue },
+  };
 }
 
 /** Removes old runs, so that a home and the cost of listing it stay bounded. It looks at most once an hour. */
@@ -113,5 +123,13 @@ async function latestValue(
 /** A run whose overrides read something else says nothing of this job's last value. */
 function sourceOf(job: Job): string {
   if (job.tool !== 'import') return job.tool;
-  return JSON.stringify([job.from.schema, job.from.table, job.from.query, job.incremental?.checkColumn]);
+  const { schema, table, query, where } = job.from;
+  return JSON.stringify([
+    schema,
+    table,
+    query,
+    where,
+    job.incremental?.checkColumn,
+    job.incremental?.saved?.oneOff,
+  ]);
 }

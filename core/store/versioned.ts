@@ -1,10 +1,10 @@
 import { SluiceError } from '../errors.ts';
 
-/** The version of every document that Sluice keeps beside a dataset. */
-export const FORMAT_VERSION = 1;
+/** The version of every document that Sluice keeps beside a dataset. Version 2 only adds keys to version 1. */
+export const FORMAT_VERSION = 2;
 
 export interface Versioned {
-  formatVersion: typeof FORMAT_VERSION;
+  formatVersion: number;
 }
 
 export function parseVersioned<T extends Versioned>(bytes: Buffer, name: string): T {
@@ -15,11 +15,11 @@ export function parseVersioned<T extends Versioned>(bytes: Buffer, name: string)
     // Reported below, like any other content that is not ours.
   }
   const version = document?.formatVersion;
-  if (version === FORMAT_VERSION) return document as T;
+  if (version === 1 || version === FORMAT_VERSION) return document as T;
   if (typeof version === 'number' && version > FORMAT_VERSION) {
     throw new SluiceError(
       'UNSUPPORTED',
-      `${name} has format version ${version}, and this Sluice reads version ${FORMAT_VERSION}. Upgrade Sluice.`,
+      `${name} has format version ${version}, and this Sluice reads up to version ${FORMAT_VERSION}. Upgrade Sluice.`,
     );
   }
   throw new SluiceError('BAD_FILE', `${name} is damaged. Restore it from a copy.`);

@@ -1,6 +1,8 @@
+import { hasCode } from '../../errors.ts';
 import type { Activity } from '../database.ts';
 import type { Client } from './connect.ts';
-import { unlessDenied } from './describe.ts';
+import { type MysqlDescription, unlessDenied } from './describe.ts';
+import { quoteText } from './sql.ts';
 
 /** Never complete: InnoDB lists a transaction only once it has touched a table, and its list may be 0.1 s old. */
 export async function activity(client: Client): Promise<Activity> {
@@ -25,4 +27,20 @@ export async function activity(client: Client): Promise<Activity> {
     open: transactions.map(({ id, age }) => ({ id, ageSeconds: Math.max(0, Number(age)) + 1 })),
     complete: false,
   };
+}
+
+/** InnoDB's own number for a table, which only the PROCESS privilege shows. */
+export async function storageId(
+  client: Client,
+  { table, isMariadb }: MysqlDescription,
+): Promise<string | undefined> {
+  if (table?.engine.toLowerCase() !== 'innodb') return undefined;
+  const rows = await client
+    .records(
+      `SELECT table_id AS id FROM information_schema.${isMariadb ? 'innodb_sys_tables' : 'innodb_tables'}
+       WHERE name = ${quoteText(`${table.database}/${table.name}`)}`,
+    )
+    // Older servers, and those that only speak MySQL's protocol, have no such view.
+    .catch((error: unknown) => (hasCode(error, 'DATABASE', 'NOT_FOUND') ? [] : unlessDenied([])(error)));
+  return rows.at(0)?.id;
 }

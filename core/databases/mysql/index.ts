@@ -15,7 +15,7 @@ import type {
 import { planSplits } from '../plan-splits.ts';
 import { selectFrom } from '../source-sql.ts';
 import { parseUrl } from '../url.ts';
-import { activity } from './activity.ts';
+import { activity, storageId } from './activity.ts';
 import { Client } from './connect.ts';
 import { checkUnchanged, databaseOf, describe, type MysqlDescription, tableNames } from './describe.ts';
 import { lockableTables } from './lockable.ts';
@@ -76,6 +76,10 @@ export class MysqlSession implements Session {
 
   activity(): Promise<Activity> {
     return activity(this.client);
+  }
+
+  storageId(description: MysqlDescription): Promise<string | undefined> {
+    return storageId(this.client, description);
   }
 
   describe(source: Source): Promise<MysqlDescription> {

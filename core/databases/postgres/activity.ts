@@ -14,12 +14,16 @@ const OPEN_TRANSACTIONS = `
   SELECT virtualtransaction, NULL FROM pg_locks JOIN pg_prepared_xacts prepared ON transactionid = transaction
   WHERE pid IS NULL AND prepared.database = current_database()`;
 
+// Rows that reach this server from another were written by transactions that it cannot list.
+const HAS_REMOTE_WRITERS = `pg_is_in_recovery()
+  OR EXISTS (SELECT FROM pg_subscription_rel) OR EXISTS (SELECT FROM pg_foreign_table)`;
+
 export async function activity(session: PostgresSession): Promise<Activity> {
   const [, clock, open] = await session.run(`
     SET LOCAL TimeZone TO DEFAULT;
-    SELECT (extract(epoch FROM now()) * 1e6)::int8, extract(timezone FROM now()), pg_is_in_recovery();
+    SELECT (extract(epoch FROM now()) * 1e6)::int8, extract(timezone FROM now()), ${HAS_REMOTE_WRITERS};
     ${OPEN_TRANSACTIONS}`);
-  const [now, offset, standby] = clock.rows[0];
+  const [now, offset, remote] = clock.rows[0];
   return {
     nowMicros: Number(now),
     zoneOffsetSeconds: Number(offset),
@@ -27,6 +31,19 @@ export async function activity(session: PostgresSession): Promise<Activity> {
       id: id ?? '',
       ...(age === null ? {} : { ageSeconds: Math.max(0, Number(age)) }),
     })),
-    complete: standby === 'f',
+    complete: remote === 'f',
   };
+}
+
+/** The files of a table and of its own sequences. */
+export async function storageId(
+  session: PostgresSession,
+  oid: number | undefined,
+): Promise<string | undefined> {
+  if (oid === undefined) return undefined;
+  const { rows } = await session.query(`
+    SELECT string_agg(pg_relation_filenode(oid)::text, ' ' ORDER BY oid) FROM pg_class
+    WHERE oid = ${oid} OR (relkind = 'S' AND oid IN (
+      SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = classid AND refobjid = ${oid}))`);
+  return rows[0][0] ?? undefined;
 }

@@ -17,7 +17,7 @@ import { planSplits } from '../plan-splits.ts';
 import { answerTo, watchSilence } from '../silence.ts';
 import { selectFrom } from '../source-sql.ts';
 import type { Address } from '../url.ts';
-import { activity } from './activity.ts';
+import { activity, storageId } from './activity.ts';
 import type { Server } from './connect.ts';
 import { asPostgres, describe, type PostgresDescription } from './describe.ts';
 import { toSluiceError } from './errors.ts';
@@ -123,6 +123,10 @@ export class PostgresSession implements Session {
 
   activity(): Promise<Activity> {
     return activity(this);
+  }
+
+  storageId(description: Description): Promise<string | undefined> {
+    return storageId(this, asPostgres(description).oid);
   }
 
   describe(source: Source): Promise<PostgresDescription> {

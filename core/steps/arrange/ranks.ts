@@ -81,7 +81,9 @@ export function overlap(left: RankRange, right: RankRange): boolean {
   return left.min <= right.max && right.min <= left.max;
 }
 
-export function toKeyRange({ name }: Field, { min, max }: RankRange): KeyRange {
+/** Commit records outlive their files, so they keep no text: it may be an address that is masked later. */
+export function toKeyRange({ name }: Field, { min, max }: RankRange): KeyRange | undefined {
+  if (typeof min === 'string') return undefined;
   return { columns: [name], min: String(min), max: String(max) };
 }
 

@@ -1,6 +1,6 @@
 import { fromFailure, shown, SluiceError } from '../../errors.ts';
 import { sumOf } from '../sum.ts';
-import type { ImportRun, ImportState } from './state.ts';
+import type { ImportPlan, ImportRun, ImportState } from './state.ts';
 
 /** Everything that must hold before the commit point. */
 export function checkRun({ job }: ImportRun, { plan, done, failed }: ImportState): void {
@@ -22,11 +22,11 @@ export function checkRun({ job }: ImportRun, { plan, done, failed }: ImportState
     const setAside = sumOf(results, (result) => result.dropped + result.quarantined);
     if (written + setAside !== fresh)
       refuse(`${which} read ${fresh} rows, but accounts for ${written + setAside}.`);
-    if (failed.length > 0 && target.oldFiles.length > 0) {
+    if (failed.length > 0 && (target.oldFiles.length > 0 || target.reloaded || !canResume(plan))) {
       const { code, message } = failed[0].failure;
       throw new SluiceError(
         code,
-        `${message} A partial run never replaces old data, so nothing was changed.`,
+        `${message} A partial run never replaces old data, and must be one that the next can complete, so nothing was changed.`,
       );
     }
 
@@ -45,6 +45,11 @@ export function checkRun({ job }: ImportRun, { plan, done, failed }: ImportState
       );
     }
   }
+}
+
+/** The next run must come to the same place, and find the same lists there. */
+function canResume({ increment, memory }: ImportPlan): boolean {
+  return !memory?.rotates && increment?.known.location === increment?.location;
 }
 
 function refuse(problem: string): never {

@@ -1,7 +1,9 @@
 import { abortRun, commitRun } from '../../dataset/index.ts';
+import { isDataKey } from '../../dataset/log.ts';
 import type { DataFile, Json, NewFile, Proposal } from '../../dataset/record.ts';
 import { windDownMs } from '../context.ts';
-import { nextWatermark, type Sighting } from '../incremental/watermark.ts';
+import { type Checkpoint, listFiles } from '../incremental/checkpoint.ts';
+import { deliveredRange, nextCheckpoint, type Sighting, writtenLists } from '../incremental/increment.ts';
 import { RunFiles } from '../run-files.ts';
 import { sumOf } from '../sum.ts';
 import { missingNote, ROWS_NOTE } from './plan.ts';
@@ -10,8 +12,15 @@ import { DECLARED_NOTE, partitionOf, type TargetPlan } from './target.ts';
 
 /** Commits every branch. False if time ran out first, and it must be called again. */
 export async function commitImport(run: ImportRun, state: ImportState): Promise<boolean> {
-  const proposals = state.plan.branches.map((_, branch) => proposalFor(run, state, branch));
-  if ((await commitRun(decisionOf(run, state), proposals, deadlineOf(run))) === 'unfinished') return false;
+  const checkpoint = checkpointAfter(state);
+  const proposals = state.plan.branches.map((_, branch) => proposalFor(state, branch, checkpoint));
+  const decision = decisionOf(run, state);
+  const commit = async () => (await commitRun(decision, proposals, deadlineOf(run))) === 'committed';
+  const noted = checkpoint && { checkpoint, sightings: sightingsOf(state), decision: decision.key };
+  if (
+    !(await (noted ? (await import('./increment.ts')).remembering(run, state.plan, noted, commit) : commit()))
+  )
+    return false;
   await removeSpills(state);
   return true;
 }
@@ -34,10 +43,11 @@ export function changesOf(
   { plan, done, arranging }: ImportState,
   branch: number,
 ): { add: NewFile[]; remove: DataFile[] } {
-  const { mode, oldFiles, layout, scope, directory } = plan.branches[branch].target;
+  const { mode, oldFiles, reloaded = [], layout, scope, directory } = plan.branches[branch].target;
   const arranged = arranging?.[branch].arranged;
   const add = arranged?.add ?? done.flatMap((split) => split.branches[branch].files);
-  if (mode === 'merge') return { add, remove: arranged?.remove ?? [] };
+  if (mode === 'merge') return { add, remove: [...(arranged?.remove ?? []), ...reloaded] };
+  if (mode === 'append') return { add, remove: reloaded };
   if (mode !== 'overwrite-partitions' || directory === scope) return { add, remove: oldFiles };
   const written = new Set(add.map((file) => partitionOf(file.key, layout)));
   return { add, remove: oldFiles.filter((file) => written.has(partitionOf(file.key, layout))) };
@@ -47,26 +57,47 @@ export function rowsWritten({ done }: ImportState, branch: number): number {
   return sumOf(done, (split) => split.branches[branch].rows);
 }
 
-function proposalFor({ startedMs }: ImportRun, state: ImportState, branch: number): Proposal {
-  const { plan, done, failed } = state;
-  const { target } = plan.branches[branch];
+/** Undefined where the run leaves the checkpoint as it is. */
+export function checkpointAfter(state: ImportState): Checkpoint | undefined {
+  const { increment } = state.plan;
+  const moves = increment?.note !== undefined && state.failed.length === 0;
+  return moves ? nextCheckpoint(increment, sightingsOf(state)) : undefined;
+}
+
+function proposalFor(state: ImportState, branch: number, checkpoint: Checkpoint | undefined): Proposal {
+  const { plan, done } = state;
+  const { increment } = plan;
+  const { target, origin, foreignKeys } = plan.branches[branch];
   const { add, remove } = changesOf(state, branch);
-  const { written, emptied } = partitionChanges(target, add, remove);
-  const watermark =
-    plan.increment && failed.length === 0 ? nextWatermark(plan.increment, sightingsOf(state)) : undefined;
-  // The keys seen in the overlap window are kept once, with the job's own target.
-  const seen = branch === 0 ? done.flatMap((split) => split.sighting?.file ?? []) : [];
-  const outdated = branch === 0 && watermark ? watermark.outdated : [];
-  const load = { startedMs, rows: rowsWritten(state, branch) };
+  const gone = [...remove, ...(target.reloadedExtras ?? [])];
+  const { written, emptied } = partitionChanges(
+    target,
+    add,
+    gone.filter(({ key }) => isDataKey(key)),
+  );
+  const sightings = done.flatMap((split) => split.sighting ?? []);
+  // The lists of seen rows are kept once, with the job's own target.
+  const lists = branch === 0 ? sightings.flatMap(writtenLists) : [];
+  const needed = new Set(checkpoint && listFiles(checkpoint));
+  const outdated =
+    branch === 0 && checkpoint ? increment!.outdated.filter(({ key }) => !needed.has(key)) : [];
+  const load = { startedMs: origin.startedMs!, rows: rowsWritten(state, branch) };
+  const foreign = new Set(foreignKeys);
   return {
     location: target.location,
     run: plan.name,
     base: target.base,
     layout: target.layout,
-    add: [...add, ...done.flatMap((split) => split.branches[branch].quarantine), ...seen],
-    remove: [...remove, ...outdated].map(({ key, etag }) => ({ key, etag })),
-    claims: claimsOf(target, written),
-    ...notesFor(state, branch, watermark?.notes),
+    origin: {
+      ...origin,
+      checkpoint: increment?.next.id,
+      range: increment && deliveredRange(sightings),
+      mixed: remove.some(({ key }) => foreign.has(key)) || undefined,
+    },
+    add: [...add, ...done.flatMap((split) => split.branches[branch].quarantine), ...lists],
+    remove: [...gone, ...outdated].map(({ key, etag }) => ({ key, etag })),
+    claims: target.reloaded ? [''] : claimsOf(target, written),
+    ...notesFor(state, branch, checkpoint),
     table: target.table && { ...target.table, addPartitions: written, dropPartitions: emptied, load },
   };
 }
@@ -75,7 +106,7 @@ function proposalFor({ startedMs }: ImportRun, state: ImportState, branch: numbe
 function partitionChanges(
   { layout, directory, oldFiles }: TargetPlan,
   add: NewFile[],
-  remove: DataFile[],
+  remove: { key: string }[],
 ): { written: string[]; emptied: string[] } {
   const partitionsOf = (files: { key: string }[]): Set<string> =>
     new Set(files.flatMap(({ key }) => partitionOf(key, layout) ?? []));
@@ -104,7 +135,7 @@ function claimsOf({ mode, scope, replacesAll, layout }: TargetPlan, written: str
 function notesFor(
   state: ImportState,
   branch: number,
-  watermarkNotes: Proposal['notes'] | undefined,
+  checkpoint: Checkpoint | undefined,
 ): Pick<Proposal, 'notes' | 'lastWinsNotes'> {
   const { plan } = state;
   const { target } = plan.branches[branch];
@@ -113,12 +144,13 @@ function notesFor(
   if (state.failed.length > 0) {
     notes[missingNote(plan.stream)] = asJson(missingOf(state));
     // Named so that a racing run of the same job conflicts with this one.
-    if (plan.increment) notes[plan.increment.note] = asJson(plan.increment.previous ?? null);
+    if (plan.increment?.note) notes[plan.increment.note] = plan.storedCheckpoint ?? null;
   } else {
     if (plan.resumed || plan.increment) notes[missingNote(plan.stream)] = null;
     delete notes[ROWS_NOTE];
     lastWinsNotes[ROWS_NOTE] = rowsSoFar(state, branch);
-    Object.assign(notes, watermarkNotes);
+    for (const note of plan.increment?.replaces ?? []) notes[note] = null;
+    if (checkpoint) notes[plan.increment!.note!] = asJson(checkpoint);
   }
   return { notes, lastWinsNotes };
 }

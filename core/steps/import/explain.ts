@@ -18,7 +18,8 @@ export async function explainImport(job: ImportJob, context: Context): Promise<E
     { round: 0 },
     true,
   );
-  const { description, consistency, branches, width } = state.plan;
+  const { description, consistency, branches, width, increment } = state.plan;
+  const load = increment && { load: increment.load, reason: increment.reason, fromValue: increment.from };
   const notices = noticesOf(state.plan);
   const splits = await context.sessions.use(await context.connection(job.from), async (session) =>
     state.reading
@@ -47,6 +48,9 @@ export async function explainImport(job: ImportJob, context: Context): Promise<E
   }));
   const lines = [
     `Source: ${description.label}, about ${estimatedRows} rows, consistency ${consistency}`,
+    ...(load
+      ? [`${load.load === 'full' ? 'Full load' : `Increment from ${load.fromValue}`}. ${load.reason}`]
+      : []),
     ...columns.map(({ name, sourceType, type }) => `  ${JSON.stringify(name)}: ${sourceType} -> ${type}`),
     ...targets.flatMap(({ location, mode, format, codec, table, columns, partitions }) => [
       `Target: ${location} (${mode}, ${format}, codec ${codec}${table ? `, table ${table}` : ''})`,
@@ -61,6 +65,6 @@ export async function explainImport(job: ImportJob, context: Context): Promise<E
   ];
   return {
     text: lines.join('\n'),
-    json: { dryRun: true, estimatedRows, consistency, columns, targets, splits, notices },
+    json: { dryRun: true, ...load, estimatedRows, consistency, columns, targets, splits, notices },
   };
 }

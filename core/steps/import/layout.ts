@@ -14,11 +14,14 @@ import { isQueried } from '../../catalog/registry.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { FileFormat } from '../../formats/format.ts';
 import { loadFormat } from '../../formats/registry.ts';
+import { RELOAD } from '../reload-advice.ts';
 import { withAvroTimestamps } from './avro-timestamps.ts';
 import { type ExistingLayout, existingLayout, requireSameSeparator } from './existing-layout.ts';
 import { choosePartitions } from './partitions.ts';
 import type { FoundTarget, TargetPlan } from './target.ts';
 
+const OVERWRITE =
+  'Import everything again with --delete-target-dir or --hive-overwrite, or cast the column in --query.';
 const MAX_COLUMNS = 4096;
 
 export interface Replacing {
@@ -28,6 +31,8 @@ export interface Replacing {
   recreate: boolean;
   /** The table's owner chose its column types, so values are converted to them. */
   declared: boolean;
+  /** The job can only start afresh by a reload. */
+  isIncremental?: boolean;
 }
 
 interface Choice extends Pick<TargetPlan, 'layout' | 'fields' | 'incoming' | 'fixed' | 'mergeKey'> {
@@ -39,7 +44,7 @@ interface Choice extends Pick<TargetPlan, 'layout' | 'fields' | 'incoming' | 'fi
 export async function chooseLayout(
   found: FoundTarget,
   described: readonly Field[],
-  { replacesAll, recreate, declared }: Replacing,
+  { replacesAll, recreate, declared, isIncremental }: Replacing,
 ): Promise<Choice> {
   const { to, dataset, catalog } = found;
   const incoming = described.map(({ comment: _comment, fractionDigits: _digits, ...field }) => field);
@@ -49,7 +54,10 @@ export async function chooseLayout(
       `There are ${incoming.length} columns, and the limit is ${MAX_COLUMNS}. Choose some with --columns.`,
     );
   }
-  const old = recreate || (replacesAll && !catalog?.existing) ? undefined : await existingLayout(found);
+  const old =
+    recreate || (replacesAll && !catalog?.existing && !found.reload)
+      ? undefined
+      : await existingLayout(found);
   const binding = old !== undefined && (declared || (!replacesAll && dataset.files.length > 0));
   const typed = withColumnTypes(incoming, to.table?.columnTypes ?? {});
   const { partitions, fixed } = choosePartitions(to, typed, old, binding, dataset.location);
@@ -75,7 +83,16 @@ export async function chooseLayout(
       isQueried(catalog.warehouse) &&
       filtersAcross?.(format, scalarOf(from), scalarOf(into)) === false
     );
-  const evolved = kept ? evolve(kept, inFiles.map(rename), declared, mayWiden, dataset.location) : inFiles;
+  const evolved = kept
+    ? evolve(
+        kept,
+        inFiles.map(rename),
+        declared,
+        mayWiden,
+        dataset.location,
+        isIncremental || to.mergeKey ? RELOAD : OVERWRITE,
+      )
+    : inFiles;
   const source = described.map(rename);
   const fields = format.name === 'avro' ? withAvroTimestamps(found, evolved, kept ?? [], source) : evolved;
   if (binding && !old.fields && format.dialect) await requireSameSeparator(dataset, format, fields.length);
@@ -149,6 +166,7 @@ function evolve(
   declared: boolean,
   mayWiden: (from: ColumnType, to: ColumnType) => boolean,
   location: string,
+  wayOut: string,
 ): Field[] {
   const matched = new Set<Field>();
   const unclaimed = incoming.filter(({ name }) => !old.some((field) => field.name === name));
@@ -163,8 +181,6 @@ function evolve(
     if (declared) return { ...retyped(now, field.type), name: field.name };
     if (widens(now.type, field.type)) return field;
     const problem = `Column ${shown(field.name)} is ${typeName(field.type)} in ${location}, but ${typeName(now.type)} now`;
-    const wayOut =
-      'Import everything again with --delete-target-dir or --hive-overwrite, or cast the column in --query.';
     throw new SluiceError('SCHEMA_CHANGED', `${problem}, and the old files would be misread. ${wayOut}`);
   });
   return [...kept, ...incoming.filter((field) => !matched.has(field))];

@@ -1,12 +1,16 @@
-import { createHash } from 'node:crypto';
-import type { Description, Session, Source } from '../../databases/database.ts';
+import type { Description, Source } from '../../databases/database.ts';
 import { findSourceColumn } from '../../databases/source-sql.ts';
+import type { Origin } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import { forkTarget } from '../../job/forks.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { Branch, ImportJob } from '../../job/schema.ts';
 import type { Stages } from '../../job/stages.ts';
+import { checkpointNote } from '../incremental/checkpoint.ts';
+import { digest } from '../incremental/ownership.ts';
 import { planDecimals } from './decimals.ts';
+import { refuseOtherTreatment, selectionOf, treatmentsOf } from './origin.ts';
+import { findOwn, planReload } from './reload.ts';
 import { openChain, type Surroundings } from '../../transform/index.ts';
 import { hides } from '../../transform/lineage.ts';
 import { chooseSplits, readStage } from './splits.ts';
@@ -32,31 +36,86 @@ export async function planImport(run: ImportRun, lessons: Lessons, dryRun = fals
   const job = expandPlaceholders(run.job, run.startedMs);
   const name = lessons.round === 0 ? run.id : `${run.id}-${lessons.round}`;
   const stream = streamOf(job.incremental ? run.job : job);
-  return context.sessions.use(await context.connection(job.from), async (session) => {
+  const connection = await context.connection(job.from);
+  return context.sessions.use(connection, async (session) => {
     const source = await session.describe(sourceOf(job));
     refuseMaskedBookmarks(run, source);
+    const selection = selectionOf(session, connection, source, (job.incremental ? run.job : job).from);
+    const owner = { job: job.name, note: checkpointNote(stream), selection };
     const found = await findTargets(run, job, !dryRun);
-    const resumed = found[0].dataset.notes[missingNote(stream)] as unknown as Missing | undefined;
+    for (const each of job.reload ? found : [])
+      each.reload = planReload(each.dataset, owner, Boolean(each.to.mergeKey));
+    const partial = job.reload
+      ? undefined
+      : (found[0].dataset.notes[missingNote(stream)] as unknown as Missing | undefined);
     const described = await describeForTables(session, source, found);
+    const chains = await Promise.all(
+      branchesOf(job).map(({ stages }) => openChain(described.fields, stages, surroundingsOf(run))),
+    );
     const branches = await Promise.all(
       branchesOf(job).map(async ({ name: branch, stages, runChecks }, index): Promise<BranchPlan> => {
-        const { fields } = await openChain(described.fields, stages, surroundingsOf(run));
+        const { dataset, to } = found[index];
+        const origin = {
+          selection,
+          startedMs: run.startedMs,
+          treatments: await treatmentsOf(source, stages, context.secret),
+        };
+        const { wrote } = findOwn(dataset, owner);
+        if ((job.incremental || to.mergeKey) && !job.reload)
+          refuseOtherTreatment(
+            dataset,
+            source,
+            stages,
+            origin,
+            (other) => wrote(other) || (Boolean(to.mergeKey) && other.selection?.table === selection.table),
+          );
         const options = {
           run: name,
           appendByDefault: job.incremental?.mode === 'append',
-          onlyAppend: Boolean(resumed),
+          onlyAppend: Boolean(partial),
+          isIncremental: Boolean(job.incremental),
           comment: described.comment,
         };
-        const previousRows = found[index].dataset.notes[ROWS_NOTE] as number | undefined;
+        const previousRows = dataset.notes[ROWS_NOTE] as number | undefined;
         const numbers = { columns: source.columns, stages, textColumns: lessons.textColumns };
-        const { target, decimals } = await planDecimals(found[index], fields, options, numbers);
-        await refuseWithheldColumns(session, source, found[index].dataset, target);
-        return { name: branch, runChecks, previousRows, target, decimals };
+        const { target, decimals } = await planDecimals(found[index], chains[index].fields, options, numbers);
+        await refuseWithheldColumns(session, source, dataset, target);
+        const foreign =
+          target.mode === 'merge'
+            ? target.oldFiles.filter(({ key }) => isForeign(dataset.committed.get(key)?.origin, wrote))
+            : [];
+        return {
+          name: branch,
+          runChecks,
+          previousRows,
+          target,
+          decimals,
+          origin,
+          foreignKeys: foreign.map(({ key }) => key),
+        };
       }),
     );
-    const { description, increment } = await incrementOf(run, session, source, found, stream, resumed);
+    const planned = {
+      name,
+      stream,
+      selection,
+      source,
+      found,
+      branches,
+      converted: chains[0].fields,
+      resumed: partial,
+      dryRun,
+    };
+    const {
+      description,
+      increment,
+      resumed = partial,
+      memory,
+    } = job.incremental
+      ? await (await import('./increment.ts')).planImportIncrement(run, session, job.incremental, planned)
+      : { description: source };
     const within = increment?.condition;
-    const wishes = { ...lessons, oneSplit: increment?.oneSplit };
+    const wishes = { ...lessons, oneSplit: increment?.counted };
     const { splits, ...sharing } = await chooseSplits(
       run,
       session,
@@ -74,6 +133,8 @@ export async function planImport(run: ImportRun, lessons: Lessons, dryRun = fals
       width,
       within,
       increment,
+      memory,
+      storedCheckpoint: found[0].dataset.notes[checkpointNote(stream)],
       stream,
       resumed,
       branches,
@@ -136,24 +197,8 @@ async function findTargets({ context }: ImportRun, job: ImportJob, settle: boole
   return found;
 }
 
-async function incrementOf(
-  run: ImportRun,
-  session: Session,
-  description: Description,
-  found: FoundTarget[],
-  stream: string,
-  resumed: Missing | undefined,
-): Promise<Pick<ImportPlan, 'description' | 'increment'>> {
-  const { incremental, name, to } = run.job;
-  if (!incremental) return { description };
-  const { planIncrement, withKeyColumns } = await import('../incremental/plan.ts');
-  const widened = await withKeyColumns(session, description, incremental);
-  const datasets = found.map(({ dataset }) => dataset);
-  const request = { settings: incremental, job: name, stream, datasets, merges: Boolean(to?.mergeKey) };
-  return {
-    description: widened,
-    increment: resumed?.increment ?? (await planIncrement(session, widened, request)),
-  };
+function isForeign(origin: Origin | undefined, isOwn: (origin: Origin) => boolean): boolean {
+  return origin?.selection !== undefined && (Boolean(origin.mixed) || !isOwn(origin));
 }
 
 /** Names the rows that a job reads. An incremental job is one stream of rows, whatever its date placeholders stand for. */
@@ -169,5 +214,5 @@ function streamOf({ from, incremental, to }: ImportJob): string {
     incremental?.checkColumn.toLowerCase(),
     partitions,
   ];
-  return createHash('sha256').update(JSON.stringify(identity)).digest('hex').slice(0, 16);
+  return digest(identity);
 }

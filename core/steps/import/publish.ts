@@ -102,7 +102,7 @@ async function readRest(run: ImportRun, state: ImportState, results: ReadResult[
   if (plan.sharing === 'own' && plan.consistency === 'snapshot') {
     // The one split was too slow, and its snapshot has ended with it.
     const failure = toFailure(cannotCut(plan.description));
-    if (plan.minSplits || plan.increment?.oneSplit) throw fromFailure(failure);
+    if (plan.minSplits || plan.increment?.counted) throw fromFailure(failure);
     return startOver(run, state, failure, { minSplits: SPLITS_FOR_A_SLOW_ONE });
   }
   const next: NumberedSplit[] = [];

@@ -6,6 +6,7 @@ import { openStore } from '../../store/registry.ts';
 import { hides } from '../../transform/lineage.ts';
 import { windDownMs } from '../context.ts';
 import type { RowWriter } from '../data-file.ts';
+import { writtenLists } from '../incremental/increment.ts';
 import { openBranch } from './branch-writer.ts';
 import { NeedsText, throwIfMisfit } from './misfits.ts';
 import { branchesOf } from './plan.ts';
@@ -98,7 +99,7 @@ export async function discardSplits(plan: ImportPlan, splits: SplitResult[]): Pr
     const store = await openStore(target.location);
     for (const { branches, sighting } of splits) {
       const { files, quarantine, spill } = branches[index];
-      const seen = index === 0 && sighting?.file ? [sighting.file] : [];
+      const seen = index === 0 && sighting ? writtenLists(sighting) : [];
       await Promise.all([...files, ...quarantine, ...seen].map((file) => store.discard(file)));
       if (spill) await (await import('../arrange/index.ts')).discardArranged(target, spill);
     }
@@ -118,7 +119,7 @@ async function readSplit(
   const batchRows = Math.min(fetchSize, Math.ceil(rowsPerSecond / THROTTLE_STEPS_PER_SECOND));
   const sieve =
     plan.increment &&
-    (await (await import('../incremental/sieve.ts')).openSieve(plan.increment, plan.name, split.index));
+    (await (await import('./increment.ts')).openSieve(run, plan, plan.increment, split.index));
   const wanted = Array.from({ length: plan.width }, (_, index) => index);
   const writers: RowWriter<BranchResult>[] = [];
   const startedMs = Date.now();
@@ -153,7 +154,7 @@ async function readSplit(
     };
     const counts = await session.read(plan.description, options, consume);
     await session.beginRead(plan.description, { kind: 'open' });
-    for (const batch of sieve?.heldRows() ?? []) await write(batch);
+    for (const batch of sieve?.lastRows() ?? []) await write(batch);
     const branches: BranchResult[] = [];
     for (const writer of writers) branches.push(await writer.finish());
     return {

@@ -1,7 +1,7 @@
 import { shown } from '../../errors.ts';
 import type { BranchReport, ToolReport } from '../../job/report.ts';
 import { sumOf } from '../sum.ts';
-import { changesOf, rowsWritten } from './commit.ts';
+import { changesOf, checkpointAfter, rowsWritten } from './commit.ts';
 import { textNotice } from './misfits.ts';
 import type { ImportPlan, ImportState } from './state.ts';
 
@@ -10,19 +10,9 @@ export function importReport(state: ImportState): ToolReport {
   const branches = plan.branches.map((_, index) => branchReport(state, index));
   const { name: _name, ...own } = branches[0];
   const { increment } = plan;
-  const lastValue = failed.length > 0 ? (increment?.previous?.last ?? null) : increment?.last;
   const notices = noticesOf(plan);
   if (plan.resumed)
     notices.push('This run fetched only the ranges that an earlier, partial run had left out.');
-  if (
-    increment &&
-    done.some((split) => (split.sighting?.cutoff ?? -Infinity) > (increment.wanted ?? -Infinity)) &&
-    increment.blind
-  ) {
-    notices.push(
-      'A transaction of unknown age is open. If it commits rows below the window of recent rows, they will not be imported.',
-    );
-  }
   if (
     plan.branches.some((_, index) =>
       changesOf(state, index).add.some(({ key }) => /(^|\/)[^/=]+=\//.test(key)),
@@ -37,7 +27,11 @@ export function importReport(state: ImportState): ToolReport {
     ...own,
     splits: done.length + failed.length,
     consistency: plan.consistency,
-    lastValue: increment && lastValue,
+    load: increment?.load ?? 'full',
+    reason: increment?.reason ?? 'The job is not incremental.',
+    fromValue: increment?.from,
+    lastValue: increment?.note === undefined ? undefined : (checkpointAfter(state)?.last ?? increment.from),
+    heldBack: increment && sumOf(done, (split) => split.sighting?.heldBack ?? 0),
     rowsRead: sumOf(done, (split) => split.rows - split.known),
     zeroDates: sumOf(done, (split) => split.zeroDates),
     unrepresentable: sumOf(done, (split) => split.unrepresentable),
@@ -48,7 +42,7 @@ export function importReport(state: ImportState): ToolReport {
 }
 
 /** What the user should know of a plan, whether it runs or not. */
-export function noticesOf({ notices, branches, textColumns = [] }: ImportPlan): string[] {
+export function noticesOf({ notices, branches, increment, textColumns = [] }: ImportPlan): string[] {
   const collisions = branches.flatMap(({ target: { layout } }) => {
     const first = new Map<string, string>();
     return (layout.format.name === 'parquet' || layout.format.name === 'avro' ? layout.fields : []).flatMap(
@@ -61,7 +55,7 @@ export function noticesOf({ notices, branches, textColumns = [] }: ImportPlan): 
       },
     );
   });
-  return [...notices, ...textColumns.map(textNotice), ...new Set(collisions)];
+  return [...notices, ...(increment?.notices ?? []), ...textColumns.map(textNotice), ...new Set(collisions)];
 }
 
 function branchReport(state: ImportState, index: number): BranchReport {
@@ -69,9 +63,14 @@ function branchReport(state: ImportState, index: number): BranchReport {
   const results = state.done.map((split) => split.branches[index]);
   const { add, remove } = changesOf(state, index);
   const table = target.table?.table;
+  const rows = rowsWritten(state, index);
+  const { replaced = 0, deleted = 0 } = state.arranging?.[index].arranged ?? {};
   return {
     name,
-    rows: rowsWritten(state, index),
+    rows,
+    added: Math.max(0, rows - replaced),
+    replaced,
+    deleted,
     bytes: sumOf(add, (file) => file.size),
     files: add.length,
     filesRemoved: remove.length,

@@ -1,10 +1,10 @@
 import type { Description, ReadCounts, Split } from '../../databases/database.ts';
-import type { NewFile } from '../../dataset/record.ts';
+import type { Json, NewFile, Origin } from '../../dataset/record.ts';
 import type { Failure } from '../../errors.ts';
 import type { Report } from '../../job/report.ts';
 import type { ImportJob, RunChecks } from '../../job/schema.ts';
 import type { Arranged, ArrangeResult, ArrangeTask, Spill } from '../arrange/index.ts';
-import type { Increment, Sighting } from '../incremental/watermark.ts';
+import type { Increment, Sighting } from '../incremental/increment.ts';
 import type { Run, Stage } from '../tool.ts';
 import type { DecimalColumn } from './decimals.ts';
 import type { TargetPlan } from './target.ts';
@@ -36,6 +36,9 @@ export interface BranchPlan {
   previousRows?: number;
   target: TargetPlan;
   decimals: DecimalColumn[];
+  origin: Origin;
+  /** The files of a merge that hold other jobs' rows. */
+  foreignKeys: string[];
 }
 
 export interface ImportPlan extends Lessons {
@@ -50,6 +53,10 @@ export interface ImportPlan extends Lessons {
   /** The condition that the splits divide. */
   within?: string;
   increment?: Increment;
+  /** The note of the job's checkpoint as it is now. */
+  storedCheckpoint?: Json;
+  /** Set if the home keeps a copy of the job's checkpoint. `etag` is that of the copy that the run planned on. */
+  memory?: { etag?: string; start?: string; keepsLists: boolean; rotates: boolean };
   /** Tells this job's notes in a dataset from those of other jobs. */
   stream: string;
   /** Set when this run only fetches what a partial one left out. */
@@ -87,7 +94,7 @@ export interface BranchResult {
 export interface SplitResult extends ReadCounts {
   index: number;
   branches: BranchResult[];
-  /** Rows that an earlier run has imported. */
+  /** Rows that an earlier run has imported, or that a later one will. */
   known: number;
   sighting?: Sighting;
   /** Equal among the splits that read the same tables, and the same snapshot if they share one. */

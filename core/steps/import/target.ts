@@ -19,6 +19,7 @@ import type { Context } from '../context.ts';
 import { chooseLayout } from './layout.ts';
 import { requireOwnPartitions } from './partitions.ts';
 import { tableFor } from './table.ts';
+import type { Reload } from './reload.ts';
 
 /** A target as it stands before the run. */
 export interface FoundTarget {
@@ -28,6 +29,7 @@ export interface FoundTarget {
   dataset: DatasetState;
   /** Whether the place is a bucket, or holds the default warehouse, and so is not one dataset's own. */
   isShared?: boolean;
+  reload?: Reload;
   catalog?: { warehouse: string; name: TableName; existing?: Table };
 }
 
@@ -48,6 +50,9 @@ export interface TargetPlan extends Arrangement {
   /** Whether the table's owner declared its column types. */
   declared: boolean;
   table?: Pick<TableChange, 'warehouse' | 'table'>;
+  /** The data files that a reload replaces, and what else goes with them. */
+  reloaded?: DataFile[];
+  reloadedExtras?: Reload['extras'];
   /** The notes that describe the rows, which go when the rows do. */
   staleNotes: string[];
 }
@@ -117,24 +122,38 @@ export async function findTarget(
 export async function planTarget(
   found: FoundTarget,
   fields: readonly Field[],
-  options: { run: string; appendByDefault: boolean; onlyAppend: boolean; comment?: string },
+  options: {
+    run: string;
+    appendByDefault: boolean;
+    onlyAppend: boolean;
+    isIncremental?: boolean;
+    comment?: string;
+  },
 ): Promise<TargetPlan> {
-  const { to, dataset, catalog } = found;
+  const { to, dataset, catalog, reload } = found;
+  const staying = dataset.files.filter(({ key }) => !reload?.keys.has(key));
   const recreate = to.table?.ifExists === 'recreate' && !options.onlyAppend;
   const asked = to.mergeKey
     ? 'merge'
-    : (to.mode ?? (to.table || options.appendByDefault ? 'append' : 'create'));
+    : reload
+      ? 'append'
+      : (to.mode ?? (to.table || options.appendByDefault ? 'append' : 'create'));
   const mode = options.onlyAppend ? 'append' : recreate ? 'overwrite' : asked;
   const fixed = Object.fromEntries(
     (to.partitions ?? []).flatMap(({ name, value }) => (value === undefined ? [] : [[name, value]])),
   );
   const isWhole = Object.keys(fixed).length === 0;
   if (mode === 'create' && isWhole && dataset.exists) throw taken(dataset.location);
-  const replacesAll = mode === 'overwrite' && (recreate || isWhole);
+  const replacesAll = reload ? staying.length === 0 : mode === 'overwrite' && (recreate || isWhole);
   if (replacesAll && found.isShared) refuseStrangers(dataset);
   const declared =
     !recreate && Boolean(catalog?.existing) && (!dataset.layout || dataset.notes[DECLARED_NOTE] === true);
-  const { comments = [], ...chosen } = await chooseLayout(found, fields, { replacesAll, recreate, declared });
+  const { comments = [], ...chosen } = await chooseLayout(found, fields, {
+    replacesAll,
+    recreate,
+    declared,
+    isIncremental: options.isIncremental,
+  });
   const { layout } = chosen;
   // A merged row may come from any partition.
   await requireOwnPartitions(found, layout, mode === 'merge' ? {} : chosen.fixed, replacesAll && !declared);
@@ -166,7 +185,9 @@ export async function planTarget(
     replacesAll,
     declared,
     oldFiles:
-      mode === 'merge' ? dataset.files : mode.startsWith('overwrite') ? inScope.map(withoutRecord) : [],
+      mode === 'merge' || reload ? staying : mode.startsWith('overwrite') ? inScope.map(withoutRecord) : [],
+    reloaded: reload && dataset.files.filter(({ key }) => reload.keys.has(key)).map(withoutRecord),
+    reloadedExtras: reload?.extras,
     table: catalog && {
       warehouse: catalog.warehouse,
       table: await tableFor({ ...found, catalog }, layout, { table: options.comment, columns: comments }),

@@ -16,10 +16,16 @@ export type Domain = 'number' | 'time';
 export interface CheckColumn {
   field: Field;
   domain: Domain;
-  nullable: boolean;
+  /** Whether a row can have no check value. */
+  mayBeUndated: boolean;
   /** By how much a stored time may lie before the moment at which it was taken. */
   stepMicros: number;
 }
+
+/** The position of a row with no check value: NULL, MySQL's all-zero date, or a time before the year 1. */
+export const UNDATED = -Infinity;
+export const EARLIEST_TIME = '0001-01-01 00:00:00';
+const EARLIEST_MICROS = -62_135_596_800e6;
 
 const TIMESTAMP: ColumnType = { kind: 'timestamp', utc: true };
 const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
@@ -45,7 +51,12 @@ export function checkColumnOf(
     );
   }
   const wholeDays = field.type.kind === 'date' || /^date$/i.test(sourceType);
-  return { field, domain, nullable, stepMicros: wholeDays ? MICROS_PER_DAY : 1e6 };
+  return {
+    field,
+    domain,
+    mayBeUndated: nullable || domain === 'time',
+    stepMicros: wholeDays ? MICROS_PER_DAY : 1e6,
+  };
 }
 
 function domainOf({ type, jdbcType }: Field, sourceType: string): Domain | undefined {
@@ -97,18 +108,16 @@ export function valueSql(domain: Domain, value: string): string {
   return domain === 'time' ? `TIMESTAMP '${value}'` : value;
 }
 
-/** The positions of a batch's check values. NULL has none. */
 export function readPositions(domain: Domain, column: Column, rows: number, into: Float64Array): void {
   const { type, words, valid, width } = column;
-  if (type.kind === 'string' || width === 4 || type.kind.startsWith('float')) {
-    for (let row = 0; row < rows; row++)
-      into[row] = valid[row] ? positionOf(domain, valueText(column, row) ?? '') : NaN;
-    return;
-  }
+  const least = domain === 'time' ? EARLIEST_MICROS : -Infinity;
+  const isText = type.kind === 'string' || width === 4 || type.kind.startsWith('float');
   const unit = type.kind === 'date' ? MICROS_PER_DAY : 1;
   const divisor = type.kind === 'decimal' ? 10 ** type.scale : 1;
   for (let row = 0; row < rows; row++) {
-    const whole = width === 1 ? words[row] : int64At(words, row);
-    into[row] = valid[row] ? (whole * unit) / divisor : NaN;
+    let position = UNDATED;
+    if (valid[row] && isText) position = positionOf(domain, valueText(column, row) ?? '');
+    else if (valid[row]) position = ((width === 1 ? words[row] : int64At(words, row)) * unit) / divisor;
+    into[row] = position >= least ? position : UNDATED;
   }
 }

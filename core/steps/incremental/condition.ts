@@ -1,9 +1,7 @@
-import { compareValues, type Domain, positionOf, valueAt, valueSql } from './check-column.ts';
-import type { Increment, Span, Watermark } from './watermark.ts';
-
-const MAX_GAPS_IN_SQL = 200;
-/** Above MySQL's all-zero date and PostgreSQL's -infinity, which are read as NULL and so are never listed. */
-const EARLIEST_TIME = '0001-01-01 00:00:00';
+import type { Incremental } from '../../job/schema.ts';
+import { type Domain, EARLIEST_TIME, valueAt, valueSql } from './check-column.ts';
+import type { Span } from './checkpoint.ts';
+import type { Range } from './id-runs.ts';
 
 /** Conditions on a check column, with Sqoop's bounds. */
 export class Bounds {
@@ -11,14 +9,15 @@ export class Bounds {
   readonly #domain: Domain;
   readonly #appends: boolean;
 
-  constructor(sql: string, domain: Domain, mode: Increment['mode']) {
+  constructor(sql: string, domain: Domain, mode: Incremental['mode']) {
     this.#sql = sql;
     this.#domain = domain;
     this.#appends = mode === 'append';
   }
 
   above(value: string | null): string {
-    return value === null ? `${this.#sql} IS NOT NULL` : this.#compare(this.#appends ? '>' : '>=', value);
+    if (value !== null) return this.#compare(this.#appends ? '>' : '>=', value);
+    return this.#domain === 'time' ? this.#compare('>=', EARLIEST_TIME) : `${this.#sql} IS NOT NULL`;
   }
 
   upTo(value: string): string {
@@ -26,39 +25,46 @@ export class Bounds {
   }
 
   inside([from, to]: Span): string {
-    return `(${from === null ? '' : `${this.above(from)} AND `}${this.upTo(to)})`;
+    return `(${this.above(from)} AND ${this.upTo(to)})`;
   }
 
-  /** The rows above `from`, and where late and tied ones may have appeared: the last window, or just its gaps. */
-  since(from: string | null, previous?: Watermark, gaps?: [number, number][]): string[] {
-    const fresh = this.above(from);
-    if (!previous || previous.last === null) return [fresh];
-    const { floor, last } = previous;
-    const [sql, domain] = [this.#sql, this.#domain];
-    if (gaps && gaps.length <= MAX_GAPS_IN_SQL) {
-      const inGap = ([low, high]: [number, number]): string =>
-        low === -Infinity ? `${sql} <= ${high}` : `${sql} BETWEEN ${low} AND ${high}`;
-      return [fresh, ...gaps.map(inGap)];
-    }
-    if (floor === null)
-      return [fresh, domain === 'time' ? this.#compare('>=', EARLIEST_TIME) : this.above(null)];
-    const window = this.#compare('>=', floor >= positionOf(domain, last) ? last : valueAt(domain, floor));
-    // PostgreSQL would count and scan the rows of two overlapping arms twice.
-    return from !== null && compareValues(domain, from, last) >= 0 ? [window] : [fresh, window];
+  outside(spans: Span[]): string[] {
+    return spans.map((span) => `NOT ${this.inside(span)}`);
   }
 
-  /** The rows that meet one of `wanted`, up to `last` and outside the skipped spans. */
-  anyOf(wanted: string[], last: string | null, skipped: Span[]): string {
-    if (last === null) return '1 = 0';
-    const outside = skipped.map((span) => `NOT ${this.inside(span)}`);
-    return [`(${wanted.join(' OR ')})`, this.upTo(last), ...outside].join(' AND ');
+  /** The rows at or above a position. */
+  from(position: number | null): string {
+    if (position === null) return this.above(null);
+    return this.#compare(
+      '>=',
+      valueAt(this.#domain, position - (this.#domain === 'number' ? slack(position) : 0)),
+    );
   }
 
-  orNull(condition: string): string {
-    return `(${this.#sql} IS NULL OR (${condition}))`;
+  undated(): string {
+    const isNull = `${this.#sql} IS NULL`;
+    return this.#domain === 'time' ? `(${isNull} OR ${this.#compare('<', EARLIEST_TIME)})` : isNull;
   }
 
   #compare(operator: string, value: string): string {
     return `${this.#sql} ${operator} ${valueSql(this.#domain, value)}`;
   }
+}
+
+/** The rows whose number lies in a range, which may be open at either end. */
+export function inRange(sql: string, [low, high]: Range): string {
+  const [from, to] = [low - slack(low), high + slack(high)].map((end) =>
+    Number.isFinite(end) ? valueAt('number', end) : undefined,
+  );
+  if (from === undefined) return to === undefined ? `${sql} IS NOT NULL` : `${sql} <= ${to}`;
+  return to === undefined ? `${sql} >= ${from}` : `${sql} BETWEEN ${from} AND ${to}`;
+}
+
+export function anyOf(conditions: string[]): string {
+  return conditions.length > 0 ? `(${conditions.join(' OR ')})` : '1 = 0';
+}
+
+/** A position may be rounded, and the server compares exact values. The extra rows are known, and left out again. */
+function slack(position: number): number {
+  return Number.isSafeInteger(position) ? 0 : Math.abs(position) * 1e-14;
 }

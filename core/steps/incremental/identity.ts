@@ -1,48 +1,44 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type ColumnType, type Field, typeName } from '../../batch/types.ts';
 import type { Description } from '../../databases/database.ts';
-import type { Hashed, Increment, Watermark } from './watermark.ts';
+import type { Incremental } from '../../job/schema.ts';
+import type { Hashed, Identity } from './checkpoint.ts';
 
-/** What this run lists of each row in its window. */
+type Keyed = Pick<Description, 'fields' | 'primaryKey'>;
+
+/** What a run lists of each row in its window. */
 export function chooseIdentity(
-  { fields, primaryKey }: Description,
-  check: Field,
-  mode: Increment['mode'],
+  source: Keyed,
+  check: string,
+  mode: Incremental['mode'],
   lastPosition: number,
-): Watermark['identity'] {
+): Identity {
+  const { fields, primaryKey } = source;
   const keyed = mode === 'append' && primaryKey.length > 0;
-  const exact = check.type.kind.startsWith('int') && Math.abs(lastPosition) < Number.MAX_SAFE_INTEGER;
-  if (keyed && exact && isDeepStrictEqual(primaryKey, [check.name])) return 'ids';
-  return hashed(fields.filter(({ name }) => !keyed || primaryKey.includes(name)));
+  if (keyed && integerKey(source) === check && Math.abs(lastPosition) < Number.MAX_SAFE_INTEGER) return 'ids';
+  return fields
+    .filter(({ name }) => !keyed || primaryKey.includes(name))
+    .map(({ name, type }) => ({ name, form: hashedForm(type) }));
 }
 
-/** What still tells rows apart if their content changes shape. A merge needs none, since it may take a row twice. */
-export function chooseSpareKey(
-  { fields, primaryKey }: Description,
-  mode: Increment['mode'],
-  merges: boolean,
-): Hashed[] | undefined {
-  if (mode === 'append' || merges || primaryKey.length === 0) return undefined;
-  return hashed(fields.filter(({ name }) => primaryKey.includes(name)));
+/** The primary key, if it is one column of whole numbers. */
+export function integerKey({ fields, primaryKey }: Keyed): string | undefined {
+  const key = fields.find(({ name }) => isDeepStrictEqual(primaryKey, [name]));
+  return key && hashedForm(key.type) === 'scale 0' ? key.name : undefined;
 }
 
-/** How this run tells the rows that the last one listed, from a source that may have been altered since. */
-export function chooseMatching(
-  { fields, primaryKey }: Description,
-  mode: Increment['mode'],
-  previous: Watermark | undefined,
-): Increment['matching'] {
-  if (!previous?.last || previous.identity === 'ids') return 'exact';
-  const { identity, key } = previous;
-  const isHashable = ({ name, form }: Hashed): boolean =>
+/** Whether the source still has the columns of an identity, in forms that give the same hashes. */
+export function isHashable(fields: readonly Field[], identity: Identity): boolean {
+  const isThere = ({ name, form }: Hashed): boolean =>
     fields.some((field) => field.name === name && hashedForm(field.type) === form);
-  if (!identity.every(isHashable)) return key?.every(isHashable) ? 'key' : 'position';
-  const isKey = isDeepStrictEqual(new Set(identity.map(({ name }) => name)), new Set(primaryKey));
-  return mode === 'append' && !isKey ? 'counted' : 'exact';
+  return identity === 'ids' || identity.every(isThere);
 }
 
-function hashed(fields: readonly Field[]): Hashed[] {
-  return fields.map(({ name, type }) => ({ name, form: hashedForm(type) }));
+/** Whether an identity stays the same when a row changes. */
+export function isKey({ primaryKey }: Keyed, identity: Identity): boolean {
+  return (
+    identity === 'ids' || isDeepStrictEqual(new Set(identity.map(({ name }) => name)), new Set(primaryKey))
+  );
 }
 
 /** Equal for two types that give every value the same hash. */

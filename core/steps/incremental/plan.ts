@@ -1,25 +1,45 @@
-import type { Activity, Description, Session } from '../../databases/database.ts';
-import { findSourceColumn, noSuchColumn } from '../../databases/source-sql.ts';
-import type { DatasetState } from '../../dataset/record.ts';
+import type { Description, Session } from '../../databases/database.ts';
+import { allOf, findSourceColumn, noSuchColumn } from '../../databases/source-sql.ts';
+import type { DataFile } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { Incremental } from '../../job/schema.ts';
 import { openStore } from '../../store/registry.ts';
 import type { Store } from '../../store/store.ts';
-import {
-  type CheckColumn,
-  checkColumnOf,
-  compareValues,
-  greatest,
-  normalValue,
-  positionOf,
-  valueAt,
-} from './check-column.ts';
-import { Bounds } from './condition.ts';
-import { chooseIdentity, chooseMatching, chooseSpareKey } from './identity.ts';
-import { gapsBetween, loadPairs, outdatedLists } from './seen.ts';
-import { findWatermark, type IncrementRequest, respan, startOf, subjectOf } from './start.ts';
-import type { Increment, Watermark } from './watermark.ts';
-import { lingering, planWindow } from './window.ts';
+import { RELOAD } from '../reload-advice.ts';
+import { checkColumnOf, compareValues, type Domain, greatest, positionOf, valueAt } from './check-column.ts';
+import { type Checkpoint, type IdList, readCheckpoints, type Span } from './checkpoint.ts';
+import { anyOf } from './condition.ts';
+import { gapConditions } from './gaps.ts';
+import { checkIds, checkUnlisted, findFilledColumn } from './guards.ts';
+import { type Held, loadHeld, toKnown } from './held.ts';
+import { IdRuns } from './id-runs.ts';
+import { chooseIdentity, integerKey, isHashable, isKey } from './identity.ts';
+import { type Increment, type Listing, orNull } from './increment.ts';
+import { strangersDigest } from './ownership.ts';
+import { SourceProbe } from './probe.ts';
+import { Reconciler } from './reconcile.ts';
+import { SEEN_DIRECTORY } from './seen.ts';
+import { chooseStart, respan, type Start, type StartRequest } from './start.ts';
+import type { LakeRows } from './survey.ts';
+import { planWindow, readClock } from './window.ts';
+
+export interface IncrementRequest extends Omit<StartRequest, 'subject' | 'domain' | 'unique'> {
+  /** Names the checkpoint, if this run begins one. */
+  run: string;
+  /** The last commit of the job's own target. */
+  base: number;
+  /** The checkpoints that a reload ends. */
+  reloads?: string[];
+  /** Whether any branch merges. */
+  someMerge: boolean;
+  /** The columns of the files, for a checkpoint that does not name its own. */
+  storedColumns: string[];
+  lake: LakeRows;
+  inScope(file: DataFile): boolean;
+  isHidden(column: string): boolean;
+  /** Takes the lists that only this run needs. Absent in a dry run. */
+  scratch?: Store;
+}
 
 /** The description with the check column and the primary key at its end, if `--columns` left them out. */
 export async function withKeyColumns(
@@ -46,117 +66,289 @@ function checkColumnName(description: Description, typed: string): string {
 export async function planIncrement(
   session: Session,
   description: Description,
-  request: IncrementRequest,
+  given: IncrementRequest,
 ): Promise<Increment> {
-  const { settings, merges } = request;
+  const { settings, selection, merges } = given;
   const { mode } = settings;
-  const [dataset] = request.datasets;
   const check = checkColumnOf(description, checkColumnName(description, settings.checkColumn), mode);
-  const { domain, field } = check;
-  const subject = subjectOf(description, field.name);
-  const start = startOf(settings, domain);
-  const { note, previous, movedFrom } = findWatermark(request, subject, domain, start);
-  const asked = previous && settings.resume !== false ? undefined : start;
-  const from = greatest(domain, previous?.last, asked);
-  const goesBack = merges && asked !== undefined && compareValues(domain, asked, from ?? asked) < 0;
-
-  const { bound, activity } = await upperBound(session, description, check, mode);
-  const last = greatest(domain, from, bound);
-  const { marks, open, ...window } = planWindow(check, last, activity, previous, settings.overlapSeconds);
-  const identity = chooseIdentity(description, field, mode, positionOf(domain, last ?? '0'));
-  const matching = chooseMatching(description, mode, previous);
-  const repeat = goesBack || (merges && (matching === 'key' || matching === 'position'));
-
-  const store = await openStore(dataset.location);
-  const bounds = new Bounds(session.columnSql(description, field.name), domain, mode);
-  const { skipped, reopened } = respan(domain, previous, asked);
-  const gaps = previous && (await openGaps(store, previous, identity));
-  const wanted = [
-    ...bounds.since(goesBack ? asked : from, previous, gaps),
-    ...reopened.map((span) => bounds.inside(span)),
-  ];
-  const range = bounds.anyOf(wanted, last, skipped);
-  const takesNulls =
-    !previous &&
-    check.nullable &&
-    (start === undefined || (await nothingBefore(session, description, dataset, bounds.upTo(start))));
-
-  return {
-    ...window,
-    note,
-    previous,
-    movedFrom,
-    location: dataset.location,
-    condition: takesNulls ? bounds.orNull(range) : range,
-    last,
+  const {
     domain,
-    mode,
-    column: field.name,
-    identity,
-    key: chooseSpareKey(description, mode, merges),
-    matching,
-    oneSplit: (matching === 'counted' || matching === 'position') && !repeat,
-    repeat,
-    seenFiles: await outdatedLists(store, { ...dataset.notes, [movedFrom ?? note]: null }),
-    next: { job: request.job, subject, skipped, marks, open },
+    field: { name: column },
+  } = check;
+  const probe = new SourceProbe(session, description, check, mode);
+  // The bound is read before the open transactions are, so that whoever is not among them writes above it.
+  const ends = mode === 'append' ? await probe.ends() : [];
+  const unique =
+    domain === 'number' && chooseIdentity(description, column, mode, Number(ends[1] ?? 0)) === 'ids';
+  const request = {
+    ...given,
+    domain,
+    unique,
+    subject: `${selection.table ?? 'query'}.${column}`.toLowerCase(),
+  };
+  const [dataset] = request.datasets;
+
+  const start = await planStart(probe, request);
+  const { previous, asked } = start;
+  const before = settings.trustCheckpoint ? undefined : previous?.samples;
+  const samples = domain === 'number' ? await checkIds(probe, { ...request, ends, before }) : undefined;
+  const spans = respan(domain, start);
+  const { listing, last, horizon, marks, open } = await planListing(probe, settings, start, ends[1]);
+  const held = await planHeld(probe, request, start, listing, spans);
+  const goesBack =
+    merges &&
+    asked !== undefined &&
+    (asked === null || compareValues(domain, asked, previous?.last ?? asked) < 0);
+  const repeats = goesBack || !isHashable(description.fields, held.identity);
+  if (!isHashable(description.fields, held.identity))
+    Object.assign(held, { identity: listing.identity, hasUndated: false });
+  const known = await toKnown(
+    held,
+    { domain, location: dataset.location },
+    { ...request, ...spans, repeats },
+  );
+  const from = goesBack
+    ? asked
+    : (greatest(domain, previous?.last, asked) ?? (asked === null ? null : held.absorbed) ?? null);
+  const isFull = from === null && held.floor === undefined;
+  const skipsUndated = await countsUndatedAsImported(probe, start, held, dataset.files.length > 0);
+  const carried = (list: IdList | undefined): IdList =>
+    list && !known.rewrite ? list : { files: [], floor: null };
+  const absorbed = Math.max(
+    previous?.absorbed ?? -Infinity,
+    held.absorbed ? positionOf(domain, held.absorbed) : -Infinity,
+  );
+  return {
+    ...listing,
+    window: {
+      ...listing.window,
+      least: orNull(Math.max(previous?.floor ?? -Infinity, held.floor ?? -Infinity)),
+    },
+    load: isFull ? 'full' : 'increment',
+    reason: held.reason ?? start.reason,
+    from: held.restored.length > 0 ? (asked ?? null) : from,
+    last,
+    location: dataset.location,
+    condition:
+      isFull && mode === 'lastmodified'
+        ? undefined
+        : await planCondition(probe, listing, held, {
+            from,
+            upTo: mode === 'append' ? last : undefined,
+            ...spans,
+          }),
+    horizon,
+    known,
+    counted: mode === 'append' && held.floor !== undefined && !repeats && !isKey(description, held.identity),
+    skipsUndated,
+    notices: skipsUndated
+      ? [`The rows that have no ${shown(column)} now count as imported. Later ones will come.`]
+      : [],
+    note: start.aside ? undefined : request.note,
+    replaces: start.replaces,
+    outdated: start.aside
+      ? []
+      : [...(await ownLists(request, start)), ...held.restored].map(({ key, etag }) => ({ key, etag })),
+    next: {
+      ...labels(request, start),
+      skipped: spans.skipped,
+      values:
+        domain === 'number'
+          ? { ...carried(known.values), unlisted: storedUnlisted(previous, held) }
+          : undefined,
+      undated: { ...carried(known.undated), key: listing.undatedKey },
+      samples,
+      marks,
+      open,
+      absorbed: orNull(absorbed) ?? undefined,
+      strangers:
+        (dataset.lost.length > held.restored.length && previous?.strangers) || strangersDigest(dataset),
+    },
   };
 }
 
-/** How far the source has got, and who could still write below that. */
-async function upperBound(
-  session: Session,
-  description: Description,
-  check: CheckColumn,
-  mode: Increment['mode'],
-): Promise<{ bound: string | undefined; activity: Activity }> {
-  // The bound is read before the open transactions are, so that whoever is not among them writes above it.
-  const highest = mode === 'append' ? await highestValue(session, description, check) : undefined;
-  const activity = await lingering(session, await session.activity());
-  return { bound: mode === 'append' ? highest : clockValue(check, activity), activity };
-}
+type Request = IncrementRequest & StartRequest;
 
-/** The ids in the last window that have not come yet. Undefined where all of the window's rows must be read. */
-async function openGaps(
-  store: Store,
-  previous: Watermark,
-  identity: Watermark['identity'],
-): Promise<[number, number][] | undefined> {
-  // Loaded in any case, so that a damaged list fails the plan and not a split.
-  const seen = await loadPairs(store, previous.seen);
-  if (previous.identity !== 'ids' || identity !== 'ids') return undefined;
-  return gapsBetween(seen, previous.floor ?? -Infinity, Number(previous.last));
-}
-
-/** The server's clock. A column without a zone may be kept in UTC or in the server's zone, so the later counts. */
-function clockValue({ field: { type } }: CheckColumn, { nowMicros, zoneOffsetSeconds }: Activity): string {
-  const zoned = type.kind === 'timestamp' && type.utc;
-  return valueAt('time', nowMicros + (zoned ? 0 : Math.max(0, zoneOffsetSeconds) * 1e6));
-}
-
-async function highestValue(
-  session: Session,
-  description: Description,
-  { field, domain }: CheckColumn,
-): Promise<string | undefined> {
-  const sql = session.columnSql(description, field.name);
-  const [[text]] = (await session.query(session.probeSql(description, `MAX(${sql})`))).rows;
-  if (text === null || text.startsWith('0000-00-00')) return undefined;
-  const value = normalValue(domain, text);
-  if (value !== undefined) return value;
-  const problem = `The greatest check value of ${description.label} is ${shown(text)}, and no later row could exceed it.`;
-  throw new SluiceError('BAD_VALUE', `${problem} Leave such rows out with --where.`);
-}
-
-/** Whether a first `--last-value` merely says "from the beginning", and so does not go on from another tool's work. */
-async function nothingBefore(
-  session: Session,
-  description: Description,
-  dataset: DatasetState,
-  condition: string,
-): Promise<boolean> {
-  if (dataset.files.length > 0) return false;
-  const { rows } = await session.query(
-    `SELECT 1 FROM (${session.probeSql(description, '1 AS one', condition)}) AS earlier LIMIT 1`,
+async function planStart(probe: SourceProbe, request: Request): Promise<Start> {
+  const { reloads, datasets, note, someMerge, merges, columns, storedColumns } = request;
+  if (reloads) {
+    const others = [...readCheckpoints(datasets[0])].flatMap(([name, other]) =>
+      reloads.includes(name) ? [] : other,
+    );
+    return { reason: '--reload was given.', replaces: reloads.filter((name) => name !== note), others };
+  }
+  const start = chooseStart(request);
+  const { previous } = start;
+  const filled =
+    someMerge &&
+    previous &&
+    (await findFilledColumn(probe, previous, { now: columns, before: previous.columns ?? storedColumns }));
+  if (!filled) return start;
+  const problem = `The column ${shown(filled)} is new, and has values in rows that were imported without it`;
+  if (merges)
+    return {
+      ...start,
+      previous: undefined,
+      asked: undefined,
+      reason: `${problem}, so every row is merged again.`,
+    };
+  throw new SluiceError(
+    'SCHEMA_CHANGED',
+    `${problem}. One branch appends, so they cannot be merged again. ${RELOAD}`,
   );
-  return rows.length === 0;
+}
+
+/** How far the run reads, and what it lists for the next. */
+async function planListing(
+  probe: SourceProbe,
+  settings: Incremental,
+  { previous, asked }: Start,
+  highest: string | undefined,
+) {
+  const { description, check } = probe;
+  const {
+    domain,
+    field: { name: column },
+  } = check;
+  const reached = greatest(domain, previous?.last, asked, highest);
+  const identity = chooseIdentity(description, column, settings.mode, positionOf(domain, reached ?? '0'));
+  // Every gap between ids is read again, so they need no window.
+  const activity = identity === 'ids' ? undefined : await probe.activity();
+  const clock = activity && settings.mode === 'lastmodified' ? readClock(check, activity) : undefined;
+  const last = greatest(domain, reached, clock && valueAt(domain, clock.now));
+  const top = last === null ? null : positionOf(domain, last);
+  const { marks, open, ...window } = activity
+    ? planWindow(check, last, activity, previous, settings.overlapSeconds)
+    : { required: top, wanted: top, marks: [], open: {} };
+  const undatedKey = check.mayBeUndated ? integerKey(description) : undefined;
+  const listing: Listing = { column, domain, identity, undatedKey, window: { ...window, least: null }, top };
+  return { listing, last, horizon: clock?.horizon, marks, open };
+}
+
+async function planHeld(
+  probe: SourceProbe,
+  request: Request,
+  start: Start,
+  listing: Listing,
+  { skipped, reopened }: ReturnType<typeof respan>,
+): Promise<Held> {
+  const { unique, merges, subject, selection, datasets, reloads } = request;
+  const siblings = start.others.filter(
+    (other) => unique && !merges && other.subject === subject && other.selection?.source === selection.source,
+  );
+  const held = await loadHeld(start, datasets[0].location, listing, siblings);
+  if (!merges && !reloads) {
+    const hasUndatedRows = async () => probe.check.mayBeUndated && probe.hasRows(probe.bounds.undated());
+    await new Reconciler(
+      { ...request, start, reopened, listing, fields: probe.description.fields, hasUndatedRows },
+      held,
+    ).run();
+  }
+  const { floor, unlisted } = held.lists.values;
+  const stored = storedUnlisted(start.previous, held);
+  if (listing.identity === 'ids' && floor > -Infinity && stored !== undefined && siblings.length === 0)
+    await checkUnlisted(probe, floor, stored + unlisted, skipped);
+  return held;
+}
+
+/** How many ids the stored lists leave out, where that is known. */
+function storedUnlisted(previous: Checkpoint | undefined, { lists, changed }: Held): number | undefined {
+  if (lists.values.floor === -Infinity) return 0;
+  return changed ? undefined : previous?.values?.unlisted;
+}
+
+/** The rows above `from`, and wherever else one may have appeared: in the window, in a gap, or with no check value. */
+async function planCondition(
+  { session, description, check, bounds }: SourceProbe,
+  { column, domain, identity, undatedKey }: Listing,
+  { floor, lists, hasUndated, identity: before }: Held,
+  {
+    from,
+    upTo,
+    skipped,
+    reopened,
+  }: { from: string | null; upTo?: string | null } & ReturnType<typeof respan>,
+): Promise<string> {
+  const wanted = [bounds.above(from), ...reopened.map((span) => bounds.inside(span))];
+  if (floor !== undefined && from !== null) {
+    if (identity !== 'ids' || before !== 'ids') {
+      const window = bounds.from(orNull(floor));
+      // PostgreSQL would count and scan the rows of two overlapping arms twice.
+      wanted.splice(0, floor <= positionOf(domain, from) ? 1 : 0, window);
+    }
+    const known = withSkipped(domain, [lists.values, lists.shared], skipped);
+    if (known)
+      wanted.push(
+        ...(await gapConditions(session, description, { column, known, high: positionOf(domain, from) })),
+      );
+  }
+  const limit = upTo === undefined ? [] : [upTo === null ? '1 = 0' : bounds.upTo(upTo)];
+  const dated = [anyOf(wanted), ...limit, ...bounds.outside(skipped)].join(' AND ');
+  if (!check.mayBeUndated) return dated;
+  const within = bounds.undated();
+  const byKey = undatedKey !== undefined && hasUndated && lists.undated.count > 0;
+  const gaps = byKey
+    ? anyOf(
+        await gapConditions(session, description, {
+          column: undatedKey,
+          known: lists.undated,
+          high: Infinity,
+          within,
+        }),
+      )
+    : undefined;
+  return anyOf([`(${dated})`, `(${allOf(within, gaps)})`]);
+}
+
+/** The ids that need no reading. */
+function withSkipped(domain: Domain, [own, shared]: IdRuns[], skipped: Span[]): IdRuns | undefined {
+  if (domain !== 'number') return undefined;
+  const known = new IdRuns(Infinity);
+  known.floor = own.floor;
+  known.append(own);
+  known.append(shared);
+  for (const [from, to] of skipped) {
+    const [first, last] = [from === null ? -Infinity : Math.floor(Number(from)) + 1, Math.floor(Number(to))];
+    if (first <= last) known.push(first, last);
+  }
+  return known.settle();
+}
+
+/** A first `--last-value` passes over the undated rows too, unless it merely says "from the beginning". */
+async function countsUndatedAsImported(
+  probe: SourceProbe,
+  { previous, asked }: Start,
+  held: Held,
+  hasFiles: boolean,
+): Promise<boolean> {
+  if (held.undatedInDoubt) return true;
+  if (previous || typeof asked !== 'string' || hasFiles || !probe.check.mayBeUndated) return false;
+  return (await probe.hasRows(probe.bounds.undated())) && probe.hasRows(probe.bounds.inside([null, asked]));
+}
+
+/** What says whose the next checkpoint is. */
+function labels(
+  { settings, job, run, subject, selection, columns, base }: Request,
+  { own, previous, continued }: Start,
+) {
+  const before = previous ?? own;
+  return {
+    id: before?.id ?? run,
+    upgraded: before?.upgraded,
+    job: (settings.saved?.oneOff ? undefined : job) ?? before?.job,
+    subject,
+    selection,
+    columns,
+    base,
+    continued: continued || previous?.continued || undefined,
+  } satisfies Partial<Checkpoint>;
+}
+
+/** The dataset's lists that no other job's note names, such as those whose checkpoint an overwrite has cleared. */
+async function ownLists({ datasets: [{ location, notes }], note }: Request, { replaces }: Start) {
+  const named = JSON.stringify(
+    Object.entries(notes).filter(([name]) => name !== note && !replaces.includes(name)),
+  );
+  const lists = await (await openStore(location)).list(SEEN_DIRECTORY);
+  return lists.filter(({ key }) => !named.includes(JSON.stringify(key)));
 }

@@ -1,6 +1,6 @@
-import type { Json } from '../../dataset/record.ts';
 import { SluiceError } from '../../errors.ts';
-import type { Entry, Store } from '../../store/store.ts';
+import type { Store } from '../../store/store.ts';
+import { OR_RELOAD } from '../reload-advice.ts';
 
 export const SEEN_DIRECTORY = '_sluice/seen/';
 
@@ -31,25 +31,21 @@ export class Pairs {
     return new Float64Array(this.count).map((_, pair) => this.values[pair * 2 + half]).sort();
   }
 
-  dropBelow(half: 0 | 1, floor: number): void {
-    const { values, length } = this;
-    this.length = 0;
-    for (let at = 0; at < length; at += 2)
-      if (values[at + half] >= floor) this.push(values[at], values[at + 1]);
+  greatest(half: 0 | 1): number {
+    let most = -Infinity;
+    for (let at = half; at < this.length; at += 2) if (this.values[at] > most) most = this.values[at];
+    return most;
   }
 
-  /** Sorts runs, and joins those that touch. Their ends can be sorted apart without changing what they cover. */
-  joinRuns(): void {
-    const [firsts, lasts] = [this.sorted(0), this.sorted(1)];
+  /** Keeps the pairs whose first half passes. */
+  keep(passes: (first: number) => boolean): void {
+    const { values, length } = this;
     this.length = 0;
-    firsts.forEach((first, run) => this.extend(first, lasts[run]));
+    for (let at = 0; at < length; at += 2) if (passes(values[at])) this.push(values[at], values[at + 1]);
   }
 
-  /** Adds a run, as part of the last one if it begins within or right after that. */
-  extend(first: number, last: number): void {
-    const { values, length } = this;
-    if (length === 0 || first > values[length - 1] + 1 || first < values[length - 2]) this.push(first, last);
-    else values[length - 1] = Math.max(values[length - 1], last);
+  append({ values, length }: Pairs): void {
+    for (let at = 0; at < length; at += 2) this.push(values[at], values[at + 1]);
   }
 
   bytes(): Uint8Array {
@@ -57,58 +53,24 @@ export class Pairs {
   }
 }
 
-export async function loadPairs(store: Store, keys: string[]): Promise<Pairs> {
-  const pairs = new Pairs();
+export async function loadPairs<List extends Pairs>(
+  store: Store,
+  keys: string[],
+  pairs: List,
+): Promise<List> {
   for (const key of keys) {
     const file = await store.get(key);
     if (!file || file.bytes.length % 16 !== 0) {
       const problem = `${store.location}/${key} lists the rows imported last, and is missing or damaged.`;
       // Most often another run of the job has just replaced it.
-      throw new SluiceError(
-        'CONFLICT',
-        `${problem} Restore it, or import everything again with an overwrite.`,
-        { transient: true },
-      );
+      throw new SluiceError('CONFLICT', `${problem} Restore it from a copy. ${OR_RELOAD}`, {
+        transient: true,
+      });
     }
     for (let at = 0; at < file.bytes.length; at += 16)
       pairs.push(file.bytes.readDoubleLE(at), file.bytes.readDoubleLE(at + 8));
   }
   return pairs;
-}
-
-/** The lists that none of these notes names, such as those whose watermark an overwrite has cleared. */
-export async function outdatedLists(
-  store: Store,
-  notes: Record<string, Json>,
-): Promise<Pick<Entry, 'key' | 'etag'>[]> {
-  const named = JSON.stringify(notes);
-  const lists = await store.list(SEEN_DIRECTORY);
-  return lists
-    .filter(({ key }) => !named.includes(JSON.stringify(key)))
-    .map(({ key, etag }) => ({ key, etag }));
-}
-
-/** The ids from `low` to `high` that no run holds. */
-export function gapsBetween(runs: Pairs, low: number, high: number): [number, number][] {
-  runs.joinRuns();
-  const gaps: [number, number][] = [];
-  let next = Math.ceil(low);
-  for (let at = 0; at < runs.length && next <= high; at += 2) {
-    if (runs.values[at] > next) gaps.push([next, Math.min(high, runs.values[at] - 1)]);
-    next = Math.max(next, runs.values[at + 1] + 1);
-  }
-  return next <= high ? [...gaps, [next, high]] : gaps;
-}
-
-/** Whether one of the joined runs holds an id. */
-export function inRuns({ values, count }: Pairs, id: number): boolean {
-  let [low, high] = [0, count];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (values[middle * 2 + 1] < id) low = middle + 1;
-    else high = middle;
-  }
-  return low < count && values[low * 2] <= id;
 }
 
 /** Pairs as a bag from which each can be taken once. A Map would need an object or a string for each. */

@@ -122,10 +122,13 @@ function decisionOf({ id, context }: Run<MergeJob>) {
 }
 
 function reportOf({ plan, spills, arranged }: MergeState): ToolReport {
-  const files = arranged?.add ?? [];
+  const { add: files = [], replaced = 0 } = arranged ?? {};
+  const rows = sumOf(spills, (spill) => spill.rows);
   return {
     status: 'succeeded',
-    rows: sumOf(spills, ({ rows }) => rows),
+    rows,
+    added: Math.max(0, rows - replaced),
+    replaced,
     bytes: sumOf(files, ({ size }) => size),
     files: files.length,
     splits: spills.length,

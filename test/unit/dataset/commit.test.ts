@@ -17,6 +17,9 @@ describe.each(STORES)('a dataset on the %s store', (kind) => {
     expect(await lake.settle()).toEqual({
       location: lake.location(),
       number: 0,
+      committed: new Map(),
+      lost: [],
+      quarantined: [],
       notes: {},
       files: [],
       exists: false,
@@ -105,8 +108,8 @@ describe.each(STORES)('a dataset on the %s store', (kind) => {
     await store.put('_sluice/summary.json', bytes(''));
     expect(await readDataset(lake.location())).toEqual(state);
     expect(await lake.settle()).toEqual(state);
-    await store.put('_sluice/log/0000000004.commit.json', bytes('{"formatVersion":2}'));
-    await expect(lake.settle()).rejects.toThrow(/format version 2.*Upgrade Sluice/);
+    await store.put('_sluice/log/0000000004.commit.json', bytes('{"formatVersion":3}'));
+    await expect(lake.settle()).rejects.toThrow(/format version 3.*Upgrade Sluice/);
   });
 
   test("sweeps a dead run's uploads, and keeps a live one's", async () => {

@@ -1,0 +1,113 @@
+// What a run records of where its rows come from, and what it asks of the files that are there.
+import { createHmac } from 'node:crypto';
+import { indexOfField } from '../../batch/types.ts';
+import type { Connection, Description, Session } from '../../databases/database.ts';
+import { parseUrl } from '../../databases/url.ts';
+import type { DatasetState, Origin, Selection } from '../../dataset/record.ts';
+import { shown, SluiceError } from '../../errors.ts';
+import type { ImportJob } from '../../job/schema.ts';
+import type { ConverterSettings, Stages } from '../../job/stages.ts';
+import { lineage } from '../../transform/lineage.ts';
+import { digest, filledFiles } from '../incremental/ownership.ts';
+import { RELOAD } from '../reload-advice.ts';
+
+/** The key of the filters among the treatments. No column has an empty name. */
+const ROWS = '';
+
+/** `from` has its placeholders filled in, or not, as the job counts as another from day to day. */
+export function selectionOf(
+  session: Session,
+  connection: Connection,
+  description: Description,
+  { query, where }: ImportJob['from'],
+): Selection {
+  const { host, port, database } = parseUrl(connection);
+  const { table } = description.source;
+  const relation =
+    table === undefined ? undefined : session.probeSql({ ...description, source: { table } }, '1');
+  return {
+    // The same however the table is spelled: in another letter case, in quotes, or after its schema.
+    table: table?.replace(/^.*\.|["`]/gs, '').toLowerCase(),
+    source: digest([host, port, database, relation]),
+    filter: (query ?? where) === undefined ? undefined : digest([query?.trim(), where?.trim()]),
+  };
+}
+
+/** A digest of what converters do to each column, and to the rows. It changes with a hash's key, and not with its name. */
+export async function treatmentsOf(
+  { fields }: Description,
+  stages: Stages[],
+  secret: (id: string) => Promise<string>,
+): Promise<Origin['treatments']> {
+  const effect = async (settings: ConverterSettings, column: string): Promise<unknown> => {
+    switch (settings.type) {
+      case 'hash':
+        return [
+          'hash',
+          createHmac('sha256', await secret(settings.secret))
+            .update('')
+            .digest('hex'),
+        ];
+      case 'cast':
+        return [
+          'cast',
+          Object.entries(settings.columns).find(([name]) => name.toLowerCase() === column.toLowerCase())?.[1],
+        ];
+      case 'redact':
+      case 'one-line':
+        return [settings.type, settings.with];
+      case 'module':
+        return ['module', settings.options];
+      default:
+        return 'drop';
+    }
+  };
+  const treatments: Record<string, string> = {};
+  for (const { name } of fields) {
+    const { converters } = lineage(stages, name);
+    if (converters.length > 0)
+      treatments[name] = digest(await Promise.all(converters.map((each) => effect(each, name))));
+  }
+  const filters = stages.flatMap(({ converters = [] }) =>
+    converters.filter((each) => each.type === 'filter'),
+  );
+  if (filters.length > 0)
+    treatments[ROWS] = digest(
+      filters.map(({ column, operator, value }) => [column.toLowerCase(), operator, value]),
+    );
+  return Object.keys(treatments).length > 0 ? treatments : undefined;
+}
+
+/** Rows that are kept in step must all have met the same converters: else old ones stay in clear, or a key is there twice. */
+export function refuseOtherTreatment(
+  dataset: DatasetState,
+  { fields }: Description,
+  stages: Stages[],
+  { treatments = {} }: Origin,
+  isOwn: (origin: Origin) => boolean,
+): void {
+  const earlier = new Map(
+    filledFiles(dataset).flatMap(({ committed }) =>
+      committed?.origin.selection && isOwn(committed.origin)
+        ? [[JSON.stringify([committed.origin.treatments, committed.columns]), committed] as const]
+        : [],
+    ),
+  );
+  for (const { origin, columns } of earlier.values()) {
+    const stored = columns.map((name) => ({ name }));
+    const isStored = (name: string): boolean =>
+      [name, lineage(stages, name).name].some((each) => indexOfField(stored, each) >= 0);
+    const changed = [ROWS, ...fields.map(({ name }) => name).filter(isStored)].find(
+      (name) => origin.treatments?.[name] !== treatments[name],
+    );
+    if (changed === undefined) continue;
+    const what =
+      changed === ROWS
+        ? 'The filter converters'
+        : `The converters of the column ${shown(changed)}, or the key of its hash,`;
+    throw new SluiceError(
+      'SCHEMA_CHANGED',
+      `${what} are not those that the rows in ${dataset.location} were written with. ${RELOAD}`,
+    );
+  }
+}

@@ -1,0 +1,123 @@
+// Notices that a table's ids have started again, by looking at a few of its rows in every run.
+import { createHash } from 'node:crypto';
+import type { Description, Session } from '../../databases/database.ts';
+import { compareValues, normalValue } from './check-column.ts';
+import type { Samples } from './checkpoint.ts';
+import { anyOf } from './condition.ts';
+
+const ROWS_AT_EACH_END = 8;
+const MOST_COLUMNS = 16;
+const MOST_ROWS = 8 * ROWS_AT_EACH_END;
+/** With fewer changed rows than this, an update is likelier than new rows. */
+const ROWS_TO_JUDGE_BY = 3;
+
+export interface SampleRequest {
+  column: string;
+  /** The lowest and highest check value now. */
+  ends: string[];
+  before?: Samples;
+  /** Whether a column's values must leave no trace. */
+  isHidden(column: string): boolean;
+}
+
+/** The rows at both ends of the source, and those that were sampled before. None where check values repeat. */
+export async function readSamples(
+  session: Session,
+  description: Description,
+  { column, ends, before, isHidden }: SampleRequest,
+): Promise<Samples | undefined> {
+  const sql = session.columnSql(description, column);
+  const columns = description.columns
+    .filter(
+      ({ name }) =>
+        name !== column && !isHidden(name) && description.fields.some((field) => field.name === name),
+    )
+    .slice(0, MOST_COLUMNS);
+  const near = ends.map((end, isHighest) => {
+    if (!/^-?\d+$/.test(end)) return `${sql} = ${end}`;
+    const low = BigInt(end) - BigInt(isHighest * (ROWS_AT_EACH_END - 1));
+    return `${sql} BETWEEN ${low} AND ${low + BigInt(ROWS_AT_EACH_END - 1)}`;
+  });
+  const old = before?.rows.length ? [`${sql} IN (${before.rows.map(({ id }) => id).join(', ')})`] : [];
+  const list = [sql, ...columns.map(({ name }) => session.columnSql(description, name))].join(', ');
+  // A row that has only left the filter is still the same row.
+  const whole = hasOwnIds(description, column)
+    ? { ...description, source: { ...description.source, where: undefined } }
+    : description;
+  const { rows } = await session.query(
+    `${session.probeSql(whole, list, anyOf([...near, ...old]))} LIMIT ${MOST_ROWS}`,
+  );
+  const ids = rows.map(([id]) => normalValue('number', id ?? ''));
+  if (new Set(ids).size < ids.length || ids.includes(undefined)) return undefined;
+  return {
+    columns: columns.map(({ name, sourceType }) => `${name} ${sourceType}`),
+    rows: rows
+      .map(([, ...values], row) => ({ id: ids[row]!, hashes: values.map(shortHash) }))
+      .sort((left, right) => compareValues('number', left.id, right.id)),
+    storage: await session.storageId(description),
+  };
+}
+
+/** Whether an id that is absent is sure to have been deleted. */
+export function hasOwnIds({ primaryKey }: Description, column: string): boolean {
+  return primaryKey.length === 1 && primaryKey[0] === column;
+}
+
+/** An id that seems to name another row than it did, if there is one. */
+export function findReusedId(before: Samples, now: Samples): string | undefined {
+  const shared = now.columns.flatMap((column, at) =>
+    before.columns.includes(column) ? [[before.columns.indexOf(column), at]] : [],
+  );
+  const pairs = before.rows.flatMap((old) => {
+    const row = now.rows.find(({ id }) => id === old.id);
+    return row ? { old, row, same: shared.map(([was, is]) => old.hashes[was] === row.hashes[is]) } : [];
+  });
+  const returned = pairs.find(({ old, same }) => old.gone && same.includes(false));
+  if (returned) return returned.old.id;
+  if (pairs.some(({ same }) => !same.includes(false))) return undefined;
+  if (pairs.length === 0) {
+    const [[lowest], [was]] = [now.rows, before.rows];
+    return lowest && was && compareValues('number', lowest.id, was.id) < 0 ? lowest.id : undefined;
+  }
+  // Every sampled row has changed. An update leaves the table's storage, and most columns that tell the rows apart.
+  const isKnown = before.storage !== undefined && now.storage !== undefined;
+  if (isKnown && before.storage !== now.storage) return pairs[0].old.id;
+  const tellsApart = (hashes: string[]): boolean => new Set(hashes).size > pairs.length / 2;
+  const votes = shared.map(([was, is], at): number => {
+    if (
+      !tellsApart(pairs.map(({ old }) => old.hashes[was])) ||
+      !tellsApart(pairs.map(({ row }) => row.hashes[is]))
+    )
+      return 0;
+    return pairs.filter(({ same }) => same[at]).length > pairs.length / 2 ? 1 : -1;
+  });
+  const recognised = votes.reduce((sum, vote) => sum + vote, 0) > 0;
+  return recognised || (isKnown && pairs.length < ROWS_TO_JUDGE_BY) ? undefined : pairs[0].old.id;
+}
+
+/** Keeps the lowest ids even once they are deleted, since ids start again there, and the newest that were deleted. */
+export function nextSamples(before: Samples | undefined, now: Samples, deletionsShow: boolean): Samples {
+  const highest = now.rows.at(-1)?.id;
+  const absent = (before?.rows ?? [])
+    .filter(({ id }) => !now.rows.some((row) => row.id === id))
+    .map((row) => ({
+      ...row,
+      hashes: now.columns.map((column) => row.hashes[before!.columns.indexOf(column)] ?? ''),
+      gone:
+        deletionsShow && (highest === undefined || compareValues('number', row.id, highest) > 0)
+          ? (true as const)
+          : undefined,
+    }));
+  const all = [...absent, ...now.rows].sort((left, right) => compareValues('number', left.id, right.id));
+  const kept = new Set([
+    ...all.slice(0, ROWS_AT_EACH_END),
+    ...now.rows.slice(-ROWS_AT_EACH_END),
+    ...absent.filter(({ gone }) => gone).slice(-ROWS_AT_EACH_END),
+  ]);
+  return { ...now, rows: all.filter((row) => kept.has(row)) };
+}
+
+/** Too short to find a value by, and long enough to show that one has changed. */
+function shortHash(value: string | null): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('base64url').slice(0, 3);
+}
