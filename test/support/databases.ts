@@ -95,7 +95,10 @@ export function useDatabase(engine, ownServer?) {
   });
   afterAll(async () => {
     await Promise.all(clients.map((client) => client.close()));
-    await asAdmin(`DROP DATABASE ${name}${engine === 'postgres' ? ' WITH (FORCE)' : ''}`);
+    // WITH (FORCE) would need PostgreSQL 13.
+    if (engine === 'postgres')
+      await asAdmin(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '${name}'`);
+    await asAdmin(`DROP DATABASE ${name}`);
   });
   return database;
 }
