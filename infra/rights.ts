@@ -10,7 +10,7 @@ const HOLDERS = {
   /** A publisher plans again when a run starts over. */
   hashKey: ['planner', 'worker', 'publisher'],
   /** An aborter drops an export's staging tables. */
-  mysql: ['planner', 'worker', 'importer', 'publisher', 'aborter'],
+  mysql: ['planner', 'worker', 'importer', 'publisher', 'aborter', 'holder'],
   postgresql: ['planner', 'worker', 'importer', 'publisher', 'aborter', 'holder'],
 } satisfies Record<string, Handler[]>;
 

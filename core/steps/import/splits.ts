@@ -61,8 +61,6 @@ export async function chooseSplits(
     const staysOne = splits.length === 1 && (consistency === 'snapshot' || limit === Infinity);
     // PostgreSQL can tell afterwards whether the splits read the same tables. MySQL can only keep them from changing.
     if (staysOne || session.engine !== 'mysql') return { sharing: 'own', consistency, splits, notices };
-    // A stack's holder has no right to a MySQL link.
-    if (run.context.limits) return { sharing: 'own', consistency, splits, notices };
     const { lostPins = [], minSplits } = lessons;
     const canLast = !minSplits && slowSeconds(run, description, totalRows(splits)) <= limit * FAST_TO_SLOW;
     if (lostPins.length < ROUNDS_PER_SHARING || !canLast)
@@ -118,6 +116,8 @@ export async function cutAgain(
   plan: ImportPlan,
   slow: NumberedSplit,
 ): Promise<Omit<NumberedSplit, 'index'>[]> {
+  // On MySQL, nothing would keep the pieces to the same tables.
+  if (plan.sharing === 'own' && plan.description.dialect !== 'postgres') throw cannotCut(plan.description);
   const cuts = (slow.cuts ?? 0) + 1;
   const request: SplitRequest = {
     count: PIECES_OF_A_SLOW_SPLIT,

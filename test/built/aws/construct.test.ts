@@ -165,7 +165,7 @@ describe('a stack with a private database, a key and a second bucket', () => {
       importer: 'data deleteData deleteLog runs table key iam mysql',
       publisher: 'data deleteData deleteLog runs readPartner table key pepper iam mysql',
       aborter: 'data deleteData deleteLog runs table key iam mysql',
-      holder: 'runs key iam',
+      holder: 'runs key iam mysql',
     });
     const operator = resources('IAM::Role').find(({ ref }) => ref.includes('operator')).arn;
     const machines = resources('StepFunctions::StateMachine');
