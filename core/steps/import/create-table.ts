@@ -3,9 +3,10 @@ import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { ImportJob } from '../../job/schema.ts';
 import type { Context } from '../context.ts';
 import { newRunId, RunFiles } from '../run-files.ts';
+import { planDecimals } from './decimals.ts';
 import { sourceOf } from './plan.ts';
 import { describeForTables } from './table-source.ts';
-import { findTarget, planTarget } from './target.ts';
+import { findTarget } from './target.ts';
 
 /** Registers an empty table with a source's columns, as a commit with no files. A table that exists is left alone. */
 export async function createTable(
@@ -19,18 +20,18 @@ export async function createTable(
     context,
     true,
   );
-  const { fields, comment } = await context.sessions.use(
+  const { fields, columns, comment } = await context.sessions.use(
     await context.connection(job.from),
-    async (session) => describeForTables(session, await session.describe(sourceOf(job)), [found]),
+    async (session) => {
+      const source = await session.describe(sourceOf(job));
+      return { ...source, ...(await describeForTables(session, source, [found])) };
+    },
   );
   const { location } = found.dataset;
   if (!found.catalog?.existing) {
-    const { base, layout, table } = await planTarget(found, fields, {
-      run,
-      appendByDefault: true,
-      onlyAppend: true,
-      comment,
-    });
+    const options = { run, appendByDefault: true, onlyAppend: true, comment };
+    const { base, layout, table } = (await planDecimals(found, fields, options, { columns, stages: [] }))
+      .target;
     const decision = { store: context.home, key: new RunFiles(context.home, run).keptKey('decision') };
     const change = table && { ...table, addPartitions: [], dropPartitions: [] };
     await commitRun(decision, [

@@ -29,6 +29,8 @@ import { refuseWithheldColumns } from './withheld-columns.ts';
 
 export const missingNote = (stream: string): string => `missing:${stream}`;
 export const ROWS_NOTE = 'rows';
+/** The dataset lacks the rows of inheriting tables, which have datasets of their own. */
+export const ONLY_NOTE = 'only';
 
 /** Plans a round of an import. A dry run writes nothing, so it leaves an unfinished commit as it is. */
 export async function planImport(run: ImportRun, lessons: Lessons, dryRun = false): Promise<ImportStage> {

@@ -7,7 +7,7 @@ import type { ImportJob } from '../../job/schema.ts';
 import { openChain } from '../../transform/index.ts';
 import type { Context } from '../context.ts';
 import { planDecimals } from '../import/decimals.ts';
-import { sourceOf, surroundingsOf } from '../import/plan.ts';
+import { ONLY_NOTE, sourceOf, surroundingsOf } from '../import/plan.ts';
 import { findTarget, hasValues, type TargetPlan } from '../import/target.ts';
 import { refuseWithheldColumns } from '../import/withheld-columns.ts';
 import { newRunId } from '../run-files.ts';
@@ -41,7 +41,10 @@ export async function verify(given: ImportJob, context: Context): Promise<Verifi
     );
 
   return context.sessions.use(await context.connection(job.from), async (session) => {
-    const description = await session.describe(sourceOf(job));
+    const description = await session.describe({
+      ...sourceOf(job),
+      only: found.dataset.notes[ONLY_NOTE] === true,
+    });
     const chain = await openChain(description.fields, [job], surroundingsOf(run));
     const { columns } = description;
     const { target } = await planDecimals(

@@ -40,6 +40,7 @@ it('imports each row of inheriting tables once, with all its columns, and names 
   const { warehouse, report, ids } = await importAll();
   expect(ids).toEqual({ p: [1], c: [2], g: [3], parted: [4] });
   expect(await lakeRows(join(warehouse, 'c'), 'x')).toEqual([['c']]);
+  for (const table of Object.keys(ids)) expect((await verify(table, join(warehouse, table))).status).toBe(0);
   expect(report.notices).toEqual([
     expect.stringMatching(/"part" belong to parent tables/),
     expect.stringMatching(/left out: "kept", "seen"\./),

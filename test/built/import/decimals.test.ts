@@ -146,6 +146,14 @@ it.each([
   ]);
 });
 
+it('gets the decimal from create-hive-table too', async () => {
+  const [table, warehouse] = [await tableOf('1.5'), scratchDirectory()];
+  const args = importArguments(db, table, undefined, '--hive-table', 'out', '--warehouse-dir', warehouse);
+  expect((await sluice(args.with(0, 'create-hive-table'))).status).toBe(0);
+  await sluiceReport([...args, '--hive-import']);
+  expect((await typesOf(join(warehouse, 'out'))).amount).toBe(WIDE);
+});
+
 it('merges by such a column, and keeps the text of a partition', async () => {
   const [table, merged, parted] = [await tableOf('1.50', '2'), newTarget(), newTarget()];
   await runImport(db, table, merged, '--merge-key', 'amount');
