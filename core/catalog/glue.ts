@@ -10,6 +10,7 @@ import {
 } from '@aws-sdk/client-glue';
 import pRetry from 'p-retry';
 import { explainAwsError, isAwsError, sharedClient, unlessAws } from '../aws.ts';
+import { regionOf } from '../store/s3/bucket.ts';
 import type { Catalog, Commit, Table, TableChange, TableName } from './catalog.ts';
 import { fitsTable, isSuperseded } from './changes.ts';
 import { GluePartitions } from './glue-partitions.ts';
@@ -27,15 +28,21 @@ const NEEDS = {
 const glueClient = sharedClient((settings) => new GlueClient(settings));
 
 export class GlueCatalog implements Catalog {
+  readonly #warehouse: string;
+
+  constructor(warehouse: string) {
+    this.#warehouse = warehouse;
+  }
+
   getTable(name: TableName): Promise<Table | undefined> {
-    return call('read', name, async (glue) => {
+    return call(this.#warehouse, 'read', name, async (glue) => {
       const table = await fetchTable(glue, name);
       return table && fromGlueTable(name, table);
     });
   }
 
   listPartitions(name: TableName): Promise<{ values: string[]; location: string }[]> {
-    return call('read', name, async (glue) => {
+    return call(this.#warehouse, 'read', name, async (glue) => {
       const partitions = (await unlessAws(MISSING, new GluePartitions(glue, name).all())) ?? [];
       return partitions.map(({ Values = [], StorageDescriptor }) => ({
         values: Values,
@@ -45,7 +52,7 @@ export class GlueCatalog implements Catalog {
   }
 
   apply(change: TableChange, commit: Commit): Promise<void> {
-    return call('update', change.table, (glue) =>
+    return call(this.#warehouse, 'update', change.table, (glue) =>
       pRetry(() => applyOnce(glue, change, commit), {
         retries: 8,
         minTimeout: 20,
@@ -120,12 +127,13 @@ async function createTable(glue: GlueClient, database: string, input: TableInput
 }
 
 async function call<T>(
+  warehouse: string,
   verb: keyof typeof NEEDS,
   table: TableName,
   action: (glue: GlueClient) => Promise<T>,
 ): Promise<T> {
   try {
-    return await action(await glueClient());
+    return await action(await glueClient({ defaultRegion: () => regionOf(warehouse) }));
   } catch (cause) {
     const doing = `${verb} the Glue table ${table.database}.${table.name}`;
     throw explainAwsError(cause, { doing, needs: NEEDS[verb], code: 'CATALOG' });

@@ -12,5 +12,5 @@ export function isQueried(warehouse: string): boolean {
 export async function openCatalog(warehouse: string): Promise<Catalog> {
   if (!isOnS3(warehouse)) return new LocalCatalog(await openStore(warehouse));
   const { GlueCatalog } = await import('./glue.ts');
-  return new GlueCatalog();
+  return new GlueCatalog(warehouse);
 }

@@ -1,8 +1,6 @@
 import { type Failure, fromFailure, toFailure } from '../../errors.ts';
 import type { TableReport, ToolReport } from '../../job/report.ts';
 import type { ImportAllJob } from '../../job/schema.ts';
-import { joinLocation } from '../../store/location.ts';
-import { openStore } from '../../store/registry.ts';
 import type { Context } from '../context.ts';
 import { mappersOf } from '../mappers.ts';
 import { RunFiles } from '../run-files.ts';
@@ -173,8 +171,7 @@ function jobOf({ job, startedMs }: AllRun, { name }: Table) {
 
 /** The tables' runs are kept inside this one, out of the list of runs. */
 async function tablesContext({ id, context }: AllRun): Promise<Context> {
-  const location = joinLocation(context.home.location, new RunFiles(context.home, id).keptKey('tables'));
-  return { ...context, home: await openStore(location) };
+  return { ...context, home: context.home.at(new RunFiles(context.home, id).keptKey('tables')) };
 }
 
 function reportOf({ name }: Table, finished: Finished): TableReport {

@@ -125,6 +125,27 @@ describe('the command', () => {
     expect([aws.s3.objects(location).size, aws.s3.openUploads(location)]).toEqual([0, []]);
   });
 
+  test.each([
+    [undefined, 'eu-west-1'],
+    ['eu-central-1', 'eu-central-1'],
+  ])('with the Region %s and a bucket in eu-west-1, makes its table in %s', async (AWS_REGION, region) => {
+    const warehouse = aws.s3.createBucket(undefined, { region: 'eu-west-1' });
+    const table = [
+      '--hive-import',
+      '--hive-table',
+      `in_${region.replaceAll('-', '_')}`,
+      '--warehouse-dir',
+      warehouse,
+    ];
+    const before = aws.calls.length;
+    const { status, stderr } = await sluice(['import', ...db.flags, '--table', 'orders', ...table], {
+      env: { AWS_REGION },
+    });
+    expect(status, stderr).toBe(0);
+    const toGlue = aws.calls.slice(before).filter(({ service }) => service === 'glue');
+    expect([...new Set(toGlue.map((call) => call.region))]).toEqual([region]);
+  });
+
   test('with no Region set, writes to a bucket in another one, under Object Lock', async () => {
     const location = `${aws.s3.createBucket(undefined, { region: 'eu-west-1', objectLock: true })}/orders`;
     const { status, stderr } = await sluice(append(location), { env: { AWS_REGION: undefined } });

@@ -34,9 +34,13 @@ test("a new home is private, and a lake beside it keeps the user's umask", async
   const parent = join(scratchDirectory(), 'new');
   const env = { SLUICE_HOME: join(parent, 'home') };
   await saveJob(env);
-  await output(['import', ...db.flags, '--table', 'tides', '-m', '2', '--target-dir', join(parent, 'lake')], {
-    env,
-  });
+  await output(['import-all-tables', ...db.flags, '--warehouse-dir', join(parent, 'lake/all')], { env });
+  await output(
+    ['import', ...db.flags, '--table', 'tides', '-m', '2', '--target-dir', join(parent, 'lake/one')],
+    {
+      env,
+    },
+  );
   expect([modesIn(env.SLUICE_HOME), modesIn(join(parent, 'lake')), modeOf(parent)]).toEqual([
     ['600', '700'],
     ['644', '755'],
