@@ -38,15 +38,13 @@ function peakMbOf(pid: number): number {
 }
 
 /** An upper bound, since a task loads one database, one format and no catalog. */
-function loadEverything(stack: Stack): Measurement {
-  const { SLUICE_DEPLOYMENT } = stack.resources('Lambda::Function')[0].Environment.Variables;
-  const env = { ...process.env, SLUICE_DEPLOYMENT };
+function loadEverything(): Measurement {
   const chunks = readdirSync('dist/handlers').filter((name) => /^worker\.js$|-\w{8}\.js$/.test(name));
   const script = `const started = performance.now();
     await Promise.all(${JSON.stringify(chunks)}.map((name) => import('./dist/handlers/' + name)));
     console.log(performance.now() - started);`;
   return {
-    seconds: Number(execFileSync(process.execPath, ['--input-type=module', '-e', script], { env })) / 1000,
+    seconds: Number(execFileSync(process.execPath, ['--input-type=module', '-e', script])) / 1000,
   };
 }
 
@@ -127,10 +125,7 @@ export const handlers: Suite = (bench) =>
       bench.group("Loading the worker's bundle");
       const loadMs = Math.max(...stack.functions.worker.sandboxes.map((sandbox) => sandbox.loadMs));
       bench.row('its entry, slowest cold start', { seconds: loadMs / 1000 });
-      bench.row(
-        'with every chunk that any handler can load',
-        await median(async () => loadEverything(stack)),
-      );
+      bench.row('with every chunk that any handler can load', await median(async () => loadEverything()));
     } finally {
       await stack.close();
     }

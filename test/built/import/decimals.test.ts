@@ -193,3 +193,16 @@ it('gives stages and text files the digits of the server', async () => {
     '1,10.50\n',
   ]);
 });
+
+it('names --reload for an incremental job, which works', async () => {
+  const [table, target] = [await tableOf('1.5'), newTarget()];
+  const args = (...more) =>
+    importArguments(db, table, target, '--incremental', 'append', '--check-column', 'id', ...more);
+  await sluiceReport(args());
+  await db.sql(`INSERT INTO ${table} VALUES (2, ${THIRD})`);
+  expect(await refusal(args())).toMatch(/--map-column-java amount=String --reload/);
+  await sluiceReport(args('--map-column-java', 'amount=String', '--reload'));
+  await db.sql(`INSERT INTO ${table} VALUES (3, 2.50)`);
+  await sluiceReport(args());
+  expect(await amounts(target)).toEqual(['1.5', THIRD, '2.50']);
+});

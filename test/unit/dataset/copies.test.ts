@@ -77,6 +77,7 @@ describe('a text file that was replaced with one of the same size', () => {
     ['other values', TYPED, '7|y\n', 7],
     ['CRLF', TYPED, '7|y\r\n', 7],
     ['a header', TYPED, 'Id|Name\r\n7|y\n', 7],
+    ['a header in another order', TYPED, 'name|id\ny|7\n', 7],
     ['a BOM', TEXTS, '\ufeff7|y\n', '7'],
   ])('gives its own rows with %s', async (_, fields, content, id) => {
     expect(await (await replaced(fields, content)).read()).toEqual([[id, 'y']]);
@@ -84,7 +85,6 @@ describe('a text file that was replaced with one of the same size', () => {
 
   test.each([
     ['another separator', TEXTS, '7,y\n', /has 1 field, but 2 are expected/],
-    ['columns in another order', TYPED, 'name|id\ny|7\n', /another order/],
     ['a header over columns of text', TEXTS, 'name|id\ny|7\n', /may be a header or a row/],
   ])('is refused with %s', async (_, fields, content, message) => {
     await expect(replaced(fields, content).then(({ read }) => read())).rejects.toThrow(message);
