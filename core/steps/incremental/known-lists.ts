@@ -25,12 +25,12 @@ export interface KnownLists {
 /** `dataset` is the location of the shared lists. */
 export async function loadKnown(known: ListKeys, dataset: string): Promise<KnownLists> {
   const lists = { seen: new Pairs(), values: new IdRuns(), undated: new IdRuns(), shared: new IdRuns() };
-  const store = await openStore(known.location);
+  const [store, sharedStore] = await Promise.all([known.location, dataset].map(openStore));
   await Promise.all([
     loadPairs(store, known.seen, lists.seen),
     known.values && loadIds(store, known.values, lists.values),
     known.undated && loadIds(store, known.undated, lists.undated),
-    loadIds(await openStore(dataset), { files: known.shared, floor: null }, lists.shared),
+    loadIds(sharedStore, { files: known.shared, floor: null }, lists.shared),
   ]);
   return lists;
 }
