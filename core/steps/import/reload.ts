@@ -32,7 +32,11 @@ export function findOwn(dataset: DatasetState, { job, note, selection }: Owner) 
     others: all.filter((each) => !isOwn(each)).map(([, each]) => each),
     wrote: (origin: Origin): boolean =>
       covers(selection, origin.selection) ||
-      (origin.selection !== undefined && own.some(([, each]) => wasWrittenBy(origin, each))),
+      (origin.selection !== undefined &&
+        own.some(
+          ([, each]) =>
+            wasWrittenBy(origin, each) || (each.selection && covers(each.selection, origin.selection)),
+        )),
   };
 }
 

@@ -100,8 +100,7 @@ export async function planIncrement(
     asked !== undefined &&
     (asked === null || compareValues(domain, asked, previous?.last ?? asked) < 0);
   const repeats = goesBack || !isHashable(description.fields, held.identity);
-  if (!isHashable(description.fields, held.identity))
-    Object.assign(held, { identity: listing.identity, hasUndated: false });
+  if (repeats) Object.assign(held, { identity: listing.identity, hasUndated: false });
   const known = await toKnown(
     held,
     { domain, location: dataset.location },
