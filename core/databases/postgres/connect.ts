@@ -13,6 +13,7 @@ export interface Server {
   version: number;
   /** PGlite, which runs one transaction at a time. */
   embedded: boolean;
+  standby: boolean;
   /** Whether a pooler stands between, so that the server's process is not this connection's alone. */
   pooled: boolean;
   /** The database stores bytes as they come, so its text may be in any encoding. */
@@ -164,6 +165,7 @@ async function examine(client: pg.Client, address: Address, reported: Map<string
   return {
     version,
     embedded: /emscripten|wasm|pglite/i.test(banner),
+    standby: standby === 't',
     pooled: named === null,
     uncheckedText: reported.get('server_encoding') === 'SQL_ASCII',
     lockTimeout: lockTimeout === '0' ? undefined : lockTimeout,

@@ -6,6 +6,9 @@ import type { Address } from '../url.ts';
 export const RECODE_ADVICE =
   "Name its true encoding in a --query, as in convert_from(convert(convert_to(c, getdatabaseencoding()), 'LATIN1', 'UTF8'), 'UTF8')";
 
+const STANDBY_ADVICE =
+  'Turn hot_standby_feedback on there, raise its max_standby_streaming_delay, or read from the primary.';
+
 /** By SQLSTATE or its class. The first that fits decides. */
 const KINDS: [state: RegExp, code: ErrorCode, transient: boolean, advice?: string][] = [
   [/^28P01/, 'AUTHENTICATION', false, 'Check the username and the password.'],
@@ -53,7 +56,7 @@ export function toSluiceError(error: unknown, address: Address): SluiceError {
   if (error.code?.startsWith('40') && /Interrupt/.test(error.routine ?? '')) {
     return new SluiceError(
       error.severity === 'FATAL' ? 'CONNECTION' : 'DATABASE',
-      `The standby cancelled the read, to go on replaying its primary's changes. PostgreSQL says: ${said} Turn hot_standby_feedback on there, raise its max_standby_streaming_delay, or read from the primary.`,
+      `The standby cancelled the read, to go on replaying its primary's changes. PostgreSQL says: ${said} ${STANDBY_ADVICE}`,
       { transient: true, cause: error },
     );
   }
@@ -63,4 +66,10 @@ export function toSluiceError(error: unknown, address: Address): SluiceError {
     transient,
     cause: error,
   });
+}
+
+/** The cancellation itself went to the session that held the snapshot. */
+export function lostOnStandby(error: SluiceError): SluiceError {
+  const likely = 'This server is a standby, which ends sessions that hold up its replay.';
+  return new SluiceError(error.code, `${error.message} ${likely} ${STANDBY_ADVICE}`, { cause: error.cause });
 }

@@ -53,7 +53,6 @@ export async function describeTable(
   const types = await resolveTypes(session, columns);
   return {
     ...own,
-    bulk: own.bulk && !session.server.embedded,
     label: sourceLabel({ table, schema }),
     kind: 'table',
     transactional: true,

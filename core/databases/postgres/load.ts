@@ -52,7 +52,9 @@ export function createLoader(anySession: Session): Loader {
     describeTable: (name, schema) => describeTable(session, name, schema),
     describeRoutine: (name, schema) => describeRoutine(session, name, schema),
 
-    bulkLoad(table, columns, rows) {
+    async bulkLoad(table, columns, rows) {
+      // PGlite's socket server hangs on COPY.
+      if (session.server.embedded) return undefined;
       const binary = columns.every((column) => column.transfer === 'binary');
       const encode = (binary ? createCopyBinaryEncoder : createCopyTextEncoder)(
         columns.map(({ type }) => type),

@@ -20,7 +20,7 @@ import type { Address } from '../url.ts';
 import { activity, storageId } from './activity.ts';
 import type { Server } from './connect.ts';
 import { asPostgres, describe, type PostgresDescription } from './describe.ts';
-import { toSluiceError } from './errors.ts';
+import { lostOnStandby, toSluiceError } from './errors.ts';
 import { quoteName, quoteText } from './quote.ts';
 import { read } from './read.ts';
 import { listTables } from './relation.ts';
@@ -156,7 +156,9 @@ export class PostgresSession implements Session {
   }
 
   beginRead(description: Description, view: ReadView): Promise<string> {
-    return beginRead(this, asPostgres(description), view);
+    return beginRead(this, asPostgres(description), view).catch((error: unknown) => {
+      throw this.server.standby && hasCode(error, 'SNAPSHOT_LOST') ? lostOnStandby(error) : error;
+    });
   }
 
   async exportSnapshot(): Promise<string> {

@@ -85,3 +85,15 @@ test('a cancelled read names the settings that prevent it', async () => {
     message: expect.stringMatching(/standby cancelled.*hot_standby_feedback/),
   });
 });
+
+test('so does a reader that finds the shared snapshot gone', async () => {
+  const open = () => sessionFor({ ...db, url: urlOf([standby.port]) });
+  const [holder, reader] = [await open(), await open()];
+  const description = await holder.describe({ table: 't' });
+  await holder.beginRead(description, { kind: 'own' });
+  const id = await holder.exportSnapshot();
+  await holder.endRead();
+  await expect(reader.beginRead(description, { kind: 'exported', id })).rejects.toThrow(
+    /standby.*hot_standby_feedback/,
+  );
+});

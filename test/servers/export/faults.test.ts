@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { startMysql, startPostgres } from '../../../scripts/servers.ts';
 import { ENGINES, openClient, useDatabase } from '../../support/databases.ts';
+import { isMariadb } from '../mysql/support.ts';
 import {
   countRows,
   createTable,
@@ -200,24 +201,49 @@ describe('a PostgreSQL server that crashes around a COMMIT', () => {
   beforeAll(async () => (server = await startPostgres()).stop);
   const db = useDatabase('postgres', () => server);
 
-  // Unless it committed, so short a transaction is still in the server's memory, and strangers get its id.
-  test.each([
-    ['before it, and others commit', 'request', 20],
-    ['before it, and nobody else writes', 'request', 0],
-    ['after it', 'reply', 20],
-  ])('loads the row once after a crash %s', async (_, lost, strangers) => {
-    const sql = async (text) => {
-      const client = await openClient('postgres', server.port, db.name);
-      return client.sql(text).finally(client.close);
-    };
+  const sql = async (text) => {
+    const client = await openClient('postgres', server.port, db.name);
+    return client.sql(text).finally(client.close);
+  };
+  async function crashOnLosing(lost) {
     await sql('DROP TABLE IF EXISTS t; CREATE TABLE t (id int)');
     const connect = await startProxy(db, firstTime(/COMMIT/, lost));
     const steps = stepsOf(exportJob(db, directoryOf('1\n'), { table: 't', connect }));
     await steps.plan();
     await expect(steps.task(0, 0)).rejects.toMatchObject({ transient: true });
     await server.restart();
+    return steps;
+  }
+
+  // Unless it committed, so short a transaction is still in the server's memory, and strangers get its id.
+  test.each([
+    ['before it, and others commit', 'request', 20],
+    ['before it, and nobody else writes', 'request', 0],
+    ['after it', 'reply', 20],
+  ])('loads the row once after a crash %s', async (_, lost, strangers) => {
+    const steps = await crashOnLosing(lost);
     await sql('BEGIN; SELECT txid_current(); COMMIT;'.repeat(strangers));
     expect([(await steps.finish()).inserted, await sql('TABLE t')]).toEqual([1, [['1']]]);
+  });
+
+  test('does not guess on a server that looks like Aurora, which hides its log', async () => {
+    await sql("CREATE FUNCTION aurora_version() RETURNS int LANGUAGE sql AS 'SELECT 1'");
+    await expect((await crashOnLosing('reply')).finish()).rejects.toMatchObject({ code: 'OUTCOME_UNKNOWN' });
+    expect(await sql('TABLE t')).toEqual([['1']]);
+  });
+});
+
+describe('a server that says it is a Galera node which commits LOAD DATA in pieces', () => {
+  let server;
+  const settings = { 'loose-wsrep-on': 'ON', 'loose-wsrep-load-data-splitting': 'ON' };
+  beforeAll(async () => (server = await startMysql({ settings })).stop);
+  const db = useDatabase('mysql', () => server);
+
+  test('is sent no LOAD DATA', async () => {
+    const table = await createTable(db, 'id int, body mediumtext');
+    expect(await runExport(db, directoryOf('1,a\n'), table)).toMatchObject({ inserted: 1 });
+    // MySQL itself knows neither setting.
+    expect(await db.sql("SHOW GLOBAL STATUS LIKE 'Com_load'")).toEqual([['Com_load', isMariadb ? '0' : '1']]);
   });
 });
 
