@@ -289,6 +289,7 @@ describe('sources', () => {
   it('shares no snapshot of a foreign table', async () => {
     await db.sql(`CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
       CREATE FOREIGN TABLE far (n int) SERVER files OPTIONS (program 'seq 2'); CREATE VIEW near AS TABLE far`);
+    onTestFinished(() => db.sql('DROP EXTENSION file_fdw CASCADE'));
     const session = await sessionFor(db);
     for (const table of ['far', 'near']) {
       expect(await session.snapshotSharing(await session.describe({ table }))).toBe('none');
