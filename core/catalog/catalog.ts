@@ -22,6 +22,10 @@ export interface Table extends TableName {
   comment?: string;
   /** Its owner has declared that a hash of some columns decides each row's file. */
   bucketed?: boolean;
+  /** Sluice took these very columns from a source: no owner has declared them, or changed them since. */
+  inferred?: boolean;
+  /** A commit has been applied to it. Not for a change. */
+  loaded?: boolean;
 }
 
 /** What one commit does to a table. Plain JSON, kept in the commit record. */

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { HiveStorage } from '../batch/hive-storage.ts';
 import type { Commit, Table } from './catalog.ts';
@@ -13,6 +14,15 @@ export const STATISTIC =
 /** A dataset that was deleted and made again counts from 1 under a new id. */
 export function isSuperseded(commit: Commit, applied: Commit | undefined): boolean {
   return applied?.dataset === commit.dataset && applied.number > commit.number;
+}
+
+/** What a catalog keeps for `inferred`. A flag would outlive an owner's ALTER TABLE. */
+export function columnsDigest({
+  columns,
+  partitionColumns,
+}: Pick<Table, 'columns' | 'partitionColumns'>): string {
+  const typed = [...columns, ...partitionColumns].map(({ name, type }) => [name, type]);
+  return createHash('sha256').update(JSON.stringify(typed)).digest('hex').slice(0, 16);
 }
 
 export function keepOthersParameters(storage: HiveStorage, old: HiveStorage | undefined): HiveStorage {

@@ -2,10 +2,11 @@ import type { Column, StorageDescriptor, Table as GlueTable, TableInput } from '
 import type { HiveStorage } from '../batch/hive-storage.ts';
 import { SluiceError } from '../errors.ts';
 import type { Commit, Table, TableChange, TableColumn, TableName } from './catalog.ts';
-import { keepOthersParameters, stillTrue } from './changes.ts';
+import { columnsDigest, keepOthersParameters, stillTrue } from './changes.ts';
 
 const DATASET = 'sluice.dataset';
 const COMMIT = 'sluice.commit';
+const COLUMNS = 'sluice.columns';
 
 export function fromGlueTable({ database, name }: TableName, glue: GlueTable): Table {
   const { TableType, Parameters = {}, StorageDescriptor: descriptor } = glue;
@@ -22,12 +23,16 @@ export function fromGlueTable({ database, name }: TableName, glue: GlueTable): T
   if (managed) throw refuse(`in the ${managed.toLowerCase()} format`);
   if (Parameters.transactional?.toLowerCase() === 'true') throw refuse('transactional');
   if (!descriptor?.Location) throw refuse('without a location');
+  const columns = fromGlueColumns(descriptor.Columns);
+  const partitionColumns = fromGlueColumns(glue.PartitionKeys);
   return {
     database,
     name,
     location: plainLocation(descriptor.Location),
-    columns: fromGlueColumns(descriptor.Columns),
-    partitionColumns: fromGlueColumns(glue.PartitionKeys),
+    columns,
+    partitionColumns,
+    inferred: Parameters[COLUMNS] === columnsDigest({ columns, partitionColumns }),
+    loaded: lastCommitOf(glue) !== undefined,
     storage: storageOf(glue),
     comment: Parameters.comment ?? glue.Description,
     ...((descriptor.NumberOfBuckets ?? 0) > 0 && { bucketed: true }),
@@ -65,6 +70,7 @@ export function toTableInput(
       // Glue's console shows the description, and query engines this.
       ...(table.comment !== undefined && { comment: table.comment }),
       ...(load && loadParameters(load)),
+      ...(table.inferred && { [COLUMNS]: columnsDigest(table) }),
       [DATASET]: commit.dataset,
       [COMMIT]: String(commit.number),
     },
@@ -128,7 +134,7 @@ function toGlueColumns(columns: TableColumn[], old: Column[] = []): Column[] {
 }
 
 function storageOf({ StorageDescriptor: descriptor, Parameters = {} }: GlueTable): HiveStorage {
-  const { [DATASET]: _dataset, [COMMIT]: _commit, ...tableParameters } = Parameters;
+  const { [DATASET]: _dataset, [COMMIT]: _commit, [COLUMNS]: _columns, ...tableParameters } = Parameters;
   return {
     inputFormat: descriptor?.InputFormat ?? '',
     outputFormat: descriptor?.OutputFormat ?? '',

@@ -4,11 +4,12 @@ import { joinLocation } from '../store/location.ts';
 import type { Store } from '../store/store.ts';
 import { FORMAT_VERSION, parseVersioned, type Versioned } from '../store/versioned.ts';
 import type { Catalog, Commit, Table, TableChange, TableName } from './catalog.ts';
-import { fitsTable, isSuperseded, keepOthersParameters } from './changes.ts';
+import { columnsDigest, fitsTable, isSuperseded, keepOthersParameters } from './changes.ts';
 import { catalogValues } from './partition-path.ts';
 
 /** `location` is relative when it is inside the warehouse, which can then be moved as a whole. */
-interface TableFile extends Versioned, Table {
+interface TableFile extends Versioned, Omit<Table, 'inferred'> {
+  inferredColumns?: string;
   partitions: string[];
   commit: Commit;
 }
@@ -33,6 +34,8 @@ export class LocalCatalog implements Catalog {
       partitionColumns,
       storage,
       comment,
+      inferred: file.inferredColumns === columnsDigest(file),
+      loaded: file.commit !== undefined,
     };
   }
 
@@ -47,7 +50,7 @@ export class LocalCatalog implements Catalog {
   }
 
   async apply(change: TableChange, commit: Commit): Promise<void> {
-    const { table } = change;
+    const { inferred, ...table } = change.table;
     const { file: old, etag } = (await this.#read(table)) ?? {};
     if (isSuperseded(commit, old?.commit)) return;
     const dropped = new Set(change.dropPartitions);
@@ -62,6 +65,7 @@ export class LocalCatalog implements Catalog {
         ...old?.columns.find(({ name }) => name === column.name),
         ...column,
       })),
+      inferredColumns: inferred ? columnsDigest(table) : undefined,
       storage: keepOthersParameters(table.storage, old?.storage),
       partitions: [...new Set([...kept, ...change.addPartitions])].sort(),
       commit,

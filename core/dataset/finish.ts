@@ -1,18 +1,9 @@
 import { openCatalog } from '../catalog/registry.ts';
 import { FORMAT_VERSION } from '../store/versioned.ts';
 import { type Clock, OutOfTime } from './clock.ts';
-import { directoriesOf, findPlace, type Place } from './conflicts.ts';
-import {
-  type CommitRecord,
-  type Draft,
-  draftKey,
-  isDataKey,
-  Log,
-  MARKER,
-  type Verdict,
-  voided,
-} from './log.ts';
-import { mark, Publication } from './publication.ts';
+import { findPlace, type Place } from './conflicts.ts';
+import { type CommitRecord, type Draft, draftKey, Log, MARKER, type Verdict, voided } from './log.ts';
+import { filledDirectories, mark, Publication } from './publication.ts';
 import type { Summary } from './summary.ts';
 
 /** Takes a draft through its commit point to its end, together with the other branches of its fork. */
@@ -177,8 +168,7 @@ async function repairIfLate({ log, record }: Publication, clock: Clock): Promise
 async function repairPartitions(log: Log, record: CommitRecord, summary: Summary): Promise<void> {
   const touched = [...(record.table?.addPartitions ?? []), ...(record.table?.dropPartitions ?? [])];
   if (touched.length === 0 || !summary.table) return;
-  const keys = (await log.listing()).map(({ key }) => key);
-  const filled = new Set(keys.filter(isDataKey).flatMap(directoriesOf));
+  const filled = await filledDirectories(log);
   const addPartitions = touched.filter((directory) => filled.has(directory));
   const dropPartitions = touched.filter((directory) => !filled.has(directory));
   const catalog = await openCatalog(summary.table.warehouse);

@@ -6,6 +6,7 @@ import { CALLS_AT_ONCE } from '../store/keys.ts';
 import type { Entry, Staged } from '../store/store.ts';
 import { FORMAT_VERSION, type Versioned } from '../store/versioned.ts';
 import { Clock } from './clock.ts';
+import { directoriesOf } from './conflicts.ts';
 import { type CommitRecord, isDataKey, type Log, MARKER, progressKey } from './log.ts';
 
 const UPLOADS_PER_SLICE = 256;
@@ -102,9 +103,11 @@ export class Publication {
     const added = new Set(change.addPartitions);
     const directories = [...new Set([...added, ...change.dropPartitions])];
     const all = directories.length > 0 ? slices(directories, KEYS_PER_SLICE) : [[]];
+    // A run that committed since this one's plan may have filled a partition that was empty then.
+    const filled = directories.length > added.size ? await filledDirectories(this.log) : new Set();
     await this.#clock.inSlices(all.slice(this.#progress.catalogSlices), 1, async ([slice]) => {
       const addPartitions = slice.filter((directory) => added.has(directory));
-      const dropPartitions = slice.filter((directory) => !added.has(directory));
+      const dropPartitions = slice.filter((directory) => !added.has(directory) && !filled.has(directory));
       await catalog.apply({ ...change, addPartitions, dropPartitions }, { dataset, number });
       this.#progress.catalogSlices++;
     });
@@ -114,6 +117,11 @@ export class Publication {
   get scratchKeys(): string[] {
     return this.#large ? [progressKey(this.record.run)] : [];
   }
+}
+
+export async function filledDirectories(log: Log): Promise<Set<string>> {
+  const keys = (await log.listing()).map(({ key }) => key);
+  return new Set(keys.filter(isDataKey).flatMap(directoriesOf));
 }
 
 /** Writes `_SUCCESS`, except where voided commits are all there is: a rerun would take the dataset for made. */

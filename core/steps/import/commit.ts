@@ -1,5 +1,6 @@
 import { abortRun, commitRun } from '../../dataset/index.ts';
 import { isDataKey } from '../../dataset/log.ts';
+import { partitionOf, partitionsOf } from '../../dataset/partitions.ts';
 import type { DataFile, Json, NewFile, Proposal } from '../../dataset/record.ts';
 import { windDownMs } from '../context.ts';
 import { type Checkpoint, listFiles } from '../incremental/checkpoint.ts';
@@ -8,7 +9,7 @@ import { RunFiles } from '../run-files.ts';
 import { sumOf } from '../sum.ts';
 import { missingNote, ONLY_NOTE, ROWS_NOTE } from './plan.ts';
 import type { ImportRun, ImportState, Missing } from './state.ts';
-import { DECLARED_NOTE, partitionOf, type TargetPlan } from './target.ts';
+import { DECLARED_NOTE, type TargetPlan } from './target.ts';
 
 /** Commits every branch. False if time ran out first, and it must be called again. */
 export async function commitImport(run: ImportRun, state: ImportState): Promise<boolean> {
@@ -70,7 +71,7 @@ function proposalFor(state: ImportState, branch: number, checkpoint: Checkpoint 
   const { target, origin, foreignKeys } = plan.branches[branch];
   const { add, remove } = changesOf(state, branch);
   const gone = [...remove, ...(target.reloadedExtras ?? [])];
-  const { written, emptied } = partitionChanges(
+  const { written, ...partitions } = partitionChanges(
     target,
     add,
     gone.filter(({ key }) => isDataKey(key)),
@@ -98,23 +99,29 @@ function proposalFor(state: ImportState, branch: number, checkpoint: Checkpoint 
     remove: [...gone, ...outdated].map(({ key, etag }) => ({ key, etag })),
     claims: target.reloaded ? [''] : claimsOf(target, written),
     ...notesFor(state, branch, checkpoint),
-    table: target.table && { ...target.table, addPartitions: written, dropPartitions: emptied, load },
+    table: target.table && { ...target.table, ...partitions, load },
   };
 }
 
-/** The directories of the partitions that a run writes to, and of those that it leaves with no file. */
+/** The directories of the partitions that a run writes to, and of those that the catalog gains and loses. */
 function partitionChanges(
-  { layout, directory, oldFiles }: TargetPlan,
+  { layout, directory, oldFiles, overdue }: TargetPlan,
   add: NewFile[],
   remove: { key: string }[],
-): { written: string[]; emptied: string[] } {
-  const partitionsOf = (files: { key: string }[]): Set<string> =>
-    new Set(files.flatMap(({ key }) => partitionOf(key, layout) ?? []));
-  const written = partitionsOf(directory ? [{ key: directory }] : add);
+): { written: string[]; addPartitions: string[]; dropPartitions: string[] } {
+  const written = partitionsOf(directory ? [{ key: directory }] : add, layout);
   const removed = new Set(remove.map(({ key }) => key));
-  const remaining = partitionsOf(oldFiles.filter(({ key }) => !removed.has(key)));
-  const emptied = [...partitionsOf(remove)].filter((each) => !written.has(each) && !remaining.has(each));
-  return { written: [...written], emptied };
+  const remaining = partitionsOf(
+    oldFiles.filter(({ key }) => !removed.has(key)),
+    layout,
+  );
+  const emptied = new Set(
+    [...partitionsOf(remove, layout), ...overdue.drop].filter(
+      (each) => !written.has(each) && !remaining.has(each),
+    ),
+  );
+  const added = new Set([...written, ...overdue.add.filter((each) => !emptied.has(each))]);
+  return { written: [...written], addPartitions: [...added], dropPartitions: [...emptied] };
 }
 
 function claimsOf({ mode, scope, replacesAll, layout }: TargetPlan, written: string[]): string[] {

@@ -30,10 +30,11 @@ export async function createTable(
   const { location } = found.dataset;
   if (!found.catalog?.existing) {
     const options = { run, appendByDefault: true, onlyAppend: true, comment };
-    const { base, layout, table } = (await planDecimals(found, fields, options, { columns, stages: [] }))
-      .target;
+    const { base, layout, table, overdue } = (
+      await planDecimals(found, fields, options, { columns, stages: [] })
+    ).target;
     const decision = { store: context.home, key: new RunFiles(context.home, run).keptKey('decision') };
-    const change = table && { ...table, addPartitions: [], dropPartitions: [] };
+    const change = table && { ...table, addPartitions: overdue.add, dropPartitions: [] };
     await commitRun(decision, [
       { location, run, base, layout, add: [], remove: [], claims: [], notes: {}, table: change },
     ]);

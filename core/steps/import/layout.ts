@@ -87,7 +87,7 @@ export async function chooseLayout(
     ? evolve(
         kept,
         inFiles.map(rename),
-        declared,
+        { declared, isRecorded: !catalog?.existing || dataset.layout !== undefined },
         mayWiden,
         dataset.location,
         isIncremental || to.mergeKey ? RELOAD : OVERWRITE,
@@ -163,7 +163,7 @@ function declaredNames(
 function evolve(
   old: readonly Field[],
   incoming: readonly Field[],
-  declared: boolean,
+  { declared, isRecorded }: { declared: boolean; isRecorded: boolean },
   mayWiden: (from: ColumnType, to: ColumnType) => boolean,
   location: string,
   wayOut: string,
@@ -177,8 +177,9 @@ function evolve(
     matched.add(now);
     if (sameType(now.type, field.type)) return { ...now, name: field.name };
     if (mayWiden(field.type, now.type) && !declared) return { ...now, name: field.name };
-    // Old files that a table's owner wrote carry no sign of our two kinds of timestamp.
-    if (declared) return { ...retyped(now, field.type), name: field.name };
+    // A catalog alone tells neither our two kinds of timestamp apart, nor what was stored as text.
+    const looksSame = hiveType(now.type) === hiveType(field.type) || scalarOf(field.type).kind === 'string';
+    if (declared || (!isRecorded && looksSame)) return { ...retyped(now, field.type), name: field.name };
     if (widens(now.type, field.type)) return field;
     const problem = `Column ${shown(field.name)} is ${typeName(field.type)} in ${location}, but ${typeName(now.type)} now`;
     throw new SluiceError('SCHEMA_CHANGED', `${problem}, and the old files would be misread. ${wayOut}`);

@@ -1,13 +1,9 @@
 import { columnOfText } from '../../batch/constant.ts';
 import { type ColumnType, type Field, indexOfField, typeName } from '../../batch/types.ts';
-import { parseCatalogValue, partitionDirectory } from '../../catalog/partition-path.ts';
-import { openCatalog } from '../../catalog/registry.ts';
 import type { Layout, PartitionKey } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { Target } from '../../job/schema.ts';
-import { resolveLocation } from '../../store/location.ts';
 import type { ExistingLayout } from './existing-layout.ts';
-import type { FoundTarget } from './target.ts';
 
 const STRING: ColumnType = { kind: 'string' };
 const UNIT_TYPES: Record<NonNullable<PartitionKey['unit']>, ColumnType> = {
@@ -79,38 +75,6 @@ export function choosePartitions(
     },
   );
   return { partitions, fixed: Object.fromEntries(fixed) };
-}
-
-/**
- * Engines read a partition where the catalog says it is. If that is not the directory we write, new rows would be
- * invisible and old ones would outlive an overwrite. Partitions that `fixed` rules out do not matter.
- */
-export async function requireOwnPartitions(
-  { catalog, dataset }: FoundTarget,
-  layout: Layout,
-  fixed: Record<string, string>,
-  replacesOurOwn: boolean,
-): Promise<void> {
-  if (!catalog?.existing?.partitionColumns.length) return;
-  const names = (replacesOurOwn ? catalog.existing.partitionColumns : layout.partitions).map(
-    ({ name }) => name,
-  );
-  const fold = (path: string): string => (replacesOurOwn ? path.toLowerCase() : path);
-  for (const partition of await (await openCatalog(catalog.warehouse)).listPartitions(catalog.name)) {
-    const values = partition.values.map(parseCatalogValue);
-    if (
-      !replacesOurOwn &&
-      names.some((name, index) => Object.hasOwn(fixed, name) && fixed[name] !== values[index])
-    )
-      continue;
-    const usual = `${dataset.location}/${partitionDirectory(names, values)}`;
-    if (fold(resolveLocation(partition.location)) === fold(usual)) continue;
-    const problem = `The catalog has a partition at ${partition.location}, but its rows would be written to ${usual}.`;
-    throw new SluiceError(
-      'UNSUPPORTED',
-      `${problem} Move or drop that partition, or import into its directory with --target-dir alone.`,
-    );
-  }
 }
 
 function partitionSource(

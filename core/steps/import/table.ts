@@ -11,6 +11,7 @@ export async function tableFor(
   { catalog: { name, existing }, dataset, to }: FoundTarget & Required<Pick<FoundTarget, 'catalog'>>,
   { format, fields, partitions }: Layout,
   comments: Comments,
+  declared: boolean,
 ): Promise<Table> {
   const asked = Object.entries(to.table?.columnTypes ?? {}).map(([column, type]) => ({ name: column, type }));
   const spellings = [...asked, ...(existing?.columns ?? []), ...(existing?.partitionColumns ?? [])];
@@ -32,6 +33,7 @@ export async function tableFor(
     columns: columns.slice(0, fields.length),
     partitionColumns: columns.slice(fields.length),
     storage: hiveStorage(format, fields),
+    inferred: !declared,
   };
   return withComments(table, comments, existing, dataset.table?.table);
 }

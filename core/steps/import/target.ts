@@ -4,7 +4,7 @@ import { tableLocation, tableName, warehouseOf } from '../../catalog/names.ts';
 import { parsePartitionDirectory, partitionDirectory } from '../../catalog/partition-path.ts';
 import { openCatalog } from '../../catalog/registry.ts';
 import { readDataset, settleDataset } from '../../dataset/index.ts';
-import type { DataFile, DatasetState, Layout } from '../../dataset/record.ts';
+import type { DataFile, DatasetState } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { Target } from '../../job/schema.ts';
 import {
@@ -17,7 +17,7 @@ import {
 import type { Arrangement } from '../arrange/index.ts';
 import type { Context } from '../context.ts';
 import { chooseLayout } from './layout.ts';
-import { requireOwnPartitions } from './partitions.ts';
+import { overduePartitions, registeredPartitions, requireOwnPartitions } from './registered-partitions.ts';
 import { tableFor } from './table.ts';
 import type { Reload } from './reload.ts';
 
@@ -50,6 +50,8 @@ export interface TargetPlan extends Arrangement {
   /** Whether the table's owner declared its column types. */
   declared: boolean;
   table?: Pick<TableChange, 'warehouse' | 'table'>;
+  /** The partitions that the catalog lacks, or has too many, whatever the run writes. */
+  overdue: { add: string[]; drop: string[] };
   /** The data files that a reload replaces, and what else goes with them. */
   reloaded?: DataFile[];
   reloadedExtras?: Reload['extras'];
@@ -147,7 +149,10 @@ export async function planTarget(
   const replacesAll = reload ? staying.length === 0 : mode === 'overwrite' && (recreate || isWhole);
   if (replacesAll && found.isShared) refuseStrangers(dataset);
   const declared =
-    !recreate && Boolean(catalog?.existing) && (!dataset.layout || dataset.notes[DECLARED_NOTE] === true);
+    !recreate &&
+    catalog?.existing !== undefined &&
+    !catalog.existing.inferred &&
+    (!dataset.layout || dataset.notes[DECLARED_NOTE] === true);
   const { comments = [], ...chosen } = await chooseLayout(found, fields, {
     replacesAll,
     recreate,
@@ -155,8 +160,16 @@ export async function planTarget(
     isIncremental: options.isIncremental,
   });
   const { layout } = chosen;
+  const keepsFiles = dataset.files.length > 0 && !replacesAll;
+  const registered = await registeredPartitions(found);
   // A merged row may come from any partition.
-  await requireOwnPartitions(found, layout, mode === 'merge' ? {} : chosen.fixed, replacesAll && !declared);
+  requireOwnPartitions(
+    found,
+    registered,
+    layout,
+    mode === 'merge' ? {} : chosen.fixed,
+    !keepsFiles && !declared,
+  );
 
   const firstDynamic = layout.partitions.findIndex(({ name }) => !(name in chosen.fixed));
   const leading = layout.partitions
@@ -171,7 +184,6 @@ export async function planTarget(
       : '';
   const inScope = replacesAll ? dataset.files : dataset.files.filter((file) => hasValues(file, chosen.fixed));
   if (mode === 'create' && inScope.length > 0) throw taken(joinLocation(dataset.location, scope));
-  const keepsFiles = dataset.files.length > 0 && !replacesAll;
   return {
     ...chosen,
     location: dataset.location,
@@ -190,17 +202,16 @@ export async function planTarget(
     reloadedExtras: reload?.extras,
     table: catalog && {
       warehouse: catalog.warehouse,
-      table: await tableFor({ ...found, catalog }, layout, { table: options.comment, columns: comments }),
+      table: await tableFor(
+        { ...found, catalog },
+        layout,
+        { table: options.comment, columns: comments },
+        declared,
+      ),
     },
+    overdue: overduePartitions(found, registered, layout, replacesAll),
     staleNotes: replacesAll ? Object.keys(dataset.notes).filter((name) => name !== DECLARED_NOTE) : [],
   };
-}
-
-/** The partition directory that a data file is in, as the catalog names it. */
-export function partitionOf(key: string, { partitions }: Layout): string | undefined {
-  const levels = key.split('/').slice(0, -1).slice(0, partitions.length);
-  const isPartition = levels.length === partitions.length && levels.every((level) => level.includes('='));
-  return isPartition && levels.length > 0 ? levels.join('/') : undefined;
 }
 
 function taken(location: string): SluiceError {

@@ -101,6 +101,15 @@ describe.each(STORES)('a dataset on the %s store', (kind) => {
     expect(await lake.seen()).toEqual(finished(['p=1/part-again'], 'again'));
   });
 
+  test('keeps a partition that another run has filled since the plan', async () => {
+    const lake = newLake(kind);
+    const proposal = await lake.propose('loser');
+    proposal.table.dropPartitions = ['p=winner'];
+    await lake.write('winner');
+    await lake.commit([proposal]);
+    expect((await lake.seen()).partitions).toEqual(['loser', 'winner']);
+  });
+
   test('rebuilds a damaged summary from the log, and refuses a newer format', async () => {
     const lake = newLake(kind);
     for (const run of ['one', 'two', 'three']) await lake.write(run);
