@@ -64,7 +64,8 @@ export function createFunctions(scope: Construct, settings: FunctionSettings): R
         POWERTOOLS_SERVICE_NAME: settings.name,
         POWERTOOLS_METRICS_NAMESPACE: METRICS_NAMESPACE,
         ...(modules && { SLUICE_MODULES: '/opt' }),
-        ...(caFile && { NODE_EXTRA_CA_CERTS: '/opt/ca.pem' }),
+        // The runtime's own file has the roots of RDS in every Region.
+        NODE_EXTRA_CA_CERTS: caFile ? '/opt/ca.pem' : '/var/runtime/ca-cert.pem',
       },
       code: Code.fromInline(entryPoint(handler, settings.deploymentJson)),
       layers,

@@ -149,7 +149,7 @@ export const FLAG_GROUPS = [
     'update-mode': works('updateonly|allowinsert', 'With allowinsert, insert the rows that match none. Default: updateonly.'),
     'staging-table': works('TABLE', 'Stage the rows in this existing table.'),
     'clear-staging-table': works('', 'Empty it first.'),
-    batch: works('', 'Load by statements, in place of COPY or LOAD DATA.'),
+    batch: accepted('', 'Rows are always loaded in bulk.'),
     'commit-per-split': works('', 'Commit each split by itself: faster, but not all or nothing.'),
   } },
   { title: 'Checks and stages', tools: ONE_IMPORT, flags: {

@@ -99,7 +99,6 @@ function exportOf(options: Options, access: Patch, saved: ExportJob | undefined)
       mappers: mappersOf(options),
       validate: options.on('validate'),
       commitPerSplit: options.on('commit-per-split'),
-      batch: options.on('batch'),
       maxRejected: options.count('max-rejected'),
     }),
   };

@@ -34,9 +34,16 @@ export class SavedJobs extends Collection<SavedJob> {
   constructor(store: Store, filesystem?: string) {
     super(store, 'job', (value) => {
       const { name, job, asksPassword, savedAt } = value as SavedJob;
-      return { name, job: withFixedPaths(parseLastingJob(job), filesystem), asksPassword, savedAt };
+      return { name, job: withFixedPaths(parseLastingJob(upgraded(job)), filesystem), asksPassword, savedAt };
     });
   }
+}
+
+/** Version 0.1.0 saved `--batch`, which had no effect. */
+function upgraded(job: Job): unknown {
+  if (!job?.driver || !('batch' in job.driver)) return job;
+  const { batch: _batch, ...driver } = job.driver;
+  return { ...job, driver };
 }
 
 function withFixedPaths(original: Job, filesystem: string | undefined): Job {

@@ -209,7 +209,6 @@ const exportJob = z.strictObject({
     .pick({ mappers: true, validate: true })
     .extend({
       commitPerSplit: z.boolean().optional(),
-      batch: z.boolean().optional(),
       maxRejected: z.number().int().nonnegative().optional(),
     })
     .optional(),

@@ -6,6 +6,7 @@ import { withTarget } from './connection.ts';
 import { endedKey, type Fate, openLedger, outcomeUnknown } from './ledger.ts';
 import { dropLeftovers } from './own-tables.ts';
 import { publishRejected } from './quarantine.ts';
+import { skippedNotices } from './skipped.ts';
 import { mergeFurthest, unmovedNotice } from './sequences.ts';
 import { type Counts, type ExportRun, type Plan, type State, sumCounts } from './state.ts';
 
@@ -18,6 +19,9 @@ export async function finish(run: ExportRun, plan: Plan, fates: Fate[]): Promise
   await putFirstJson(run.context.home, endedKey(run), fates);
   const notices = [...plan.notices];
   const noting = (what: string) => (error: unknown) => void notices.push(`${what}: ${messageOf(error)}`);
+  notices.push(
+    ...((await skippedNotices(run, plan).catch(noting('The skipped lines could not be counted'))) ?? []),
+  );
   const committed = (split: number) => isCommitted(fates[fates.length > 1 ? split : 0]);
   const quarantined = await publishRejected(run, plan, committed).catch(
     noting('The rejected lines could not be written'),

@@ -195,7 +195,7 @@ export class Reconciler {
     const above = asked === null ? -Infinity : this.#after(asked);
     const lost = this.#lostFrom(above, false);
     const goesBack = asked === null || compareValues(listing.domain, asked, previous.last ?? asked) < 0;
-    if (lost.length === 0 || !goesBack) return;
+    if (!goesBack || (lost.length === 0 && !previous.continued)) return;
     const [dataset] = datasets;
     const problem = `Files of this job were removed from ${dataset.location}`;
     const hasStrangers = dataset.files.some(({ key }) => !dataset.committed.has(key));
@@ -209,11 +209,10 @@ export class Reconciler {
     }
     // A removed file may also have held late rows, from below the value.
     const from = lost.reduce((least, { origin }) => Math.min(least, origin.range?.low ?? least), above);
-    const undated = lost.some(({ origin }) => origin.range?.undated ?? true);
-    const isElsewhere = datasets.length > 1 || previous.continued;
-    const found = isElsewhere
-      ? undefined
-      : await this.#survey([...this.#filesFrom(from, undated), ...this.#plain.map(({ file }) => file)], from);
+    // The rows of a job that came from another directory, or from this one before it was removed, are in no file here.
+    const undated = Boolean(previous.continued) || lost.some(({ origin }) => origin.range?.undated ?? true);
+    const files = [...this.#filesFrom(from, undated), ...this.#plain.map(({ file }) => file)];
+    const found = datasets.length > 1 ? undefined : await this.#survey(files, from);
     if (!found)
       throw new SluiceError('USAGE', `${problem}, and it cannot be told which rows they held. ${RELOAD}`);
     const { seen, values } = held.lists;
