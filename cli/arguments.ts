@@ -1,5 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { shown, SluiceError } from '../core/errors.ts';
+import { refuseCredentials } from '../core/store/location.ts';
 import { isRefused } from './flags/flag.ts';
 import { findProperty } from './flags/properties.ts';
 import { findFlag, FLAGS, type NamedFlag, NO_MAINFRAME, spelling } from './flags/table.ts';
@@ -12,6 +13,8 @@ import { Options, usageError } from './options.ts';
 const TYPOGRAPHIC_DASH = /[\u2010-\u2015\u2212]/g;
 /** `"a","b"` or `"schema"."table"`, whose outer quotes are not a pair. */
 const QUOTED_NAMES = /^"[^"]+"(\s*[,.]\s*"[^"]+")+$/;
+/** What the help calls the values that are data or SQL, and so may hold any URL. */
+const FREE_TEXT = /SQL|CONDITION|PASSWORD|TEXT|VALUE/;
 
 /** Parses a whole command line, from the tool's name on. */
 export function parseArguments(args: readonly string[]): Options {
@@ -24,6 +27,7 @@ export function toolNamed(word: string): ToolName {
   const name = word.replace(/^--?(?=help$|version$)/, '').replace(/^-h$/, 'help');
   const tool = TOOL_NAMES.find((each) => each === name);
   if (tool) return tool;
+  refuseCredentials(word);
   if (name === 'import-mainframe')
     throw new SluiceError('UNSUPPORTED', `import-mainframe is refused. ${NO_MAINFRAME}`);
   if (name.startsWith('-'))
@@ -62,6 +66,7 @@ export function parseFlags(tool: ToolName, words: readonly string[]): Options {
     const verb = index === 0 && (tool === 'job' || tool === 'link') && findFlag(word);
     if (!verb && !word.replace(TYPOGRAPHIC_DASH, '-').startsWith('-')) {
       if (!OPERANDS[tool] || options.operand !== undefined) throw strayWord(word, previous);
+      refuseCredentials(word);
       options.operand = word;
       continue;
     }
@@ -94,6 +99,7 @@ function flagOf(tool: ToolName, name: string, word: string): NamedFlag {
   if (flag)
     throw usageError(`${tool} has no flag ${spelling(name)}. It belongs to ${flag.tools.join(', ')}.`);
 
+  refuseCredentials(word);
   // Only the name is ever repeated: what follows it may be a password.
   const [written, ...after] = word.split('=')[0].split(/\s+/);
   const plain = written.replace(TYPOGRAPHIC_DASH, '-');
@@ -129,11 +135,25 @@ function record(options: Options, flag: NamedFlag, value: string): void {
   if (isRefused(flag, value))
     throw new SluiceError('UNSUPPORTED', `${spelling(flag.name)} is refused. ${flag.help}`);
   if (flag.name === 'D') return recordProperty(options, value);
+  // Errors quote paths and names, and jobs store them. A connection's URL gives up its password later.
+  if (flag.class === 'works' && flag.name !== 'connect' && !FREE_TEXT.test(flag.value))
+    refuseCredentials(value);
   const earlier = options.values.get(flag.name);
   if (!earlier) options.values.set(flag.name, [value]);
   else if (flag.repeats) earlier.push(value);
-  else if (earlier[0] !== value)
+  else if (earlier[0] !== value) {
+    refuseLostPart(flag);
     options.warnings.push(`${spelling(flag.name)} is repeated; its first value counts.`);
+  }
+}
+
+/** A second list or condition is meant to add to the first, and dropping it would change rows or columns. */
+function refuseLostPart({ name, value, class: flagClass }: NamedFlag): void {
+  const joint = name === 'where' ? 'AND' : value.includes(',') ? 'commas' : undefined;
+  if (!joint || flagClass !== 'works') return;
+  throw usageError(
+    `${spelling(name)} is repeated, and only its first value would count. Join the values with ${joint}, or remove one.`,
+  );
 }
 
 function recordProperty(options: Options, text: string): void {
@@ -143,8 +163,10 @@ function recordProperty(options: Options, text: string): void {
   if (isRefused(property, value))
     throw new SluiceError('UNSUPPORTED', `-D ${shown(key)} is refused. ${property.help}`);
   if (property.variable) {
-    const bareHost = property.value === 'HOST' && !value.includes('://');
-    options.environment[property.variable] = bareHost ? `https://${value}` : value;
+    const isHost = property.value === 'HOST';
+    const setting = isHost && !value.includes('://') ? `https://${value}` : value;
+    if (isHost) refuseCredentials(setting);
+    options.environment[property.variable] = setting;
   } else if (property.class === 'works') options.properties.set(property.keys[0], value);
 }
 

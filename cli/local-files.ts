@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { messageOf, shown, SluiceError } from '../core/errors.ts';
+import { refuseCredentials } from '../core/store/location.ts';
 import { usageError } from './options.ts';
 
 /** `kind` is what messages call the file. */
@@ -38,6 +39,7 @@ export function expandOptionsFiles(words: readonly string[]): string[] {
     }
     const path = match[1] ?? words.at(++index);
     if (path === undefined) throw usageError('--options-file needs a value: FILE.');
+    refuseCredentials(path);
     expanded.push(...parseOptionsFile(readText('options file', path), path));
   }
   return expanded;

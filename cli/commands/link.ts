@@ -1,5 +1,6 @@
 import { isOnS3, resolveLocation } from '../../core/store/location.ts';
 import { connectorOf, type Link, parseLink } from '../../core/job/links.ts';
+import { refusePlaceholders } from '../../core/job/placeholders.ts';
 import { connectionOf } from '../mapping/connection.ts';
 import { overlay } from '../mapping/overlay.ts';
 import { type Options, usageError } from '../options.ts';
@@ -54,6 +55,7 @@ function linkOf(options: Options, name: string, current?: Link): Link {
   }
   if (kind === 'location') {
     const location = resolveLocation(options.required('location'), options.filesystem);
+    refusePlaceholders('A link', location);
     return parseLink(overlay({ name, connector: isOnS3(location) ? 's3' : 'local', location }, access));
   }
   const connector = kind && connectorOf(String(access.connect));

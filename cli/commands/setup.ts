@@ -1,5 +1,6 @@
 import { SluiceClient } from '../../client/client.ts';
 import { createLocalContext, type LocalSettings } from '../../client/local/context.ts';
+import { refusePlaceholders } from '../../core/job/placeholders.ts';
 import type { Context } from '../../core/steps/context.ts';
 import { type Options, usageError } from '../options.ts';
 import { logWarnings } from '../output.ts';
@@ -12,6 +13,7 @@ function settingsOf(options: Options): LocalSettings {
       'There is no metastore database. Give --meta-connect a shared location, such as s3://bucket/sluice, or leave it out.',
     );
   }
+  if (!filesystem) refusePlaceholders('SLUICE_FS', process.env.SLUICE_FS ?? '');
   return { home: metaConnect, filesystem };
 }
 

@@ -1,8 +1,9 @@
 import * as z from 'zod';
-import { engineOf, splitCredentials } from '../databases/url.ts';
+import { engineOf } from '../databases/url.ts';
 import { shown, SluiceError } from '../errors.ts';
 import { refuseCredentials } from '../store/location.ts';
 import type { Store } from '../store/store.ts';
+import { holdsPassword } from './access.ts';
 import { checkName, Collection } from './collection.ts';
 import { parseWith } from './problems.ts';
 import { fixPasswordFile } from './saved-jobs.ts';
@@ -47,10 +48,11 @@ export function connectorOf(url: string): DatabaseLink['connector'] {
 export function parseLink(value: unknown): Link {
   const link = parseWith(linkSchema, value, 'The link');
   checkName('link', link.name);
-  refuseCredentials('connect' in link ? (link.passwordFile ?? '') : link.location);
-  if (!('connect' in link)) return link;
-  const inParameters = Object.keys(link.parameters ?? {}).some((key) => /password/i.test(key));
-  if (inParameters || splitCredentials(link.connect).password !== undefined) {
+  if (!('connect' in link)) {
+    refuseCredentials(link.location);
+    return link;
+  }
+  if (holdsPassword(link)) {
     throw new SluiceError(
       'USAGE',
       'A link cannot hold a password. Name a password file or a secret instead.',

@@ -1,6 +1,6 @@
-import { splitCredentials } from '../databases/url.ts';
 import { shown, SluiceError } from '../errors.ts';
 import { refuseCredentials } from '../store/location.ts';
+import { holdsPassword } from './access.ts';
 import { forkTarget } from './forks.ts';
 import { listLocations } from './locations.ts';
 import { expandPlaceholders } from './placeholders.ts';
@@ -60,11 +60,9 @@ function checkAccess(access: DatabaseAccess): void {
     link && (username ?? passwordFile ?? passwordSecret ?? parameters),
     'A link brings its own account and driver settings. Leave those out of the job, or change the link.',
   );
-  if (passwordFile) refuseCredentials(passwordFile);
   refuse(passwordFile && passwordSecret, 'Give a password file or a secret, not both.');
   refuse(
-    Object.keys(parameters ?? {}).some((key) => /password/i.test(key)) ||
-      (connect && splitCredentials(connect).password !== undefined),
+    holdsPassword(access),
     'A job is stored, so it cannot hold a password. Use passwordFile, passwordSecret or a link.',
   );
 }
@@ -82,8 +80,13 @@ function checkImport(job: ImportJob): void {
     '--reload is for incremental and merging jobs. To replace the rows of any other, use --delete-target-dir or --hive-overwrite.',
   );
   const forks = job.forks ?? [];
-  for (const { converters = [] } of [job, ...forks])
-    for (const settings of converters) if (settings.type === 'hash') refuseCredentials(settings.secret);
+  for (const stage of [job, ...forks].flatMap(({ converters = [], checks = [] }) => [
+    ...converters,
+    ...checks,
+  ])) {
+    if (stage.type === 'hash') refuseCredentials(stage.secret);
+    if (stage.type === 'module') refuseCredentials(stage.module);
+  }
   const repeated = firstRepeated(['main', ...forks.map((fork) => fork.name)]);
   refuse(repeated, `Two branches are called ${shown(repeated ?? '')}. The job's own target is "main".`);
   for (const to of [job.to ?? {}, ...forks.map((fork) => forkTarget(job, fork))]) {

@@ -43,6 +43,15 @@ export function expandPlaceholders<T extends Job>(given: T, startedMs: number): 
   }
 }
 
+/** For a place that is no part of a job, and that no run would fill in. */
+export function refusePlaceholders(subject: string, location: string): void {
+  if (location.search(PLACEHOLDER) < 0) return;
+  throw new SluiceError(
+    'USAGE',
+    `${subject} cannot hold a date placeholder. Put it in a path of the job, such as --target-dir or --warehouse-dir.`,
+  );
+}
+
 /** A wall-clock reading, as a Date whose UTC fields hold it. Hours are elapsed time; days and months follow the calendar. */
 function shifted(
   instant: number,

@@ -1,8 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { sluice } from '../../support/command.ts';
-import { filesUnder } from '../../support/scratch.ts';
+import { filesUnder, scratchDirectory } from '../../support/scratch.ts';
 
 /** Runs a command that must succeed, and gives its standard output. */
 export async function output(args, options?) {
@@ -37,4 +37,22 @@ export function everythingIn(directory) {
   return filesUnder(directory)
     .map((path) => readFileSync(path, 'utf8'))
     .join('\n');
+}
+
+/** A new working directory with these files, and a home inside it. An object is written as JSON. */
+export function workplace(files = {}) {
+  const cwd = scratchDirectory();
+  for (const [path, content] of Object.entries(files)) {
+    const isPlain = typeof content === 'string' || Buffer.isBuffer(content);
+    mkdirSync(join(cwd, path, '..'), { recursive: true });
+    writeFileSync(join(cwd, path), isPlain ? content : JSON.stringify(content));
+  }
+  return { cwd, env: { SLUICE_HOME: join(cwd, 'home') } };
+}
+
+/** A command line as arguments. Double quotes group words, and a word that `macros` names stands for its arguments. */
+export function argumentsOf(line, macros = {}) {
+  return (line.match(/"[^"]*"|\S+/g) ?? []).flatMap((word) =>
+    Object.hasOwn(macros, word) ? macros[word] : word.replace(/^"(.*)"$/s, '$1'),
+  );
 }

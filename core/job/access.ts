@@ -1,0 +1,19 @@
+import { holdsSecret } from '../databases/url-parameters.ts';
+import { splitCredentials } from '../databases/url.ts';
+import { refuseCredentials } from '../store/location.ts';
+import type { DatabaseAccess } from './schema.ts';
+
+/** Whether storing these settings would store a password. Credentials in the place of one are refused. */
+export function holdsPassword({
+  connect,
+  parameters = {},
+  passwordFile,
+  passwordSecret,
+}: DatabaseAccess): boolean {
+  refuseCredentials(passwordFile ?? '');
+  refuseCredentials(passwordSecret ?? '');
+  return (
+    Object.entries(parameters).some((entry) => /password/i.test(entry[0]) || holdsSecret(entry)) ||
+    (connect !== undefined && splitCredentials(connect).password !== undefined)
+  );
+}
