@@ -62,7 +62,7 @@ for (const stream of [process.stdout, process.stderr]) {
 try {
   const options = parseArguments(process.argv.slice(2));
   showStack = options.has('throw-on-error');
-  Object.assign(process.env, options.environment);
+  options.setEnvironment();
   if (options.has('help')) print(toolHelp(options.tool));
   else await COMMANDS[options.tool](options);
 } catch (error) {

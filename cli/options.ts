@@ -104,6 +104,16 @@ export class Options {
     }
   }
 
+  /** Hands the S3 properties to the AWS SDK. */
+  setEnvironment(): void {
+    if (this.environment.AWS_ACCESS_KEY_ID) {
+      // The SDK prefers a profile to keys, and would send the shell's token with them.
+      delete process.env.AWS_PROFILE;
+      delete process.env.AWS_SESSION_TOKEN;
+    }
+    Object.assign(process.env, this.environment);
+  }
+
   get filesystem(): string | undefined {
     return this.filled('fs') ?? this.properties.get('fs.defaultFS');
   }

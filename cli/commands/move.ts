@@ -7,6 +7,7 @@ import type { Job } from '../../core/job/schema.ts';
 import type { Context } from '../../core/steps/context.ts';
 import type { Explanation } from '../../core/steps/import/explain.ts';
 import { parseFlags } from '../arguments.ts';
+import { toolHelp } from '../help.ts';
 import { readJsonObject } from '../json-file.ts';
 import { buildJob } from '../mapping/job.ts';
 import { type Options, usageError } from '../options.ts';
@@ -42,9 +43,10 @@ export async function runFile(options: Options): Promise<void> {
 /** Runs a job with the overrides that follow `--`. The flags before it say how, and where, it runs. */
 export async function executeSaved(outer: Options, saved: Job, asksPassword = false): Promise<void> {
   const options = parseFlags(saved.tool, outer.rest.slice(outer.rest[0] === saved.tool ? 1 : 0));
+  if (options.has('help')) return print(toolHelp(saved.tool));
   options.inherit(outer);
   options.warnings.push(...outer.warnings);
-  Object.assign(process.env, options.environment);
+  options.setEnvironment();
   const { job, password } = buildJob(options, saved);
   if (asksPassword && password === undefined && !options.has('link', 'password-file', 'password-alias')) {
     options.values.set('P', ['']);

@@ -38,6 +38,8 @@ export const PROPERTIES = [
   property('sqoop.bigdecimal.format.string', refused('', 'Decimals are never written with an exponent, so only true is accepted.', TRUE)),
   property('sqoop.avro.logical_types.decimal.enable sqoop.parquet.logical_types.decimal.enable', refused('', 'Decimals keep their type, so only true is accepted. For text, use --map-column-java COLUMN=String.', TRUE)),
   property('sqoop.metastore.client.record.password', refused('', 'Passwords are never saved. Use --password-file or --password-alias.', { unless: /^false$/i })),
+  property('textinputformat.record.delimiter', refused('', 'Give the end of a line with --input-lines-terminated-by.', { unless: /^\r?\n$/ })),
+  property('mapreduce.input.pathFilter.class mapred.input.pathFilter.class', refused('', 'No Java is loaded. Choose the files with a glob in --export-dir.')),
   property('sqoop.hbase.*', refused('', 'HBase is not a target.')),
   property('org.apache.sqoop.splitter.allow_text_splitter', accepted('', 'Text columns can always be split on.')),
   property('sqoop.avro.decimal_padding.enable', accepted('', "Decimals always have their column's scale.")),

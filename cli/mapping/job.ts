@@ -6,6 +6,7 @@ import type { ExportJob, ImportAllJob, ImportJob, Job } from '../../core/job/sch
 import { readJsonObject } from '../json-file.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap, connectionOf } from './connection.ts';
+import { refuseConversions, refuseIgnoredFlags } from './ignored.ts';
 import { applyTextFlags, markOneOff, importAllOf, importOf, mappersOf } from './import.ts';
 import { overlay, type Patch, section, unless } from './overlay.ts';
 import { compressionOf } from './storage.ts';
@@ -27,6 +28,7 @@ export function buildJob(options: Options, saved?: Job): { job: Job; password?: 
   if (!saved && options.tool !== 'merge' && !options.has('link')) options.required('connect');
   const patch = patchOf(options, access, saved);
   const job = parseJob(overlay(overlay(saved, stagesOf(options)), patch));
+  if (job.tool === 'import' || job.tool === 'import-all-tables') refuseIgnoredFlags(options, job);
   if (job.tool === 'import') applyTextFlags(options, job);
   if (job.tool === 'import' && saved?.tool === 'import') markOneOff(options, job, saved);
   if (options.has('stages')) fixModulePaths(job, dirname(options.required('stages')));
@@ -117,6 +119,7 @@ function inputOf(options: Options): Patch {
 function mergeOf(options: Options, overriding: boolean): Patch {
   if (!overriding)
     for (const flag of ['new-data', 'onto', 'target-dir', 'merge-key'] as const) options.required(flag);
+  refuseConversions(options);
   return {
     tool: 'merge',
     from: {

@@ -132,9 +132,11 @@ describe('import', () => {
 
   test('flags that do nothing in Sqoop either get a warning', () => {
     const options = parseArguments(
-      words(`import --connect ${URL} --table t --hive-table u --append --merge-key id`),
+      words(
+        `import --connect ${URL} --table t --target-dir d --hive-table u --append --merge-key id --incremental append --check-column ID`,
+      ),
     );
-    expect(buildJob(options).job.to).toStrictEqual({ defaultFormat: 'text', mode: 'append' });
+    expect(buildJob(options).job.to).toStrictEqual({ directory: 'd', defaultFormat: 'text', mode: 'append' });
     expect(options.warnings).toEqual([
       expect.stringMatching(/^--hive-table has no/),
       expect.stringMatching(/^--merge-key has no/),
