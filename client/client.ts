@@ -89,6 +89,9 @@ export class SluiceClient {
     return {
       run,
       ...('progress' in known ? { state: 'running', ...known.progress } : endedAs(known)),
+      ...(!outcome &&
+        'failure' in known &&
+        known.failure.code === 'COMMIT_UNFINISHED' && { state: 'unfinished' }),
       ...(start && { job: start.job, startedAt: new Date(start.startedMs).toISOString() }),
     };
   }

@@ -13,6 +13,7 @@ import { getJson, putJson } from '../core/store/json.ts';
 import type { Store } from '../core/store/store.ts';
 import type { Backend, Liveness } from './backend.ts';
 import { createLocalContext, type LocalSettings } from './local/context.ts';
+import { DIED, leftOpen, openCommits } from './local/dead-runs.ts';
 import { runLocally } from './local/driver.ts';
 import { openHome } from './local/home.ts';
 import type { Progress, StartOptions, WaitOptions } from './types.ts';
@@ -32,13 +33,6 @@ interface OwnRun {
 // The driver writes about once a second. The rest allows for a slow store and for clocks that differ.
 const STALE_MS = 60_000;
 const START_POLL_MS = 20;
-
-const DIED: Failure = {
-  code: 'INTERNAL',
-  message:
-    'The process of this run has died. Stop the run to clean up, or run the job again. Either finishes any commit that had begun.',
-  transient: false,
-};
 
 /** Runs jobs in this process, and follows those of other processes through the home store. */
 export class LocalBackend implements Backend {
@@ -89,9 +83,17 @@ export class LocalBackend implements Backend {
     const beat = await getJson<Heartbeat>(this.home, files.keptKey('progress.json'));
     const lastSeenMs = beat?.updatedMs ?? (await files.start())?.startedMs;
     if (lastSeenMs === undefined) return undefined;
-    const gone = beat?.host === hostname() && !isRunning(beat.pid);
-    if (gone || Date.now() - lastSeenMs > STALE_MS) return { failure: DIED };
+    const gone = leftOpen.has(files.id) || (beat?.host === hostname() && !isRunning(beat.pid));
+    if (gone || Date.now() - lastSeenMs > STALE_MS) return { failure: await this.#deathOf(files) };
     return { progress: { rows: beat?.rows ?? 0, estimatedRows: beat?.estimatedRows ?? 0 } };
+  }
+
+  async #deathOf(files: RunFiles): Promise<Failure> {
+    // Whoever asks may have no access to the datasets.
+    const places = await openCommits(this.home, files).catch(() => undefined);
+    if (!places?.length) return DIED;
+    const message = `The process of this run has died after its commit point, so the files in ${places.join(' and ')} may be a mix of old and new. Finish the commit with "sluice stop ${files.id}", or with any import or merge.`;
+    return { code: 'COMMIT_UNFINISHED', message, transient: false };
   }
 
   async verify(job: ImportJob, { password }: StartOptions): Promise<Verification> {

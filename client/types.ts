@@ -38,14 +38,15 @@ export interface RunOptions extends StartOptions, WaitOptions {
 
 export interface RunStatus extends Progress {
   run: string;
-  state: 'running' | 'succeeded' | 'partial' | 'failed' | 'stopped';
+  /** `unfinished`: it has died while it published its commit, which `stop` finishes. */
+  state: 'running' | 'succeeded' | 'partial' | 'failed' | 'stopped' | 'unfinished';
   /** Absent, like `startedAt`, until planning has begun. */
   job?: Job;
   /** An ISO 8601 time. */
   startedAt?: string;
   /** When it has succeeded, in whole or in part. */
   report?: Report;
-  /** When it has failed or was stopped. */
+  /** When it has failed, was stopped or is unfinished. */
   failure?: Failure;
 }
 

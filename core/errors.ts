@@ -11,6 +11,8 @@ export type ErrorCode =
   | 'DATABASE' // the server refused a statement
   | 'STORE'
   | 'CATALOG'
+  | 'CATALOG_PENDING' // rows are committed, and the catalog has yet to take the change
+  | 'COMMIT_UNFINISHED' // a dataset's files may be a mix of old and new
   | 'BAD_VALUE' // a value that its type cannot hold
   | 'BAD_FILE'
   | 'SCHEMA_CHANGED'
@@ -42,6 +44,8 @@ export interface Failure {
   code: ErrorCode;
   message: string;
   transient: boolean;
+  /** For an abort: whoever started the run takes it for failed, even if it turns out to have committed. */
+  unattended?: true;
 }
 
 export function toFailure(error: unknown): Failure {
@@ -60,6 +64,11 @@ export function messageOf(error: unknown): string {
 
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is SluiceError {
   return error instanceof SluiceError && codes.includes(error.code);
+}
+
+export function unlessDenied(error: unknown): undefined {
+  if (hasCode(error, 'DENIED')) return undefined;
+  throw error;
 }
 
 /** Users' text in a message: quoted, cut short, and unable to forge a log line. */

@@ -18,10 +18,12 @@ const UNCAUGHT = {
   TIMED_OUT: {
     code: 'LIMIT',
     message: "The run took longer than the construct's runTimeout. Raise it, or use more mappers.",
+    unattended: true,
   },
   FAILED: {
     code: 'INTERNAL',
     message: 'The execution failed before it could clean up. Its history in Step Functions says why.',
+    unattended: true,
   },
 } satisfies Record<string, Omit<Failure, 'transient'>>;
 

@@ -21,6 +21,7 @@ const GLUE_ACTIONS = [
   'CreateTable',
   'UpdateTable',
   'GetPartitions',
+  'GetPartitionIndexes',
   'BatchCreatePartition',
   'BatchUpdatePartition',
   'UpdatePartition', // Glue may check this one for each item of a batch.

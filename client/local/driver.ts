@@ -14,6 +14,7 @@ import {
   type Step,
 } from '../../core/steps/runner.ts';
 import { createLocalContext, type LocalSettings } from './context.ts';
+import { finishDeadRuns } from './dead-runs.ts';
 import { type Progress, startHeartbeat } from './heartbeat.ts';
 import { driverLane, type Lane, lightLane, threadLane } from './lanes.ts';
 
@@ -44,6 +45,8 @@ export async function runLocally(
     options.onProgress?.({ ...progress });
   };
   const unstoppable = { ...(await createLocalContext(settings)), onRows };
+  // Before the plan, which must know what they committed. A home that is down fails the first step.
+  if (job.tool !== 'export') await finishDeadRuns(unstoppable).catch(() => {});
   const endHeartbeat = startHeartbeat(unstoppable.home, id, progress, stop);
   const driver = new Driver({ ...unstoppable, signal: stopper.signal }, settings, progress);
   try {
@@ -65,7 +68,7 @@ export async function runLocally(
 function inDoubt(failure: Failure): Failure {
   if (failure.code === 'OUTCOME_UNKNOWN') return failure;
   const doubt =
-    'It is not known whether the run committed, so check its target before you add the same rows again. The next run on a dataset finishes any commit that had begun.';
+    'It is not known whether the run committed. An import that is started again with the same home finishes any commit that had begun, and adds no row twice. Before you repeat an export, check its table.';
   return { code: 'OUTCOME_UNKNOWN', message: `${failure.message} ${doubt}`, transient: false };
 }
 

@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { RunFiles } from '../../core/steps/run-files.ts';
 import { putJson } from '../../core/store/json.ts';
 import type { Store } from '../../core/store/store.ts';
-import { clearDeadRuns, runningKey } from './dead-runs.ts';
+import { clearDeadRuns, leftOpen, openCommits, runningKey } from './dead-runs.ts';
 
 export interface Progress {
   rows: number;
@@ -34,9 +34,12 @@ export function startHeartbeat(
     clearInterval(timer);
     await last;
     // If the run could not clean up, its key stays, and a later run does.
-    await files
-      .removeWork()
-      .then(() => home.delete([runningKey(id)]))
-      .catch(() => {});
+    const leave = async (): Promise<boolean> => {
+      if (await openCommits(home, files)) return false;
+      await files.removeWork();
+      await home.delete([runningKey(id)]);
+      return true;
+    };
+    if (!(await leave().catch(() => false))) leftOpen.add(id);
   };
 }

@@ -50,6 +50,8 @@ export interface Catalog {
   getTable(name: TableName): Promise<Table | undefined>;
   /** Each partition's unescaped values, which `parseCatalogValue` tells from NULL, and its location. */
   listPartitions(name: TableName): Promise<{ values: string[]; location: string }[]>;
+  /** Throws where `apply` is sure to be refused. It changes no table, but may create the database. */
+  check(change: TableChange): Promise<void>;
   /**
    * Creates the database and table, or updates the table while keeping what others have set on it, and then
    * changes the partitions. Repeatable, and does nothing once a later commit of that dataset has been applied.

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import {
   BatchCreatePartitionCommand,
   BatchDeletePartitionCommand,
@@ -17,7 +16,7 @@ import { slices } from '../slices.ts';
 import { joinLocation } from '../store/location.ts';
 import type { TableName } from './catalog.ts';
 import { STATISTIC, without } from './changes.ts';
-import { encodingOf, typesOf } from './glue-table.ts';
+import { encodingOf, readsAlike } from './glue-table.ts';
 import { catalogValues } from './partition-path.ts';
 
 const PER_WRITE = 100;
@@ -114,11 +113,6 @@ export class GluePartitions {
       );
     }
   }
-}
-
-function readsAlike(left: StorageDescriptor, right: StorageDescriptor): boolean {
-  const reading = (each: StorageDescriptor): unknown => [typesOf(each), encodingOf(each)];
-  return isDeepStrictEqual(reading(left), reading(right));
 }
 
 /** A batch call succeeds even when its items fail. `harmless` is the error of an item that is done already, and those are the answer. */

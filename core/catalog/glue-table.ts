@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Column, StorageDescriptor, Table as GlueTable, TableInput } from '@aws-sdk/client-glue';
 import type { HiveStorage } from '../batch/hive-storage.ts';
 import { SluiceError } from '../errors.ts';
@@ -115,6 +116,16 @@ export function encodingOf({
 /** The part of a descriptor that says what the files hold. */
 export function typesOf({ Columns = [] }: StorageDescriptor = {}): Column[] {
   return Columns.map(({ Name, Type }) => ({ Name, Type }));
+}
+
+export function readsAlike(left?: StorageDescriptor, right?: StorageDescriptor): boolean {
+  const reading = (each?: StorageDescriptor): unknown => [typesOf(each), encodingOf(each)];
+  return isDeepStrictEqual(reading(left), reading(right));
+}
+
+export function hasSameKeys(old: GlueTable, input: TableInput): boolean {
+  const names = (keys: Column[] = []): string[] => keys.map(({ Name }) => Name!.toLowerCase());
+  return isDeepStrictEqual(names(old.PartitionKeys), names(input.PartitionKeys));
 }
 
 function fromGlueColumns(columns: Column[] = []): TableColumn[] {

@@ -14,7 +14,16 @@ import { regionOf } from '../store/s3/bucket.ts';
 import type { Catalog, Commit, Table, TableChange, TableName } from './catalog.ts';
 import { fitsTable, isSuperseded } from './changes.ts';
 import { GluePartitions } from './glue-partitions.ts';
-import { fromGlueTable, lastCommitOf, plainLocation, toTableInput, typesOf } from './glue-table.ts';
+import { probePermissions } from './glue-permissions.ts';
+import { requireFitForIndexes, requireWithinLimits } from './glue-rules.ts';
+import {
+  fromGlueTable,
+  hasSameKeys,
+  lastCommitOf,
+  plainLocation,
+  toTableInput,
+  typesOf,
+} from './glue-table.ts';
 import { catalogValues } from './partition-path.ts';
 
 const MISSING = ['EntityNotFoundException'];
@@ -51,6 +60,22 @@ export class GlueCatalog implements Catalog {
     });
   }
 
+  check(change: TableChange): Promise<void> {
+    const { table } = change;
+    return call(this.#warehouse, 'update', table, async (glue) => {
+      const old = await fetchTable(glue, table);
+      const input = toTableInput(change, { dataset: '', number: 0 }, old);
+      requireWithinLimits(change, input);
+      const [hasDatabase] = await Promise.all([
+        probePermissions(glue, change, input, old),
+        old?.PartitionKeys?.length && requireFitForIndexes(glue, change, old),
+      ]);
+      if (hasDatabase) return;
+      await createDatabase(glue, table.database);
+      await probePermissions(glue, change, input, old);
+    });
+  }
+
   apply(change: TableChange, commit: Commit): Promise<void> {
     return call(this.#warehouse, 'update', change.table, (glue) =>
       pRetry(() => applyOnce(glue, change, commit), {
@@ -75,10 +100,7 @@ async function applyOnce(glue: GlueClient, change: TableChange, commit: Commit):
       await createTable(glue, table.database, input);
     } else if (!isDeepStrictEqual(lastCommitOf(old), commit)) {
       // Partitions go first: after a crash, the table's old definition is what shows that they need the work.
-      const keys = (columns: { name: string }[]): string[] => columns.map(({ name }) => name.toLowerCase());
-      if (
-        !isDeepStrictEqual(keys(fromGlueTable(table, old).partitionColumns), keys(table.partitionColumns))
-      ) {
+      if (!hasSameKeys(old, input)) {
         const stale = (await partitions.all()).filter(
           (each) =>
             !partitioned ||
@@ -119,11 +141,15 @@ async function createTable(glue: GlueClient, database: string, input: TableInput
   const create = (): Promise<object> =>
     glue.send(new CreateTableCommand({ DatabaseName: database, TableInput: input }));
   if (await unlessAws(MISSING, create())) return;
+  await createDatabase(glue, database);
+  await create();
+}
+
+async function createDatabase(glue: GlueClient, Name: string): Promise<void> {
   await unlessAws(
     ['AlreadyExistsException'],
-    glue.send(new CreateDatabaseCommand({ DatabaseInput: { Name: database } })),
+    glue.send(new CreateDatabaseCommand({ DatabaseInput: { Name } })),
   );
-  await create();
 }
 
 async function call<T>(

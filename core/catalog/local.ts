@@ -49,6 +49,12 @@ export class LocalCatalog implements Catalog {
     }));
   }
 
+  async check({ table }: TableChange): Promise<void> {
+    const probe = `${keyOf(table).replace(/[^/]*$/, '')}.probe`;
+    await this.#warehouse.put(probe, new Uint8Array(), { temporary: true });
+    await this.#warehouse.delete([probe]);
+  }
+
   async apply(change: TableChange, commit: Commit): Promise<void> {
     const { inferred, ...table } = change.table;
     const { file: old, etag } = (await this.#read(table)) ?? {};

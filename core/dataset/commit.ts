@@ -1,3 +1,4 @@
+import { openCatalog } from '../catalog/registry.ts';
 import { SluiceError } from '../errors.ts';
 import { getJson, putFirstJson, putJson } from '../store/json.ts';
 import type { Store } from '../store/store.ts';
@@ -67,11 +68,28 @@ export async function hasCommitted({ store, key }: DecisionKey): Promise<boolean
   return (await getJson<Decision>(store, key))?.state === 'committed';
 }
 
+/** Undefined unless a run has passed its commit point. Then the datasets in which the commit has yet to be finished. */
+export async function unfinishedPlaces({ store, key }: DecisionKey): Promise<string[] | undefined> {
+  const decision = await getJson<Decision>(store, key);
+  if (decision?.state !== 'committing') return decision?.state === 'committed' ? [] : undefined;
+  let places: string[] | undefined;
+  for (const { log, draft } of await toDrafts(decision.proposals)) {
+    const place = await findPlace(log, draft.run, draft.base);
+    if (!('record' in place)) break;
+    places ??= [];
+    if ((await log.head()).summary.number < place.record.number) places.push(log.store.location);
+  }
+  return places;
+}
+
 function decide({ store, key }: DecisionKey, decision: Decision): Promise<Decision> {
   return putFirstJson(store, key, decision, TEMPORARY);
 }
 
-/** Finds a file that is in the way, and the conflicts that would make a fork spend a number on a void commit. */
+/**
+ * Finds a file that is in the way, and the conflicts that would make a fork spend a number on a void commit. Throws
+ * what a catalog would refuse after the commit point.
+ */
 async function vet(proposals: Proposal[]): Promise<Decision> {
   for (const { log, draft } of await toDrafts(proposals)) {
     const taken = await findTakenKey(log, draft);
@@ -81,6 +99,7 @@ async function vet(proposals: Proposal[]): Promise<Decision> {
     const reason = 'conflict' in place ? place.conflict : taken;
     if (reason) return { state: 'refused', reason };
   }
+  for (const { table } of proposals) if (table) await (await openCatalog(table.warehouse)).check(table);
   return { state: 'committing', proposals };
 }
 

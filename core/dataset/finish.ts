@@ -3,6 +3,7 @@ import { FORMAT_VERSION } from '../store/versioned.ts';
 import { type Clock, OutOfTime } from './clock.ts';
 import { findPlace, type Place } from './conflicts.ts';
 import { type CommitRecord, type Draft, draftKey, Log, MARKER, type Verdict, voided } from './log.ts';
+import { partitionsOf } from './partitions.ts';
 import { filledDirectories, mark, Publication } from './publication.ts';
 import type { Summary } from './summary.ts';
 
@@ -66,11 +67,14 @@ async function publish(
     verdict = await reachVerdict();
     for (const branch of open) {
       await (verdict.published ? branch.replaceOld() : branch.withdrawNew());
-      await mark(branch.log, verdict.published);
+      if (!branch.isCatalogPending) await mark(branch.log, verdict.published);
     }
   } catch (error) {
     if (error instanceof OutOfTime) for (const branch of open) await branch.suspend();
-    for (const branch of open) await repairIfLate(branch, clock).catch(() => {});
+    for (const branch of open)
+      await repairIfLate(branch, clock)
+        .then(() => branch.leave())
+        .catch(() => {});
     throw error;
   }
   // No branch is closed before all are published, so that settling any one of them finishes the rest.
@@ -78,7 +82,10 @@ async function publish(
   for (const branch of open) {
     await branch.log.store.delete(branch.scratchKeys);
     const first = await branch.log.close(branch.record, verdict);
-    if (!first || !(await branch.log.store.head(MARKER))) await repairIfLate(branch, clock);
+    // Whoever brings the catalog up to date repairs the rest too.
+    if (!branch.isCatalogPending && (!first || !(await branch.log.store.head(MARKER))))
+      await repairIfLate(branch, clock);
+    await branch.leave();
   }
   return verdict;
 }
@@ -155,25 +162,38 @@ async function completeUploads(branches: Publication[]): Promise<Verdict> {
  * looking and acting puts right what it may have touched, going by the dataset as it is now.
  */
 async function repairIfLate({ log, record }: Publication, clock: Clock): Promise<void> {
-  if ((await log.head()).summary.number < record.number) return;
+  if ((await log.head()).summary.number >= record.number) await repair(log, record, clock);
+}
+
+/** Goes on until no commit has overtaken it. With `isPending`, the catalog may lack all of the record's change. */
+export async function repair(log: Log, record: CommitRecord, clock: Clock, isPending = false): Promise<void> {
+  const { addPartitions = [], dropPartitions = [] } = record.table ?? {};
   for (let repaired = 0; ;) {
     const summary = await finishAll(log, clock);
     if (summary.number <= repaired) return;
     repaired = summary.number;
-    if (summary.number > record.number) await repairPartitions(log, record, summary);
+    if (isPending || (summary.number > record.number && addPartitions.length + dropPartitions.length > 0))
+      await repairCatalog(log, record, summary);
     if (!(await log.store.head(MARKER))) await mark(log);
   }
 }
 
-async function repairPartitions(log: Log, record: CommitRecord, summary: Summary): Promise<void> {
-  const touched = [...(record.table?.addPartitions ?? []), ...(record.table?.dropPartitions ?? [])];
-  if (touched.length === 0 || !summary.table) return;
-  const filled = await filledDirectories(log);
-  const addPartitions = touched.filter((directory) => filled.has(directory));
-  const dropPartitions = touched.filter((directory) => !filled.has(directory));
-  const catalog = await openCatalog(summary.table.warehouse);
+/** Brings the table, and the partitions that a commit touched, in line with the dataset. */
+async function repairCatalog(log: Log, record: CommitRecord, summary: Summary): Promise<void> {
+  if (!summary.table || !summary.layout) return;
+  const change = { addPartitions: [], ...(summary.number === record.number ? record.table! : summary.table) };
+  const catalog = await openCatalog(change.warehouse);
+  const [filled, existing] = await Promise.all([filledDirectories(log), catalog.getTable(change.table)]);
+  const touched = new Set([
+    ...record.table!.addPartitions,
+    ...record.table!.dropPartitions,
+    ...(existing ? [] : partitionsOf(summary.files, summary.layout)),
+  ]);
+  const wanted = new Set([...filled, ...change.addPartitions]);
+  const addPartitions = [...touched].filter((directory) => wanted.has(directory));
+  const dropPartitions = [...touched].filter((directory) => !wanted.has(directory));
   await catalog.apply(
-    { ...summary.table, addPartitions, dropPartitions },
+    { ...change, addPartitions, dropPartitions },
     { dataset: record.dataset, number: summary.number },
   );
 }

@@ -1,3 +1,4 @@
-export { abortRun, commitRun, hasCommitted } from './commit.ts';
-export { readDataset, settleDataset } from './state.ts';
+export { abortRun, commitRun, hasCommitted, unfinishedPlaces } from './commit.ts';
+export { requireCatalog } from './pending-catalog.ts';
+export { readDataset, readFinishedDataset, settleDataset } from './state.ts';
 export { writtenLayout } from './written-layout.ts';

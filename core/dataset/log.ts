@@ -11,7 +11,12 @@ import { addCommit, NO_COMMITS, type Summary } from './summary.ts';
 
 export const MARKER = '_SUCCESS';
 export const PENDING_DIRECTORY = `${OWN_DIRECTORY}/pending/`;
-const LOG_DIRECTORY = `${OWN_DIRECTORY}/log/`;
+export const PENDING_CATALOG = '.catalog.json';
+/** Ends the key by which a finisher says that it is about to drop partitions. */
+export const DROPPING = '.dropping.json';
+/** Has a note for each job whose last append committed, although it was taken for failed. */
+export const UNREPORTED_DIRECTORY = `${OWN_DIRECTORY}/unreported/`;
+export const LOG_DIRECTORY = `${OWN_DIRECTORY}/log/`;
 const SUMMARY_KEY = `${OWN_DIRECTORY}/summary.json`;
 
 /** Past this many files, a summary forgets most of those that users have deleted. */
@@ -32,6 +37,11 @@ export interface CommitRecord extends Draft {
 /** Whether a commit's files all became visible. `etags` has a list for each branch, in the order of its `add`. */
 export type Verdict = Versioned &
   ({ published: true; etags: string[][] } | { published: false; reason: string });
+
+/** A note on the catalog change of the commit with this number. */
+export interface CatalogNote extends Versioned {
+  number: number;
+}
 
 interface StoredSummary {
   summary: Summary;
@@ -163,6 +173,11 @@ export function draftKey(run: string): string {
 /** Where a publish that ran out of time notes how far it got. */
 export function progressKey(run: string): string {
   return `${PENDING_DIRECTORY}${run}.progress.json`;
+}
+
+/** Where a finished commit notes that its catalog has refused the change. */
+export function pendingCatalogKey(run: string): string {
+  return `${PENDING_DIRECTORY}${run}${PENDING_CATALOG}`;
 }
 
 function logKey(number: number, kind: 'commit' | 'verdict'): string {

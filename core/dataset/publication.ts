@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import { openCatalog } from '../catalog/registry.ts';
 import { slices } from '../slices.ts';
@@ -5,9 +6,19 @@ import { putJson } from '../store/json.ts';
 import { CALLS_AT_ONCE } from '../store/keys.ts';
 import type { Entry, Staged } from '../store/store.ts';
 import { FORMAT_VERSION, type Versioned } from '../store/versioned.ts';
-import { Clock } from './clock.ts';
+import { Clock, OutOfTime } from './clock.ts';
 import { directoriesOf } from './conflicts.ts';
-import { type CommitRecord, isDataKey, type Log, MARKER, progressKey } from './log.ts';
+import {
+  type CatalogNote,
+  type CommitRecord,
+  DROPPING,
+  isDataKey,
+  type Log,
+  MARKER,
+  PENDING_DIRECTORY,
+  pendingCatalogKey,
+  progressKey,
+} from './log.ts';
 
 const UPLOADS_PER_SLICE = 256;
 const KEYS_PER_SLICE = 1000;
@@ -23,6 +34,8 @@ interface Progress extends Versioned {
 export class Publication {
   readonly log: Log;
   readonly record: CommitRecord;
+  isCatalogPending = false;
+  #droppingKey: string | undefined;
   /** A small commit never stops for time, and so keeps no progress. */
   readonly #large: boolean;
   readonly #clock: Clock;
@@ -97,20 +110,39 @@ export class Publication {
   }
 
   async #updateCatalog(): Promise<void> {
-    const { table: change, dataset, number } = this.record;
+    const { table: change, run, dataset, number } = this.record;
     if (!change) return;
     const catalog = await openCatalog(change.warehouse);
+    const note: CatalogNote = { formatVersion: FORMAT_VERSION, number };
     const added = new Set(change.addPartitions);
     const directories = [...new Set([...added, ...change.dropPartitions])];
     const all = directories.length > 0 ? slices(directories, KEYS_PER_SLICE) : [[]];
-    // A run that committed since this one's plan may have filled a partition that was empty then.
-    const filled = directories.length > added.size ? await filledDirectories(this.log) : new Set();
-    await this.#clock.inSlices(all.slice(this.#progress.catalogSlices), 1, async ([slice]) => {
-      const addPartitions = slice.filter((directory) => added.has(directory));
-      const dropPartitions = slice.filter((directory) => !added.has(directory) && !filled.has(directory));
-      await catalog.apply({ ...change, addPartitions, dropPartitions }, { dataset, number });
-      this.#progress.catalogSlices++;
-    });
+    let filled = new Set<string>();
+    if (directories.length > added.size) {
+      // If this finisher stalls, drops what a later commit has filled, and dies, the note has the next run mend that.
+      this.#droppingKey = `${PENDING_DIRECTORY}${randomUUID()}${DROPPING}`;
+      await putJson(this.log.store, this.#droppingKey, note);
+      // A run that committed since this one's plan may have filled a partition that was empty then.
+      filled = await filledDirectories(this.log);
+    }
+    try {
+      await this.#clock.inSlices(all.slice(this.#progress.catalogSlices), 1, async ([slice]) => {
+        const addPartitions = slice.filter((directory) => added.has(directory));
+        const dropPartitions = slice.filter((directory) => !added.has(directory) && !filled.has(directory));
+        await catalog.apply({ ...change, addPartitions, dropPartitions }, { dataset, number });
+        this.#progress.catalogSlices++;
+      });
+    } catch (error) {
+      if (error instanceof OutOfTime) throw error;
+      // The commit ends all the same, or a catalog that never takes it would hold the dataset for good.
+      await putJson(this.log.store, pendingCatalogKey(run), note);
+      this.isCatalogPending = true;
+    }
+  }
+
+  /** Once this finisher has repaired whatever it did late. */
+  async leave(): Promise<void> {
+    if (this.#droppingKey) await this.log.store.delete([this.#droppingKey]);
   }
 
   /** The keys that served only while the commit was unfinished. */

@@ -97,6 +97,11 @@ export interface DatasetState {
   quarantined: (Committed & Entry)[];
   /** Whether there are files or a `_SUCCESS` marker. */
   exists: boolean;
+  /** Whether some job's last append committed, although it was taken for failed. */
+  hasUnreported?: true;
+  /** Only where the dataset was read and not settled: what to tell a user of a commit that has not ended. */
+  unfinished?: string;
+  catalogPending?: string;
 }
 
 /** What a run asks to commit to one dataset. */

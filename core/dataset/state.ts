@@ -1,19 +1,45 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { SluiceError } from '../errors.ts';
 import { ABANDONED_AFTER_MS } from '../store/keys.ts';
 import type { Entry } from '../store/store.ts';
 import { Clock } from './clock.ts';
 import { findPlace } from './conflicts.ts';
-import { dropDrafts, finishAll, finishCommit } from './finish.ts';
-import { type Draft, isDataKey, Log, MARKER, PENDING_DIRECTORY } from './log.ts';
+import { dropDrafts, finishAll, finishCommit, repair } from './finish.ts';
+import {
+  type CommitRecord,
+  type Draft,
+  DROPPING,
+  isDataKey,
+  Log,
+  MARKER,
+  PENDING_CATALOG,
+  PENDING_DIRECTORY,
+  UNREPORTED_DIRECTORY,
+} from './log.ts';
+import { catchUp, describePending, notedRecord } from './pending-catalog.ts';
 import type { DataFile, DatasetState } from './record.ts';
 import { addCommit, type Summary } from './summary.ts';
+import { refuseTablesAbove, refuseTablesIn } from './table-formats.ts';
+import { checkDatasetsIn, describeUnfinished } from './unfinished.ts';
+
+const PUBLISH_WAIT_MS = 5000;
+const PUBLISH_POLL_MS = 250;
 
 /** The state to plan a write on. Finishes an unfinished commit first, and clears away what dead runs left. */
 export async function settleDataset(location: string): Promise<DatasetState> {
   const log = await Log.open(location);
   // Asked before the log's end is checked, so that whatever these runs committed is finished before their uploads go.
-  const [abandoned, stored] = await Promise.all([log.store.abandonedRuns(), log.storedSummary()]);
+  const [abandoned, stored] = await Promise.all([
+    log.store.abandonedRuns(),
+    log.storedSummary(),
+    refuseTablesAbove(location),
+  ]);
   for (let { summary } = stored; ; summary = await finishAll(log, new Clock())) {
     const listing = await log.listing();
+    refuseTablesIn(
+      location,
+      listing.map(({ key }) => key),
+    );
     await settlePending(log, listing);
     if (await log.record(summary.number + 1)) continue;
     for (const run of abandoned) await dropDrafts(run, [log]);
@@ -21,40 +47,77 @@ export async function settleDataset(location: string): Promise<DatasetState> {
   }
 }
 
-/** The state to read. Writes nothing: of a commit that is being published, it shows either all or nothing. */
-export async function readDataset(location: string): Promise<DatasetState> {
+/**
+ * The state to read. Writes nothing: of a commit that is being published, it shows either all or nothing. A reader
+ * of only some files says which, so that the tables and datasets beside them do not matter.
+ */
+export async function readDataset(
+  location: string,
+  isRead?: (key: string) => boolean,
+): Promise<DatasetState> {
   const log = await Log.open(location);
-  let { summary } = await log.head();
+  let [{ summary }] = await Promise.all([log.head(), refuseTablesAbove(location)]);
   const withdrawn = new Set<string>();
   const removed = new Map<string, string>();
+  let judged: CommitRecord | undefined;
   for (;;) {
     const listing = await log.listing();
     const record = await log.record(summary.number + 1);
     const verdict = record && (await log.verdict(record.number));
     if (verdict?.published) for (const { key, etag } of record!.remove) removed.set(key, etag);
     else for (const { key } of record?.add ?? []) withdrawn.add(key);
-    // Old files go only after a verdict, so without one the listing still had them all.
-    if (!verdict) {
-      const visible = listing.filter(({ key, etag }) => !withdrawn.has(key) && removed.get(key) !== etag);
-      return toState(location, summary, visible);
+    if (verdict) {
+      [summary, judged] = [addCommit(summary, record, verdict), record];
+      continue;
     }
-    summary = addCommit(summary, record, verdict);
+    const keys = listing.map(({ key }) => key);
+    const matters = (directory: string): boolean =>
+      !isRead || keys.some((key) => key.startsWith(directory) && isDataKey(key) && isRead(key));
+    refuseTablesIn(location, keys, matters);
+    const below = await checkDatasetsIn(location, keys, matters);
+    if (below.isOutdated) continue;
+    const open = record ?? (keys.includes(MARKER) ? undefined : judged);
+    const noteKey = keys.find((key) => key.startsWith(PENDING_DIRECTORY) && key.endsWith(PENDING_CATALOG));
+    const pending = noteKey === undefined ? undefined : await notedRecord(log, noteKey);
+    // Old files go only after a verdict, so without one the listing still had them all.
+    const visible = listing.filter(({ key, etag }) => !withdrawn.has(key) && removed.get(key) !== etag);
+    return {
+      ...toState(location, summary, visible),
+      unfinished: open ? describeUnfinished(location, open) : below.unfinished,
+      catalogPending: pending && `${describePending(log, pending)} The next import into it tries again.`,
+    };
   }
 }
 
-/** A draft here may belong to a fork whose first branch has committed. */
+/** `readDataset` for whoever acts on the rows. It waits briefly for a publish, and refuses one that does not end. */
+export async function readFinishedDataset(...request: Parameters<typeof readDataset>): Promise<DatasetState> {
+  for (const untilMs = Date.now() + PUBLISH_WAIT_MS; ; await sleep(PUBLISH_POLL_MS)) {
+    const state = await readDataset(...request);
+    if (!state.unfinished) return state;
+    if (Date.now() > untilMs)
+      throw new SluiceError('COMMIT_UNFINISHED', state.unfinished, { transient: true });
+  }
+}
+
 async function settlePending(log: Log, listing: Entry[]): Promise<void> {
   for (const { key, modifiedMs } of listing.filter((entry) => entry.key.startsWith(PENDING_DIRECTORY))) {
-    const draft = await log.document<Draft>(key);
-    if (draft?.fork) {
-      const [{ location, base }] = draft.fork.branches;
-      const first = await Log.open(location);
-      const place = await findPlace(first, draft.run, base);
-      if ('record' in place) await finishCommit(first, place.record, new Clock());
-    }
+    if (key.endsWith(PENDING_CATALOG)) await catchUp(log, key);
+    else if (key.endsWith(DROPPING)) {
+      const record = await notedRecord(log, key);
+      if (record) await repair(log, record, new Clock());
+    } else await finishFork(await log.document<Draft>(key));
     if (Date.now() - modifiedMs > ABANDONED_AFTER_MS && !(await log.head()).unfinished)
       await log.store.delete([key]);
   }
+}
+
+/** A draft may belong to a fork whose first branch has committed. */
+async function finishFork(draft: Draft | undefined): Promise<void> {
+  if (!draft?.fork) return;
+  const [{ location, base }] = draft.fork.branches;
+  const first = await Log.open(location);
+  const place = await findPlace(first, draft.run, base);
+  if ('record' in place) await finishCommit(first, place.record, new Clock());
 }
 
 function toState(location: string, summary: Summary, listing: Entry[]): DatasetState {
@@ -78,6 +141,7 @@ function toState(location: string, summary: Summary, listing: Entry[]): DatasetS
     notes: { ...notes },
     files,
     exists,
+    hasUnreported: listing.some(({ key }) => key.startsWith(UNREPORTED_DIRECTORY)) || undefined,
     ...provenance(summary, listing),
   };
 }

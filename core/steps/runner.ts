@@ -91,7 +91,7 @@ export async function abortRun(id: string, failure: Failure, context: Context): 
   const last = await files.lastStage();
   const opened = last === undefined ? undefined : await openStage(files, last, context);
   const ending = opened && (await opened.tool.abort(opened.run, opened.stage.state, failure));
-  if (!opened || !ending) return finish(files, { failure });
+  if (!opened || !ending) return finish(files, { failure: { ...failure, unattended: undefined } });
   return finish(files, 'failure' in ending ? ending : succeeded(opened.run, ending));
 }
 

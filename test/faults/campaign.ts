@@ -37,6 +37,7 @@ export async function strikeScenario(
   const scenario = await SCENARIOS[name](stage);
   const before = await lookAt(stage, scenario);
   lake.save();
+  stage.reportsBefore = lake.reports();
   const rehearsal = new Trial(stage, scenario.job);
   expect(await rehearsal.run()).toEqual([{ ok: true }]);
 

@@ -75,6 +75,18 @@ export class Lake {
     ];
   }
 
+  /** How many runs have stored a report. */
+  reports() {
+    const outcomes = this.#all().filter(
+      (path) => path.startsWith(this.home) && path.endsWith('/outcome.json'),
+    );
+    const read = (path) =>
+      path.startsWith('s3:')
+        ? Buffer.concat(this.#objects.get(path.slice(`s3://${this.bucket}/`.length)).chunks)
+        : fs.readFileSync(path);
+    return outcomes.filter((path) => 'report' in JSON.parse(read(path))).length;
+  }
+
   /** What a reader finds in a dataset, and how many commit records it has. */
   async look(location) {
     const keys = this.#all().flatMap((path) =>
@@ -126,5 +138,7 @@ export class Lake {
 }
 
 function isScratch(path) {
-  return /\/\.sluice-|\/_sluice\/(?!log\/|seen\/|catalog\/|summary\.json)|\/work\/|\/running\//.test(path);
+  return /\/\.sluice-|\/_sluice\/(?!log\/|seen\/|catalog\/|unreported\/|summary\.json)|\/work\/|\/running\//.test(
+    path,
+  );
 }

@@ -11,7 +11,7 @@ export async function lookAt({ lake }, { targets = [], catalogTable }) {
 
 /** Checks the promises after a fault, runs the job again, and checks them again. */
 export async function checkPromises(stage, scenario, before, fault, endings) {
-  const { lake } = stage;
+  const { lake, reportsBefore } = stage;
   const check = scenario.table ? checkExport : checkImport;
   for (const { message = '' } of endings)
     expect(message, 'no secret').not.toContain(stage.db.connection.password);
@@ -19,12 +19,14 @@ export async function checkPromises(stage, scenario, before, fault, endings) {
   if (!fault.dies && !fault.lasts && !endings[0].ok)
     expect(lake.leftovers(), 'a failed run cleans up').toEqual([]);
 
+  // An import that committed and never stored its report is not done twice.
+  const isRepeat = !scenario.table && commits > 0 && lake.reports() === reportsBefore;
   lake.passAWeek();
   const rerun = runInProcess(scenario.job, lake.home);
   const refused = scenario.onlyOnce && commits > 0;
   if (refused) await expect(rerun).rejects.toThrow(/exists already/);
   else await rerun;
-  await (scenario.table ? checkExported : checkImported)(stage, scenario, commits + 1);
+  await (scenario.table ? checkExported : checkImported)(stage, scenario, isRepeat ? commits : commits + 1);
   // A half-written file of ours goes with the next commit, which a refused run does not make.
   const left = lake
     .leftovers()
@@ -47,7 +49,9 @@ async function checkImport(stage, scenario, before, fault, endings) {
     return 0;
   }
   if (!fault.dies)
-    expect(endings[0].message, 'a failure after the commit point says so').toMatch(/It is not known/);
+    expect(endings[0].message, 'a failure after the commit point says so').toMatch(
+      /It is not known|catalog pending/,
+    );
   for (const { marked, sums } of now.datasets) {
     if (marked)
       expect([scenario.expected(0), scenario.expected(1)], '_SUCCESS marks no mix').toContainEqual(sums);

@@ -5,16 +5,19 @@ import type { Table } from '../../catalog/catalog.ts';
 import { tableName, warehouseOf } from '../../catalog/names.ts';
 import { parseCatalogValue, parsePartitionDirectory } from '../../catalog/partition-path.ts';
 import { openCatalog } from '../../catalog/registry.ts';
-import { readDataset, writtenLayout } from '../../dataset/index.ts';
+import { readFinishedDataset, writtenLayout } from '../../dataset/index.ts';
+import { LOG_DIRECTORY } from '../../dataset/log.ts';
 import type { DataFile, Layout } from '../../dataset/record.ts';
-import { hasCode, shown, SluiceError } from '../../errors.ts';
+import { refuseTablesAbove } from '../../dataset/table-formats.ts';
+import { shown, SluiceError, unlessDenied } from '../../errors.ts';
 import { detectFormat, formatOfStorage } from '../../formats/detect.ts';
 import type { InputFormat } from '../../formats/input-options.ts';
 import { loadFormat } from '../../formats/registry.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
 import { usersDialect, withInputOptions, writerOf } from '../../formats/text/writers.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
-import { CALLS_AT_ONCE, OWN_DIRECTORY } from '../../store/keys.ts';
+import { ancestorsOf, firstChildren } from '../../store/children.ts';
+import { CALLS_AT_ONCE } from '../../store/keys.ts';
 import { resolveLocation, resolveWarehouse, splitLocation } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
 import type { ExportRun } from './state.ts';
@@ -80,7 +83,9 @@ async function listPath(run: ExportRun, location: string): Promise<Listing> {
   const [parent, name] = splitLocation(location);
   const single = name === '' ? undefined : await (await openStore(parent)).head(name).catch(unlessDenied);
   if (single) {
-    const files = (await listRecorded(run, parent))?.filter(({ key }) => key === name);
+    const [root] = await Promise.all([findRoot(run, parent), refuseTablesAbove(location)]);
+    const files =
+      root === undefined ? [] : (await listRecorded(root, parent))?.filter(({ key }) => key === name);
     return {
       location: parent,
       files: files?.length ? files : [{ location: parent, file: single, partition: [] }],
@@ -101,43 +106,43 @@ async function listGlob(run: ExportRun, pattern: string): Promise<Listing | unde
   run.context.checkLocation(location, 'read');
   const glob = pattern.slice(slash + 1).replace(/[()|+!@]/g, '\\$&');
   const matches = (await import('picomatch')).default([glob, `${glob}/**`]);
-  const files = (await listDirectory(run, location))?.filter(({ key }) => matches(key));
+  const files = (await listDirectory(run, location, matches))?.filter(({ key }) => matches(key));
   return files?.length ? { location, files } : undefined;
 }
 
 /** `key` is the file's path below the directory that was asked for. */
 type DirectoryFile = ListedFile & { key: string };
 
-async function listDirectory(run: ExportRun, location: string): Promise<DirectoryFile[] | undefined> {
-  const recorded = splitLocation(location)[1].includes('=') ? await listRecorded(run, location) : undefined;
+async function listDirectory(
+  run: ExportRun,
+  location: string,
+  isRead?: (key: string) => boolean,
+): Promise<DirectoryFile[] | undefined> {
+  const root = await findRoot(run, location);
+  const recorded = root === undefined || root === location ? undefined : await listRecorded(root, location);
   if (recorded?.length) return recorded;
-  const { files, exists, layout } = await readDataset(location);
+  const { files, exists, layout } = await readFinishedDataset(location, isRead);
   return exists ? files.map((file) => toListed(location, layout, file, '')) : undefined;
 }
 
-/** The files of a directory that is a dataset of ours, or a partition of one, whose log is at its root. */
-async function listRecorded(run: ExportRun, location: string): Promise<DirectoryFile[] | undefined> {
-  for (let root = location, prefix = ''; ;) {
-    const findLog = async () => {
-      run.context.checkLocation(root, 'read');
-      return (await openStore(root)).list(`${OWN_DIRECTORY}/log/`);
-    };
-    if ((await findLog().catch(unlessDenied))?.length) {
-      const { files, layout } = await readDataset(root);
-      return files
-        .filter(({ key }) => key.startsWith(prefix))
-        .map((file) => toListed(root, layout, file, prefix));
-    }
-    const [parent, name] = splitLocation(root);
-    if (!name.includes('=')) return undefined;
-    [root, prefix] = [parent, `${name}/${prefix}`];
-  }
+/** The nearest directory with a log of ours: this one, or one above it that the account may see. */
+async function findRoot(run: ExportRun, location: string): Promise<string | undefined> {
+  const hasLog = async (place: string): Promise<boolean> => {
+    run.context.checkLocation(place, 'read');
+    return (await firstChildren(place, LOG_DIRECTORY)).length > 0;
+  };
+  const places = [location, ...ancestorsOf(location)];
+  return places[(await Promise.all(places.map((place) => hasLog(place).catch(unlessDenied)))).indexOf(true)];
 }
 
-/** An account may be allowed the export directory and nothing above it. */
-function unlessDenied(error: unknown): undefined {
-  if (hasCode(error, 'DENIED')) return undefined;
-  throw error;
+/** The files of a directory that is a dataset of ours, or a partition of one. */
+async function listRecorded(root: string, location: string): Promise<DirectoryFile[] | undefined> {
+  const prefix = `${location}/`.slice(root.length).replace(/^\//, '');
+  const { files, layout } = await readFinishedDataset(root, (key) => key.startsWith(prefix));
+  if (!/^([^/]*=[^/]*\/)*$/.test(prefix)) return undefined;
+  return files
+    .filter(({ key }) => key.startsWith(prefix))
+    .map((file) => toListed(root, layout, file, prefix));
 }
 
 function toListed(

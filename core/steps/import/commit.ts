@@ -1,4 +1,4 @@
-import { abortRun, commitRun } from '../../dataset/index.ts';
+import { abortRun, commitRun, requireCatalog } from '../../dataset/index.ts';
 import { isDataKey } from '../../dataset/log.ts';
 import { partitionOf, partitionsOf } from '../../dataset/partitions.ts';
 import type { DataFile, Json, NewFile, Proposal } from '../../dataset/record.ts';
@@ -23,7 +23,13 @@ export async function commitImport(run: ImportRun, state: ImportState): Promise<
   )
     return false;
   await removeSpills(state);
+  await requireCatalogs(state);
   return true;
+}
+
+/** After the commit: throws CATALOG_PENDING unless every catalog has taken it. */
+export async function requireCatalogs({ plan }: ImportState): Promise<void> {
+  for (const { target } of plan.branches) if (target.table) await requireCatalog(target.location, plan.name);
 }
 
 /** Discards all that a round has staged. If it has committed, finishes it instead and answers true. */

@@ -1,4 +1,4 @@
-import { commitRun } from '../../dataset/index.ts';
+import { commitRun, requireCatalog, settleDataset } from '../../dataset/index.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { ImportJob } from '../../job/schema.ts';
 import type { Context } from '../context.ts';
@@ -18,7 +18,7 @@ export async function createTable(
     { ...expandPlaceholders(job, Date.now()).to, table: job.to?.table ?? {}, mode: 'append' },
     job.from.table,
     context,
-    true,
+    settleDataset,
   );
   const { fields, columns, comment } = await context.sessions.use(
     await context.connection(job.from),
@@ -38,6 +38,7 @@ export async function createTable(
     await commitRun(decision, [
       { location, run, base, layout, add: [], remove: [], claims: [], notes: {}, table: change },
     ]);
+    await requireCatalog(location, run);
   }
   return { table: `${found.catalog?.name.database}.${found.catalog?.name.name}`, location };
 }

@@ -20,7 +20,7 @@ export async function explainImport(job: ImportJob, context: Context): Promise<E
   );
   const { description, consistency, branches, width, increment } = state.plan;
   const load = increment && { load: increment.load, reason: increment.reason, fromValue: increment.from };
-  const notices = noticesOf(state.plan);
+  const notices = [...branches.flatMap(({ target }) => target.unended), ...noticesOf(state.plan)];
   const splits = await context.sessions.use(await context.connection(job.from), async (session) =>
     state.reading
       .flat()

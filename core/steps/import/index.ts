@@ -1,7 +1,7 @@
 import { hasCode, toFailure } from '../../errors.ts';
 import type { ImportJob } from '../../job/schema.ts';
 import type { Tool } from '../tool.ts';
-import { abortImport } from './commit.ts';
+import { abortImport, requireCatalogs } from './commit.ts';
 import { planImport } from './plan.ts';
 import { publishImport } from './publish.ts';
 import { discardSplits, readSplits } from './read.ts';
@@ -10,7 +10,13 @@ import { holdSnapshot } from './snapshot.ts';
 import type { ImportResult, ImportState, ImportTask } from './state.ts';
 
 export const tool: Tool<ImportJob, ImportState, ImportTask, ImportResult> = {
-  plan: (run) => planImport(run, { round: 0 }),
+  async plan(run) {
+    const stage = await planImport(run, { round: 0 });
+    const { plan } = stage.state;
+    if (!plan.branches.some(({ target }) => target.hasUnreported)) return stage;
+    const report = await (await import('./repeat.ts')).reportOfRepeat(run, plan);
+    return report ? { report } : stage;
+  },
   async runTask(run, { plan }, task) {
     if (task.kind === 'read') return readSplits(run, plan, task);
     const { runArrangeTask } = await import('../arrange/index.ts');
@@ -33,6 +39,14 @@ export const tool: Tool<ImportJob, ImportState, ImportTask, ImportResult> = {
     return discardArranged(plan.branches[result.branch].target, result.result);
   },
   publish: publishImport,
-  abort: async (run, state) => ((await abortImport(run, state)) ? importReport(state) : undefined),
+  async abort(run, state, { unattended }) {
+    if (!(await abortImport(run, state))) return undefined;
+    const failure = await requireCatalogs(state).catch((error: unknown) => {
+      if (!hasCode(error, 'CATALOG_PENDING')) throw error;
+      return toFailure(error);
+    });
+    if (failure || unattended) await (await import('./repeat.ts')).noteUnreported(run, state);
+    return failure ? { failure } : importReport(state);
+  },
   hold: (run, { plan }, onHeld) => holdSnapshot(run, plan, onHeld),
 };

@@ -1,5 +1,6 @@
 import type { Description, Source } from '../../databases/database.ts';
 import { findSourceColumn } from '../../databases/source-sql.ts';
+import { readDataset, settleDataset } from '../../dataset/index.ts';
 import type { Origin } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import { forkTarget } from '../../job/forks.ts';
@@ -38,13 +39,14 @@ export async function planImport(run: ImportRun, lessons: Lessons, dryRun = fals
   const job = expandPlaceholders(run.job, run.startedMs);
   const name = lessons.round === 0 ? run.id : `${run.id}-${lessons.round}`;
   const stream = streamOf(job.incremental ? run.job : job);
+  // First, so that a commit that was cut short is finished even if the source is then refused.
+  const found = await findTargets(run, job, !dryRun);
   const connection = await context.connection(job.from);
   return context.sessions.use(connection, async (session) => {
     const source = await session.describe(sourceOf(job));
     refuseMaskedBookmarks(run, source);
     const selection = selectionOf(session, connection, source, (job.incremental ? run.job : job).from);
     const owner = { job: job.name, note: checkpointNote(stream), selection };
-    const found = await findTargets(run, job, !dryRun);
     for (const each of job.reload ? found : [])
       each.reload = planReload(each.dataset, owner, Boolean(each.to.mergeKey));
     const partial = job.reload
@@ -189,7 +191,8 @@ function refuseMaskedBookmarks(run: ImportRun, description: Description): void {
 async function findTargets({ context }: ImportRun, job: ImportJob, settle: boolean): Promise<FoundTarget[]> {
   const found: FoundTarget[] = [];
   // In order: finishing the first one's commit finishes those of its forks.
-  for (const { to } of branchesOf(job)) found.push(await findTarget(to, job.from.table, context, settle));
+  for (const { to } of branchesOf(job))
+    found.push(await findTarget(to, job.from.table, context, settle ? settleDataset : readDataset));
   const roots = found.map(({ dataset }) => `${dataset.location}/`);
   const shared = roots.find((root, index) =>
     roots.some((other, at) => at !== index && other.startsWith(root)),

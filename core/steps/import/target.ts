@@ -3,7 +3,6 @@ import type { Table, TableChange, TableName } from '../../catalog/catalog.ts';
 import { tableLocation, tableName, warehouseOf } from '../../catalog/names.ts';
 import { parsePartitionDirectory, partitionDirectory } from '../../catalog/partition-path.ts';
 import { openCatalog } from '../../catalog/registry.ts';
-import { readDataset, settleDataset } from '../../dataset/index.ts';
 import type { DataFile, DatasetState } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { Target } from '../../job/schema.ts';
@@ -57,21 +56,25 @@ export interface TargetPlan extends Arrangement {
   reloadedExtras?: Reload['extras'];
   /** The notes that describe the rows, which go when the rows do. */
   staleNotes: string[];
+  /** As in the dataset's state. */
+  hasUnreported?: true;
+  /** In a dry run, the commits that a run would finish first. */
+  unended: string[];
 }
 
 export const DECLARED_NOTE = 'declared-columns';
 
-/** Resolves a job's target and looks at what is there. With `settle`, finishes any commit that was cut short. */
+/** Resolves a job's target and looks at what is there. `read` decides what becomes of a commit that was cut short. */
 export async function findTarget(
   to: Target,
   sourceName: string | undefined,
   context: Context,
-  settle: boolean,
+  read: (location: string) => Promise<DatasetState>,
 ): Promise<FoundTarget> {
   const filesystem = to.link ? await context.linkLocation(to.link) : (to.filesystem ?? context.filesystem);
   const open = (location: string): Promise<DatasetState> => {
     context.checkLocation(location, 'write');
-    return settle ? settleDataset(location) : readDataset(location);
+    return read(location);
   };
   if (!to.table) {
     const location = to.directory
@@ -95,11 +98,11 @@ export async function findTarget(
   const catalog = await openCatalog(warehouse);
   const known = await catalog.getTable(name);
   const location = known ? resolveLocation(known.location) : external || tableLocation(warehouse, name);
+  const dataset = await open(location);
   if (external && external !== location) {
     const problem = `Table ${label(name)} lives at ${location}, not at ${external}, and a table does not move.`;
     throw new SluiceError('USAGE', `${problem} Leave --external-table-dir out, or use another table name.`);
   }
-  const dataset = await open(location);
   // Finishing a commit may have changed the table.
   const existing = dataset.number > 0 ? await catalog.getTable(name) : known;
   if (existing?.bucketed) {
@@ -210,6 +213,8 @@ export async function planTarget(
       ),
     },
     overdue: overduePartitions(found, registered, layout, replacesAll),
+    hasUnreported: dataset.hasUnreported,
+    unended: [dataset.unfinished, dataset.catalogPending].filter((each) => each !== undefined),
     staleNotes: replacesAll ? Object.keys(dataset.notes).filter((name) => name !== DECLARED_NOTE) : [],
   };
 }

@@ -9,7 +9,10 @@ import { planMerge } from './plan.ts';
 
 /** What a merge would read and write. Nothing is written. */
 export async function explainMerge(job: MergeJob, context: Context): Promise<Explanation> {
-  const { plan, splits } = await planMerge({ id: newRunId(), job, startedMs: Date.now(), context }, true);
+  const { plan, splits, unfinished } = await planMerge(
+    { id: newRunId(), job, startedMs: Date.now(), context },
+    true,
+  );
   const { location, layout, mergeKey = [], oldLocation = location, oldFiles } = plan.target;
   const newData = sideOf(plan.newData.location, [...new Set(splits.flat().map(({ file }) => file))]);
   const onto = sideOf(oldLocation, oldFiles);
@@ -27,8 +30,12 @@ export async function explainMerge(job: MergeJob, context: Context): Promise<Exp
     `Target: ${location} (${target.format}, codec ${target.codec})`,
     ...target.columns.map(({ name, type }) => `  ${JSON.stringify(name)}: ${type}`),
     ...target.partitions.map((name) => `  ${JSON.stringify(name)}: partition`),
+    ...unfinished,
   ];
-  return { text: lines.join('\n'), json: { dryRun: true, newData, onto, mergeKey, target } };
+  return {
+    text: lines.join('\n'),
+    json: { dryRun: true, newData, onto, mergeKey, target, notices: unfinished },
+  };
 }
 
 function sideOf(location: string, files: readonly DataFile[]) {

@@ -1,8 +1,8 @@
 import pMap from 'p-map';
 import { type Field, indexOfField } from '../../batch/types.ts';
-import { readDataset, settleDataset } from '../../dataset/index.ts';
+import { readDataset, readFinishedDataset, settleDataset } from '../../dataset/index.ts';
 import type { DataFile, DatasetState, Layout } from '../../dataset/record.ts';
-import { SluiceError } from '../../errors.ts';
+import { SluiceError, unlessDenied } from '../../errors.ts';
 import type { Section, TextOptions } from '../../formats/format.ts';
 import type { InputFormat } from '../../formats/input-options.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
@@ -38,7 +38,7 @@ export interface Part {
 export async function planMerge(
   run: Run<MergeJob>,
   dryRun = false,
-): Promise<{ plan: MergePlan; splits: Part[][]; light: boolean }> {
+): Promise<{ plan: MergePlan; splits: Part[][]; light: boolean; unfinished: string[] }> {
   const { context } = run;
   const job = expandPlaceholders(run.job, run.startedMs);
   const [fresh, onto, target] = await findDatasets({ ...run, job }, dryRun);
@@ -80,7 +80,12 @@ export async function planMerge(
     base: target.number,
     newData: { location: fresh.location, layout, fields },
   };
-  return { plan, splits: groups, light };
+  return {
+    plan,
+    splits: groups,
+    light,
+    unfinished: [fresh, onto, target].flatMap((each) => each.unfinished ?? []),
+  };
 }
 
 async function findDatasets(
@@ -90,6 +95,11 @@ async function findDatasets(
   const filesystem = to.link ? await context.linkLocation(to.link) : (to.filesystem ?? context.filesystem);
   const location = resolveLocation(to.directory, filesystem);
   context.checkLocation(location, 'write');
+  const target = await (dryRun ? readDataset : settleDataset)(location);
+  const finish = async (own: string): Promise<DatasetState> => {
+    context.checkLocation(own, 'write');
+    return settleDataset(own);
+  };
   const side = async (flag: string, text: string): Promise<DatasetState> => {
     const own = resolveLocation(text, filesystem);
     context.checkLocation(own, 'read');
@@ -97,16 +107,22 @@ async function findDatasets(
       const wayOut = 'Give it a new directory, or merge in place with `import --merge-key`.';
       throw new SluiceError('USAGE', `--target-dir ${location} is, or lies within, ${flag}. ${wayOut}`);
     }
-    const dataset = await readDataset(own);
+    let dataset = await readDataset(own);
+    if (dataset.unfinished && !dryRun) {
+      await finish(own).catch(unlessDenied);
+      dataset = await readFinishedDataset(own);
+    }
     if (dataset.exists) return dataset;
-    throw new SluiceError('NOT_FOUND', `${flag} names ${own}, which is not a directory of data files.`);
+    throw new SluiceError(
+      'NOT_FOUND',
+      dataset.unfinished ?? `${flag} names ${own}, which is not a directory of data files.`,
+    );
   };
   const sides = [await side('--new-data', from.newData), await side('--onto', from.onto)];
-  const target = await (dryRun ? readDataset : settleDataset)(location);
   if (target.exists)
     throw new SluiceError(
       'ALREADY_EXISTS',
-      `The target ${location} exists already. Remove it, or name another.`,
+      target.unfinished ?? `The target ${location} exists already. Remove it, or name another.`,
     );
   return [...sides, target];
 }

@@ -1,5 +1,6 @@
 import { type Field, indexOfField } from '../../batch/types.ts';
 import type { Description } from '../../databases/database.ts';
+import { readFinishedDataset } from '../../dataset/index.ts';
 import type { Layout } from '../../dataset/record.ts';
 import { SluiceError } from '../../errors.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
@@ -12,7 +13,7 @@ import { findTarget, hasValues, type TargetPlan } from '../import/target.ts';
 import { refuseWithheldColumns } from '../import/withheld-columns.ts';
 import { newRunId } from '../run-files.ts';
 import { compareSides, type Comparison } from './compare.ts';
-import { lakeSide, sourceSide } from './sides.ts';
+import { comparableFields, lakeSide, sourceSide } from './sides.ts';
 
 export interface Verification extends Comparison {
   agrees: boolean;
@@ -31,9 +32,10 @@ export async function verify(given: ImportJob, context: Context): Promise<Verifi
     { ...to, mode: 'append', table: table && { ...table, ifExists: 'use' } },
     job.from.table,
     context,
-    false,
+    readFinishedDataset,
   );
-  const { location, exists, files } = found.dataset;
+  const { location, exists, files, catalogPending } = found.dataset;
+  if (catalogPending) throw new SluiceError('CATALOG_PENDING', catalogPending);
   if (!exists)
     throw new SluiceError(
       'NOT_FOUND',
@@ -80,17 +82,15 @@ export async function verify(given: ImportJob, context: Context): Promise<Verifi
   });
 }
 
-/** The target's columns that the source can vouch for, with the key first. */
+/** With the key first. */
 function comparedFields(
-  { converters = [], to, driver }: ImportJob,
+  job: ImportJob,
   { primaryKey }: Description,
   converted: readonly Field[],
-  { fields, incoming }: TargetPlan,
+  target: TargetPlan,
 ): { fields: Field[]; keyWidth: number } {
-  const perRun = converters.flatMap((settings) => (settings.type === 'run' ? { name: settings.column } : []));
-  const compared = fields.filter(
-    ({ name }) => indexOfField(incoming, name) >= 0 && indexOfField(perRun, name) < 0,
-  );
+  const [{ to, driver }, { incoming }] = [job, target];
+  const compared = comparableFields([job], target);
   const find = (name: string): Field | undefined =>
     compared[indexOfField(compared, incoming[indexOfField(converted, name)]?.name ?? name)];
   const candidates = [to?.mergeKey ?? [], primaryKey, driver?.splitBy ? [driver.splitBy] : []];

@@ -12,6 +12,7 @@ import type { DataFile } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import { detectFormat } from '../../formats/detect.ts';
 import { loadFormat } from '../../formats/registry.ts';
+import type { Stages } from '../../job/stages.ts';
 import { openStore } from '../../store/registry.ts';
 import type { Chain } from '../../transform/index.ts';
 import type { TargetPlan } from '../import/target.ts';
@@ -21,6 +22,14 @@ export type Span = [from: string | null, to: string | null];
 
 /** Reads one side as batches of the given fields. It may leave out the rows that lie in none of `spans`. */
 export type Side = (fields: readonly Field[], consume: BatchConsumer, spans?: Span[]) => Promise<void>;
+
+/** The target's columns that the source can vouch for. */
+export function comparableFields(stages: Stages[], { fields, incoming }: TargetPlan): Field[] {
+  const perRun = stages
+    .flatMap(({ converters = [] }) => converters)
+    .flatMap((settings) => (settings.type === 'run' ? { name: settings.column } : []));
+  return fields.filter(({ name }) => indexOfField(incoming, name) >= 0 && indexOfField(perRun, name) < 0);
+}
 
 /** The source's rows as an import would write them. `converted` says that values may differ from the server's. */
 export function sourceSide(

@@ -6,6 +6,7 @@ interface StoredTable {
   table: Glue.Table;
   partitions: Map<string, Glue.PartitionInput>;
   archivedVersions: number;
+  indexes?: Glue.PartitionIndexDescriptor[];
 }
 
 type Target = { DatabaseName?: string; TableName?: string; Name?: string; TableInput?: Glue.TableInput };
@@ -26,6 +27,15 @@ export class GlueDouble implements JsonService {
 
   partitions(database: string, name: string): Glue.PartitionInput[] {
     return [...(this.databases.get(database)?.get(name)?.partitions.values() ?? [])];
+  }
+
+  addIndex(database: string, name: string, keys: string[]): void {
+    const stored = this.#find({ DatabaseName: database, Name: name });
+    const Keys = keys.map((Name) => ({
+      Name,
+      Type: stored.table.PartitionKeys!.find((key) => key.Name === Name)!.Type,
+    }));
+    (stored.indexes ??= []).push({ IndexName: `by_${keys.join('_')}`, Keys, IndexStatus: 'ACTIVE' });
   }
 
   resources(operation: string, input: Target & Partial<Glue.CreateDatabaseRequest>): string[] {
@@ -53,12 +63,21 @@ export class GlueDouble implements JsonService {
     CreateTable: (input: Glue.CreateTableRequest) => {
       const tables = this.#tables(input);
       if (tables.has(nameOf(input))) throw new ServiceError(400, 'AlreadyExistsException');
+      const names = input.TableInput!.PartitionKeys?.map(({ Name }) => Name) ?? [];
+      for (const key of input.PartitionIndexes?.flatMap(({ Keys }) => Keys!) ?? [])
+        demand(names.includes(key), 'An index has only partition keys');
       tables.set(nameOf(input), { table: toTable(input, 0), partitions: new Map(), archivedVersions: 0 });
     },
     UpdateTable: (input: Glue.UpdateTableRequest) => {
       const stored = this.#find(input);
       if (input.VersionId !== undefined && input.VersionId !== stored.table.VersionId) {
         throw new ServiceError(400, 'ConcurrentModificationException');
+      }
+      const indexed = indexedKeys(stored);
+      for (const [level, { Name, Type }] of indexed.length > 0 ? stored.table.PartitionKeys!.entries() : []) {
+        const now = input.TableInput!.PartitionKeys?.[level];
+        const keepsType = now?.Type === Type || !indexed.includes(Name);
+        demand(now?.Name === Name && keepsType, 'The partition keys of a table with an index cannot change');
       }
       stored.table = toTable(input, Number(stored.table.VersionId) + 1);
       if (!input.SkipArchive) stored.archivedVersions++;
@@ -67,6 +86,9 @@ export class GlueDouble implements JsonService {
       this.#find(input);
       this.#tables(input).delete(nameOf(input));
     },
+    GetPartitionIndexes: (input: Glue.GetPartitionIndexesRequest) => ({
+      PartitionIndexDescriptorList: this.#find(input).indexes ?? [],
+    }),
     /** An `Expression` is not applied. Engines filter the answer again. */
     GetPartitions: (input: Glue.GetPartitionsRequest) => {
       const { MaxResults = 1000, NextToken = '', ExcludeColumnSchema, Segment } = input;
@@ -108,7 +130,15 @@ export class GlueDouble implements JsonService {
 
   #batch(target: Target, items: Glue.PartitionInput[], limit: number, verb: 'create' | 'update' | 'delete') {
     demand(items.length <= limit, `A batch holds at most ${limit} partitions`);
-    const { table, partitions } = this.#find(target);
+    demand(items.length > 0 || verb !== 'update', 'A batch of updates is not empty');
+    const stored = this.#find(target);
+    const { table, partitions } = stored;
+    const breaksIndex = (values: string[]) =>
+      table.PartitionKeys!.some(({ Name, Type = '' }, level) => {
+        const form =
+          Type === 'date' ? /^\d{4}-\d\d-\d\d$/ : Type.endsWith('int') ? /^-?\d+$/ : /^[^\0-\x02]*$/;
+        return indexedKeys(stored).includes(Name) && !form.test(values[level]);
+      });
     for (const { Values = [] } of items) {
       demand(
         Values.length === table.PartitionKeys?.length,
@@ -123,7 +153,9 @@ export class GlueDouble implements JsonService {
       const id = JSON.stringify(item.Values);
       const wrongState = verb === 'create' ? 'AlreadyExistsException' : 'EntityNotFoundException';
       const ErrorCode =
-        this.failPartition?.(item.Values!) ?? (partitions.has(id) === (verb === 'create') && wrongState);
+        this.failPartition?.(item.Values!) ??
+        (verb === 'create' && breaksIndex(item.Values!) ? 'InvalidInputException' : undefined) ??
+        (partitions.has(id) === (verb === 'create') && wrongState);
       const which = verb === 'update' ? 'PartitionValueList' : 'PartitionValues';
       if (ErrorCode)
         return { [which]: item.Values, ErrorDetail: { ErrorCode, ErrorMessage: `Partition ${id} failed` } };
@@ -141,6 +173,10 @@ export class GlueDouble implements JsonService {
   #find(target: Target): StoredTable {
     return this.#tables(target).get(nameOf(target)) ?? notFound(`Table ${nameOf(target)}`);
   }
+}
+
+function indexedKeys({ indexes = [] }: StoredTable) {
+  return indexes.flatMap(({ Keys }) => Keys!.map(({ Name }) => Name));
 }
 
 function nameOf({ TableName, Name, TableInput }: Target): string {

@@ -55,6 +55,20 @@ describe.each(STORES)('the catalog of the %s store', (kind) => {
     expect(await values()).toEqual(['0']);
   });
 
+  test('checks a change without making it', async () => {
+    const { catalog, table, apply, values } = await setUp(kind);
+    const change = {
+      table: { ...table, columns: [column('new')] },
+      addPartitions: ['p=2'],
+      dropPartitions: ['p=1'],
+    };
+    await catalog.check(change);
+    expect(await catalog.getTable(table)).toBeUndefined();
+    await apply(1, { add: ['p=1'] });
+    await catalog.check(change);
+    expect([(await catalog.getTable(table)).columns, await values()]).toEqual([table.columns, ['1']]);
+  });
+
   test('ignores an earlier commit, unless the dataset is a new one', async () => {
     const { catalog, table, apply, values } = await setUp(kind);
     await apply(10, { add: ['p=1'] });
@@ -180,6 +194,16 @@ describe('Glue', () => {
     await apply(1);
     Object.assign(stored(table), fields);
     await expect(catalog.getTable(table)).rejects.toThrow(message);
+  });
+
+  test.each([
+    [{ columns: [column('é'.repeat(128))] }, [], /over 255 bytes/],
+    [{}, ['p=\uffff'], /U\+FFFF/],
+    [{ storage: { tableParameters: { 'avro.schema.literal': 'x'.repeat(512_001) } } }, [], /too large/],
+  ])('foresees a limit (%#)', async (changed, addPartitions, message) => {
+    const { catalog, table } = await setUp('s3');
+    const change = { table: { ...table, ...changed }, addPartitions, dropPartitions: [] };
+    await expect(catalog.check(change)).rejects.toThrow(message);
   });
 
   test('a denial shows at the first read', async () => {

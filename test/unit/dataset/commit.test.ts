@@ -165,7 +165,8 @@ test('opening a dataset takes the same few calls however long its log is', async
   for (let number = 0; number < 8000; number++) objects.set(`lake/data/a/_sluice/log/old-${number}`, record);
   const before = aws.calls.length;
   expect((await lake.settle()).files).toHaveLength(1);
-  expect(aws.calls.length - before).toBeLessThanOrEqual(5);
+  // One for each of the three directories above it.
+  expect(aws.calls.length - before).toBeLessThanOrEqual(5 + 3);
 });
 
 test('a commit with no rival makes few calls on its dataset', async () => {
@@ -207,4 +208,21 @@ test('a dataset of format version 1 opens', async () => {
     files: [{ key: 'p=two/part-two', size: 3 }],
     exists: true,
   });
+});
+
+test('the next run restores a partition that a late publisher dropped before it died', async () => {
+  const lake = newLake('s3');
+  await lake.write('old', { partitions: [1] });
+  const proposal = await lake.propose('new', { partitions: [2], overwrite: true });
+  const overtake = async () => {
+    await lake.write('later', { partitions: [1] });
+    const first = aws.calls.length;
+    aws.intercept((call) => (aws.calls.indexOf(call) >= first ? 403 : undefined));
+  };
+  aws.atCall(1, overtake, ({ input }) => input?.PartitionsToDelete?.length > 0);
+  await expect(lake.commit([proposal])).rejects.toMatchObject({ code: 'DENIED' });
+  aws.clearFaults();
+  expect((await lake.seen()).partitions).toEqual(['2']);
+  await lake.settle();
+  expect((await lake.seen()).partitions).toEqual(['1', '2']);
 });

@@ -200,7 +200,8 @@ async function expectSerial(lake, dataset, committed, crashed) {
   expect(state.notes).toEqual({ last, watermark });
   expect(state.files.every(({ recorded }) => recorded)).toBe(true);
   const seen = await lake.seen(dataset);
-  // A late finisher that dies before it has repaired the marker or a partition is a documented limit.
-  const excused = crashed && { marked: seen.marked, partitions: seen.partitions };
+  // A late finisher that dies may leave the marker off, or an empty partition, until the next commit.
+  const partitions = [...new Set([...seen.partitions, ...finished(files).partitions])].sort();
+  const excused = crashed && { marked: seen.marked, partitions };
   expect(seen).toEqual({ ...finished(files, last), ...excused });
 }

@@ -1,0 +1,91 @@
+// What Glue's API model and its guide to partition indexes say that it refuses.
+import { gzipSync } from 'node:zlib';
+import {
+  GetPartitionIndexesCommand,
+  type GlueClient,
+  type KeySchemaElement,
+  type Table as GlueTable,
+  type TableInput,
+} from '@aws-sdk/client-glue';
+import { shown, SluiceError } from '../errors.ts';
+import type { TableChange } from './catalog.ts';
+import { parsePartitionDirectory } from './partition-path.ts';
+
+const MAX_NAME_BYTES = 255;
+const MAX_PARAMETER_BYTES = 512_000;
+const MAX_ZIPPED_TABLE_BYTES = 1 << 20;
+const NO_CHARACTER = /[\ufffe\uffff]/;
+const INTEGER_BITS: Record<string, number> = { tinyint: 8, smallint: 16, int: 32, bigint: 64, long: 64 };
+
+export function requireWithinLimits(change: TableChange, input: TableInput): void {
+  const { database, name, location, columns, partitionColumns } = change.table;
+  const names = [...columns, ...partitionColumns].map((column) => column.name);
+  const long = names.find((each) => Buffer.byteLength(each) > MAX_NAME_BYTES);
+  if (long !== undefined)
+    throw refused(
+      change,
+      `the name ${shown(long)} is over ${MAX_NAME_BYTES} bytes. Rename it with AS in --query`,
+    );
+  const odd = [database, name, location, ...names, ...change.addPartitions].find((each) =>
+    NO_CHARACTER.test(each),
+  );
+  if (odd !== undefined)
+    throw refused(change, `${shown(odd)} holds U+FFFE or U+FFFF. Change that name, or that value in --query`);
+  const parameters = Object.values({
+    ...input.Parameters,
+    ...input.StorageDescriptor?.SerdeInfo?.Parameters,
+  });
+  const definition = JSON.stringify(input);
+  if (
+    parameters.some((value) => Buffer.byteLength(value) > MAX_PARAMETER_BYTES) ||
+    (definition.length > MAX_ZIPPED_TABLE_BYTES && gzipSync(definition).length > MAX_ZIPPED_TABLE_BYTES)
+  )
+    throw refused(change, 'its definition would be too large. Choose fewer columns with --columns');
+}
+
+export async function requireFitForIndexes(
+  glue: GlueClient,
+  change: TableChange,
+  old: GlueTable,
+): Promise<void> {
+  const { database, name, partitionColumns } = change.table;
+  // An account that may not see the indexes may still load the table. Three can be in force, so one page has them.
+  const { PartitionIndexDescriptorList: indexes = [] } = await glue
+    .send(new GetPartitionIndexesCommand({ DatabaseName: database, TableName: name }))
+    .catch(() => ({ PartitionIndexDescriptorList: [] }));
+  const oldNames = old.PartitionKeys!.map(({ Name }) => Name!.toLowerCase());
+  for (const { IndexName, IndexStatus, Keys = [] } of indexes) {
+    if (IndexStatus !== 'ACTIVE' && IndexStatus !== 'CREATING') continue;
+    const refuse = (problem: string, wayOut: string): SluiceError =>
+      refused(change, `its partition index ${shown(IndexName!)} ${problem}. ${wayOut}, or delete the index`);
+    if (oldNames.some((each, level) => partitionColumns[level]?.name !== each))
+      throw refuse(`ties it to the partition keys ${shown(oldNames.join(', '))}`, 'Keep to those');
+    for (const key of Keys) {
+      const [level, type] = [oldNames.indexOf(key.Name!.toLowerCase()), key.Type!.toLowerCase()];
+      if (partitionColumns[level].type !== type) {
+        const problem = `ties ${shown(key.Name!)} to the type ${type}, and the import has ${partitionColumns[level].type}`;
+        throw refuse(problem, 'Convert the column with --map-column-hive');
+      }
+      const values = change.addPartitions.map((each) => parsePartitionDirectory(each)[level].value);
+      const misfit = values.find((value) => !isIndexable(key, value));
+      if (misfit === undefined) continue;
+      const problem = `cannot hold ${misfit === null ? 'NULL' : shown(misfit)} in the ${type} key ${shown(key.Name!)}`;
+      throw refuse(problem, 'Change the value in --query, leave its rows out with --where');
+    }
+  }
+}
+
+/** The catalog's name for NULL is text like any other. */
+function isIndexable({ Type = '' }: KeySchemaElement, value: string | null): boolean {
+  const type = Type.toLowerCase();
+  if (type === 'date') return /^\d{4}-\d\d-\d\d$/.test(value ?? '');
+  if (!Object.hasOwn(INTEGER_BITS, type)) return !/[\0-\x02]/.test(value ?? '');
+  return (
+    /^[+-]?\d+$/.test(value ?? '') && BigInt.asIntN(INTEGER_BITS[type], BigInt(value!)) === BigInt(value!)
+  );
+}
+
+function refused({ table }: TableChange, reason: string): SluiceError {
+  const label = shown(`${table.database}.${table.name}`);
+  return new SluiceError('CATALOG', `Glue would refuse the change to table ${label}: ${reason}.`);
+}
