@@ -94,7 +94,7 @@ export function catalogDatabasesOf(job: Job): string[] {
   const tables = lakesOf(job).flatMap(({ table }) => table ?? []);
   // A fork's table is in the job's own database, unless it names another.
   const inherited = job.tool === 'import' ? job.to?.table?.database : undefined;
-  return tables.map(({ database = inherited }) => tableName({ name: 'any', database }).database);
+  return tables.map(({ database = inherited, name = 'any' }) => tableName({ name, database }).database);
 }
 
 function linkNamed<L extends Link>(kind: string, links: L[], name: string): L {
