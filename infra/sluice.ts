@@ -189,7 +189,7 @@ export class Sluice extends Construct implements IConnectable {
     allow(grantee, 'states', ['DescribeExecution'], executionsOf(all));
     allow(grantee, 'states', ['StartExecution'], arnsOf(startable));
     allow(grantee, 'states', ['StopExecution'], executionsOf(startable));
-    allowArea(grantee, this.#home.under('runs'), 'read');
+    for (const part of ['runs', 'checkpoints']) allowArea(grantee, this.#home.under(part), 'read');
   }
 
   #grantWriting(area: Area): void {
