@@ -73,6 +73,7 @@ export const FLAG_GROUPS = [
     append: works('', 'Add files to an existing directory.'),
     'delete-target-dir': works('', "Replace the directory's files once the new ones are complete."),
     'partition-by': works('COLUMN|NAME=UNIT(COLUMN)', 'Partition by a column, or by its hour, day, month or year. Takes a list.', { repeats: true, ...only(...IMPORTS, 'create-hive-table') }),
+    'empty-partition': works('error|null', 'What becomes of a partition value that is the empty string. Default: error.'),
     'overwrite-partitions': works('', 'Replace only the partitions that the run writes.'),
   } },
   { title: 'File format', tools: [...IMPORTS, ...DESCRIBERS], flags: {

@@ -45,6 +45,7 @@ export function targetOf(options: Options, saved: Target | undefined): Patch {
     recordName: recordNameOf(options, format),
     mode: modeOf(options, inCatalog, saved),
     partitions,
+    emptyPartition: options.choice('empty-partition'),
     mergeKey: mergeKeyOf(options, inCatalog),
   };
 }
@@ -161,10 +162,14 @@ export function staticPartitions(
   if (hcatalog) options.warnUnused(`beside --${keyFlag}`, 'hive-partition-key');
   if (!options.has(keyFlag, valueFlag)) return undefined;
   const keys = options.list(keyFlag) ?? savedKeys;
-  const values = hcatalog ? options.list(valueFlag) : options.values.get(valueFlag);
+  // An import's plan decides on an empty value, by --empty-partition.
+  const given = options.values.get(valueFlag);
+  const items = hcatalog ? given?.flatMap((text) => text.split(',').map((item) => item.trim())) : given;
+  const hasEmpty = options.tool !== 'export' && items?.length === keys.length && items.includes('');
+  const values = hcatalog && !hasEmpty ? options.list(valueFlag) : items;
   // No rows are written, so the column is all that matters.
   if (!values && options.tool === 'create-hive-table') return keys.map((name) => ({ name, value: name }));
-  options.filled(valueFlag);
+  if (!hasEmpty) options.filled(valueFlag);
   if (values?.length !== keys.length) {
     throw usageError(
       `--${keyFlag} and --${valueFlag} go together, with one value for each key. To partition by a column's values, use --partition-by.`,

@@ -1,4 +1,5 @@
 import type { HiveStorage } from '../batch/hive-storage.ts';
+import type { PathTemplate } from './path-template.ts';
 
 export interface TableName {
   database: string;
@@ -18,6 +19,8 @@ export interface Table extends TableName {
   columns: TableColumn[];
   partitionColumns: TableColumn[];
   storage: HiveStorage;
+  /** In a change, where the partition directories are not Hive's. */
+  template?: PathTemplate;
   /** In a change, an empty one removes the catalog's, and an absent one leaves it. */
   comment?: string;
   /** Its owner has declared that a hash of some columns decides each row's file. */

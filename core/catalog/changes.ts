@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { HiveStorage } from '../batch/hive-storage.ts';
 import type { Commit, Table } from './catalog.ts';
-import { parsePartitionDirectory } from './partition-path.ts';
+import { catalogValues, parsePartitionDirectory } from './partition-path.ts';
+import { matchTemplate } from './path-template.ts';
 
 /** These say how the files' bytes are read, so one left over from earlier files would misread the new ones. */
 const READING_PARAMETER =
@@ -44,8 +45,14 @@ export function without(parameters: Record<string, string> = {}, names: RegExp):
 
 /** Whether a directory's levels are the table's partition columns. */
 export function fitsTable(directory: string, table: Table): boolean {
+  if (table.template) return matchTemplate(table.template, `${directory}/`)?.directory === directory;
   return isDeepStrictEqual(
     parsePartitionDirectory(directory).map(({ name }) => name.toLowerCase()),
     table.partitionColumns.map(({ name }) => name.toLowerCase()),
   );
+}
+
+/** The catalog's values for a directory that fits the table. */
+export function valuesIn(directory: string, { template }: Table): string[] {
+  return template ? matchTemplate(template, `${directory}/`)!.values : catalogValues(directory);
 }

@@ -17,7 +17,6 @@ import { joinLocation } from '../store/location.ts';
 import type { TableName } from './catalog.ts';
 import { STATISTIC, without } from './changes.ts';
 import { encodingOf, readsAlike } from './glue-table.ts';
-import { catalogValues } from './partition-path.ts';
 
 const PER_WRITE = 100;
 const PER_DELETE = 25;
@@ -31,6 +30,7 @@ const PASSING = [
   'ConcurrentModificationException',
 ];
 
+type NewPartition = { directory: string; values: string[] };
 type ItemError = { ErrorDetail?: ErrorDetail; PartitionValues?: string[] };
 type Reply = { Errors?: ItemError[] };
 
@@ -62,12 +62,12 @@ export class GluePartitions {
   }
 
   /** A partition that exists stays as it is, but for its statistics. */
-  async add(directories: string[], table: StorageDescriptor): Promise<void> {
-    const toInput = (directory: string): PartitionInput => ({
-      Values: catalogValues(directory),
+  async add(partitions: NewPartition[], table: StorageDescriptor): Promise<void> {
+    const toInput = ({ directory, values }: NewPartition): PartitionInput => ({
+      Values: values,
       StorageDescriptor: { ...table, Location: joinLocation(table.Location!, directory) },
     });
-    const existing = await inBatches(directories, PER_WRITE, 'AlreadyExistsException', (batch) =>
+    const existing = await inBatches(partitions, PER_WRITE, 'AlreadyExistsException', (batch) =>
       this.#glue.send(
         new BatchCreatePartitionCommand({ ...this.#table, PartitionInputList: batch.map(toInput) }),
       ),

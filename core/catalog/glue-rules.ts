@@ -9,7 +9,8 @@ import {
 } from '@aws-sdk/client-glue';
 import { shown, SluiceError } from '../errors.ts';
 import type { TableChange } from './catalog.ts';
-import { parsePartitionDirectory } from './partition-path.ts';
+import { valuesIn } from './changes.ts';
+import { parseCatalogValue } from './partition-path.ts';
 
 const MAX_NAME_BYTES = 255;
 const MAX_PARAMETER_BYTES = 512_000;
@@ -66,7 +67,10 @@ export async function requireFitForIndexes(
         const problem = `ties ${shown(key.Name!)} to the type ${type}, and the import has ${partitionColumns[level].type}`;
         throw refuse(problem, 'Convert the column with --map-column-hive');
       }
-      const values = change.addPartitions.map((each) => parsePartitionDirectory(each)[level].value);
+      const values = change.addPartitions
+        .map((each) => valuesIn(each, change.table)[level])
+        .filter(Boolean)
+        .map(parseCatalogValue);
       const misfit = values.find((value) => !isIndexable(key, value));
       if (misfit === undefined) continue;
       const problem = `cannot hold ${misfit === null ? 'NULL' : shown(misfit)} in the ${type} key ${shown(key.Name!)}`;

@@ -12,7 +12,7 @@ import pRetry from 'p-retry';
 import { explainAwsError, isAwsError, sharedClient, unlessAws } from '../aws.ts';
 import { regionOf } from '../store/s3/bucket.ts';
 import type { Catalog, Commit, Table, TableChange, TableName } from './catalog.ts';
-import { fitsTable, isSuperseded } from './changes.ts';
+import { fitsTable, isSuperseded, valuesIn } from './changes.ts';
 import { GluePartitions } from './glue-partitions.ts';
 import { probePermissions } from './glue-permissions.ts';
 import { requireFitForIndexes, requireWithinLimits } from './glue-rules.ts';
@@ -24,7 +24,6 @@ import {
   toTableInput,
   typesOf,
 } from './glue-table.ts';
-import { catalogValues } from './partition-path.ts';
 
 const MISSING = ['EntityNotFoundException'];
 /** Someone else changed the table between our read and our write. */
@@ -104,7 +103,7 @@ async function applyOnce(glue: GlueClient, change: TableChange, commit: Commit):
         const stale = (await partitions.all()).filter(
           (each) =>
             !partitioned ||
-            !fitsTable(each.StorageDescriptor?.Location?.slice(table.location.length) ?? '', table),
+            !fitsTable(each.StorageDescriptor?.Location?.slice(table.location.length + 1) ?? '', table),
         );
         await partitions.drop(stale.map(({ Values }) => Values!));
       } else if (partitioned) {
@@ -120,9 +119,13 @@ async function applyOnce(glue: GlueClient, change: TableChange, commit: Commit):
       };
       await glue.send(new UpdateTableCommand(request));
     }
-    const fitting = (directories: string[]): string[] =>
-      directories.filter((each) => partitioned && fitsTable(each, table));
-    await partitions.drop(fitting(change.dropPartitions).map(catalogValues));
+    const fitting = (directories: string[]) =>
+      directories
+        .filter((directory) => partitioned && fitsTable(directory, table))
+        .map((directory) => ({ directory, values: valuesIn(directory, table) }))
+        // Glue has no empty value. Only older datasets have such a directory, whose files a merge may write anew.
+        .filter(({ values }) => !values.includes(''));
+    await partitions.drop(fitting(change.dropPartitions).map(({ values }) => values));
     await partitions.add(fitting(change.addPartitions), input.StorageDescriptor!);
   } finally {
     // Partitions have no versions. If a later commit overtook this one, they must end up with its columns.

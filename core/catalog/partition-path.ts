@@ -7,7 +7,7 @@ const ESCAPED_BY_HIVE = /[\x00-\x1f\x7f"#%'*/:=?\\{[\]^]/g;
 /** The text that spells Hive's name for NULL, and each further escaping of it. */
 const LIKE_NULL_PARTITION = /^(_|%(25)*5F)_HIVE_DEFAULT_PARTITION__$/;
 
-/** Such as `day=2024-03-09/shop=a%2Fb`. Unlike Hive, it gives NULL, the empty string and every other text a directory each. */
+/** Such as `day=2024-03-09/shop=a%2Fb`. Unlike Hive, it never gives two values one directory. */
 export function partitionDirectory(names: readonly string[], values: readonly (string | null)[]): string {
   return names.map((name, level) => `${escapeName(name)}=${escapeValue(values[level])}`).join('/');
 }

@@ -1,5 +1,6 @@
 import type { Field } from '../batch/types.ts';
 import type { TableChange } from '../catalog/catalog.ts';
+import type { PathTemplate } from '../catalog/path-template.ts';
 import type { FileFormat } from '../formats/format.ts';
 import type { Entry, Staged } from '../store/store.ts';
 
@@ -16,6 +17,8 @@ export interface Layout {
   fields: Field[];
   /** The columns in the directory names. */
   partitions: (PartitionKey & { field: Field })[];
+  /** Where a table's partition projection asks for other directories than Hive's. */
+  template?: PathTemplate;
 }
 
 /** The least and greatest key in a file, in the form that merges compare. */

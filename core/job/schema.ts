@@ -98,6 +98,10 @@ const target = z.strictObject({
     .optional()
     .describe('Default: `append` for a catalog table or an incremental append, otherwise `create`.'),
   partitions: z.array(partition).optional(),
+  emptyPartition: z
+    .enum(['error', 'null'])
+    .optional()
+    .describe('What becomes of a partition value that is the empty string. Default: `error`.'),
   mergeKey: names.optional(),
 });
 

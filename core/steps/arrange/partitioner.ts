@@ -4,10 +4,10 @@ import { setSafeInteger } from '../../batch/parse-number.ts';
 import { valueText } from '../../batch/render.ts';
 import { type Field, indexOfField } from '../../batch/types.ts';
 import { getValue } from '../../batch/values.ts';
-import { partitionDirectory } from '../../catalog/partition-path.ts';
 import type { PartitionKey } from '../../dataset/record.ts';
 import { SluiceError } from '../../errors.ts';
 import { hashKeys, KeyTable } from './key-table.ts';
+import { placeOf } from './placement.ts';
 import type { Arrangement } from './state.ts';
 
 export const MAX_PARTITIONS = 20_000;
@@ -34,11 +34,13 @@ function dynamicPartitions({ layout, fixed }: Arrangement): PartitionKey[] {
   return layout.partitions.filter(({ name }) => !Object.hasOwn(fixed, name));
 }
 
-function directoryOf({ layout, fixed }: Arrangement, dynamic: readonly (string | null)[]): string {
-  const names = layout.partitions.map(({ name }) => name);
+function directoryOf(arrangement: Arrangement, dynamic: readonly (string | null)[]): string {
+  const { layout, fixed } = arrangement;
   let next = 0;
-  const values = names.map((name) => (Object.hasOwn(fixed, name) ? fixed[name] : dynamic[next++]));
-  return names.length === 0 ? '' : `${partitionDirectory(names, values)}/`;
+  const values = layout.partitions.map(({ name }) =>
+    Object.hasOwn(fixed, name) ? fixed[name] : dynamic[next++],
+  );
+  return placeOf(arrangement, values);
 }
 
 /** Numbers the partitions that rows fall into. Text is made once for each distinct value, and not for each row. */

@@ -1,12 +1,16 @@
 import { posix } from 'node:path';
+import { unescape } from 'node:querystring';
 import pMap from 'p-map';
 import { type Field, indexOfField } from '../../batch/types.ts';
 import type { Table } from '../../catalog/catalog.ts';
 import { tableName, warehouseOf } from '../../catalog/names.ts';
-import { parseCatalogValue, parsePartitionDirectory } from '../../catalog/partition-path.ts';
+import { parseCatalogValue } from '../../catalog/partition-path.ts';
+import { matchTemplate } from '../../catalog/path-template.ts';
+import { isProjected, type Projection, projectionOf } from '../../catalog/projection.ts';
 import { openCatalog } from '../../catalog/registry.ts';
 import { readFinishedDataset, writtenLayout } from '../../dataset/index.ts';
 import { LOG_DIRECTORY } from '../../dataset/log.ts';
+import { type PartitionValue, partitionValuesOf } from '../../dataset/partitions.ts';
 import type { DataFile, Layout } from '../../dataset/record.ts';
 import { refuseTablesAbove } from '../../dataset/table-formats.ts';
 import { shown, SluiceError, unlessDenied } from '../../errors.ts';
@@ -21,8 +25,6 @@ import { CALLS_AT_ONCE } from '../../store/keys.ts';
 import { resolveLocation, resolveWarehouse, splitLocation } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
 import type { ExportRun } from './state.ts';
-
-type PartitionValue = { name: string; value: string | null };
 
 interface ListedFile {
   location: string;
@@ -139,7 +141,7 @@ async function findRoot(run: ExportRun, location: string): Promise<string | unde
 async function listRecorded(root: string, location: string): Promise<DirectoryFile[] | undefined> {
   const prefix = `${location}/`.slice(root.length).replace(/^\//, '');
   const { files, layout } = await readFinishedDataset(root, (key) => key.startsWith(prefix));
-  if (!/^([^/]*=[^/]*\/)*$/.test(prefix)) return undefined;
+  if (!layout?.template && !/^([^/]*=[^/]*\/)*$/.test(prefix)) return undefined;
   return files
     .filter(({ key }) => key.startsWith(prefix))
     .map((file) => toListed(root, layout, file, prefix));
@@ -153,7 +155,7 @@ function toListed(
 ): DirectoryFile {
   const key = file.key.slice(prefix.length);
   const datasetLayout = file.recorded?.layout ?? layout;
-  const partition = parsePartitionDirectory(posix.dirname(datasetLayout ? file.key : key));
+  const partition = partitionValuesOf(datasetLayout ? file : { key }, datasetLayout);
   return { location, file, key, partition, datasetLayout };
 }
 
@@ -175,6 +177,8 @@ async function listTable(
     return (await listDirectory(run, location)) ?? [];
   };
   const location = resolveLocation(table.location);
+  const projection = projectionOf(table);
+  if (projection) return { location, files: await listProjected(run, table, projection), table };
   const own = await list(location);
   if (table.partitionColumns.length === 0) return { location, files: own, table };
   // A commit shows its files before the catalog has their partitions, so recorded files need no entry there.
@@ -196,6 +200,32 @@ async function listTable(
     for (const file of found) files.push({ ...file, partition });
   }
   return { location, files, table };
+}
+
+/** The files that Athena reads. */
+async function listProjected(
+  run: ExportRun,
+  { partitionColumns }: Table,
+  { root, template, domains, isDefault }: Projection,
+): Promise<ListedFile[]> {
+  const partitionOf = (key: string): PartitionValue[] | undefined => {
+    const match = matchTemplate(
+      template,
+      isDefault ? key.replace(/%(?!2F)[\dA-F]{2}/g, (escape) => unescape(escape)) : key,
+    );
+    if (!match?.texts.every((text, level) => isProjected(domains[level], text, run.startedMs)))
+      return undefined;
+    return partitionColumns.map(({ name }, level) => ({
+      name,
+      value: parseCatalogValue(match.values[level]),
+    }));
+  };
+  run.context.checkLocation(root, 'read');
+  const files = (await listDirectory(run, root, (key) => partitionOf(key) !== undefined)) ?? [];
+  return files.flatMap((file) => {
+    const partition = partitionOf(file.key);
+    return partition ? { ...file, partition } : [];
+  });
 }
 
 async function inspect(run: ExportRun, listed: ListedFile, table: Table | undefined): Promise<InputFile> {

@@ -16,6 +16,7 @@ export interface ExistingLayout {
   /** Unknown for text that no record or table describes. */
   fields?: Field[];
   partitions: (PartitionKey & { field?: Field })[];
+  template?: Layout['template'];
 }
 
 /** What a target holds already: by its commit record, else by the catalog, else by a look at its files. */
@@ -46,7 +47,7 @@ export async function existingLayout({ dataset, catalog }: FoundTarget): Promise
       const [field, index] = [fieldOf(table, column), indexOfField(stored, column.name)];
       return index >= 0 && hiveType(stored[index].type) === hiveType(field.type) ? recorded[index] : field;
     };
-    return { format, fields: table.columns.map(known), partitions };
+    return { format, fields: table.columns.map(known), partitions, template: layout?.template };
   }
   const newest = newestOf(files);
   if (!newest) return undefined;

@@ -18,6 +18,7 @@ import { RELOAD } from '../reload-advice.ts';
 import { withAvroTimestamps } from './avro-timestamps.ts';
 import { type ExistingLayout, existingLayout, requireSameSeparator } from './existing-layout.ts';
 import { choosePartitions } from './partitions.ts';
+import { projectedPartitions } from './projected.ts';
 import type { FoundTarget, TargetPlan } from './target.ts';
 
 const OVERWRITE =
@@ -60,7 +61,10 @@ export async function chooseLayout(
       : await existingLayout(found);
   const binding = old !== undefined && (declared || (!replacesAll && dataset.files.length > 0));
   const typed = withColumnTypes(incoming, to.table?.columnTypes ?? {});
-  const { partitions, fixed } = choosePartitions(to, typed, old, binding, dataset.location);
+  const { fixed, ...chosen } = choosePartitions(to, typed, old, binding, dataset.location);
+  const { partitions, template } = catalog?.projection
+    ? projectedPartitions(found, catalog.projection, chosen.partitions)
+    : { ...chosen, template: binding ? old.template : undefined };
   const inDirectories = partitions
     .filter(({ column, unit }) => column !== undefined && !unit)
     .map(({ field }) => field);
@@ -106,7 +110,7 @@ export async function chooseLayout(
     );
   });
   return {
-    layout: { format, fields, partitions },
+    layout: { format, fields, partitions, template },
     fields: all,
     incoming: incoming.map(rename),
     fixed,

@@ -44,7 +44,7 @@ export function choosePartitions(
       if (own?.value !== undefined) {
         if (indexOfField(fields, name) >= 0) throw nameTaken(name);
         const type = kept.field?.type ?? STRING;
-        const reason = columnOfText(type, own.value);
+        const reason = columnOfText(type, own.value || null);
         if (typeof reason === 'string') {
           const problem = `Partition ${shown(name)} of ${location} is ${typeName(type)}, and the value ${shown(own.value)} ${reason}.`;
           throw new SluiceError(

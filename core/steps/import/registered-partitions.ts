@@ -1,7 +1,7 @@
 // The partitions that the catalog has before a run, held against the dataset's directories.
-import { parseCatalogValue, partitionDirectory } from '../../catalog/partition-path.ts';
+import { parseCatalogValue } from '../../catalog/partition-path.ts';
 import { openCatalog } from '../../catalog/registry.ts';
-import { partitionsOf } from '../../dataset/partitions.ts';
+import { directoryFor, partitionsOf } from '../../dataset/partitions.ts';
 import type { Layout } from '../../dataset/record.ts';
 import { SluiceError } from '../../errors.ts';
 import { resolveLocation } from '../../store/location.ts';
@@ -29,17 +29,17 @@ export function requireOwnPartitions(
   fixed: Record<string, string>,
   replacesOurOwn: boolean,
 ): void {
-  const names = ((replacesOurOwn && catalog?.existing?.partitionColumns) || layout.partitions).map(
-    ({ name }) => name,
-  );
+  const partitions = (replacesOurOwn && catalog?.existing?.partitionColumns) || layout.partitions;
   const fold = (path: string): string => (replacesOurOwn ? path.toLowerCase() : path);
   for (const { values, location } of registered) {
     if (
       !replacesOurOwn &&
-      names.some((name, index) => Object.hasOwn(fixed, name) && fixed[name] !== values[index])
+      partitions.some(
+        ({ name }, index) => Object.hasOwn(fixed, name) && (fixed[name] || null) !== values[index],
+      )
     )
       continue;
-    const usual = `${dataset.location}/${partitionDirectory(names, values)}`;
+    const usual = `${dataset.location}/${directoryFor({ partitions, template: layout.template }, values)}`;
     if (fold(resolveLocation(location)) === fold(usual)) continue;
     const problem = `The catalog has a partition at ${location}, but its rows would be written to ${usual}.`;
     throw new SluiceError(

@@ -13,15 +13,6 @@ export function importReport(state: ImportState): ToolReport {
   const notices = noticesOf(plan);
   if (plan.resumed)
     notices.push('This run fetched only the ranges that an earlier, partial run had left out.');
-  if (
-    plan.branches.some((_, index) =>
-      changesOf(state, index).add.some(({ key }) => /(^|\/)[^/=]+=\//.test(key)),
-    )
-  ) {
-    notices.push(
-      "A partition value is the empty string, which Spark and Hive cannot read from a directory name. For them, partition by NULLIF(column, '') in --query.",
-    );
-  }
   return {
     status: failed.length > 0 ? 'partial' : 'succeeded',
     ...own,

@@ -9,7 +9,7 @@ import type { FoundTarget } from './target.ts';
 /** The catalog's entry for a layout. */
 export async function tableFor(
   { catalog: { name, existing }, dataset, to }: FoundTarget & Required<Pick<FoundTarget, 'catalog'>>,
-  { format, fields, partitions }: Layout,
+  { format, fields, partitions, template }: Layout,
   comments: Comments,
   declared: boolean,
 ): Promise<Table> {
@@ -33,6 +33,7 @@ export async function tableFor(
     columns: columns.slice(0, fields.length),
     partitionColumns: columns.slice(fields.length),
     storage: hiveStorage(format, fields),
+    template,
     inferred: !declared,
   };
   return withComments(table, comments, existing, dataset.table?.table);

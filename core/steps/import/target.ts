@@ -1,9 +1,10 @@
 import type { Field } from '../../batch/types.ts';
 import type { Table, TableChange, TableName } from '../../catalog/catalog.ts';
 import { tableLocation, tableName, warehouseOf } from '../../catalog/names.ts';
-import { parsePartitionDirectory, partitionDirectory } from '../../catalog/partition-path.ts';
-import { openCatalog } from '../../catalog/registry.ts';
-import type { DataFile, DatasetState } from '../../dataset/record.ts';
+import { type Projection, projectionOf } from '../../catalog/projection.ts';
+import { isQueried, openCatalog } from '../../catalog/registry.ts';
+import { partitionValuesOf } from '../../dataset/partitions.ts';
+import type { DataFile, DatasetState, Layout } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { Target } from '../../job/schema.ts';
 import {
@@ -14,9 +15,11 @@ import {
   splitLocation,
 } from '../../store/location.ts';
 import type { Arrangement } from '../arrange/index.ts';
+import { checkedValue, type Placement, placeOf } from '../arrange/placement.ts';
 import type { Context } from '../context.ts';
 import { chooseLayout } from './layout.ts';
 import { overduePartitions, registeredPartitions, requireOwnPartitions } from './registered-partitions.ts';
+import { refuseFilesOutside } from './projected.ts';
 import { tableFor } from './table.ts';
 import type { Reload } from './reload.ts';
 
@@ -29,10 +32,10 @@ export interface FoundTarget {
   /** Whether the place is a bucket, or holds the default warehouse, and so is not one dataset's own. */
   isShared?: boolean;
   reload?: Reload;
-  catalog?: { warehouse: string; name: TableName; existing?: Table };
+  catalog?: { warehouse: string; name: TableName; existing?: Table; projection?: Projection };
 }
 
-export interface TargetPlan extends Arrangement {
+export interface TargetPlan extends Arrangement, Placement {
   mode: NonNullable<Target['mode']> | 'merge';
   /** The last commit that the run has seen. */
   base: number;
@@ -87,7 +90,12 @@ export async function findTarget(
     const name = { database: table.database, name: table.name };
     const existing = await (await openCatalog(warehouse)).getTable(name);
     const stillThere = existing && resolveLocation(existing.location) === location;
-    return { to, sourceName, dataset, catalog: stillThere ? { warehouse, name, existing } : undefined };
+    return {
+      to,
+      sourceName,
+      dataset,
+      catalog: stillThere ? { warehouse, name, existing, projection: projectionOf(existing) } : undefined,
+    };
   }
 
   const name = tableName({ database: to.table.database, name: to.table.name ?? sourceName ?? '' });
@@ -120,7 +128,13 @@ export async function findTarget(
     );
   }
   const isShared = !existing && isSharedPlace(location, filesystem);
-  return { to, sourceName, dataset, isShared, catalog: { warehouse, name, existing } };
+  return {
+    to,
+    sourceName,
+    dataset,
+    isShared,
+    catalog: { warehouse, name, existing, projection: existing && projectionOf(existing) },
+  };
 }
 
 /** Decides what a run does to a target, or refuses. */
@@ -164,6 +178,15 @@ export async function planTarget(
   });
   const { layout } = chosen;
   const keepsFiles = dataset.files.length > 0 && !replacesAll;
+  refuseFilesOutside(dataset, layout, { replacesAll, onlyAdds: mode === 'append' && !reload });
+  const placement = {
+    emptyPartition: emptyPartitionOf(found, mode, keepsFiles),
+    projection: catalog?.projection && { ...catalog.projection, nowMs: Date.now() },
+  };
+  const placed = { ...chosen, ...placement };
+  for (const [level, { name }] of layout.partitions.entries())
+    if (Object.hasOwn(chosen.fixed, name))
+      chosen.fixed[name] = checkedValue(placed, level, chosen.fixed[name]) ?? '';
   const registered = await registeredPartitions(found);
   // A merged row may come from any partition.
   requireOwnPartitions(
@@ -175,20 +198,20 @@ export async function planTarget(
   );
 
   const firstDynamic = layout.partitions.findIndex(({ name }) => !(name in chosen.fixed));
-  const leading = layout.partitions
-    .slice(0, firstDynamic < 0 ? undefined : firstDynamic)
-    .map(({ name }) => name);
-  const scope =
-    leading.length > 0
-      ? `${partitionDirectory(
-          leading,
-          leading.map((name) => chosen.fixed[name]),
-        )}/`
-      : '';
-  const inScope = replacesAll ? dataset.files : dataset.files.filter((file) => hasValues(file, chosen.fixed));
+  const leading = layout.partitions.slice(
+    0,
+    firstDynamic < 0 ? undefined : layout.template ? 0 : firstDynamic,
+  );
+  const scope = placeOf(
+    placed,
+    leading.map(({ name }) => chosen.fixed[name]),
+  );
+  const inScope = replacesAll
+    ? dataset.files
+    : dataset.files.filter((file) => hasValues(file, chosen.fixed, layout));
   if (mode === 'create' && inScope.length > 0) throw taken(joinLocation(dataset.location, scope));
   return {
-    ...chosen,
+    ...placed,
     location: dataset.location,
     run: options.run,
     runInNames: dataset.number > 0 || dataset.files.length > 0 ? options.run : undefined,
@@ -244,15 +267,33 @@ function label({ database, name }: TableName): string {
   return shown(`${database}.${name}`);
 }
 
-export function hasValues({ key }: DataFile, values: Record<string, string>): boolean {
+/** A fixed value that is empty stands for NULL, and for the empty directory of older datasets. */
+export function hasValues(file: DataFile, values: Record<string, string>, layout?: Layout): boolean {
   const wanted = Object.entries(values);
   if (wanted.length === 0) return true;
-  const levels = key
-    .split('/')
-    .slice(0, -1)
-    .filter((level) => level.includes('='));
-  const own = levels.flatMap(parsePartitionDirectory);
-  return wanted.every(([name, value]) => own.some((part) => part.name === name && part.value === value));
+  const own = partitionValuesOf(file, layout);
+  return wanted.every(([name, value]) =>
+    own.some((part) => part.name === name && (part.value ?? '') === value),
+  );
+}
+
+/** A dataset that keeps a directory of the empty string is no worse for more rows there, unless Glue would not show them. */
+function emptyPartitionOf(
+  { to, dataset, catalog }: FoundTarget,
+  mode: TargetPlan['mode'],
+  keepsFiles: boolean,
+): Placement['emptyPartition'] {
+  const old = keepsFiles ? dataset.files.find(({ key }) => /(^|\/)[^/=]+=\//.test(key)) : undefined;
+  if (old && to.emptyPartition === 'null' && mode === 'overwrite-partitions') {
+    const problem = `${dataset.location} has the file ${shown(old.key)}, whose rows would stay beside their new versions in the NULL partition.`;
+    throw new SluiceError(
+      'USAGE',
+      `${problem} Replace all of the rows once, with --delete-target-dir or --hive-overwrite.`,
+    );
+  }
+  const mayKeep =
+    old && !(catalog && isQueried(catalog.warehouse)) && !to.partitions?.some(({ value }) => value === '');
+  return to.emptyPartition ?? (mayKeep ? 'keep' : 'error');
 }
 
 function withoutRecord({ recorded: _recorded, ifCopy: _ifCopy, ...entry }: DataFile): DataFile {

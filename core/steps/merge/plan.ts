@@ -173,5 +173,5 @@ function describeNewData(
     const field: Field = { name, type: { kind: 'string' } };
     return { field, ...others[indexOfField(others, name)], ...partition };
   });
-  return { format: { ...known.format, dialect }, fields, partitions };
+  return { format: { ...known.format, dialect }, fields, partitions, template: known.template };
 }

@@ -66,7 +66,7 @@ export async function verify(given: ImportJob, context: Context): Promise<Verifi
       sourceSide(session, description, chain, target, converted),
       lakeSide(
         target,
-        files.filter((file) => hasValues(file, target.fixed)),
+        files.filter((file) => hasValues(file, target.fixed, target.layout)),
       ),
       fields,
       keyWidth,

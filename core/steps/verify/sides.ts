@@ -1,13 +1,12 @@
-import { posix } from 'node:path';
 import type { Batch, BatchConsumer } from '../../batch/batch.ts';
 import { createCaster } from '../../batch/cast.ts';
 import { Column } from '../../batch/column.ts';
 import { columnOfText, repeated } from '../../batch/constant.ts';
 import { withoutDelimiters } from '../../batch/hive-delimiters.ts';
 import { type Field, indexOfField } from '../../batch/types.ts';
-import { parsePartitionDirectory } from '../../catalog/partition-path.ts';
 import type { Description, Session } from '../../databases/database.ts';
 import { writtenLayout } from '../../dataset/index.ts';
+import { partitionValuesOf } from '../../dataset/partitions.ts';
 import type { DataFile } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import { detectFormat } from '../../formats/detect.ts';
@@ -36,7 +35,7 @@ export function sourceSide(
   session: Session,
   description: Description,
   chain: Chain,
-  { layout, incoming }: TargetPlan,
+  { layout, incoming, emptyPartition }: TargetPlan,
   converted: boolean,
 ): Side {
   const replacement = layout.format.dialect?.hiveDelimiterReplacement;
@@ -55,7 +54,8 @@ export function sourceSide(
   return async (fields, consume, spans) => {
     const cast = createCaster(incoming, fields);
     await session.read(description, { condition: spans && conditionFor(fields[0], spans) }, (batch) => {
-      const rows = cast(chain.apply(batch).kept);
+      const kept = cast(chain.apply(batch).kept);
+      const rows = emptyPartition === 'null' ? withNullPartitions(kept, layout.fields) : kept;
       return consume(
         replacement === undefined ? rows : withoutHiveDelimiters(rows, layout.fields, replacement),
       );
@@ -64,7 +64,8 @@ export function sourceSide(
 }
 
 /** The rows of a dataset's files, with the columns that their directories hold. */
-export function lakeSide({ location, layout }: TargetPlan, files: DataFile[]): Side {
+export function lakeSide(target: TargetPlan, files: DataFile[]): Side {
+  const { location, layout } = target;
   return async (fields, consume) => {
     const store = await openStore(location);
     for (const entry of files.filter(({ size }) => size > 0)) {
@@ -79,7 +80,7 @@ export function lakeSide({ location, layout }: TargetPlan, files: DataFile[]): S
         const index = stored.findIndex(({ name }) => name === field.name);
         return index >= 0
           ? (batch: Batch) => batch.columns[index]
-          : repeated(partitionValue(entry.key, field));
+          : repeated(partitionValue(target, entry, field));
       });
       const request = { format, fields: stored, writtenFields: byName ? undefined : written?.fields };
       const reader = await loadFormat(format.name);
@@ -90,14 +91,27 @@ export function lakeSide({ location, layout }: TargetPlan, files: DataFile[]): S
   };
 }
 
-function partitionValue(key: string, field: Field): Column {
-  const levels = parsePartitionDirectory(posix.dirname(key));
-  const column = columnOfText(field.type, levels[indexOfField(levels, field.name)]?.value ?? null);
+function partitionValue({ layout, emptyPartition }: TargetPlan, file: DataFile, field: Field): Column {
+  const levels = partitionValuesOf(file, layout);
+  const value = levels[indexOfField(levels, field.name)]?.value ?? null;
+  const column = columnOfText(field.type, emptyPartition === 'null' ? value || null : value);
   if (typeof column !== 'string') return column;
   throw new SluiceError(
     'BAD_FILE',
-    `The partition value for ${shown(field.name)} in ${shown(key)} ${column}.`,
+    `The partition value for ${shown(field.name)} in ${shown(file.key)} ${column}.`,
   );
+}
+
+function withNullPartitions(batch: Batch, inFiles: Field[]): Batch {
+  const columns = batch.columns.map((column, index) => {
+    if (column.type.kind !== 'string' || indexOfField(inFiles, batch.fields[index].name) >= 0) return column;
+    const { offsets } = column;
+    const valid = column.valid
+      .subarray(0, batch.rows)
+      .map((_, row) => Number(offsets[row + 1] > offsets[row]));
+    return Object.assign(new Column(column.type, 0), column, { valid });
+  });
+  return { ...batch, columns };
 }
 
 function withoutHiveDelimiters(batch: Batch, inFiles: Field[], replacement: string): Batch {

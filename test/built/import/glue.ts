@@ -22,6 +22,13 @@ export async function newGlueTable(aws, db, columns, rows) {
   ];
   const stored = () => aws.glue.databases.get(database)?.get(name);
   const keys = () => [...aws.s3.objects(location).keys()];
+  /** The message of a command that must leave the files and the table as they were. */
+  async function refusalOf(command) {
+    const before = [keys(), structuredClone(stored())];
+    const message = await refusal(command);
+    expect([keys(), stored(), aws.s3.openUploads(warehouse)]).toEqual([...before, []]);
+    return message;
+  }
   return {
     name,
     database,
@@ -45,12 +52,7 @@ export async function newGlueTable(aws, db, columns, rows) {
       for (const key of keys().filter((each) => each.startsWith(prefix)))
         aws.s3.buckets.get(bucket).delete([...path, key].join('/'));
     },
-    /** The message of an import that must leave the files and the table as they were. */
-    async refusal(...flags) {
-      const before = [keys(), structuredClone(stored())];
-      const message = await refusal(args('import', ...flags));
-      expect([keys(), stored(), aws.s3.openUploads(warehouse)]).toEqual([...before, []]);
-      return message;
-    },
+    refusalOf,
+    refusal: (...flags) => refusalOf(args('import', ...flags)),
   };
 }

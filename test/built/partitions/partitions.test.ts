@@ -18,11 +18,13 @@ describe.each(ENGINES)('%s', (engine) => {
 
   test('awkward values get a directory each, and stay raw in the catalog', async () => {
     await database.sql(`CREATE TABLE odd (id int PRIMARY KEY, shop varchar(20));
-      INSERT INTO odd VALUES (1, 'a/b'), (2, '9:30'), (3, '9%3A30'), (4, ''), (5, NULL), (6, '..'), (7, 'a/b')`);
+      INSERT INTO odd VALUES (1, 'a/b'), (2, '9:30'), (3, '9%3A30'), (4, ' '), (5, NULL), (6, '..'), (7, 'a/b')`);
     const target = newTarget();
     await runImport(database, 'odd', target, '--partition-by', 'shop');
     expect(partitionsIn(target)).toEqual(
-      ['', '..', '9%253A30', '9%3A30', '__HIVE_DEFAULT_PARTITION__', 'a%2Fb'].map((value) => `shop=${value}`),
+      [' ', '..', '9%253A30', '9%3A30', '__HIVE_DEFAULT_PARTITION__', 'a%2Fb'].map(
+        (value) => `shop=${value}`,
+      ),
     );
     expect(await lakeRows(target, 'id, shop')).toEqual(await database.sql('SELECT * FROM odd ORDER BY id'));
 
@@ -33,7 +35,7 @@ describe.each(ENGINES)('%s', (engine) => {
       await openCatalog(warehouse)
     ).listPartitions({ database: database.name, name: 'odd' });
     expect(registered.map(({ values }) => values[0]).sort()).toEqual([
-      '',
+      ' ',
       '..',
       '9%3A30',
       '9:30',

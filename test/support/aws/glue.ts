@@ -145,8 +145,8 @@ export class GlueDouble implements JsonService {
         'The number of partition keys does not match the values',
       );
       demand(
-        Values.every(({ length }) => length <= 1024),
-        'A partition value has at most 1024 characters',
+        Values.every(({ length }) => length >= 1 && length <= 1024),
+        'A partition value has 1 to 1024 characters',
       );
     }
     const Errors = items.flatMap((item) => {
