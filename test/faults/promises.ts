@@ -27,10 +27,13 @@ export async function checkPromises(stage, scenario, before, fault, endings) {
   if (refused) await expect(rerun).rejects.toThrow(/exists already/);
   else await rerun;
   await (scenario.table ? checkExported : checkImported)(stage, scenario, isRepeat ? commits : commits + 1);
-  // A half-written file of ours goes with the next commit, which a refused run does not make.
+  // A half-written file of ours goes with the next commit, which a refused or repeated run does not make.
   const left = lake
     .leftovers()
-    .filter((path) => !(refused && path.startsWith(lake.root) && path.includes('-draft.')));
+    .filter(
+      (path) =>
+        !((refused || isRepeat) && path.startsWith(lake.root) && /\.sluice-(draft\.|\w{64}$)/.test(path)),
+    );
   expect(left, 'the rerun clears up').toEqual([]);
 }
 
