@@ -13,6 +13,7 @@ export function forkTarget({ to: main = {} }: ImportJob, fork: Branch): Target {
   if (to.table) target.table = { ...to.table, database: to.table.database ?? main.table?.database };
   // Only as a default, so that a fork's dataset keeps the format that it has.
   target.defaultFormat ??= main.format ?? main.defaultFormat;
+  target.emptyPartition ??= main.emptyPartition;
   if ((to.mode ?? to.mergeKey) !== undefined) return target;
   target.mode = main.mode;
   target.mergeKey = main.mergeKey?.map((column) => renamed([fork], column));

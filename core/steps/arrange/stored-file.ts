@@ -3,8 +3,8 @@ import type { ByteSource } from '../../batch/bytes.ts';
 import type { Column } from '../../batch/column.ts';
 import { columnOfText, repeated } from '../../batch/constant.ts';
 import { type Field, indexOfField } from '../../batch/types.ts';
-import { parsePartitionDirectory } from '../../catalog/partition-path.ts';
 import { writtenLayout } from '../../dataset/index.ts';
+import { partitionValuesOf } from '../../dataset/partitions.ts';
 import type { DataFile, Layout } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { FileFormat, Section } from '../../formats/format.ts';
@@ -121,7 +121,7 @@ export class StoredFile {
 
   /** A column of one row. */
   private directoryValue({ name, type }: Field): Column {
-    const levels = parsePartitionDirectory(directoryOfKey(this.entry.key));
+    const levels = partitionValuesOf(this.entry, this.layout);
     const value = levels[indexOfField(levels, name)]?.value ?? null;
     const column = columnOfText(type, value);
     if (typeof column !== 'string') return column;

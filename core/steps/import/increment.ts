@@ -93,7 +93,7 @@ export async function planImportIncrement(
     remembered: isFrom(reached, start) ? reached : undefined,
     reloads: found[0].reload?.checkpoints,
     lake: lakeRows(description, stages[0], converted, target),
-    inScope: (file) => hasValues(file, target.fixed),
+    inScope: (file) => hasValues(file, target.fixed, target.layout),
     isHidden: (column) => stages.some((own) => hides(own, column)),
     scratch: dryRun ? undefined : await openStore(scratch),
   });

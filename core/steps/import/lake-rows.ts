@@ -26,6 +26,9 @@ export function lakeRows(
     if (isText && layout.format.dialect?.hiveDelimiterReplacement !== undefined) return undefined;
     const stored =
       target.fields[indexOfField(target.fields, incoming[indexOfField(converted, name)]?.name ?? '')];
+    // An empty partition value may have become NULL.
+    if (isText && target.emptyPartition === 'null' && stored && indexOfField(layout.fields, stored.name) < 0)
+      return undefined;
     // A number that was read as text has lost its trailing zeros.
     return isText && stored?.type.kind !== 'string' ? undefined : stored;
   };

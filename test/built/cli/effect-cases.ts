@@ -84,6 +84,7 @@ export const FLAG_CASES = {
   append: [NAMES, '', 'pets holds 4 lines', { files: { 'pets/old': '0,Zed\n' } }],
   'delete-target-dir': [NAMES, '', 'pets holds 3 lines', { files: { 'pets/old': '0,Zed\n' } }],
   'partition-by': [NAMES, 'name', 'pets/name=Ann/part-m-00000: 1\n'],
+  'empty-partition': [`${HIVE} --hive-partition-key p --hive-partition-value=`, 'null', 'p=__HIVE_DEFAULT_PARTITION__'],
   'overwrite-partitions': [`${NAMES} --partition-by name --where id=1`, '', /name=Ann holds 1 lines.*name=Bo holds 1 lines/s, {
     before: [`${NAMES} --partition-by name`], without: '--append',
   }],
