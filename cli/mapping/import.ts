@@ -118,8 +118,10 @@ export function markOneOff(options: Options, job: ImportJob, saved: ImportJob): 
     ...(['link', 'connect', 'schema', 'table', 'query', 'where', 'columns'] as const).map((key) => from[key]),
     own?.checkColumn.toLowerCase(),
   ];
+  const place = ({ to }: ImportJob): unknown[] => [to?.directory, to?.warehouse];
+  if (incremental?.saved && !isDeepStrictEqual(place(job), place(saved))) incremental.saved.elsewhere = true;
   if (!incremental || !saved.incremental || isDeepStrictEqual(reads(job), reads(saved))) return;
-  incremental.saved = { oneOff: true };
+  incremental.saved = { oneOff: true, elsewhere: incremental.saved?.elsewhere };
   if (!options.has('last-value')) delete incremental.lastValue;
 }
 

@@ -37,7 +37,8 @@ export interface NewFile extends Staged {
 export interface Selection {
   /** The table's bare name in lower case; absent for a query. */
   table?: string;
-  /** A digest of the server, database and relation. */
+  /** A digest of the database and the relation in it, and one of those and the server. */
+  relation: string;
   source: string;
   /** A digest of the query and the filter; absent for a whole table. */
   filter?: string;

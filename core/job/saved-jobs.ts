@@ -18,14 +18,14 @@ export interface SavedJob {
    * Given by `get` once an incremental job has run. The job's `lastValue` is then the one that it has reached, and
    * this has the one that it was saved with.
    */
-  started?: { lastValue?: string };
+  started?: { lastValue?: string; location?: string };
 }
 
 /** The job to run for a saved one. */
 export function runnableJob({ name, job, started }: SavedJob): Job {
   if (job.tool !== 'import' || !job.incremental) return { ...job, name };
   const { lastValue } = started ?? job.incremental;
-  const saved = { reached: started && job.incremental.lastValue };
+  const saved = { reached: started && job.incremental.lastValue, location: started?.location };
   return { ...job, name, incremental: { ...job.incremental, lastValue, saved } };
 }
 

@@ -136,6 +136,8 @@ const incremental = z.strictObject({
   saved: z
     .strictObject({
       reached: z.string().optional().describe("The last value of the job's latest run."),
+      location: z.string().optional().describe('Where that run wrote.'),
+      elsewhere: z.boolean().optional().describe('Overrides have changed its target.'),
       oneOff: z.boolean().optional().describe('Overrides have changed which rows or columns it reads.'),
     })
     .optional()

@@ -4,7 +4,7 @@ import type { Job } from '../job/schema.ts';
 import { putJson } from '../store/json.ts';
 import { ABANDONED_AFTER_MS } from '../store/keys.ts';
 import type { Store } from '../store/store.ts';
-import { isFrom, JobMemory } from './incremental/job-memory.ts';
+import { forgetOldCommands, isFrom, JobMemory } from './incremental/job-memory.ts';
 import { RunFiles } from './run-files.ts';
 
 export const READS_AT_ONCE = { concurrency: 16 };
@@ -46,14 +46,15 @@ export async function withLatestValue(home: Store, saved: SavedJob): Promise<Sav
   if (job.tool !== 'import' || !job.incremental) return saved;
   const { lastValue } = job.incremental;
   const reached = await new JobMemory(home, name).peek();
-  const latest = isFrom(reached, lastValue)
-    ? reached.checkpoint.last
-    : (await latestValue(saved, runsIn(home, name, Date.parse(savedAt))))?.value;
+  const found = isFrom(reached, lastValue)
+    ? undefined
+    : await latestValue(saved, runsIn(home, name, Date.parse(savedAt)));
+  const latest = isFrom(reached, lastValue) ? reached.checkpoint.last : found?.value;
   if (typeof latest !== 'string') return saved;
   return {
     ...saved,
     job: { ...job, incremental: { ...job.incremental, lastValue: latest } },
-    started: { lastValue },
+    started: { lastValue, location: found?.location },
   };
 }
 
@@ -62,6 +63,7 @@ export async function pruneRuns(home: Store, savedJobs: () => Promise<SavedJob[]
   const now = Date.now();
   if (now - ((await home.head(PRUNED_KEY))?.modifiedMs ?? 0) < HOUR_MS) return;
   await putJson(home, PRUNED_KEY, now, { temporary: true });
+  await forgetOldCommands(home);
   const listed = await listRuns(home);
   const old = listed.slice(KEPT_RUNS).filter(({ files, keys, lastWriteMs }) => {
     const ended = keys.includes(files.keptKey('outcome.json'));
@@ -108,14 +110,14 @@ async function withStart(run: ListedRun): Promise<StartedRun | undefined> {
 async function latestValue(
   { job, savedAt }: SavedJob,
   ownRuns: Iterable<StartedRun> | AsyncIterable<StartedRun>,
-): Promise<{ files: RunFiles; value: string } | undefined> {
+): Promise<{ files: RunFiles; value: string; location?: string } | undefined> {
   if (job.tool !== 'import' || !job.incremental || savedAt === undefined) return undefined;
   for await (const run of ownRuns) {
     if (run.startedMs < Date.parse(savedAt) || sourceOf(run.job) !== sourceOf(job)) continue;
     const outcome = await run.files.outcome();
     const report = outcome && 'report' in outcome ? outcome.report : undefined;
     if (report?.status === 'succeeded' && typeof report.lastValue === 'string')
-      return { files: run.files, value: report.lastValue };
+      return { files: run.files, value: report.lastValue, location: report.location };
   }
   return undefined;
 }

@@ -3,3 +3,4 @@ const EFFECT =
 
 export const RELOAD = `Run it once with --reload, ${EFFECT}`;
 export const OR_RELOAD = `Or run it once with --reload, ${EFFECT}`;
+export const TRUST = 'run it once with --trust-checkpoint';

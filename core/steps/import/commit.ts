@@ -7,6 +7,7 @@ import { type Checkpoint, listFiles } from '../incremental/checkpoint.ts';
 import { deliveredRange, nextCheckpoint, type Sighting, writtenLists } from '../incremental/increment.ts';
 import { RunFiles } from '../run-files.ts';
 import { sumOf } from '../sum.ts';
+import { TREATED_NOTE } from './origin.ts';
 import { missingNote, ONLY_NOTE, ROWS_NOTE } from './plan.ts';
 import type { ImportRun, ImportState, Missing } from './state.ts';
 import { DECLARED_NOTE, type TargetPlan } from './target.ts';
@@ -155,6 +156,9 @@ function notesFor(
   const notes: Record<string, Json> = Object.fromEntries(target.staleNotes.map((note) => [note, null]));
   const lastWinsNotes: Record<string, Json> = { [DECLARED_NOTE]: target.declared || null };
   lastWinsNotes[ONLY_NOTE] = plan.description.source.only ?? null;
+  const { origin, vouches } = plan.branches[branch];
+  if (vouches)
+    lastWinsNotes[TREATED_NOTE] = asJson({ origin, columns: target.fields.map(({ name }) => name) });
   if (state.failed.length > 0) {
     notes[missingNote(plan.stream)] = asJson(missingOf(state));
     // Named so that a racing run of the same job conflicts with this one.

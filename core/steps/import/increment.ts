@@ -2,21 +2,22 @@
 import type { Field } from '../../batch/types.ts';
 import type { Description, Session } from '../../databases/database.ts';
 import type { Selection } from '../../dataset/record.ts';
-import { SluiceError } from '../../errors.ts';
+import { hasCode, SluiceError } from '../../errors.ts';
 import type { Incremental } from '../../job/schema.ts';
 import { joinLocation } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
 import { hides } from '../../transform/lineage.ts';
-import { type Checkpoint, checkpointNote } from '../incremental/checkpoint.ts';
+import type { Checkpoint } from '../incremental/checkpoint.ts';
 import { isHashable } from '../incremental/identity.ts';
 import { type Increment, type Sighting, writtenLists } from '../incremental/increment.ts';
-import { isFrom, JobMemory } from '../incremental/job-memory.ts';
+import { JobMemory } from '../incremental/job-memory.ts';
 import { loadKnown } from '../incremental/known-lists.ts';
 import { digest } from '../incremental/ownership.ts';
 import { planIncrement, withKeyColumns } from '../incremental/plan.ts';
 import { SEEN_DIRECTORY } from '../incremental/seen.ts';
 import { Sieve } from '../incremental/sieve.ts';
 import { upgradePartial } from '../incremental/version-1.ts';
+import { recallRun } from '../incremental/recall.ts';
 import { RELOAD } from '../reload-advice.ts';
 import { RunFiles } from '../run-files.ts';
 import { lakeRows } from './lake-rows.ts';
@@ -26,7 +27,7 @@ import { type FoundTarget, hasValues } from './target.ts';
 
 interface Planned {
   name: string;
-  stream: string;
+  note: string;
   selection: Selection;
   source: Description;
   found: FoundTarget[];
@@ -41,7 +42,7 @@ export async function planImportIncrement(
   run: ImportRun,
   session: Session,
   settings: Incremental,
-  { name, stream, selection, source, found, branches, converted, resumed, dryRun }: Planned,
+  { name, note, selection, source, found, branches, converted, resumed, dryRun }: Planned,
 ): Promise<Pick<ImportPlan, 'description' | 'increment' | 'resumed' | 'memory'>> {
   const { job, context } = run;
   const description = await withKeyColumns(session, source, settings);
@@ -50,14 +51,13 @@ export async function planImportIncrement(
   const [{ target }] = branches;
   const isTable = target.mode === 'merge' || target.table !== undefined;
   const rotates = [job.to?.directory, job.to?.warehouse].some((place) => place?.includes('${'));
-  const isKept =
-    job.name !== undefined && !settings.saved?.oneOff && (settings.saved || job.scheduledTime || rotates);
-  const recalled = isKept
-    ? await new JobMemory(context.home, job.name!).recall(location, !dryRun)
-    : undefined;
-  const { reached } = recalled ?? {};
-  const start = settings.resume === false ? reached?.start : settings.lastValue;
-  const memory = recalled && { etag: recalled.etag, start, keepsLists: !isTable, rotates };
+  const { remembered, ...kept } = await recallRun(run, settings, {
+    selection,
+    location,
+    rotates,
+    settle: !dryRun,
+  });
+  const memory = { ...kept, keepsLists: !isTable, rotates: rotates && kept.isJob };
 
   if (resumed?.increment) {
     const { increment, sightings } = upgradePartial(resumed.increment, resumed.sightings, location);
@@ -78,7 +78,7 @@ export async function planImportIncrement(
     settings,
     job: job.name,
     run: name,
-    note: checkpointNote(stream),
+    note,
     selection,
     base,
     datasets,
@@ -90,7 +90,8 @@ export async function planImportIncrement(
     someMerge: merging.length > 0,
     isTable,
     rotates,
-    remembered: isFrom(reached, start) ? reached : undefined,
+    remembered,
+    isSingleUse: target.mode === 'create' && !memory.isJob,
     reloads: found[0].reload?.checkpoints,
     lake: lakeRows(description, stages[0], converted, target),
     inScope: (file) => hasValues(file, target.fixed, target.layout),
@@ -131,7 +132,7 @@ export async function remembering(
   if (!memory || !increment) return commit();
   const { home } = run.context;
   const { location } = increment;
-  const jobMemory = new JobMemory(home, run.job.name!);
+  const jobMemory = new JobMemory(home, memory.name);
   const staged = sightings.flatMap(writtenLists);
   const readList = async (key: string): Promise<Uint8Array | undefined> => {
     const handle = staged.find((file) => file.key === key)?.handle;
@@ -144,12 +145,12 @@ export async function remembering(
   // Once the commit has begun, it must be finished whatever the memory says.
   if (!(await home.head(decision))) {
     // Runs into one dataset are kept in order by its log.
-    const expected = memory.rotates || checkpoint.continued ? memory : undefined;
-    await jobMemory.prepare(
-      { checkpoint: kept, location, start: memory.start, run: name, decision },
-      readList,
-      expected,
-    );
+    const expected = memory.isJob && (memory.rotates || checkpoint.continued) ? memory : undefined;
+    const pending = { checkpoint: kept, location, start: memory.start, run: name, decision };
+    await jobMemory.prepare(pending, readList, expected).catch((error: unknown) => {
+      // Plain commands on one table need not be runs of one job, so neither waits for the other.
+      if (memory.isJob || !hasCode(error, 'CONFLICT')) throw error;
+    });
   }
   if (!(await commit())) return false;
   await jobMemory.confirm(name);

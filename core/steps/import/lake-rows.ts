@@ -29,11 +29,15 @@ export function lakeRows(
     // An empty partition value may have become NULL.
     if (isText && target.emptyPartition === 'null' && stored && indexOfField(layout.fields, stored.name) < 0)
       return undefined;
-    // A number that was read as text has lost its trailing zeros.
-    return isText && stored?.type.kind !== 'string' ? undefined : stored;
+    return stored;
   };
   return {
-    holds: (column) => storedField(column) !== undefined,
+    holds(column, spelled) {
+      const kind = storedField(column)?.type.kind;
+      return (
+        kind !== undefined && !(spelled && sourceField(column).type.kind === 'string' && kind !== 'string')
+      );
+    },
     cost: ({ size }, columns) =>
       size * (layout.format.name === 'parquet' ? columns / layout.fields.length : ROW_FORMAT_COST),
     async read(entry, columns, consume) {

@@ -3,13 +3,13 @@ import { createHmac } from 'node:crypto';
 import { indexOfField } from '../../batch/types.ts';
 import type { Connection, Description, Session } from '../../databases/database.ts';
 import { parseUrl } from '../../databases/url.ts';
-import type { DatasetState, Origin, Selection } from '../../dataset/record.ts';
+import type { Committed, DatasetState, Origin, Selection } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { ImportJob } from '../../job/schema.ts';
 import type { ConverterSettings, Stages } from '../../job/stages.ts';
-import { lineage } from '../../transform/lineage.ts';
+import { hides, lineage } from '../../transform/lineage.ts';
 import { digest, filledFiles } from '../incremental/ownership.ts';
-import { RELOAD } from '../reload-advice.ts';
+import { RELOAD, TRUST } from '../reload-advice.ts';
 
 /** The key of the filters among the treatments. No column has an empty name. */
 const ROWS = '';
@@ -19,16 +19,17 @@ export function selectionOf(
   session: Session,
   connection: Connection,
   description: Description,
-  { query, where }: ImportJob['from'],
+  { query, where, schema }: ImportJob['from'],
 ): Selection {
-  const { host, port, database } = parseUrl(connection);
+  const { host, port, database, postgres } = parseUrl(connection);
   const { table } = description.source;
-  const relation =
-    table === undefined ? undefined : session.probeSql({ ...description, source: { table } }, '1');
+  const sql = table === undefined ? undefined : session.probeSql({ ...description, source: { table } }, '1');
+  const relation = digest([database, sql ?? [schema, postgres.currentSchema]]);
   return {
     // The same however the table is spelled: in another letter case, in quotes, or after its schema.
     table: table?.replace(/^.*\.|["`]/gs, '').toLowerCase(),
-    source: digest([host, port, database, relation]),
+    relation,
+    source: digest([host, port, relation]),
     filter: (query ?? where) === undefined ? undefined : digest([query?.trim(), where?.trim()]),
   };
 }
@@ -63,10 +64,12 @@ export async function treatmentsOf(
     }
   };
   const treatments: Record<string, string> = {};
-  for (const { name } of fields) {
-    const { converters } = lineage(stages, name);
-    if (converters.length > 0)
-      treatments[name] = digest(await Promise.all(converters.map((each) => effect(each, name))));
+  for (const { name, from } of treatedColumns(fields, stages)) {
+    const effects = [
+      ...from,
+      ...(await Promise.all(lineage(stages, name).converters.map((each) => effect(each, name)))),
+    ];
+    if (effects.length > 0) treatments[name] = digest(effects);
   }
   const filters = stages.flatMap(({ converters = [] }) =>
     converters.filter((each) => each.type === 'filter'),
@@ -78,26 +81,53 @@ export async function treatmentsOf(
   return Object.keys(treatments).length > 0 ? treatments : undefined;
 }
 
+/** The source's columns, and those that are taken out of its JSON values. */
+function treatedColumns(
+  fields: Description['fields'],
+  stages: Stages[],
+): { name: string; from: unknown[] }[] {
+  const extracted = stages.flatMap(({ converters = [] }) =>
+    converters.flatMap((each) =>
+      each.type === 'json'
+        ? each.fields.map(({ name, path, as }) => ({ name, from: [each.column, path, as] }))
+        : [],
+    ),
+  );
+  return [...fields.map(({ name }) => ({ name, from: [] })), ...extracted];
+}
+
+/** What files that do not say so are taken to have been treated with: that of the first run that went on after them. */
+export const TREATED_NOTE = 'treatments';
+export type Treated = Pick<Committed, 'origin' | 'columns'>;
+
 /** Rows that are kept in step must all have met the same converters: else old ones stay in clear, or a key is there twice. */
 export function refuseOtherTreatment(
   dataset: DatasetState,
   { fields }: Description,
   stages: Stages[],
   { treatments = {} }: Origin,
-  isOwn: (origin: Origin) => boolean,
+  { isOwn, doubtsStrangers }: { isOwn: (origin: Origin) => boolean; doubtsStrangers: boolean },
 ): void {
-  const earlier = new Map(
-    filledFiles(dataset).flatMap(({ committed }) =>
-      committed?.origin.selection && isOwn(committed.origin)
-        ? [[JSON.stringify([committed.origin.treatments, committed.columns]), committed] as const]
-        : [],
-    ),
-  );
+  const names = treatedColumns(fields, stages).map(({ name }) => name);
+  const assumed = dataset.notes[TREATED_NOTE] as unknown as Treated | undefined;
+  const masked = names.filter((name) => hides(stages, name, ['hash', 'redact']));
+  const earlier = new Map<string, Treated>();
+  for (const { committed } of filledFiles(dataset)) {
+    const treated = committed?.origin.selection ? committed : assumed;
+    if (treated && isOwn(treated.origin))
+      earlier.set(JSON.stringify([treated.origin.treatments, treated.columns]), treated);
+    if (treated || !doubtsStrangers || masked.length === 0) continue;
+    const problem = `The column ${shown(masked[0])} is masked, but nothing says that it is in the files that ${dataset.location} holds.`;
+    throw new SluiceError(
+      'SCHEMA_CHANGED',
+      `${problem} ${RELOAD} If they were masked in the same way, ${TRUST}.`,
+    );
+  }
   for (const { origin, columns } of earlier.values()) {
     const stored = columns.map((name) => ({ name }));
     const isStored = (name: string): boolean =>
       [name, lineage(stages, name).name].some((each) => indexOfField(stored, each) >= 0);
-    const changed = [ROWS, ...fields.map(({ name }) => name).filter(isStored)].find(
+    const changed = [ROWS, ...names.filter(isStored)].find(
       (name) => origin.treatments?.[name] !== treatments[name],
     );
     if (changed === undefined) continue;

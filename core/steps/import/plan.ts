@@ -8,9 +8,9 @@ import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { Branch, ImportJob } from '../../job/schema.ts';
 import type { Stages } from '../../job/stages.ts';
 import { checkpointNote } from '../incremental/checkpoint.ts';
-import { digest } from '../incremental/ownership.ts';
+import { digest, filledFiles } from '../incremental/ownership.ts';
 import { planDecimals } from './decimals.ts';
-import { refuseOtherTreatment, selectionOf, treatmentsOf } from './origin.ts';
+import { refuseOtherTreatment, selectionOf, TREATED_NOTE, treatmentsOf } from './origin.ts';
 import { findOwn, planReload } from './reload.ts';
 import { openChain, type Surroundings } from '../../transform/index.ts';
 import { hides } from '../../transform/lineage.ts';
@@ -46,7 +46,7 @@ export async function planImport(run: ImportRun, lessons: Lessons, dryRun = fals
     const source = await session.describe(sourceOf(job));
     refuseMaskedBookmarks(run, source);
     const selection = selectionOf(session, connection, source, (job.incremental ? run.job : job).from);
-    const owner = { job: job.name, note: checkpointNote(stream), selection };
+    const owner = { job: job.name, note: checkpointNote(stream, selection, found[0].dataset), selection };
     for (const each of job.reload ? found : [])
       each.reload = planReload(each.dataset, owner, Boolean(each.to.mergeKey));
     const partial = job.reload
@@ -64,15 +64,17 @@ export async function planImport(run: ImportRun, lessons: Lessons, dryRun = fals
           startedMs: run.startedMs,
           treatments: await treatmentsOf(source, stages, context.secret),
         };
-        const { wrote } = findOwn(dataset, owner);
-        if ((job.incremental || to.mergeKey) && !job.reload)
-          refuseOtherTreatment(
-            dataset,
-            source,
-            stages,
-            origin,
-            (other) => wrote(other) || (Boolean(to.mergeKey) && other.selection?.table === selection.table),
-          );
+        const { wrote, notes } = findOwn(dataset, owner);
+        const isKeptInStep = Boolean(job.incremental ?? to.mergeKey) && !job.reload;
+        const isOwn = (other: Origin) =>
+          wrote(other) || (Boolean(to.mergeKey) && other.selection?.table === selection.table);
+        const doubtsStrangers =
+          notes.length === 0 && job.incremental !== undefined && !job.incremental.trustCheckpoint;
+        if (isKeptInStep) refuseOtherTreatment(dataset, source, stages, origin, { isOwn, doubtsStrangers });
+        const vouches =
+          isKeptInStep &&
+          !(TREATED_NOTE in dataset.notes) &&
+          filledFiles(dataset).some(({ committed }) => !committed?.origin.selection);
         const options = {
           run: name,
           appendByDefault: job.incremental?.mode === 'append',
@@ -95,13 +97,14 @@ export async function planImport(run: ImportRun, lessons: Lessons, dryRun = fals
           target,
           decimals,
           origin,
+          vouches,
           foreignKeys: foreign.map(({ key }) => key),
         };
       }),
     );
     const planned = {
       name,
-      stream,
+      note: owner.note,
       selection,
       source,
       found,
@@ -138,7 +141,7 @@ export async function planImport(run: ImportRun, lessons: Lessons, dryRun = fals
       within,
       increment,
       memory,
-      storedCheckpoint: found[0].dataset.notes[checkpointNote(stream)],
+      storedCheckpoint: found[0].dataset.notes[owner.note],
       stream,
       resumed,
       branches,

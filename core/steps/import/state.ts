@@ -5,6 +5,7 @@ import type { Report } from '../../job/report.ts';
 import type { ImportJob, RunChecks } from '../../job/schema.ts';
 import type { Arranged, ArrangeResult, ArrangeTask, Spill } from '../arrange/index.ts';
 import type { Increment, Sighting } from '../incremental/increment.ts';
+import type { Recalled } from '../incremental/recall.ts';
 import type { Run, Stage } from '../tool.ts';
 import type { DecimalColumn } from './decimals.ts';
 import type { TargetPlan } from './target.ts';
@@ -37,6 +38,8 @@ export interface BranchPlan {
   target: TargetPlan;
   decimals: DecimalColumn[];
   origin: Origin;
+  /** The run is the first to go on after files that do not say how they were treated. */
+  vouches: boolean;
   /** The files of a merge that hold other jobs' rows. */
   foreignKeys: string[];
 }
@@ -56,7 +59,7 @@ export interface ImportPlan extends Lessons {
   /** The note of the job's checkpoint as it is now. */
   storedCheckpoint?: Json;
   /** Set if the home keeps a copy of the job's checkpoint. `etag` is that of the copy that the run planned on. */
-  memory?: { etag?: string; start?: string; keepsLists: boolean; rotates: boolean };
+  memory?: Omit<Recalled, 'remembered'> & { keepsLists: boolean; rotates: boolean };
   /** Tells this job's notes in a dataset from those of other jobs. */
   stream: string;
   /** Set when this run only fetches what a partial one left out. */

@@ -54,7 +54,7 @@ export interface Checkpoint {
   /** The files that list the rows at or above the floor, and the undated rows that have no integer key. */
   seen: string[];
   identity: Identity;
-  /** The check values that were imported, if they are numbers. */
+  /** The check values that were imported, without their fractions, if they are numbers. */
   values?: IdList;
   /** The rows with no check value that were imported, by their integer key if they have one. */
   undated?: IdList & { key?: string };
@@ -73,8 +73,15 @@ export interface Checkpoint {
   continued?: true;
 }
 
-export function checkpointNote(stream: string): string {
-  return NOTE_PREFIX + stream;
+/** A stream is named by the job's own words, which may mean another table under other URL parameters. */
+export function checkpointNote(
+  stream: string,
+  { relation }: Selection,
+  dataset: Pick<DatasetState, 'notes'>,
+): string {
+  const [plain, qualified] = [NOTE_PREFIX + stream, `${NOTE_PREFIX}${stream}-${relation}`];
+  const taken = readCheckpoints(dataset).get(plain)?.selection?.relation ?? relation;
+  return taken === relation && !(qualified in dataset.notes) ? plain : qualified;
 }
 
 /** A dataset's checkpoints, by the names of their notes. */

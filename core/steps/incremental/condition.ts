@@ -1,5 +1,5 @@
 import type { Incremental } from '../../job/schema.ts';
-import { type Domain, EARLIEST_TIME, valueAt, valueSql } from './check-column.ts';
+import { type CheckColumn, type Domain, EARLIEST_TIME, valueAt, valueSql } from './check-column.ts';
 import type { Span } from './checkpoint.ts';
 import type { Range } from './id-runs.ts';
 
@@ -8,11 +8,13 @@ export class Bounds {
   readonly #sql: string;
   readonly #domain: Domain;
   readonly #appends: boolean;
+  readonly #isSingle: boolean;
 
-  constructor(sql: string, domain: Domain, mode: Incremental['mode']) {
+  constructor(sql: string, { domain, field }: CheckColumn, mode: Incremental['mode']) {
     this.#sql = sql;
     this.#domain = domain;
     this.#appends = mode === 'append';
+    this.#isSingle = field.type.kind === 'float32';
   }
 
   above(value: string | null): string {
@@ -47,17 +49,19 @@ export class Bounds {
   }
 
   #compare(operator: string, value: string): string {
-    return `${this.#sql} ${operator} ${valueSql(this.#domain, value)}`;
+    if (!this.#isSingle) return `${this.#sql} ${operator} ${valueSql(this.#domain, value)}`;
+    // The server compares a single float as a double, which is not the number that its shortest text spells.
+    return `${this.#sql} ${operator} ${Math.fround(Number(value)).toExponential()}`;
   }
 }
 
-/** The rows whose number lies in a range, which may be open at either end. */
+/** The rows whose number, without its fraction, lies in a range. That may be open at either end. */
 export function inRange(sql: string, [low, high]: Range): string {
-  const [from, to] = [low - slack(low), high + slack(high)].map((end) =>
-    Number.isFinite(end) ? valueAt('number', end) : undefined,
-  );
-  if (from === undefined) return to === undefined ? `${sql} IS NOT NULL` : `${sql} <= ${to}`;
-  return to === undefined ? `${sql} >= ${from}` : `${sql} BETWEEN ${from} AND ${to}`;
+  const ends = [
+    ...(low === -Infinity ? [] : [`${sql} >= ${valueAt('number', low - slack(low))}`]),
+    ...(high === Infinity ? [] : [`${sql} < ${valueAt('number', high + 1 + slack(high + 1))}`]),
+  ];
+  return ends.length > 0 ? `(${ends.join(' AND ')})` : `${sql} IS NOT NULL`;
 }
 
 export function anyOf(conditions: string[]): string {

@@ -24,19 +24,18 @@ export async function gapConditions(
   const onKey = description.primaryKey[0] === column;
   const most = onKey ? RANGES_ON_KEY : RANGES_ELSEWHERE;
   const conditions = (ranges: Range[]): string[] => ranges.map((range) => inRange(sql, range));
-  const gaps = known.gaps(high);
-  if (gaps.length <= most) return conditions(gaps);
+  if (known.count < most) return conditions(known.gaps(high));
 
   const ids = await session.describe({ ...description.source, columns: [column], mapColumnJava: undefined });
   const filled = new IdRuns(Infinity);
   let positions = new Float64Array(0);
   await session.beginRead(ids, { kind: 'own' });
-  for (const ranges of slices(coalesce(gaps, onKey ? Infinity : most, IDS_PER_SEEK), most)) {
+  for (const ranges of slices(coalesce(known.gaps(high, IDS_PER_SEEK), onKey ? Infinity : most), most)) {
     await session.read(ids, { condition: allOf(within, anyOf(conditions(ranges))) }, ({ columns, rows }) => {
       if (positions.length < rows) positions = new Float64Array(rows);
       readPositions('number', columns[0], rows, positions);
       for (let row = 0; row < rows; row++)
-        if (Number.isInteger(positions[row]) && !known.has(positions[row])) filled.add(positions[row]);
+        if (!known.has(Math.floor(positions[row]))) filled.add(Math.floor(positions[row]));
     });
   }
   await session.endRead();

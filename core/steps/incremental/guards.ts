@@ -1,13 +1,12 @@
 // What the source must still be like for a checkpoint to hold.
 import { indexOfField } from '../../batch/types.ts';
 import { shown, SluiceError } from '../../errors.ts';
-import { RELOAD } from '../reload-advice.ts';
+import { RELOAD, TRUST } from '../reload-advice.ts';
 import { valueAt } from './check-column.ts';
 import type { Checkpoint, Samples, Span } from './checkpoint.ts';
 import { anyOf } from './condition.ts';
 import { MAX_RUNS } from './id-runs.ts';
 import type { SourceProbe } from './probe.ts';
-import { TRUST } from './reconcile.ts';
 import { findReusedId, hasOwnIds, nextSamples, readSamples, type SampleRequest } from './samples.ts';
 
 /** Refuses a source whose ids have started again, and gives the samples for the next run. */
@@ -25,16 +24,17 @@ export async function checkIds(
   throw new SluiceError('SCHEMA_CHANGED', `${problem} ${RELOAD} If the rows were only updated, ${TRUST}.`);
 }
 
-/** Below a list's floor only the number of ids is known, which still shows that some have come late. */
+/** Below a list's floor only the number of ids is known, which still shows that some have come late. Gives that number. */
 export async function checkUnlisted(
   probe: SourceProbe,
   floor: number,
   imported: number,
   skipped: Span[],
-): Promise<void> {
+): Promise<number> {
   const below = valueAt('number', floor);
-  const late = (await probe.count(`${probe.sql} < ${below}`, ...probe.bounds.outside(skipped))) - imported;
-  if (late <= 0) return;
+  const count = await probe.count(`${probe.sql} < ${below}`, ...probe.bounds.outside(skipped));
+  const late = count - imported;
+  if (late <= 0) return count;
   const problem = `${late} rows have appeared in ${probe.description.label} with ids below ${below}, and only the highest ${MAX_RUNS} gaps between ids are remembered.`;
   throw new SluiceError('LIMIT', `${problem} ${RELOAD}`);
 }

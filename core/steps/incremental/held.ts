@@ -24,6 +24,8 @@ export interface Held {
   undatedInDoubt?: boolean;
   /** The greatest check value that plain imports have brought. */
   absorbed?: string | null;
+  /** How many ids lie below the floor, beside those that `lists.values` has dropped. Absent where that is unknown. */
+  unlisted?: number;
   /** The lost files whose rows come again. */
   restored: Dataset['lost'];
   reason?: string;
@@ -75,7 +77,7 @@ export async function toKnown(
       from === null ? null : positionOf(domain, from),
       positionOf(domain, to),
     ]),
-    rewrite: isScattered || keys.location !== location,
+    rewrite: isScattered || held.lists.values.unlisted > 0 || keys.location !== location,
   };
 }
 

@@ -13,11 +13,11 @@ export class IdRuns extends Pairs {
   floor = -Infinity;
   /** How many of them there were. */
   unlisted = 0;
-  readonly #most: number;
+  readonly most: number;
 
   constructor(most = MAX_RUNS) {
     super();
-    this.#most = most;
+    this.most = most;
   }
 
   /** Adds a run, as part of the last one if it begins within or right after that. */
@@ -27,7 +27,7 @@ export class IdRuns extends Pairs {
       if (last > values[length - 1]) values[length - 1] = last;
     } else {
       this.push(first, last);
-      if (length >= 4 * this.#most) this.settle();
+      if (length >= 4 * this.most) this.settle();
     }
   }
 
@@ -40,7 +40,7 @@ export class IdRuns extends Pairs {
       if (count === 0 || first > lasts[count - 1] + 1) firsts[count++] = first;
       lasts[count - 1] = lasts[run];
     });
-    if (count > this.#most) this.floor = Math.max(this.floor, firsts[count - this.#most]);
+    if (count > this.most) this.floor = Math.max(this.floor, firsts[count - this.most]);
     const floor = Math.ceil(this.floor);
     this.length = 0;
     for (let run = 0; run < count; run++) {
@@ -68,16 +68,21 @@ export class IdRuns extends Pairs {
     return id < this.floor || (low < count && values[low * 2] <= id);
   }
 
-  /** The numbers up to `high` that are not in the set. */
-  gaps(high: number): Range[] {
+  /** The numbers up to `high` that are not in the set, with the runs between them that are shorter than `shortest`. */
+  gaps(high: number, shortest = 0): Range[] {
     const { values, length } = this;
     const gaps: Range[] = [];
     let next = Math.ceil(this.floor);
+    const add = (last: number): void => {
+      const before = gaps.at(-1);
+      if (before && next - before[1] <= shortest) before[1] = last;
+      else gaps.push([next, last]);
+    };
     for (let at = 0; at < length && next <= high; at += 2) {
-      if (values[at] > next) gaps.push([next, Math.min(high, values[at] - 1)]);
+      if (values[at] > next) add(Math.min(high, values[at] - 1));
       next = values[at + 1] + 1;
     }
-    if (next <= high) gaps.push([next, high]);
+    if (next <= high) add(high);
     return gaps;
   }
 
@@ -91,15 +96,16 @@ export async function loadIds(store: Store, { files, floor }: IdList, runs = new
   runs.floor = Math.max(runs.floor, floor ?? -Infinity);
   for (const file of files) {
     await loadPairs(store, [file], runs);
-    if (runs.count > MAX_RUNS) runs.settle();
+    if (runs.count > 2 * runs.most) runs.settle();
   }
   return runs.settle();
 }
 
-/** Joins ranges that are less than `near` apart, and then the closest ones until at most `most` are left. */
-export function coalesce(ranges: Range[], most: number, near = 0): Range[] {
+/** Joins the closest ranges until at most `most` are left. */
+export function coalesce(ranges: Range[], most: number): Range[] {
+  if (ranges.length <= most) return ranges;
   const distances = Float64Array.from(ranges.slice(1), ([low], at) => low - ranges[at][1]);
-  const least = Math.max(near, ranges.length > most ? distances.toSorted()[ranges.length - most - 1] : 0);
+  const least = distances.toSorted()[ranges.length - most - 1];
   let ties = most - 1 - distances.filter((distance) => distance > least).length;
   const joined: Range[] = [];
   ranges.forEach(([low, high], at) => {

@@ -41,6 +41,13 @@ export function isKey({ primaryKey }: Keyed, identity: Identity): boolean {
   );
 }
 
+/** Whether a query's rows may differ from run to run although nobody has changed them. */
+export function readsClock({ source: { query = '' } }: Pick<Description, 'source'>): boolean {
+  return /\b(now|current_(date|time|timestamp)|cur(date|time)|local(time|timestamp)|sysdate|utc_\w+|\w+_timestamp\s*\(|rand|random|\w*uuid\w*\s*\()(?!\w)/i.test(
+    query,
+  );
+}
+
 /** Equal for two types that give every value the same hash. */
 function hashedForm(type: ColumnType): string {
   if (type.kind === 'decimal') return `scale ${type.scale}`;

@@ -54,9 +54,13 @@ export interface Increment extends Listing {
   condition?: string;
   /** Rows from this position on lie in the future, and are held back. */
   horizon?: number;
+  /** The most that the newest row can raise the last value to: rows that are still to be written lie above it. */
+  latest?: number;
   known: Known;
   /** No key was listed, so a changed row is told from a new one by counting. That takes them all in one split. */
   counted: boolean;
+  /** Some rows were appended with no check value, and their keys tell them from new ones once they have one. */
+  oncePerKey?: boolean;
   /** Undated rows are only listed, since they count as imported. */
   skipsUndated: boolean;
   notices: string[];
@@ -109,11 +113,11 @@ export function writtenLists({ file, values, undated }: Sighting): NewFile[] {
 
 /** The checkpoint after a run that has read its whole increment. */
 export function nextCheckpoint(increment: Increment, sightings: Sighting[]): Checkpoint {
-  const { next, identity, domain, horizon } = increment;
+  const { next, identity, domain, latest } = increment;
   const newest = highest(sightings.map((each) => each.newest));
   const floor = windowFloor(increment, newest, highest(sightings.map((each) => each.cutoff)));
-  // A column that is kept in a zone ahead of the server's has rows beyond the server's clock.
-  const beyond = horizon !== undefined && newest > -Infinity ? valueAt(domain, newest + 1) : undefined;
+  const beyond =
+    latest !== undefined && newest > -Infinity ? valueAt(domain, Math.min(newest + 1, latest)) : undefined;
   return {
     ...next,
     last: greatest(domain, increment.last, beyond),

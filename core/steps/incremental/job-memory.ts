@@ -1,5 +1,6 @@
-// The home's copy of a saved job's checkpoint. The job goes on from it where its directory is new or was removed.
+// The home's copy of a job's checkpoint. The job goes on from it where its directory is new or was removed.
 import { abortRun, hasCommitted } from '../../dataset/index.ts';
+import type { Selection } from '../../dataset/record.ts';
 import { SluiceError } from '../../errors.ts';
 import { putJson } from '../../store/json.ts';
 import { joinLocation } from '../../store/location.ts';
@@ -27,6 +28,26 @@ export function isFrom(reached: Reached | undefined, lastValue: string | undefin
   return reached !== undefined && (reached.start === lastValue || reached.checkpoint.last === lastValue);
 }
 
+const COMMANDS = 'checkpoints/commands/';
+const COMMANDS_KEPT_MS = 100 * 24 * 3600_000;
+
+/** Stands for the name of a plain command. No job's name has a control character. */
+export function commandName({ source, filter }: Selection, checkColumn: string): string {
+  return `\n${source} ${filter} ${checkColumn.toLowerCase()}`;
+}
+
+/** Removes the checkpoints of the plain commands that have not been run for a long time. */
+export async function forgetOldCommands(home: Store): Promise<void> {
+  const entries = await home.list(COMMANDS);
+  const commandOf = (key: string): string => key.split('/')[2];
+  const recent = new Set(
+    entries
+      .filter(({ modifiedMs }) => Date.now() - modifiedMs < COMMANDS_KEPT_MS)
+      .map(({ key }) => commandOf(key)),
+  );
+  await home.delete(entries.map(({ key }) => key).filter((key) => !recent.has(commandOf(key))));
+}
+
 export class JobMemory {
   readonly #home: Store;
   readonly #directory: string;
@@ -34,7 +55,7 @@ export class JobMemory {
 
   constructor(home: Store, job: string) {
     this.#home = home;
-    this.#directory = `checkpoints/${digest(job)}`;
+    this.#directory = (job.startsWith('\n') ? COMMANDS : 'checkpoints/') + digest(job);
     this.#key = `${this.#directory}/checkpoint.json`;
   }
 

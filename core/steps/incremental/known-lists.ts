@@ -24,7 +24,12 @@ export interface KnownLists {
 
 /** `dataset` is the location of the shared lists. */
 export async function loadKnown(known: ListKeys, dataset: string): Promise<KnownLists> {
-  const lists = { seen: new Pairs(), values: new IdRuns(), undated: new IdRuns(), shared: new IdRuns() };
+  const lists = {
+    seen: new Pairs(),
+    values: new IdRuns(),
+    undated: new IdRuns(),
+    shared: new IdRuns(Infinity),
+  };
   const [store, sharedStore] = await Promise.all([known.location, dataset].map(openStore));
   await Promise.all([
     loadPairs(store, known.seen, lists.seen),

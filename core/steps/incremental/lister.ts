@@ -35,10 +35,10 @@ export class Lister {
   /** Lists a batch's recent and undated rows, but for those from `horizon` on. */
   read(batch: Batch, horizon = Infinity): void {
     const { fields, columns, rows } = batch;
-    const { column, domain, identity, undatedKey } = this.#listing;
+    const { column, domain, identity } = this.#listing;
     if (this.positions.length < rows)
       [this.positions, this.keys] = [new Float64Array(rows), new Float64Array(rows)];
-    const { positions, keys } = this;
+    const { positions } = this;
     readPositions(domain, columns[indexOfField(fields, column)], rows, positions);
     let [newest, hasUndated] = [this.newest, false];
     for (let row = 0; row < rows; row++) {
@@ -47,8 +47,7 @@ export class Lister {
     }
     this.newest = newest;
     if (identity === 'ids') return;
-    if (hasUndated && undatedKey !== undefined)
-      readPositions('number', columns[indexOfField(fields, undatedKey)], rows, keys);
+    if (hasUndated) this.readKeys(batch);
     const floor = windowFloor(this.#listing, newest, this.cutoff);
     const hash = (this.#hash = lazyHash(this.#hashes, batch, identity));
     for (let row = 0; row < rows; row++) {
@@ -58,6 +57,12 @@ export class Lister {
       } else if (position >= floor && position < horizon) this.addRecent(row);
     }
     if (this.#recent.count > this.#trimAt || this.#undated.count > MAX_ROWS) this.#trim();
+  }
+
+  readKeys({ fields, columns, rows }: Batch): void {
+    const { undatedKey } = this.#listing;
+    if (undatedKey !== undefined)
+      readPositions('number', columns[indexOfField(fields, undatedKey)], rows, this.keys);
   }
 
   /** Whether an undated row of the current batch is listed by its key. */
@@ -74,7 +79,7 @@ export class Lister {
     const position = this.positions[row];
     if (position === UNDATED) {
       if (this.hasExactKey(row)) this.undatedIds.add(this.keys[row]);
-    } else if (this.#listing.domain === 'number' && Number.isInteger(position)) this.values.add(position);
+    } else if (this.#listing.domain === 'number') this.values.add(Math.floor(position));
   }
 
   /** The hashed rows. No row may come after this. */

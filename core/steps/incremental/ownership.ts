@@ -13,7 +13,7 @@ export function mayOverlap(left: Selection, right: Selection): boolean {
 
 /** Whether two jobs ask for the same rows, of whichever server. */
 export function asksTheSame(left: Selection, right: Selection): boolean {
-  return left.table === right.table && left.filter === right.filter;
+  return left.relation === right.relation && left.filter === right.filter;
 }
 
 /** Whether every row of `other` is one of `own`. */

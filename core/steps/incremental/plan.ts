@@ -6,14 +6,22 @@ import type { Incremental } from '../../job/schema.ts';
 import { openStore } from '../../store/registry.ts';
 import type { Store } from '../../store/store.ts';
 import { RELOAD } from '../reload-advice.ts';
-import { checkColumnOf, compareValues, type Domain, greatest, positionOf, valueAt } from './check-column.ts';
+import {
+  checkColumnOf,
+  compareValues,
+  type Domain,
+  greatest,
+  positionOf,
+  UNDATED,
+  valueAt,
+} from './check-column.ts';
 import { type Checkpoint, type IdList, readCheckpoints, type Span } from './checkpoint.ts';
 import { anyOf } from './condition.ts';
 import { gapConditions } from './gaps.ts';
 import { checkIds, checkUnlisted, findFilledColumn } from './guards.ts';
 import { type Held, loadHeld, toKnown } from './held.ts';
 import { IdRuns } from './id-runs.ts';
-import { chooseIdentity, integerKey, isHashable, isKey } from './identity.ts';
+import { chooseIdentity, integerKey, isHashable, isKey, readsClock } from './identity.ts';
 import { type Increment, type Listing, orNull } from './increment.ts';
 import { strangersDigest } from './ownership.ts';
 import { SourceProbe } from './probe.ts';
@@ -30,6 +38,8 @@ export interface IncrementRequest extends Omit<StartRequest, 'subject' | 'domain
   base: number;
   /** The checkpoints that a reload ends. */
   reloads?: string[];
+  /** Whether the target must not exist, and no saved job remembers its runs. */
+  isSingleUse: boolean;
   /** Whether any branch merges. */
   someMerge: boolean;
   /** The columns of the files, for a checkpoint that does not name its own. */
@@ -93,7 +103,7 @@ export async function planIncrement(
   const before = settings.trustCheckpoint ? undefined : previous?.samples;
   const samples = domain === 'number' ? await checkIds(probe, { ...request, ends, before }) : undefined;
   const spans = respan(domain, start);
-  const { listing, last, horizon, marks, open } = await planListing(probe, settings, start, ends[1]);
+  const { listing, last, clock, marks, open } = await planListing(probe, settings, start, ends[1]);
   const held = await planHeld(probe, request, start, listing, spans);
   const goesBack =
     merges &&
@@ -136,12 +146,25 @@ export async function planIncrement(
             upTo: mode === 'append' ? last : undefined,
             ...spans,
           }),
-    horizon,
+    // A directory that takes one run only may leave the next with nothing but the last value, which must then be exact.
+    horizon: request.isSingleUse ? clock?.later : clock?.horizon,
+    latest: clock?.later,
     known,
-    counted: mode === 'append' && held.floor !== undefined && !repeats && !isKey(description, held.identity),
+    counted:
+      (mode === 'append' || (!merges && readsClock(description))) &&
+      held.floor !== undefined &&
+      !repeats &&
+      !isKey(description, held.identity),
+    oncePerKey:
+      mode === 'append' &&
+      !merges &&
+      isKey(description, held.identity) &&
+      (held.lists.undated.count > 0 || held.lists.seen.sorted(0)[0] === UNDATED),
     skipsUndated,
     notices: skipsUndated
-      ? [`The rows that have no ${shown(column)} now count as imported. Later ones will come.`]
+      ? [
+          `The rows that have no ${shown(column)} now count as imported. Those that a run from this checkpoint finds will come.`,
+        ]
       : [],
     note: start.aside ? undefined : request.note,
     replaces: start.replaces,
@@ -153,7 +176,13 @@ export async function planIncrement(
       skipped: spans.skipped,
       values:
         domain === 'number'
-          ? { ...carried(known.values), unlisted: storedUnlisted(previous, held) }
+          ? {
+              ...carried(known.values),
+              unlisted:
+                held.changed && held.unlisted !== undefined
+                  ? held.unlisted + held.lists.values.unlisted
+                  : held.unlisted,
+            }
           : undefined,
       undated: { ...carried(known.undated), key: listing.undatedKey },
       samples,
@@ -214,14 +243,14 @@ async function planListing(
   // Every gap between ids is read again, so they need no window.
   const activity = identity === 'ids' ? undefined : await probe.activity();
   const clock = activity && settings.mode === 'lastmodified' ? readClock(check, activity) : undefined;
-  const last = greatest(domain, reached, clock && valueAt(domain, clock.now));
+  const last = greatest(domain, reached, clock && valueAt(domain, clock.earlier));
   const top = last === null ? null : positionOf(domain, last);
   const { marks, open, ...window } = activity
     ? planWindow(check, last, activity, previous, settings.overlapSeconds)
     : { required: top, wanted: top, marks: [], open: {} };
   const undatedKey = check.mayBeUndated ? integerKey(description) : undefined;
   const listing: Listing = { column, domain, identity, undatedKey, window: { ...window, least: null }, top };
-  return { listing, last, horizon: clock?.horizon, marks, open };
+  return { listing, last, clock, marks, open };
 }
 
 async function planHeld(
@@ -243,17 +272,15 @@ async function planHeld(
       held,
     ).run();
   }
-  const { floor, unlisted } = held.lists.values;
-  const stored = storedUnlisted(start.previous, held);
-  if (listing.identity === 'ids' && floor > -Infinity && stored !== undefined && siblings.length === 0)
-    await checkUnlisted(probe, floor, stored + unlisted, skipped);
+  const { values } = held.lists;
+  const stored = start.previous?.values ? start.previous.values.unlisted : 0;
+  held.unlisted = values.floor === -Infinity ? 0 : stored;
+  if (listing.identity === 'ids' && values.floor > -Infinity && stored !== undefined) {
+    // Deleted rows are forgotten, or each would hide one that comes late.
+    held.unlisted =
+      (await checkUnlisted(probe, values.floor, stored + values.unlisted, skipped)) - values.unlisted;
+  }
   return held;
-}
-
-/** How many ids the stored lists leave out, where that is known. */
-function storedUnlisted(previous: Checkpoint | undefined, { lists, changed }: Held): number | undefined {
-  if (lists.values.floor === -Infinity) return 0;
-  return changed ? undefined : previous?.values?.unlisted;
 }
 
 /** The rows above `from`, and wherever else one may have appeared: in the window, in a gap, or with no check value. */

@@ -19,7 +19,7 @@ export class SourceProbe {
     this.description = description;
     this.check = check;
     this.sql = session.columnSql(description, check.field.name);
-    this.bounds = new Bounds(this.sql, check.domain, mode);
+    this.bounds = new Bounds(this.sql, check, mode);
   }
 
   /** The lowest and the highest check value, if there are rows. */

@@ -3,7 +3,7 @@ import type { Field } from '../../batch/types.ts';
 import type { Committed, DataFile, Selection } from '../../dataset/record.ts';
 import { SluiceError } from '../../errors.ts';
 import type { Incremental } from '../../job/schema.ts';
-import { OR_RELOAD, RELOAD } from '../reload-advice.ts';
+import { OR_RELOAD, RELOAD, TRUST } from '../reload-advice.ts';
 import { compareValues, greatest, positionOf, UNDATED, valueAt } from './check-column.ts';
 import type { Span } from './checkpoint.ts';
 import type { Held } from './held.ts';
@@ -13,8 +13,6 @@ import { asksTheSame, filledFiles, mayOverlap, strangersDigest, wasWrittenBy } f
 import type { Dataset, Start } from './start.ts';
 import { greatestIn, type LakeRows, survey, type Survey } from './survey.ts';
 import { adoptionWindow } from './window.ts';
-
-export const TRUST = 'run it once with --trust-checkpoint';
 
 export interface ReconcileRequest {
   settings: Incremental;
@@ -124,6 +122,7 @@ export class Reconciler {
     const isElsewhere =
       start.continued || start.previous?.continued || this.#lostFrom(from, undated).length > 0;
     const found = isElsewhere ? undefined : await this.#survey(this.#filesFrom(from, undated), from);
+    const newest = seen.greatest(0);
     seen.length = 0;
     if (found) return this.#take(found);
     if (!settings.trustCheckpoint) {
@@ -134,8 +133,9 @@ export class Reconciler {
         `${problem} ${RELOAD} To give up the rows that came late since the last run, ${TRUST}.`,
       );
     }
-    const last = start.previous?.last;
-    if (last) held.floor = this.#after(last);
+    if (newest > UNDATED)
+      held.floor =
+        newest + (listing.domain === 'time' ? 1 : Math.max(1e-9, Math.abs(newest) * Number.EPSILON));
     held.hasUndated &&= !undated;
     held.changed = true;
   }
@@ -294,6 +294,7 @@ export class Reconciler {
       [lists.undated, undated],
     ]) {
       own.append(found);
+      own.unlisted += found.length > 0 ? found.unlisted : 0;
       own.floor = Math.max(own.floor, found.length > 0 ? found.floor : -Infinity);
       own.settle();
     }

@@ -7,7 +7,8 @@ import { anyOf } from './condition.ts';
 
 const ROWS_AT_EACH_END = 8;
 const MOST_COLUMNS = 16;
-const MOST_ROWS = 8 * ROWS_AT_EACH_END;
+/** A check value may have many rows, and the one with the least key stands for it. */
+const MOST_ROWS = 1000;
 /** With fewer changed rows than this, an update is likelier than new rows. */
 const ROWS_TO_JUDGE_BY = 3;
 
@@ -20,26 +21,31 @@ export interface SampleRequest {
   isHidden(column: string): boolean;
 }
 
-/** The rows at both ends of the source, and those that were sampled before. None where check values repeat. */
+/** The rows at both ends of the source, and those that were sampled before. None where it cannot tell rows apart. */
 export async function readSamples(
   session: Session,
   description: Description,
   { column, ends, before, isHidden }: SampleRequest,
 ): Promise<Samples | undefined> {
   const sql = session.columnSql(description, column);
-  const columns = description.columns
-    .filter(
-      ({ name }) =>
-        name !== column && !isHidden(name) && description.fields.some((field) => field.name === name),
-    )
-    .slice(0, MOST_COLUMNS);
+  const imported = description.columns.filter(
+    ({ name }) => name !== column && description.fields.some((field) => field.name === name),
+  );
+  const visible = imported.filter(({ name }) => !isHidden(name));
+  // Hidden values are hashed only together, and only where nothing else tells rows apart.
+  const groups = (visible.length > 0 ? visible.map((each) => [each]) : [imported])
+    .slice(0, MOST_COLUMNS)
+    .filter((group) => group.length > 0);
+  const keys = description.primaryKey;
   const near = ends.map((end, isHighest) => {
     if (!/^-?\d+$/.test(end)) return `${sql} = ${end}`;
     const low = BigInt(end) - BigInt(isHighest * (ROWS_AT_EACH_END - 1));
     return `${sql} BETWEEN ${low} AND ${low + BigInt(ROWS_AT_EACH_END - 1)}`;
   });
   const old = before?.rows.length ? [`${sql} IN (${before.rows.map(({ id }) => id).join(', ')})`] : [];
-  const list = [sql, ...columns.map(({ name }) => session.columnSql(description, name))].join(', ');
+  const list = [column, ...keys, ...groups.flat().map(({ name }) => name)]
+    .map((name) => session.columnSql(description, name))
+    .join(', ');
   // A row that has only left the filter is still the same row.
   const whole = hasOwnIds(description, column)
     ? { ...description, source: { ...description.source, where: undefined } }
@@ -47,12 +53,25 @@ export async function readSamples(
   const { rows } = await session.query(
     `${session.probeSql(whole, list, anyOf([...near, ...old]))} LIMIT ${MOST_ROWS}`,
   );
-  const ids = rows.map(([id]) => normalValue('number', id ?? ''));
-  if (new Set(ids).size < ids.length || ids.includes(undefined)) return undefined;
+  const byValue = new Map(
+    rows
+      .map((row) => [JSON.stringify(row.slice(0, 1 + keys.length)), row] as const)
+      .sort(([left], [right]) => (left < right ? 1 : -1))
+      .map(([, row]) => [normalValue('number', row[0] ?? ''), row.slice(1 + keys.length)]),
+  );
+  if (
+    rows.length === MOST_ROWS ||
+    byValue.has(undefined) ||
+    (keys.length === 0 && byValue.size < rows.length)
+  )
+    return undefined;
   return {
-    columns: columns.map(({ name, sourceType }) => `${name} ${sourceType}`),
-    rows: rows
-      .map(([, ...values], row) => ({ id: ids[row]!, hashes: values.map(shortHash) }))
+    columns: groups.map((group) => group.map(({ name, sourceType }) => `${name} ${sourceType}`).join(', ')),
+    rows: [...byValue]
+      .map(([id, values]) => ({
+        id: id!,
+        hashes: groups.map((group) => shortHash(values.splice(0, group.length))),
+      }))
       .sort((left, right) => compareValues('number', left.id, right.id)),
     storage: await session.storageId(description),
   };
@@ -74,25 +93,33 @@ export function findReusedId(before: Samples, now: Samples): string | undefined 
   });
   const returned = pairs.find(({ old, same }) => old.gone && same.includes(false));
   if (returned) return returned.old.id;
-  if (pairs.some(({ same }) => !same.includes(false))) return undefined;
   if (pairs.length === 0) {
     const [[lowest], [was]] = [now.rows, before.rows];
     return lowest && was && compareValues('number', lowest.id, was.id) < 0 ? lowest.id : undefined;
   }
-  // Every sampled row has changed. An update leaves the table's storage, and most columns that tell the rows apart.
+  // The newest rows, back to the last one that is as it was.
+  const changed = pairs.slice(pairs.findLastIndex(({ same }) => !same.includes(false)) + 1);
   const isKnown = before.storage !== undefined && now.storage !== undefined;
-  if (isKnown && before.storage !== now.storage) return pairs[0].old.id;
-  const tellsApart = (hashes: string[]): boolean => new Set(hashes).size > pairs.length / 2;
-  const votes = shared.map(([was, is], at): number => {
-    if (
-      !tellsApart(pairs.map(({ old }) => old.hashes[was])) ||
-      !tellsApart(pairs.map(({ row }) => row.hashes[is]))
-    )
-      return 0;
-    return pairs.filter(({ same }) => same[at]).length > pairs.length / 2 ? 1 : -1;
-  });
-  const recognised = votes.reduce((sum, vote) => sum + vote, 0) > 0;
-  return recognised || (isKnown && pairs.length < ROWS_TO_JUDGE_BY) ? undefined : pairs[0].old.id;
+  if (isKnown && before.storage !== now.storage && changed.length > pairs.length / 2)
+    return changed[0].old.id;
+  // An update leaves most of the columns that tell rows apart, though it may stamp each row with a time.
+  const tellsApart = (hashes: string[]): boolean => new Set(hashes).size > changed.length / 2;
+  const telling = shared.flatMap(([was, is], at) =>
+    tellsApart(changed.map(({ old }) => old.hashes[was])) &&
+    tellsApart(changed.map(({ row }) => row.hashes[is]))
+      ? {
+          stays: changed.filter(({ same }) => same[at]).length > changed.length / 2,
+          isTime: / (date|time)[^,]*$/i.test(now.columns[is]),
+        }
+      : [],
+  );
+  const staying = telling.filter(({ stays }) => stays).length;
+  const isEnough = changed.length >= ROWS_TO_JUDGE_BY;
+  const isReused =
+    changed.length === pairs.length
+      ? staying <= telling.length / 2 && (isEnough || !isKnown)
+      : isEnough && staying === 0 && telling.some(({ isTime }) => !isTime);
+  return isReused ? changed[0].old.id : undefined;
 }
 
 /** Keeps the lowest ids even once they are deleted, since ids start again there, and the newest that were deleted. */
@@ -118,6 +145,6 @@ export function nextSamples(before: Samples | undefined, now: Samples, deletions
 }
 
 /** Too short to find a value by, and long enough to show that one has changed. */
-function shortHash(value: string | null): string {
+function shortHash(value: (string | null)[]): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('base64url').slice(0, 3);
 }

@@ -13,13 +13,16 @@ export class Pairs {
   length = 0;
 
   push(first: number, second: number): void {
-    if (this.length === this.values.length) {
-      const grown = new Float64Array(this.length * 2);
-      grown.set(this.values);
-      this.values = grown;
-    }
+    if (this.length === this.values.length) this.#reserve(2);
     this.values[this.length++] = first;
     this.values[this.length++] = second;
+  }
+
+  #reserve(more: number): void {
+    if (this.length + more <= this.values.length) return;
+    const grown = new Float64Array(Math.max(this.length + more, this.length * 2));
+    grown.set(this.values.subarray(0, this.length));
+    this.values = grown;
   }
 
   get count(): number {
@@ -28,7 +31,14 @@ export class Pairs {
 
   /** One half of every pair, in ascending order. */
   sorted(half: 0 | 1): Float64Array {
-    return new Float64Array(this.count).map((_, pair) => this.values[pair * 2 + half]).sort();
+    const { values, count } = this;
+    const halves = new Float64Array(count);
+    let ascends = true;
+    for (let pair = 0; pair < count; pair++) {
+      halves[pair] = values[pair * 2 + half];
+      if (pair > 0 && halves[pair] < halves[pair - 1]) ascends = false;
+    }
+    return ascends ? halves : halves.sort();
   }
 
   greatest(half: 0 | 1): number {
@@ -44,8 +54,14 @@ export class Pairs {
     for (let at = 0; at < length; at += 2) if (passes(values[at])) this.push(values[at], values[at + 1]);
   }
 
-  append({ values, length }: Pairs): void {
-    for (let at = 0; at < length; at += 2) this.push(values[at], values[at + 1]);
+  append(other: Pairs): void {
+    this.appendBytes(other.bytes());
+  }
+
+  appendBytes(bytes: Uint8Array): void {
+    this.#reserve(bytes.length / 8);
+    new Uint8Array(this.values.buffer).set(bytes, this.length * 8);
+    this.length += bytes.length / 8;
   }
 
   bytes(): Uint8Array {
@@ -67,8 +83,7 @@ export async function loadPairs<List extends Pairs>(
         transient: true,
       });
     }
-    for (let at = 0; at < file.bytes.length; at += 16)
-      pairs.push(file.bytes.readDoubleLE(at), file.bytes.readDoubleLE(at + 8));
+    pairs.appendBytes(file.bytes);
   }
   return pairs;
 }

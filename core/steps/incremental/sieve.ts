@@ -36,7 +36,7 @@ export class Sieve {
     const { known } = increment;
     const ends = [
       lists.seen.greatest(0),
-      lists.values.greatest(1),
+      lists.values.greatest(1) + 1,
       lists.shared.greatest(1),
       lists.values.floor,
     ];
@@ -62,6 +62,7 @@ export class Sieve {
     const [{ positions }, chosen] = [lister, this.#chosen];
     const knownUpTo = this.#knownUpTo;
     const hash = lazyHash(this.#hashes, batch, known.identity);
+    const wasUndated = this.#undatedTest(batch, hash);
     let count = 0;
     for (let row = 0; row < rows; row++) {
       const position = positions[row];
@@ -72,7 +73,7 @@ export class Sieve {
         continue;
       }
       const status = position > knownUpTo ? 'new' : this.#status(position, row, hash);
-      if (status === 'known') continue;
+      if (status === 'known' || (wasUndated && position !== UNDATED && wasUndated(row))) continue;
       if (status === 'unlisted' && counted) {
         const doubtful = (this.#doubtful ??= { rows: createBatch(fields), positions: [] });
         appendRows(doubtful.rows, batch, Int32Array.of(row), 1);
@@ -138,10 +139,10 @@ export class Sieve {
       if (!known.undated) return 'new';
       if (this.#lister.hasExactKey(row)) return undated.has(this.#lister.keys[row]) ? 'known' : 'new';
     } else {
-      const isId = domain === 'number' && Number.isInteger(position);
+      const isId = domain === 'number';
       if (isId && shared.has(position)) return 'known';
       if (isId && position >= values.floor) {
-        if (!values.has(position)) return 'new';
+        if (!values.has(Math.floor(position))) return 'new';
       } else if (
         known.reopened.some(([from, to]) => position >= (from ?? -Infinity) && position <= to) &&
         position < (known.floor ?? -Infinity)
@@ -151,6 +152,17 @@ export class Sieve {
       if (known.identity === 'ids' || position < (known.floor ?? -Infinity)) return 'known';
     }
     return this.#seen.take(position, hash(row)) ? 'known' : 'unlisted';
+  }
+
+  /** In an append by key, a row that was imported before it had a check value does not come again. */
+  #undatedTest(batch: Batch, hash: (row: number) => number): ((row: number) => boolean) | undefined {
+    const { oncePerKey, undatedKey } = this.#increment;
+    const { undated } = this.#lists;
+    if (!oncePerKey) return undefined;
+    if (undatedKey === undefined) return (row) => this.#seen.take(UNDATED, hash(row));
+    this.#lister.readKeys(batch);
+    return (row) =>
+      undated.count > 0 && this.#lister.keys[row] >= undated.floor && undated.has(this.#lister.keys[row]);
   }
 
   #note(position: number): void {

@@ -1,8 +1,9 @@
 // Chooses the checkpoint that a run goes on from. One holds only for the rows, and the dataset, that made it.
+import { isDeepStrictEqual } from 'node:util';
 import type { DatasetState, Origin, Selection } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { Incremental } from '../../job/schema.ts';
-import { OR_RELOAD, RELOAD } from '../reload-advice.ts';
+import { OR_RELOAD, RELOAD, TRUST } from '../reload-advice.ts';
 import { compareValues, type Domain, normalValue } from './check-column.ts';
 import { type Checkpoint, readCheckpoints, type Span } from './checkpoint.ts';
 import { asksTheSame, covers, filledFiles, mayOverlap, wasWrittenBy } from './ownership.ts';
@@ -72,12 +73,15 @@ export function chooseStart(request: StartRequest): Start {
     const others = [...checkpoints].filter(([name]) => !replaces.includes(name)).map(([, each]) => each);
     return { ...chosen, own, replaces: replaces.filter((name) => name !== note), others };
   };
-  if (key === undefined || !own) return start(withoutCheckpoint(request, checkpoints));
+  if (key === undefined || !own) {
+    refuseLeadingFork(request);
+    return start(withoutCheckpoint(request, checkpoints));
+  }
   if (isOneOff) refuseFewerColumns(request, own);
   refuseLaggingFork(request, key, own);
-  const isSame =
-    key === note ||
-    (own.subject === request.subject && own.selection && asksTheSame(own.selection, selection));
+  const isSame = own.selection
+    ? own.subject === request.subject && asksTheSame(own.selection, selection)
+    : key === note;
   return start(isSame ? fromCheckpoint(request, own) : afterChange(request, own));
 }
 
@@ -95,10 +99,10 @@ function fromCheckpoint(request: StartRequest, own: Checkpoint): Choice {
     };
   }
   if (merges && own.selection && own.selection.source !== selection.source)
-    return { reason: 'The job reads another server or schema than before, so every row is merged again.' };
+    return { reason: 'The job reads another server than before, so every row is merged again.' };
   // Run again into an earlier night's directory, a job must not bring what it has since put into later ones.
   if (
-    (own.continued || request.rotates) &&
+    (own.continued || request.rotates || request.settings.saved?.elsewhere) &&
     !isTable &&
     remembered &&
     remembered.location !== dataset.location &&
@@ -147,7 +151,14 @@ function withoutCheckpoint(request: StartRequest, checkpoints: Map<string, Check
   const [dataset] = datasets;
   const explicit = askedNow(request);
   const reached = remembered?.checkpoint.last ?? settings.saved?.reached;
-  if (reached !== undefined && explicit === undefined && isTable)
+  const goesOn =
+    explicit === undefined || (explicit === reached && remembered?.location === dataset.location);
+  if (
+    reached !== undefined &&
+    isTable &&
+    goesOn &&
+    (explicit === undefined || filledFiles(dataset).length === 0)
+  )
     return { reason: `The job's checkpoint is no longer in ${dataset.location}.` };
   if (remembered && !isTable && !wasReplaced(dataset, remembered))
     return fromMemory(request, remembered, explicit);
@@ -163,7 +174,7 @@ function withoutCheckpoint(request: StartRequest, checkpoints: Map<string, Check
   const alike = [...checkpoints].filter(([, other]) =>
     other.selection ? mayOverlap(other.selection, selection) : other.subject === subject,
   );
-  if (asked === undefined && alike.length > 0 && dataset.files.length > 0) {
+  if (asked === undefined && !merges && alike.length > 0 && dataset.files.length > 0) {
     const problem = `${dataset.location} was filled up to ${alike[0][1].last} by a job that names its server, table or filter otherwise.`;
     throw new SluiceError(
       'USAGE',
@@ -171,13 +182,28 @@ function withoutCheckpoint(request: StartRequest, checkpoints: Map<string, Check
     );
   }
   // Jobs on one key share their ids. Any others that are sure to meet would append the same rows, so one must end.
-  const clashing = alike.filter(
-    ([, { selection: theirs, subject: column }]) =>
+  const rivals = alike.filter(
+    ([, other]) =>
       !merges &&
-      !(unique && column === subject) &&
-      theirs &&
-      (covers(selection, theirs) || covers(theirs, selection)),
+      other.selection?.source === selection.source &&
+      !(unique && other.subject === subject && other.values?.floor === null),
   );
+  const clashing = rivals.filter(
+    ([, other]) => covers(selection, other.selection) || covers(other.selection!, selection),
+  );
+  const ahead = rivals.find(
+    (rival) =>
+      !clashing.includes(rival) &&
+      rival[1].subject === subject &&
+      rival[1].last !== null &&
+      asked !== undefined &&
+      (asked === null || compareValues(request.domain, asked, rival[1].last) < 0),
+  );
+  if (ahead && !settings.trustCheckpoint && filledFiles(dataset).length > 0) {
+    const problem = `${dataset.location} was filled up to ${ahead[1].last} with another query or filter, and some of those rows could come twice.`;
+    const wayOut = `To go on after them, give that as --last-value. If this job reads none of them, ${TRUST}.`;
+    throw new SluiceError('USAGE', `${problem} ${wayOut}`);
+  }
   const reason =
     typeof asked === 'string'
       ? 'The job has no checkpoint here, and started at its --last-value.'
@@ -190,7 +216,7 @@ function fromMemory(
   { checkpoint, location, lists }: Remembered,
   asked: Start['asked'],
 ): Choice {
-  const { domain, subject, selection, job = '' } = request;
+  const { domain, subject, selection, settings, job = '' } = request;
   const isSame =
     checkpoint.subject === subject && (!checkpoint.selection || asksTheSame(checkpoint.selection, selection));
   const goesBack =
@@ -200,6 +226,10 @@ function fromMemory(
   if (!isSame) {
     const problem = `Job ${shown(job)} got up to ${checkpoint.last} with another table, filter or check column, so older rows that it asks for now would never come.`;
     throw new SluiceError('USAGE', `${problem} Say where to go on with --last-value. ${OR_RELOAD}`);
+  }
+  if (asked === undefined && settings.saved?.oneOff && checkpoint.selection?.source !== selection.source) {
+    const problem = `Job ${shown(job)} got up to ${checkpoint.last} on another server, which may or may not have the same rows.`;
+    throw new SluiceError('USAGE', `${problem} If it has, give that as --last-value. ${OR_RELOAD}`);
   }
   const where =
     location === request.datasets[0].location
@@ -226,13 +256,35 @@ function isEmptied(dataset: Dataset, own: Checkpoint): boolean {
 function refuseLaggingFork({ datasets: [main, ...forks] }: StartRequest, key: string, own: Checkpoint): void {
   const lagging = forks.find(
     (fork) =>
-      readCheckpoints(fork).get(key)?.last !== own.last || isEmptied(fork, own) !== isEmptied(main, own),
+      !isDeepStrictEqual(readCheckpoints(fork).get(key), own) ||
+      isEmptied(fork, own) !== isEmptied(main, own),
   );
   if (lagging)
     throw new SluiceError(
       'USAGE',
       `The fork at ${lagging.location} does not hold the same rows as ${main.location}. ${RELOAD}`,
     );
+}
+
+/** A fork that the job has filled, beside a target that it has not, would get other rows or the same ones again. */
+function refuseLeadingFork({
+  datasets: [main, ...forks],
+  job,
+  note,
+  remembered,
+  settings,
+}: StartRequest): void {
+  const isFilled = (fork: Dataset): boolean =>
+    [...readCheckpoints(fork)].some(
+      ([name, each]) => name === note || (job !== undefined && each.job === job),
+    );
+  const leading = remembered && !settings.saved?.oneOff ? undefined : forks.find(isFilled);
+  if (!leading) return;
+  const problem = `The fork at ${leading.location} holds rows of this job that ${main.location} does not.`;
+  const wayOut = settings.saved?.oneOff
+    ? 'For a run of other rows, give --stages a file whose forks are others, or none.'
+    : RELOAD;
+  throw new SluiceError('USAGE', `${problem} ${wayOut}`);
 }
 
 function refuseFewerColumns({ columns, datasets }: StartRequest, own: Checkpoint): void {

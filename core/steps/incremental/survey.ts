@@ -15,8 +15,8 @@ const MOST_BYTES = 2 ** 31;
 
 /** The rows that a target holds, as far as they are the source's own values. */
 export interface LakeRows {
-  /** Whether the target has a source column, unchanged. */
-  holds(column: string): boolean;
+  /** Whether the target has a source column's values; with `spelled`, even the digits of a number that was read as text. */
+  holds(column: string, spelled: boolean): boolean;
   /** About how many bytes it takes to read so many of a file's columns. */
   cost(file: DataFile, columns: number): number;
   /** Delivers these source columns, in the source's types. */
@@ -42,7 +42,7 @@ export async function survey(
   const { column, domain, identity, undatedKey } = listing;
   const hashed = identity === 'ids' ? [] : identity.map(({ name }) => name);
   const columns = [...new Set([column, ...hashed, ...(undatedKey === undefined ? [] : [undatedKey])])];
-  if (files.length > 0 && !columns.every((name) => lake.holds(name))) return undefined;
+  if (files.length > 0 && !columns.every((name) => lake.holds(name, hashed.includes(name)))) return undefined;
   if (sumOf(files, (file) => lake.cost(file, columns.length)) > MOST_BYTES) return undefined;
   const lister = new Lister(listing);
   let most: string | null = null;
@@ -52,7 +52,11 @@ export async function survey(
       lister.addId(row);
       // Positions may be rounded, so the value itself is taken.
       if (lister.positions[row] === lister.newest && lister.newest !== UNDATED)
-        most = greatest(domain, most, normalValue(domain, valueText(batch.columns[0], row) ?? ''));
+        most = greatest(
+          domain,
+          most,
+          normalValue(domain, (valueText(batch.columns[0], row) ?? '').replace(/\.0+$/, '')),
+        );
     }
   };
   try {

@@ -29,13 +29,18 @@ function isZoned({ field: { type } }: CheckColumn): boolean {
   return type.kind === 'timestamp' && type.utc;
 }
 
-/** The server's clock as the column would hold it, and the time from which a row lies in the future in every zone. */
-export function readClock(
-  check: CheckColumn,
-  { nowMicros, zoneOffsetSeconds }: Activity,
-): { now: number; horizon: number } {
-  if (isZoned(check)) return { now: nowMicros, horizon: nowMicros };
-  return { now: nowMicros + Math.max(0, zoneOffsetSeconds) * 1e6, horizon: nowMicros + EASTMOST_MICROS };
+export interface Clock {
+  /** The server's clock as the column may hold it: the earlier and the later of UTC and the server's own zone. */
+  earlier: number;
+  later: number;
+  /** From here on, a row lies in the future in every zone. */
+  horizon: number;
+}
+
+export function readClock(check: CheckColumn, { nowMicros, zoneOffsetSeconds }: Activity): Clock {
+  if (isZoned(check)) return { earlier: nowMicros, later: nowMicros, horizon: nowMicros };
+  const [earlier, later] = [Math.min, Math.max].map((pick) => nowMicros + pick(0, zoneOffsetSeconds) * 1e6);
+  return { earlier, later, horizon: nowMicros + EASTMOST_MICROS };
 }
 
 /** How far back rows can still be committed, from what is open now and what earlier runs noted. */

@@ -311,6 +311,18 @@ describe.each(ENGINES)('%s', (engine) => {
       await expectSource();
     });
 
+    it.each([
+      ['the first row is as it was', 'DELETE FROM $ WHERE id > 1', 2],
+      ['only the newest ids are given out again', 'DELETE FROM $ WHERE id > 6', 7],
+    ])('refuses where %s', async (_, statement, first) => {
+      const { run, command, sql, refused } = await shop();
+      await run(command(...APPEND));
+      await sql(
+        `${statement}; INSERT INTO $ (id, email) SELECT n, CONCAT('new', n) FROM ${db.series(15)} WHERE n >= ${first}`,
+      );
+      expect(await refused(command(...APPEND))).toContain('started again');
+    });
+
     it('goes on after deletes and updates, but not when a deleted id is given out again', async () => {
       const { run, command, sql, add, refused, target } = await shop(20);
       await run(command(...APPEND));
@@ -411,6 +423,73 @@ describe.each(ENGINES)('%s', (engine) => {
     ]);
   });
 
+  it('knows a script by the last value that it passes back, in whichever directory', async () => {
+    const { run, command, add, cwd, expectSource } = await shop(1);
+    await add([2], hoursAgo(-10));
+    let { lastValue } = await run(command(...VERSIONS, '--target-dir', 'all/first'));
+    for (const [night, ids] of [
+      [3, 4],
+      [5, 6],
+    ].entries()) {
+      // The server's own clock, which is behind UTC.
+      await add([ids[0]], hoursAgo(3.5));
+      await add([ids[1]], 'NULL');
+      ({ lastValue } = await run(
+        command(...VERSIONS, '--target-dir', `all/${night}`, '--last-value', lastValue),
+      ));
+    }
+    await expectSource('id', join(cwd, 'all'));
+    ({ lastValue } = await run(command(...MERGE)));
+    rmSync(join(cwd, 'out'), { recursive: true });
+    expect(await run(command(...MERGE, '--last-value', lastValue))).toMatchObject({ rows: 6, load: 'full' });
+  });
+
+  it('appends a keyed row once, though it gets its check value later', async () => {
+    const { run, command, add, sql, expectSource } = await shop(2);
+    const flags = command('--incremental', 'append', '--check-column', 'changed');
+    await add([3], 'NULL');
+    await run(flags);
+    await sql(`UPDATE $ SET changed = ${hoursAgo(0)} WHERE id = 3`);
+    expect([(await run(flags)).rows, (await run(flags)).rows]).toEqual([0, 0]);
+    await expectSource();
+  });
+
+  it.each(['decimal(9,2)', engine === 'postgres' ? 'real' : 'float'])(
+    'fills the gaps between numbers of type %s',
+    async (type) => {
+      const { run, command, sql, expectSource } = await shop(0);
+      const flags = command('--incremental', 'append', '--check-column', 'n', '--incremental-overlap', '0');
+      await sql(`ALTER TABLE $ ADD n ${type}`);
+      for (const rows of ['(1, 0.05), (2, 0.1)', '(3, 9999.7)', '(4, 5.3), (5, 9999.7)']) {
+        await sql(`INSERT INTO $ (id, n) VALUES ${rows}`);
+        await run(flags);
+        await expectSource('id');
+      }
+    },
+  );
+
+  it('appends each row of a query that reads the clock once, and refuses the same rows under another query', async () => {
+    const { run, command, table, refused } = await shop(3);
+    const query = (list) =>
+      command(...VERSIONS, '--last-value', '2000-01-01')
+        .with(7, '--query')
+        .with(8, `SELECT ${list} FROM ${table}`);
+    const first = query('id, changed, now() AS loaded');
+    expect([(await run(first)).rows, (await run(first)).rows]).toEqual([3, 0]);
+    expect(await refused(query('id, changed, email'))).toMatch(/could come twice.*--trust-checkpoint/);
+  });
+
+  it("refuses a table of the same name in another schema, and a run that would fill the job's fork with another's rows", async () => {
+    const { run, save, exec, refused, stages, table, sql } = await shop();
+    const schema = uniqueName('s');
+    await save([...MERGE, ...stages({ forks: [{ name: 'copy', to: { directory: 'copy' } }] })]);
+    await run(exec());
+    await sql(`CREATE SCHEMA ${schema}; CREATE TABLE ${schema}.$ AS SELECT * FROM $`);
+    const other = ['--table', `${schema}.${table}`, ...db.flags.slice(2)];
+    expect(await refused(exec(...other, '--target-dir', 'new'))).toContain('The fork at');
+    await sql(`DROP TABLE ${schema}.$; DROP SCHEMA ${schema}`);
+  });
+
   describe('with converters', () => {
     const hashed = (secret = 'key') => ({ type: 'hash', columns: ['email'], secret: `file:${secret}` });
 
@@ -427,6 +506,21 @@ describe.each(ENGINES)('%s', (engine) => {
       expect(filesUnder(target).filter((path) => readFileSync(path).includes('example.com'))).toEqual([]);
       expect(await run(flags(hashed('copy')))).toMatchObject({ rows: 0 });
       expect(await refused(flags(hashed('other')))).toContain('--reload');
+    });
+
+    it('refuses a new hash of a JSON field, and any hash over files that do not say how they were masked', async () => {
+      const { run, command, stages, refused, sql, cwd, target } = await shop();
+      writeFileSync(join(cwd, 'key'), 'one');
+      await sql(`UPDATE $ SET email = CONCAT('{"to": "', id, '"}')`);
+      const json = { type: 'json', column: 'email', fields: [{ name: 'to' }] };
+      const flags = (...more) =>
+        command(...MERGE, ...stages({ converters: [json, { type: 'drop', columns: ['email'] }, ...more] }));
+      const hash = { ...hashed(), columns: ['to'] };
+      await run(flags());
+      expect(await refused(flags(hash))).toContain('column "to"');
+      rmSync(join(target, '_sluice'), { recursive: true });
+      expect(await refused(flags(hash))).toContain('nothing says');
+      await run([...flags(hash), '--reload']);
     });
 
     it('removes the row that stops meeting a filter, by its hashed key', async () => {
