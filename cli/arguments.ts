@@ -162,6 +162,9 @@ function recordProperty(options: Options, text: string): void {
   const property = findProperty(key);
   if (isRefused(property, value))
     throw new SluiceError('UNSUPPORTED', `-D ${shown(key)} is refused. ${property.help}`);
+  // Any other zone has been refused.
+  if (text.includes('user.timezone') && property.class === 'refused')
+    options.properties.set('user.timezone', 'UTC');
   if (property.variable) {
     const isHost = property.value === 'HOST';
     const setting = isHost && !value.includes('://') ? `https://${value}` : value;

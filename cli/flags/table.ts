@@ -54,7 +54,7 @@ export const FLAG_GROUPS = [
     'split-by': works('COLUMN', 'The column to split on. Default: chosen by the planner.', only(...ONE_IMPORT)),
     'split-limit': works('N', 'The widest split, in values or seconds.', only(...ONE_IMPORT)),
     'boundary-query': works('SQL', 'Gives the low and high cut points. Rows outside them are still imported.', only(...ONE_IMPORT)),
-    'autoreset-to-one-mapper': works('', 'Read a table that cannot be split with one worker. This is always on.'),
+    'autoreset-to-one-mapper': accepted('', 'A table that cannot be split is always read by one worker.'),
     consistency: works('auto|snapshot|per-split', 'With snapshot, fail unless all splits can share one. Default: auto.'),
     'relaxed-isolation': works('', 'Read uncommitted rows where the server allows it.', only(...CONNECTING)),
     'fetch-size': works('ROWS', 'The most rows in a batch.'),
@@ -96,7 +96,7 @@ export const FLAG_GROUPS = [
     'null-non-string': works('TEXT', 'NULL in any other column. Default: null.'),
     'hive-drop-import-delims': works('', 'Drop \\n, \\r and \\001 from strings.', only(...IMPORTS, ...DESCRIBERS)),
     'hive-delims-replacement': works('TEXT', 'Replace \\n, \\r and \\001 in strings.', only(...IMPORTS, ...DESCRIBERS)),
-    'input-fields-terminated-by': works('CHAR', 'For the text that export, merge and codegen read. Each --input flag defaults to the flag without "input".'),
+    'input-fields-terminated-by': works('CHAR', 'For the text that export, merge, verify and codegen read. Each --input flag defaults to the flag without "input".'),
     'input-lines-terminated-by': works('CHAR', 'The line separator of the input.'),
     'input-enclosed-by': works('CHAR', 'The quote around every field of the input.'),
     'input-optionally-enclosed-by': works('CHAR', 'The quote around some fields of the input.'),
@@ -104,11 +104,13 @@ export const FLAG_GROUPS = [
     'input-null-string': works('TEXT', 'NULL in a string column of the input.'),
     'input-null-non-string': works('TEXT', 'NULL in any other column of the input.'),
   } },
-  { title: 'Files that others wrote', tools: ['export', 'merge'], flags: {
+  { title: 'Files that others wrote', tools: ['export', 'merge', ...ONE_IMPORT], flags: {
     'input-writer': works(WRITER_NAMES.join('|'), "The program that wrote the text. It sets separators, quotes, escapes and NULLs, which the other --input flags override."),
     'input-encoding': works('NAME', 'The encoding of the text, such as utf-16le or windows-1252. Default: utf-8.'),
     'skip-lines': works('N', 'Skip the first N lines of each text file. With 0, not even a header is skipped.'),
     'input-calendar': works(CALENDAR_NAMES.join('|'), 'How Avro and SequenceFiles that do not say so count days before 15 October 1582.'),
+    'input-time-zone': works('ZONE', "The time zone of the JVM that wrote Sqoop's or Hive's timestamps. Default: SLUICE_INPUT_TIME_ZONE."),
+    'input-side': works('new-data|onto|both', 'Whose text the --input flags describe, where others wrote that of both sides.', only('merge')),
   } },
   { title: 'Hive', tools: [...IMPORTS, ...DESCRIBERS], flags: {
     'hive-import': works('', 'Write into a catalog table, creating it if needed. Appends unless --hive-overwrite is given.'),

@@ -2,16 +2,16 @@ import { dirname } from 'node:path';
 import { shown } from '../../core/errors.ts';
 import { parseJob } from '../../core/job/parse.ts';
 import { fixModulePaths } from '../../core/job/saved-jobs.ts';
-import type { ExportJob, ImportAllJob, ImportJob, Job } from '../../core/job/schema.ts';
+import type { ExportJob, ImportAllJob, ImportJob, Job, MergeJob } from '../../core/job/schema.ts';
 import { readJsonObject } from '../json-file.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap, connectionOf } from './connection.ts';
 import { refuseConversions, refuseIgnoredFlags } from './ignored.ts';
 import { applyTextFlags, markOneOff, importAllOf, importOf, mappersOf } from './import.ts';
+import { inputOf } from './input.ts';
 import { overlay, type Patch, section, unless } from './overlay.ts';
 import { compressionOf } from './storage.ts';
 import { lakeOf, staticPartitions, tableNameOf } from './target.ts';
-import { inputText } from './text.ts';
 
 const STAGE_KEYS = ['converters', 'checks', 'runChecks', 'forks'];
 
@@ -40,7 +40,7 @@ function patchOf(options: Options, access: Patch, saved: Job | undefined): Patch
     case 'export':
       return exportOf(options, access, saved as ExportJob | undefined);
     case 'merge':
-      return mergeOf(options, saved !== undefined);
+      return mergeOf(options, saved as MergeJob | undefined);
     case 'import-all-tables':
       return importAllOf(options, access, saved as ImportAllJob | undefined);
     default:
@@ -70,11 +70,10 @@ function exportOf(options: Options, access: Patch, saved: ExportJob | undefined)
   ];
   const inCatalog =
     directory === undefined && (options.has('hcatalog-table') || saved?.from.table !== undefined);
-  const partitions = inCatalog
+  const isChosen = inCatalog || options.has('hive-partition-value', 'hcatalog-partition-values');
+  const partitions = isChosen
     ? staticPartitions(options, Object.keys(saved?.from.partition ?? {}))
     : undefined;
-  if (!inCatalog)
-    options.warnUnused('without --hcatalog-table', 'hive-partition-key', 'hcatalog-partition-keys');
   options.warnUnused('on an export', 'relaxed-isolation', 'map-column-hive', 'class-name', 'package-name');
   return {
     tool: 'export',
@@ -84,7 +83,7 @@ function exportOf(options: Options, access: Patch, saved: ExportJob | undefined)
       warehouse: inCatalog ? options.filled('warehouse-dir') : null,
       table: inCatalog ? tableNameOf(options) : null,
       partition: partitions && Object.fromEntries(partitions.map(({ name, value }) => [name, value])),
-      ...inputOf(options),
+      ...inputOf(options, saved?.from),
     },
     to: {
       ...access,
@@ -106,18 +105,8 @@ function exportOf(options: Options, access: Patch, saved: ExportJob | undefined)
   };
 }
 
-function inputOf(options: Options): Patch {
-  return {
-    text: section({ ...inputText(options) }),
-    writer: options.choice('input-writer'),
-    encoding: options.filled('input-encoding'),
-    skipLines: options.count('skip-lines'),
-    calendar: options.choice('input-calendar'),
-  };
-}
-
-function mergeOf(options: Options, overriding: boolean): Patch {
-  if (!overriding)
+function mergeOf(options: Options, saved: MergeJob | undefined): Patch {
+  if (!saved)
     for (const flag of ['new-data', 'onto', 'target-dir', 'merge-key'] as const) options.required(flag);
   refuseConversions(options);
   return {
@@ -125,7 +114,8 @@ function mergeOf(options: Options, overriding: boolean): Patch {
     from: {
       newData: options.filled('new-data'),
       onto: options.filled('onto'),
-      ...inputOf(options),
+      ...inputOf(options, saved?.from),
+      side: options.choice('input-side'),
     },
     to: {
       ...lakeOf(options),

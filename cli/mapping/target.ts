@@ -1,15 +1,13 @@
 import { shown } from '../../core/errors.ts';
 import type { Target } from '../../core/job/schema.ts';
-import { FLAGS } from '../flags/table.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap } from './connection.ts';
+import { targetInputOf } from './input.ts';
 import { type Patch, section, unless } from './overlay.ts';
 import { compressionOf, formatOf, parseStanza } from './storage.ts';
 import { outputText } from './text.ts';
 
 type Partition = NonNullable<Target['partitions']>[number];
-
-const INPUT_FLAGS = FLAGS.map(({ name }) => name).filter((name) => name.startsWith('input-'));
 
 /** Where an import writes, and how. `saved` is the target that the flags override, if there is one. */
 export function targetOf(options: Options, saved: Target | undefined): Patch {
@@ -24,7 +22,6 @@ export function targetOf(options: Options, saved: Target | undefined): Patch {
   if (creating && !inCatalog) throw usageError(`--${creating} needs --hcatalog-table.`);
   if (!creating) options.warnUnused('unless a flag creates the table', 'hcatalog-storage-stanza');
   const stanza = parseStanza((creating && options.text('hcatalog-storage-stanza')) ?? '');
-  options.warnUnused('on the files that an import writes', ...INPUT_FLAGS);
   const stated = formatOf(options);
   if (stated && stanza.format && stated !== stanza.format) {
     throw usageError(`--hcatalog-storage-stanza asks for ${stanza.format}, but an --as flag for ${stated}.`);
@@ -47,6 +44,7 @@ export function targetOf(options: Options, saved: Target | undefined): Patch {
     partitions,
     emptyPartition: options.choice('empty-partition'),
     mergeKey: mergeKeyOf(options, inCatalog),
+    input: targetInputOf(options, saved),
   };
 }
 

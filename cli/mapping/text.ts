@@ -46,7 +46,7 @@ export function unescapeJava(text: string): string {
 export function outputText(options: Options): TextOptions {
   const dropping = options.oneOf('hive-drop-import-delims', 'hive-delims-replacement');
   return {
-    ...stated(options, ''),
+    ...statedText(options, ''),
     ...(options.has('mysql-delimiters') && MYSQL),
     ...(dropping && { hiveDelimiterReplacement: unescapeJava(options.text(dropping) ?? '') }),
   };
@@ -54,10 +54,10 @@ export function outputText(options: Options): TextOptions {
 
 /** The text settings of the files that a tool reads. */
 export function inputText(options: Options): TextOptions {
-  return { ...outputText(options), ...stated(options, 'input-') };
+  return { ...outputText(options), ...statedText(options, 'input-') };
 }
 
-function stated(options: Options, prefix: '' | 'input-'): TextOptions {
+export function statedText(options: Options, prefix: '' | 'input-'): TextOptions {
   const delimiter = (name: FlagName): string | undefined => {
     const text = options.text(name);
     if (text === undefined) return undefined;

@@ -1,6 +1,6 @@
 // What a reader is told about files that others wrote, beyond what a commit record would say of ours.
 import type { ColumnType, Field } from '../batch/types.ts';
-import type { FileFormat, ReadRequest, TextDialect } from './format.ts';
+import type { FileFormat, ReadRequest, TextDialect, TextOptions } from './format.ts';
 
 export const WRITER_NAMES = [
   'spark',
@@ -27,10 +27,19 @@ export interface TextInputOptions {
 
 export type InputDialect = TextDialect & TextInputOptions;
 
-export interface InputFormat extends FileFormat {
-  dialect?: InputDialect;
-  /** For the files that do not name theirs. */
+/** For the files that do not name theirs. */
+export interface TimeOptions {
   calendar?: CalendarName;
+  /** That of the writer's JVM. */
+  timeZone?: string;
+}
+
+export interface InputOptions extends TextInputOptions, TimeOptions {
+  text?: TextOptions;
+}
+
+export interface InputFormat extends FileFormat, TimeOptions {
+  dialect?: InputDialect;
 }
 
 export interface WantedField extends Field {

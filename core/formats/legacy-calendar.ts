@@ -5,10 +5,11 @@ import { valueText } from '../batch/render.ts';
 import { getValue, setValue } from '../batch/values.ts';
 import type { CalendarName } from './input-options.ts';
 import { Unrepresentable } from './stored-values.ts';
+import { type Offsets, YEAR_1900_MS } from './time-zone.ts';
 
 const FIRST_GREGORIAN_DAY = -141_427;
 const DAY_MICROS = 86_400_000_000n;
-const YEAR_1900_MICROS = -2_208_988_800_000_000n;
+const YEAR_1900_MICROS = BigInt(YEAR_1900_MS) * 1000n;
 const YEAR_1900_HIGH_WORD = Number(YEAR_1900_MICROS >> 32n);
 const JULIAN_MARCH_OF_YEAR_0 = -719_470;
 export const UTC = /^((Etc\/)?(UTC|GMT|Z)|(UTC)?\+00:00)$/i;
@@ -20,9 +21,11 @@ export interface Calendar {
   zone?: string;
   /** Whether nothing says which calendar it is, so that no day on which the two differ can be read. */
   inDoubt?: boolean;
+  /** Of the zone in which the writer counted its days, where the user has named it. */
+  offsetAt?: Offsets;
 }
 
-/** Sqoop's times are Java's, and its JVM is taken to have been in UTC. */
+/** Sqoop's days are Java's, and begin in UTC unless `offsetAt` is added. */
 export const JAVA_CALENDAR: Calendar = { legacy: true, int96: false, zone: 'UTC' };
 
 /** For the formats in which writers of both kinds leave no mark. */
@@ -50,7 +53,7 @@ export function calendarOf(metadata: ReadonlyMap<string, string | undefined>, un
 }
 
 /** Moves one date or timestamp from the old calendar to ours. */
-export function rebase(column: Column, row: number, { zone, inDoubt }: Calendar): void {
+export function rebase(column: Column, row: number, { zone, inDoubt, offsetAt }: Calendar): void {
   const { words } = column;
   if (column.width === 1) {
     if (inDoubt && words[row] < FIRST_GREGORIAN_DAY) throw ambiguous(column, row);
@@ -68,7 +71,8 @@ export function rebase(column: Column, row: number, { zone, inDoubt }: Calendar)
         'time zone. Rewrite the file with Spark 3.2 or later, with the rebase modes for writing set to CORRECTED',
     );
   }
-  const day = (micros + 1n) / DAY_MICROS - 1n;
+  const offset = BigInt(offsetAt?.(Number(micros / 1000n)) ?? 0) * 1000n;
+  const day = (micros + offset + 1n) / DAY_MICROS - 1n;
   if (inDoubt && day < FIRST_GREGORIAN_DAY) throw ambiguous(column, row);
   setValue(column, row, micros + (BigInt(gregorianDay(Number(day))) - day) * DAY_MICROS);
 }

@@ -6,6 +6,7 @@ import { messageOf, shown, SluiceError } from '../errors.ts';
 import { createDelivery, type Delivery } from './deliver.ts';
 import type { ReadRequest } from './format.ts';
 import { Unrepresentable } from './stored-values.ts';
+import { type Clock, createClockReader } from './wall-clock.ts';
 
 /** What pandas calls an index that has no name. */
 export const UNNAMED_INDEX = '__index_level_0__';
@@ -27,9 +28,10 @@ export class Selection<Stored extends StoredField> {
   private readonly file: ByteSource;
   private readonly request: ReadRequest;
   private readonly arranged: Batch;
+  private readonly readClock: ((batch: Batch) => void) | undefined;
   private delivery: Delivery | undefined;
 
-  constructor(file: ByteSource, stored: readonly Stored[], request: ReadRequest) {
+  constructor(file: ByteSource, stored: readonly Stored[], request: ReadRequest, clock: Clock | undefined) {
     this.file = file;
     this.request = request;
     const fields = stored.map(({ field }) => field);
@@ -42,6 +44,7 @@ export class Selection<Stored extends StoredField> {
     this.wanted = stored.filter((column) => sources.includes(column));
     sources.forEach((source, at) => source && refuseUnreadable(file, source, request.fields[at].type));
     this.batch = createBatch(this.wanted.map(({ field }) => field));
+    this.readClock = clock && createClockReader(file, clock, this.batch.fields, request.fields);
     const named = request.fields.map(({ name, type }, at) => ({
       name,
       type: sources[at]?.field.type ?? type,
@@ -54,6 +57,7 @@ export class Selection<Stored extends StoredField> {
 
   /** Delivers the batch, and empties it. `consume` is the same in every call. */
   deliver(consume: BatchConsumer, describeRow: (row: number) => string): Promise<void> {
+    this.readClock?.(this.batch);
     this.arranged.rows = this.batch.rows;
     this.batch.rows = 0;
     this.delivery ??= createDelivery(this.file, this.arranged.fields, this.request, consume);

@@ -11,6 +11,7 @@ export function forkTarget({ to: main = {} }: ImportJob, fork: Branch): Target {
   }
   if (to.table || to.directory === undefined) target.warehouse ??= main.warehouse;
   if (to.table) target.table = { ...to.table, database: to.table.database ?? main.table?.database };
+  target.input ??= main.input;
   // Only as a default, so that a fork's dataset keeps the format that it has.
   target.defaultFormat ??= main.format ?? main.defaultFormat;
   target.emptyPartition ??= main.emptyPartition;

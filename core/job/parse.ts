@@ -1,4 +1,5 @@
 import { shown, SluiceError } from '../errors.ts';
+import { offsetsOf } from '../formats/time-zone.ts';
 import { refuseCredentials } from '../store/location.ts';
 import { holdsPassword } from './access.ts';
 import { forkTarget } from './forks.ts';
@@ -32,6 +33,8 @@ export function parseJob(value: unknown): Job {
   const job = parseWith(jobSchema, value, 'The job');
   listLocations(job).forEach(refuseCredentials);
   expandPlaceholders(job, 0);
+  const input = job.tool === 'export' || job.tool === 'merge' ? job.from : job.to?.input;
+  if (input?.timeZone) offsetsOf(input.timeZone);
   if (job.tool === 'import') checkImport(job);
   if (job.tool === 'export') checkExport(job);
   if (job.tool === 'import-all-tables') checkImportAll(job);

@@ -44,6 +44,9 @@ const input = {
     .enum(CALENDAR_NAMES)
     .optional()
     .describe('For days before 1582, in files that do not name theirs.'),
+  timeZone: name
+    .optional()
+    .describe("That of the writer's JVM, for timestamps that were stored as instants."),
 };
 
 const valueMapping = {
@@ -103,6 +106,10 @@ const target = z.strictObject({
     .optional()
     .describe('What becomes of a partition value that is the empty string. Default: `error`.'),
   mergeKey: names.optional(),
+  input: z
+    .strictObject(input)
+    .optional()
+    .describe('How a merge, or verify, reads the files that others wrote there.'),
 });
 
 const driver = z.strictObject({
@@ -185,7 +192,15 @@ const importAllJob = z.strictObject({
 const mergeJob = z.strictObject({
   tool: z.literal('merge'),
   ...common,
-  from: z.strictObject({ newData: name, onto: name, ...input }),
+  from: z.strictObject({
+    newData: name,
+    onto: name,
+    ...input,
+    side: z
+      .enum(['new-data', 'onto', 'both'])
+      .optional()
+      .describe('Whose text the settings describe, where others wrote that of both.'),
+  }),
   to: target
     .pick({ link: true, filesystem: true, compression: true })
     .extend({ directory: name, mergeKey: names }),

@@ -49,6 +49,7 @@ const stamps = (type) => ({ 'spark.sql.parquet.outputTimestampType': type });
 const compression = (codec) => parquet({}, { compression: codec });
 const v2 = { 'parquet.writer.version': 'v2' };
 const NOT_IN_HIVE = ['naive'];
+const IN_UTC = ['--input-time-zone', 'UTC'];
 const hiveText = [
   '--input-fields-terminated-by',
   '\\001',
@@ -76,9 +77,14 @@ const WAYS = {
     hive: 'STORED AS PARQUET',
     settings: { 'spark.sql.hive.convertMetastoreParquet': 'false' },
     without: NOT_IN_HIVE,
+    flags: IN_UTC,
   },
   // Nothing in this file says that it counts old days on the Julian calendar. Spark cannot put a tinyint in it.
-  hive_avro: { hive: 'STORED AS AVRO', without: [...NOT_IN_HIVE, 'micros', 'tiny', 'old_day'] },
+  hive_avro: {
+    hive: 'STORED AS AVRO',
+    without: [...NOT_IN_HIVE, 'micros', 'tiny', 'old_day'],
+    flags: IN_UTC,
+  },
   hive_text: { hive: 'STORED AS TEXTFILE', without: [...NOT_IN_TEXT, 'breaks'], flags: hiveText },
   hive_partitioned_text: {
     hive: 'STORED AS TEXTFILE PARTITIONED BY (region, since)',

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll } from 'vitest';
 
 for (const name of Object.keys(process.env)) {
-  if (/^(AWS_|PG|MYSQL_|SLUICE_FS)/.test(name)) delete process.env[name];
+  if (/^(AWS_|PG|MYSQL_|SLUICE_FS|SLUICE_INPUT_)/.test(name)) delete process.env[name];
 }
 
 const scratch = mkdtempSync(join(tmpdir(), 'sluice-test-'));

@@ -12,6 +12,7 @@ import {
   TICKS_PER_SECOND,
   Unrepresentable,
 } from '../stored-values.ts';
+import { DAY_MS, dayAt, NAME_THE_ZONE } from '../time-zone.ts';
 import { forEachBlock, type Schema } from './stored-schema.ts';
 
 /** Reads one value into a row, and marks the row valid or NULL. */
@@ -28,7 +29,6 @@ interface Scalar {
   decode: Decoder;
 }
 
-const DAY_MS = 86_400_000;
 const MAX_LIST_ITEMS = 1 << 24;
 
 /** `sqlType` is Sqoop's mark on a field, which says what its plain longs stand for. */
@@ -103,8 +103,9 @@ function scalarOf(schema: Schema, sqlType: number, calendar: Calendar): Scalar |
       return { type: { kind: schema.type === 'float' ? 'float32' : 'float64' }, decode: readWords };
     case 'int':
     case 'long': {
-      const sqoops = schema.type === 'long' && !schema.logicalType ? SQOOP_MEANINGS[sqlType] : undefined;
-      return integerOf(schema.type, sqoops ?? schema.logicalType, sqoops ? JAVA_CALENDAR : calendar);
+      const meaning = sqoopMeaning({ schema, sqlType });
+      if (meaning) return sqoopScalar(meaning, { ...JAVA_CALENDAR, offsetAt: calendar.offsetAt });
+      return integerOf(schema.type, schema.logicalType, calendar);
     }
     case 'enum': {
       const symbols = schema.symbols.map((symbol) => Buffer.from(symbol));
@@ -142,31 +143,42 @@ function readNumber(cursor: Cursor): number {
   return (cursor.zigzag() >>> 0) + cursor.high * 2 ** 32;
 }
 
-const readSqoopDate: Decoder = (cursor, { words }, row) => {
-  const ms = readNumber(cursor);
-  words[row] = ms / DAY_MS;
-  if (words[row] * DAY_MS === ms) return;
-  throw new Unrepresentable(
-    `The date ${new Date(ms).toJSON()} is not at midnight, so its writer was not in UTC. Import it again`,
-  );
-};
+/** The JDBC type of a field in which Sqoop keeps the milliseconds of a date, time or timestamp. */
+export function sqoopMeaning({ schema, sqlType }: { schema: Schema; sqlType: number }): number | undefined {
+  const value = withoutNull(schema);
+  if (value?.type !== 'long' || value.logicalType) return undefined;
+  return [JDBC.DATE, JDBC.TIME, JDBC.TIMESTAMP].find((type) => type === sqlType);
+}
 
-const SQOOP_MEANINGS: Record<number, string | undefined> = {
-  [JDBC.DATE]: 'date-millis',
-  [JDBC.TIME]: 'time-millis',
-  [JDBC.TIMESTAMP]: 'local-timestamp-millis',
-};
+function sqoopScalar(sqlType: number, calendar: Calendar): Scalar {
+  const { offsetAt } = calendar;
+  if (sqlType === JDBC.TIMESTAMP)
+    return { ...integerOf('long', 'timestamp-millis', calendar), type: { kind: 'timestamp', utc: false } };
+  if (sqlType === JDBC.DATE) {
+    const decode: Decoder = (cursor, { words }, row) =>
+      void (words[row] = dayAt(readNumber(cursor), offsetAt));
+    return { type: { kind: 'date' }, decode: rebased(decode, calendar) };
+  }
+  const decode: Decoder = (cursor, column, row) => {
+    const stored = readNumber(cursor);
+    const ms = stored + (offsetAt?.(stored) ?? 0);
+    if (ms < 0 || ms > DAY_MS) throw new Unrepresentable(`${stored} is no time of day. ${NAME_THE_ZONE}`);
+    setTimeOfDay(column, row, ms, TICKS_PER_SECOND.MILLIS);
+  };
+  return { type: { kind: 'string' }, jdbcType: JDBC.TIME, decode };
+}
+
+function rebased(decode: Decoder, calendar: Calendar): Decoder {
+  if (!calendar.legacy) return decode;
+  return (cursor, column, row) => {
+    decode(cursor, column, row);
+    rebase(column, row, calendar);
+  };
+}
 
 function integerOf(stored: 'int' | 'long', meaning: string | undefined, calendar: Calendar): Scalar {
-  const rebased = (decode: Decoder): Decoder =>
-    calendar.legacy
-      ? (cursor, column, row) => {
-          decode(cursor, column, row);
-          rebase(column, row, calendar);
-        }
-      : decode;
-  if (meaning === 'date' && stored === 'int') return { type: { kind: 'date' }, decode: rebased(readInt) };
-  if (meaning === 'date-millis') return { type: { kind: 'date' }, decode: rebased(readSqoopDate) };
+  if (meaning === 'date' && stored === 'int')
+    return { type: { kind: 'date' }, decode: rebased(readInt, calendar) };
   const [, what, unit] = /^(time|timestamp|local-timestamp)-(millis|micros|nanos)$/.exec(meaning ?? '') ?? [];
   const perSecond = TICKS_PER_SECOND[unit?.toUpperCase() as keyof typeof TICKS_PER_SECOND];
   if (what === 'time') {
@@ -182,7 +194,7 @@ function integerOf(stored: 'int' | 'long', meaning: string | undefined, calendar
   const utc = what === 'timestamp';
   return {
     type: { kind: 'timestamp', utc },
-    decode: utc || calendar === JAVA_CALENDAR ? rebased(decode) : decode,
+    decode: utc ? rebased(decode, calendar) : decode,
   };
 }
 

@@ -5,13 +5,14 @@ import { shown } from '../../errors.ts';
 import { Cursor } from '../binary.ts';
 import { ByteReader } from '../byte-reader.ts';
 import { MAX_BLOCK_BYTES } from '../compression.ts';
-import type { CalendarName, InputRequest } from '../input-options.ts';
+import type { InputRequest, TimeOptions } from '../input-options.ts';
 import { calendarOf, statedCalendar } from '../legacy-calendar.ts';
 import { readFailure, Selection } from '../named-columns.ts';
 import { checkUtf8 } from '../stored-values.ts';
+import { clockOf } from '../wall-clock.ts';
 import { loadAvroCodec, MAGIC, SYNC_BYTES } from './codecs.ts';
-import { type StoredColumn, storedColumn } from './decoders.ts';
-import { parseSchema, skipValue } from './stored-schema.ts';
+import { sqoopMeaning, type StoredColumn, storedColumn } from './decoders.ts';
+import { isLikeHives, parseSchema, skipValue } from './stored-schema.ts';
 
 const HEADER_READ_BYTES = 64 * 1024;
 const MAX_HEADER_BYTES = 16 << 20;
@@ -23,8 +24,8 @@ export async function readFields(file: ByteSource): Promise<Field[]> {
 
 /** A section holds the block after each sync marker that begins in it. */
 export async function read(file: ByteSource, request: InputRequest, consume: BatchConsumer): Promise<void> {
-  const { columns, codec, sync, length } = await readHeader(file, request.fields, request.format.calendar);
-  const selection = new Selection(file, columns, request);
+  const { columns, clock, codec, sync, length } = await readHeader(file, request.fields, request.format);
+  const selection = new Selection(file, columns, request, clock);
   const { batch, wanted } = selection;
   const targets = columns.map((column) => batch.columns[wanted.indexOf(column)] ?? null);
   const texts = batch.columns.filter(({ type, items }) => (items?.type ?? type).kind === 'string');
@@ -93,7 +94,7 @@ export async function read(file: ByteSource, request: InputRequest, consume: Bat
   if (batch.rows > 0) await flush();
 }
 
-async function readHeader(file: ByteSource, wanted: readonly Field[], stated?: CalendarName) {
+async function readHeader(file: ByteSource, wanted: readonly Field[], stated: TimeOptions = {}) {
   try {
     const reader = new ByteReader(file, 0, HEADER_READ_BYTES);
     if (!MAGIC.equals(await reader.take(MAGIC.length))) throw new Error('it does not begin as one');
@@ -108,11 +109,18 @@ async function readHeader(file: ByteSource, wanted: readonly Field[], stated?: C
       }
     }
     const sync = await reader.take(SYNC_BYTES);
-    const schema = parseSchema(JSON.parse(metadata.get('avro.schema') ?? 'null'));
+    const json: unknown = JSON.parse(metadata.get('avro.schema') ?? 'null');
+    const schema = parseSchema(json);
     if (schema.type !== 'record') throw new Error('it holds values that are not records');
     // Hive 2 leaves no mark. Of the writers that give a sqlType, only Sluice uses the logical types for days.
     const isOurs = schema.fields.every(({ sqlType }) => sqlType !== 0);
-    const calendar = calendarOf(metadata, statedCalendar(isOurs ? 'gregorian' : stated));
+    const unmarked = statedCalendar(isOurs ? 'gregorian' : stated.calendar);
+    const own = calendarOf(metadata, unmarked);
+    const isSqoops = schema.fields.some(sqoopMeaning);
+    const writer = isSqoops ? 'sqoop' : own === unmarked && isLikeHives(json) ? 'hive' : 'other';
+    const clock =
+      isOurs && !isSqoops ? undefined : clockOf(writer, stated.timeZone, metadata.get('writer.time.zone'));
+    const calendar = { ...own, offsetAt: clock?.offsetAt };
     const columns = schema.fields.map(({ name, columnName = name, schema, sqlType }): StoredColumn => {
       // A column goes by its original name, unless only the cleaned-up one is asked for.
       const cleaned = indexOfField(wanted, columnName) < 0 && indexOfField(wanted, name) >= 0;
@@ -120,6 +128,7 @@ async function readHeader(file: ByteSource, wanted: readonly Field[], stated?: C
     });
     return {
       columns,
+      clock,
       sync,
       length: reader.position,
       codec: await loadAvroCodec(metadata.get('avro.codec') ?? 'null'),

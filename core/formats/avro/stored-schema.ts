@@ -37,6 +37,14 @@ const definition = z.object({
     .optional(),
 });
 
+/** What Hive makes of a table: a record in its database's namespace, all of whose fields default to NULL. */
+const hiveTable = z.object({ namespace: z.string(), fields: z.array(z.object({ default: z.null() })) });
+
+/** Hive 2 leaves no other mark, and knows no timestamp but this one. */
+export function isLikeHives(json: unknown): boolean {
+  return hiveTable.safeParse(json).success && JSON.stringify(json).includes('"timestamp-millis"');
+}
+
 export function parseSchema(json: unknown, named = new Map<string, Schema>(), depth = 0): Schema {
   if (depth > MAX_DEPTH) throw new Error('its schema is nested too deeply');
   const inner = (part: unknown): Schema => parseSchema(part, named, depth + 1);

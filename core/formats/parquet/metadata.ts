@@ -5,6 +5,8 @@ import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import type { Section } from '../format.ts';
 import { calendarOf } from '../legacy-calendar.ts';
 import { readFailure } from '../named-columns.ts';
+import { type Clock, clockOf } from '../wall-clock.ts';
+import { CREATED_BY } from './footer.ts';
 import { type StoredColumn, storedColumns } from './stored-columns.ts';
 
 /** Holds most footers, so that one request is enough. */
@@ -28,19 +30,28 @@ export interface ParquetFile {
   /** Those that have rows. */
   rowGroups: StoredRowGroup[];
   createdBy?: string;
+  clock?: Clock;
   /** FileMetaData, as Thrift. */
   footer: Buffer;
 }
 
-export async function readMetadata(file: ByteSource): Promise<ParquetFile> {
+export async function readMetadata(file: ByteSource, timeZone?: string): Promise<ParquetFile> {
   try {
     const footer = await readFooter(file);
     const metadata = parquetMetadata(footer, { geoparquet: false });
     const keys = new Map(metadata.key_value_metadata?.map(({ key, value }) => [key, value]));
+    const isHives = metadata.schema[0]?.name === 'hive_schema';
     // Older Hive does not name its calendar, which is the legacy one.
-    if (metadata.schema[0]?.name === 'hive_schema' && !keys.has('writer.date.proleptic'))
-      keys.set('writer.date.proleptic', 'false');
-    const columns = storedColumns(parquetSchema(metadata), calendarOf(keys));
+    if (isHives && !keys.has('writer.date.proleptic')) keys.set('writer.date.proleptic', 'false');
+    const writer = isHives && metadata.schema.some(({ type }) => type === 'INT96') ? 'hive' : 'other';
+    const clock =
+      metadata.created_by === CREATED_BY
+        ? undefined
+        : clockOf(writer, timeZone, keys.get('writer.time.zone'));
+    const columns = storedColumns(parquetSchema(metadata), {
+      ...calendarOf(keys),
+      offsetAt: clock?.offsetAt,
+    });
     if (columns.some(({ field }) => typeof field.name !== 'string')) throw new Error('a column has no name');
     const rowGroups: StoredRowGroup[] = [];
     let firstRow = 0;
@@ -54,7 +65,7 @@ export async function readMetadata(file: ByteSource): Promise<ParquetFile> {
       firstRow += rows;
     });
     if (firstRow !== Number(metadata.num_rows)) throw new Error('its row groups do not add up to its rows');
-    return { columns, rowGroups, createdBy: metadata.created_by, footer };
+    return { columns, rowGroups, createdBy: metadata.created_by, clock, footer };
   } catch (error) {
     throw readFailure(error, file, 'Parquet');
   }

@@ -11,8 +11,10 @@ import { setSafeInteger } from '../../batch/parse-number.ts';
 import type { Field } from '../../batch/types.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import { loadCodec } from '../compression.ts';
-import type { ReadRequest, Section } from '../format.ts';
+import type { Section } from '../format.ts';
+import type { InputRequest } from '../input-options.ts';
 import { readFailure, Selection } from '../named-columns.ts';
+import type { Clock } from '../wall-clock.ts';
 import { annotate, ANNOTATION_KEYS, type RangeIndex } from './annotations.ts';
 import { openChunks } from './chunk-stream.ts';
 import { codecOf } from './codecs.ts';
@@ -27,13 +29,15 @@ export async function readFields(file: ByteSource): Promise<Field[]> {
 
 async function openFile(
   file: ByteSource,
-): Promise<{ columns: (StoredColumn | RangeIndex)[]; rowGroups: StoredRowGroup[] }> {
-  const { columns, rowGroups, footer } = await readMetadata(file);
-  if (!Object.values(ANNOTATION_KEYS).some((key) => footer.includes(key))) return { columns, rowGroups };
+  timeZone?: string,
+): Promise<{ columns: (StoredColumn | RangeIndex)[]; rowGroups: StoredRowGroup[]; clock?: Clock }> {
+  const { columns, rowGroups, clock, footer } = await readMetadata(file, timeZone);
+  if (!Object.values(ANNOTATION_KEYS).some((key) => footer.includes(key)))
+    return { columns, rowGroups, clock };
   try {
     const { key_value_metadata: pairs, num_rows: rows } = parquetMetadata(footer, { geoparquet: false });
     const keys = new Map(pairs?.map(({ key, value }) => [key, value]));
-    return { columns: annotate(columns, keys, Number(rows)), rowGroups };
+    return { columns: annotate(columns, keys, Number(rows)), rowGroups, clock };
   } catch (error) {
     throw readFailure(error, file, 'Parquet');
   }
@@ -48,9 +52,9 @@ export async function sections(file: ByteSource, bytes: number): Promise<Section
   return cuts.map((start, index) => ({ start, end: cuts[index + 1] ?? file.size }));
 }
 
-export async function read(file: ByteSource, request: ReadRequest, consume: BatchConsumer): Promise<void> {
-  const { columns, rowGroups } = await openFile(file);
-  const selection = new Selection(file, columns, request);
+export async function read(file: ByteSource, request: InputRequest, consume: BatchConsumer): Promise<void> {
+  const { columns, rowGroups, clock } = await openFile(file, request.format.timeZone);
+  const selection = new Selection(file, columns, request, clock);
   const { wanted, batch } = selection;
   const { start, end } = request.section ?? { start: 0, end: file.size };
   for (const group of rowGroups) {

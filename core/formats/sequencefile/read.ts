@@ -18,12 +18,14 @@ import type { InputRequest } from '../input-options.ts';
 import { statedCalendar } from '../legacy-calendar.ts';
 import { RowDecoder } from '../text/decode.ts';
 import { dialectOfSerDe } from '../text/serde.ts';
+import { type Clock, clockOf, createClockReader } from '../wall-clock.ts';
 import { type Header, readHeader, TEXT_CLASS } from './header.ts';
 import { RecordLayout } from './record.ts';
 import { DataInput, Malformed } from './writable.ts';
 
 interface ValueDecoder {
   fields: readonly Field[];
+  clock?: Clock;
   read(input: DataInput, batch: Batch, row: number): string | undefined;
 }
 
@@ -34,11 +36,13 @@ export async function read(file: ByteSource, request: ReadRequest, consume: Batc
   const numbers = new Float64Array(batchCapacity(decoder.fields));
   const batch = createBatch(decoder.fields, numbers.length);
   const deliver = createDelivery(file, decoder.fields, request, consume);
+  const readClock = decoder.clock && createClockReader(file, decoder.clock, decoder.fields, request.fields);
   const describe = (number: number) =>
     `record ${number}${section.start > 0 ? ` after byte ${section.start}` : ''}`;
   let number = 0;
   let batchBytes = 0;
   const flush = async () => {
+    readClock?.(batch);
     if (batch.rows > 0) await deliver(batch, (row) => describe(numbers[row]));
     batch.rows = batchBytes = 0;
   };
@@ -68,8 +72,12 @@ export async function read(file: ByteSource, request: ReadRequest, consume: Batc
 
 function recordDecoder({ fields, writtenFields, format }: InputRequest): ValueDecoder {
   const stored = writtenFields ?? fields.map(asSqoopReads);
-  const layout = new RecordLayout(stored, writtenFields ? undefined : statedCalendar(format.calendar));
-  return { fields: stored, read: (input, batch, row) => layout.read(input, batch, row) };
+  const clock = writtenFields ? undefined : clockOf('sqoop', format.timeZone);
+  const layout = new RecordLayout(
+    stored,
+    clock && { ...statedCalendar(format.calendar), offsetAt: clock.offsetAt },
+  );
+  return { fields: stored, clock, read: (input, batch, row) => layout.read(input, batch, row) };
 }
 
 /** Sqoop's records hold MySQL's TINYINT(1) as a boolean, and its BIGINT UNSIGNED as a signed number. */

@@ -7,6 +7,7 @@ import { type Field, JDBC, typeName } from '../../batch/types.ts';
 import { shown } from '../../errors.ts';
 import { type Calendar, rebase } from '../legacy-calendar.ts';
 import { Unrepresentable } from '../stored-values.ts';
+import type { Offsets } from '../time-zone.ts';
 import { decimalLayout, numericTextLayout } from './decimals.ts';
 import type { Layout } from './layout.ts';
 import { dateLayout, timeLayout, timestampLayout } from './times.ts';
@@ -22,9 +23,10 @@ export class RecordLayout {
   constructor(fields: readonly Field[], calendar?: Calendar) {
     this.fields = fields;
     const hasDays = ({ type }: Field) => type.kind === 'date' || type.kind === 'timestamp';
-    this.layouts = fields.map((field) =>
-      calendar?.legacy && hasDays(field) ? rebased(layoutOf(field), calendar) : layoutOf(field),
-    );
+    this.layouts = fields.map((field) => {
+      const layout = layoutOf(field, calendar?.offsetAt);
+      return calendar?.legacy && hasDays(field) ? rebased(layout, calendar) : layout;
+    });
   }
 
   write({ columns }: Batch, row: number, out: TextBuffer): void {
@@ -75,7 +77,7 @@ function rebased({ write, read }: Layout, calendar: Calendar): Layout {
   };
 }
 
-function layoutOf(field: Field): Layout {
+function layoutOf(field: Field, offsetAt?: Offsets): Layout {
   const { type, jdbcType } = field;
   switch (type.kind) {
     case 'boolean':
@@ -94,7 +96,7 @@ function layoutOf(field: Field): Layout {
     case 'decimal':
       return decimalLayout(field, type.precision, type.scale);
     case 'date':
-      return dateLayout(field);
+      return dateLayout(field, offsetAt);
     case 'timestamp':
       return timestampLayout(field);
     case 'binary':
@@ -102,7 +104,7 @@ function layoutOf(field: Field): Layout {
     case 'list':
       return textLayout(field);
     case 'string':
-      if (jdbcType === JDBC.TIME) return timeLayout(field);
+      if (jdbcType === JDBC.TIME) return timeLayout(field, offsetAt);
       return jdbcType === JDBC.NUMERIC || jdbcType === JDBC.DECIMAL
         ? numericTextLayout(field)
         : textLayout(field);

@@ -1,10 +1,9 @@
 import { setTimestamp } from '../../batch/parse-time.ts';
 import { epochSeconds, microsPast } from '../../batch/render-time.ts';
 import type { Field } from '../../batch/types.ts';
+import { DAY_MS, dayAt, type Offsets } from '../time-zone.ts';
 import { type Layout, unwritable } from './layout.ts';
 import { appendInt32, appendInt64, type DataInput, Malformed } from './writable.ts';
-
-const DAY_MS = 86_400_000;
 
 function readMilliseconds(input: DataInput): number {
   const milliseconds = input.int64();
@@ -12,7 +11,7 @@ function readMilliseconds(input: DataInput): number {
   return milliseconds;
 }
 
-export function dateLayout(field: Field): Layout {
+export function dateLayout(field: Field, offsetAt?: Offsets): Layout {
   return {
     write(column, row, out) {
       const milliseconds = column.words[row] * DAY_MS;
@@ -20,10 +19,7 @@ export function dateLayout(field: Field): Layout {
       appendInt64(out, milliseconds);
     },
     read(input, column, row) {
-      const milliseconds = readMilliseconds(input);
-      if (milliseconds % DAY_MS !== 0)
-        throw new Malformed(`${milliseconds} is not midnight in UTC, so it was written in another time zone`);
-      column.words[row] = milliseconds / DAY_MS;
+      column.words[row] = dayAt(readMilliseconds(input), offsetAt);
     },
   };
 }
@@ -54,7 +50,7 @@ export function timestampLayout(field: Field): Layout {
  */
 const MICROSECOND_STEP = 100 * DAY_MS;
 
-export function timeLayout(field: Field): Layout {
+export function timeLayout(field: Field, offsetAt?: Offsets): Layout {
   return {
     write(column, row, out) {
       const text = column.bytes.toString('latin1', column.offsets[row], column.offsets[row + 1]);
@@ -69,7 +65,8 @@ export function timeLayout(field: Field): Layout {
       appendInt64(out, milliseconds + (micros - milliseconds * 1000) * MICROSECOND_STEP);
     },
     read(input, column, row) {
-      const stored = readMilliseconds(input);
+      const instant = readMilliseconds(input);
+      const stored = instant + (offsetAt?.(instant) ?? 0);
       const steps = Math.round(stored / MICROSECOND_STEP);
       if (steps < 0 || steps > 999) throw new Malformed('is not a time');
       const micros = (stored - steps * MICROSECOND_STEP) * 1000 + steps;

@@ -3,7 +3,7 @@ import { spells } from '../../batch/render-buffer.ts';
 import { type Field, JDBC } from '../../batch/types.ts';
 import type { InputDialect } from '../input-options.ts';
 import { escapeOf } from './dialect.ts';
-import { FOR_SQOOP, NAME_CSV_WRITER, nameTheWriter, nullFlag } from './hints.ts';
+import { FOR_SQOOP, NAME_CSV_WRITER, nameTheWriter, nullFlag, ON_IMPORT } from './hints.ts';
 import { ESCAPED, QUOTED, type RecordScanner } from './scan.ts';
 import { writerOf } from './writers.ts';
 
@@ -46,7 +46,7 @@ export function createDoubt(
       (flags[index] & QUOTED) === 0 &&
       spells(bytes, start, end, BARE_NULL)
     )
-      return `looks like NULL, but is not the null token. ${nameTheWriter('psql-text', 'mysqldump', 'hive', 'psql-csv', 'spark')}. If Sqoop wrote it, add ${nullFlag(dialect, fields[index])} '\\\\N'`;
+      return `looks like NULL, but is not the null token. ${nameTheWriter('psql-text', 'mysqldump', 'hive', 'psql-csv', 'spark')}. If Sqoop wrote it, add ${nullFlag(dialect, fields[index])} '\\\\N'. ${ON_IMPORT}`;
     if ((flags[index] & ESCAPED) !== 0 && escapesUnsettled && escape) {
       const letter = scanner.escapedLetters(bytes, index).find((each) => !(each in escapedLetters));
       if (letter)

@@ -13,6 +13,8 @@ const SEPARATORS = [',', '\t', ';', '|', '\x01', '~', '^', ':', ' '];
 const SAMPLE_BYTES = 256 * 1024;
 const SPELLINGS: Record<string, string> = { '\t': "'\\t'", '\x01': "'\\001'" };
 export const FOR_SQOOP = "For Sqoop's files, repeat the import's delimiter and null flags";
+/** An import writes beside the files that it reads, so its own flags describe both. */
+export const ON_IMPORT = 'On an import, leave "input-" out of the null flags';
 const NAME_IT = 'Name the program that wrote the file with --input-writer';
 
 export function nameTheWriter(...names: WriterName[]): string {
@@ -52,5 +54,5 @@ export function valueHint(value: string): string {
   if (/^(["']).*\1$/s.test(value)) return ` ${NAME_CSV_WRITER}. ${FOR_SQOOP}.`;
   if (!/^(?:null|none|nil|nan|#?n\/?a|\(null\)|-|\?)$/i.test(value)) return '';
   const flags = `--input-null-non-string '${value}', and --input-null-string '${value}' if it does in text columns too`;
-  return ` If it stands for NULL, add ${flags}.`;
+  return ` If it stands for NULL, add ${flags}. ${ON_IMPORT}.`;
 }

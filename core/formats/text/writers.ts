@@ -1,7 +1,7 @@
 // The programs whose text can be read exactly, each with its default settings.
 import { shown, SluiceError } from '../../errors.ts';
 import type { TextDialect, TextOptions } from '../format.ts';
-import type { InputDialect, TextInputOptions, WriterName } from '../input-options.ts';
+import type { InputDialect, InputOptions, TextInputOptions, WriterName } from '../input-options.ts';
 import { NONE, resolveDialect } from './dialect.ts';
 
 interface Writer {
@@ -63,10 +63,7 @@ export function writerOf({ writer }: TextInputOptions): Writer {
 }
 
 /** The dialect of a user's file: by the flags, then by its named writer, and then by what is `usual` where it lies. */
-export function usersDialect(
-  from: TextInputOptions & { text?: TextOptions },
-  usual: Partial<TextDialect> = {},
-): InputDialect {
+export function usersDialect(from: InputOptions, usual: Partial<TextDialect> = {}): InputDialect {
   const given = Object.entries(from.text ?? {}).filter(([, value]) => value !== undefined);
   const { style = 'sqoop', ...options } = {
     ...usual,
@@ -74,6 +71,15 @@ export function usersDialect(
     ...Object.fromEntries(given),
   };
   return withInputOptions(resolveDialect(options, style), from);
+}
+
+/** Planning holds `text` against the separator in a directory's files, which is the one that `input` states. */
+export function withInputSeparator(
+  text: TextOptions | undefined,
+  input: InputOptions = {},
+): TextOptions | undefined {
+  const fieldSeparator = input.text?.fieldSeparator ?? writerOf(input).settings.fieldSeparator;
+  return fieldSeparator === undefined ? text : { ...text, fieldSeparator };
 }
 
 export function withInputOptions(

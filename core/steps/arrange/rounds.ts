@@ -135,13 +135,13 @@ function outcome(
 }
 
 async function unitsOf(
-  { oldFiles, oldLocation, location, layout }: Arrangement,
+  { oldFiles, oldLocation, location, layout, input }: Arrangement,
   files: number[],
   firstNumber: number,
   { unitBytes }: Workload,
 ): Promise<Unit[]> {
   const store = await openStore(oldLocation ?? location);
-  const cut = (file: number) => cutFile(store, oldFiles[file], layout, unitBytes);
+  const cut = (file: number) => cutFile(store, oldFiles[file], layout, unitBytes, input);
   const sections = await pMap(files, cut, { concurrency: CALLS_AT_ONCE });
   let number = firstNumber;
   return files.flatMap((file, at) => sections[at].map((part) => ({ number: number++, file, ...part })));

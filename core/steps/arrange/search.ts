@@ -158,11 +158,16 @@ class Searcher {
     mayHold: (range: RankRange) => boolean,
     consume: (keys: Batch, firstRow: number) => Promise<void>,
   ): Promise<void> {
-    const { oldFiles, oldLocation, location, layout } = this.arrangement;
+    const { oldFiles, oldLocation, location, layout, input } = this.arrangement;
     const [first] = this.fields;
     const isWanted = (range: RankRange | undefined) => !range || mayHold(range);
     if (!isWanted(recordedRange(oldFiles[unit.file], first))) return;
-    const file = await StoredFile.open(await openStore(oldLocation ?? location), oldFiles[unit.file], layout);
+    const file = await StoredFile.open(
+      await openStore(oldLocation ?? location),
+      oldFiles[unit.file],
+      layout,
+      input,
+    );
     const stretches = (await file.stretches(unit.section)).filter((stretch) =>
       isWanted(stretch.rangeOf(first)),
     );

@@ -1,6 +1,7 @@
 import type { Field } from '../../batch/types.ts';
 import type { DataFile, Layout, NewFile } from '../../dataset/record.ts';
 import type { Section } from '../../formats/format.ts';
+import type { InputOptions } from '../../formats/input-options.ts';
 import type { RankRange } from './ranks.ts';
 
 /** Where rows must end up, when they cannot go straight from a split into one file. Plain JSON. */
@@ -20,6 +21,8 @@ export interface Arrangement {
   oldFiles: DataFile[];
   /** Where the old files lie, if that is not `location`. They then stay, and all that they keep is carried over. */
   oldLocation?: string;
+  /** How to read those of them that no record describes. */
+  input?: InputOptions;
 }
 
 /** What a split or a task leaves in the store. */

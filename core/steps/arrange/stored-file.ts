@@ -8,8 +8,10 @@ import { partitionValuesOf } from '../../dataset/partitions.ts';
 import type { DataFile, Layout } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import type { FileFormat, Section } from '../../formats/format.ts';
+import type { InputFormat, InputOptions } from '../../formats/input-options.ts';
 import type { RowGroup } from '../../formats/parquet/row-groups.ts';
 import { loadFormat } from '../../formats/registry.ts';
+import { usersDialect, withInputOptions, writerOf } from '../../formats/text/writers.ts';
 import type { Store } from '../../store/store.ts';
 import { rankOf, type RankRange, ranksAgree } from './ranks.ts';
 
@@ -32,7 +34,7 @@ export class StoredFile {
   private readonly entry: DataFile;
   private readonly layout: Layout;
   private readonly source: ByteSource;
-  private readonly format: FileFormat;
+  private readonly format: InputFormat;
   /** The columns that Sluice is known to have written it with. */
   private readonly writtenFields: Field[] | undefined;
 
@@ -40,7 +42,7 @@ export class StoredFile {
     entry: DataFile,
     layout: Layout,
     source: ByteSource,
-    format: FileFormat,
+    format: InputFormat,
     writtenFields?: Field[],
   ) {
     this.entry = entry;
@@ -50,14 +52,24 @@ export class StoredFile {
     this.writtenFields = writtenFields;
   }
 
-  /** A file that no record describes is taken to have the columns and the dialect of `layout`. */
-  static async open(store: Store, entry: DataFile, layout: Layout): Promise<StoredFile> {
+  /** A file that no record describes is taken to have the columns of `layout`, and its dialect but for `input`. */
+  static async open(
+    store: Store,
+    entry: DataFile,
+    layout: Layout,
+    input: InputOptions = {},
+  ): Promise<StoredFile> {
     const source = store.open(entry);
     const written = await writtenLayout(entry, source);
-    const format = written?.format ?? {
-      ...layout.format,
-      ...(await (await import('../../formats/detect.ts')).detectFormat(source)),
-    };
+    const format =
+      written?.format ??
+      usersFormat(
+        {
+          ...layout.format,
+          ...(await (await import('../../formats/detect.ts')).detectFormat(source)),
+        },
+        input,
+      );
     return new StoredFile(entry, layout, source, format, written?.fields);
   }
 
@@ -67,7 +79,8 @@ export class StoredFile {
 
   async stretches(section: Section | undefined): Promise<Stretch[]> {
     const whole = [{ section, firstRow: 0, rangeOf: () => undefined }];
-    if (this.format.name !== 'parquet') return whole;
+    // The bounds of instants are not those of their readings.
+    if (this.format.name !== 'parquet' || this.format.timeZone !== undefined) return whole;
     const { fields, rowGroups } = await (
       await import('../../formats/parquet/row-groups.ts')
     ).listRowGroups(this.source);
@@ -106,6 +119,7 @@ export class StoredFile {
   /** Of `wanted`, those that the layout does not have inside its files come from the file's directory. */
   async read(wanted: readonly Field[], section: Section | undefined, consume: BatchConsumer): Promise<void> {
     const { format, layout, writtenFields } = this;
+    if (this.entry.size === 0 || writerOf(format.dialect ?? {}).sideFiles?.test(this.entry.key)) return;
     const isInside = (field: Field) => layout.fields.some(({ name }) => name === field.name);
     const goesByName = writtenFields || format.name === 'parquet' || format.name === 'avro';
     const fields = goesByName ? wanted.filter(isInside) : layout.fields;
@@ -130,6 +144,15 @@ export class StoredFile {
   }
 }
 
+function usersFormat(format: FileFormat, input: InputOptions): InputFormat {
+  const { text, writer, calendar, timeZone } = input;
+  const dialect =
+    (text ?? writer)
+      ? usersDialect(input, format.dialect)
+      : format.dialect && withInputOptions(format.dialect, input);
+  return { ...format, dialect, calendar, timeZone };
+}
+
 /** Joins each run of neighbours into one stretch, so that the file's footer is read once for the run. */
 export function joinNeighbours(stretches: readonly Stretch[]): Pick<Stretch, 'section' | 'firstRow'>[] {
   const runs: Pick<Stretch, 'section' | 'firstRow'>[] = [];
@@ -149,8 +172,9 @@ export async function cutFile(
   entry: DataFile,
   layout: Layout,
   bytes: number,
+  input?: InputOptions,
 ): Promise<{ section?: Section; bytes: number }[]> {
   if (entry.size <= bytes * 2) return [{ bytes: entry.size }];
-  const sections = await (await StoredFile.open(store, entry, layout)).sections(bytes);
+  const sections = await (await StoredFile.open(store, entry, layout, input)).sections(bytes);
   return sections.map((section) => ({ section, bytes: section.end - section.start }));
 }

@@ -70,13 +70,18 @@ export async function writeOutputs(
 }
 
 async function carryOver(
-  { oldFiles, oldLocation, location, layout }: Arrangement,
+  { oldFiles, oldLocation, location, layout, input }: Arrangement,
   unit: Unit,
   dropped: RowSet,
   output: OutputFile,
   signal: AbortSignal,
 ): Promise<void> {
-  const file = await StoredFile.open(await openStore(oldLocation ?? location), oldFiles[unit.file], layout);
+  const file = await StoredFile.open(
+    await openStore(oldLocation ?? location),
+    oldFiles[unit.file],
+    layout,
+    input,
+  );
   await file.requireKnownColumns();
   const spare = createBatch(layout.fields, 0);
   const waiting: Stretch[] = [];

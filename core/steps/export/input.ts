@@ -62,7 +62,10 @@ export async function findInput(run: ExportRun): Promise<{ location: string; fil
   const { location, files, table } = name
     ? await listTable(run, warehouseOf(resolveWarehouse(from.warehouse, filesystem), name), name)
     : await listPath(run, resolveLocation(from.directory ?? '', filesystem));
-  const wanted = Object.entries(from.partition ?? {});
+  // A directory that has no level for a key is taken to be that partition's own.
+  const wanted = Object.entries(from.partition ?? {}).filter(
+    ([key]) => table || files.some(({ partition }) => indexOfField(partition, key) >= 0),
+  );
   const chosen = files.filter(({ partition }) =>
     wanted.every(([name, value]) => partition[indexOfField(partition, name)]?.value === value),
   );
@@ -230,7 +233,7 @@ async function listProjected(
 
 async function inspect(run: ExportRun, listed: ListedFile, table: Table | undefined): Promise<InputFile> {
   const { from } = run.job;
-  const { text, calendar } = from;
+  const { text, calendar, timeZone } = from;
   const source = (await openStore(listed.location)).open(listed.file);
   const layout = await writtenLayout(listed.file, source);
   if (layout && layout.format.name !== 'avro') {
@@ -244,7 +247,7 @@ async function inspect(run: ExportRun, listed: ListedFile, table: Table | undefi
       writtenFields,
     };
   }
-  const format = { ...(await detectFormat(source)), calendar };
+  const format = { ...(await detectFormat(source)), calendar, timeZone };
   const fields = await (await loadFormat(format.name)).readFields(source);
   const declared = table?.columns.map(({ name }) => name);
   if (fields) {

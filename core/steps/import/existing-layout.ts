@@ -2,9 +2,10 @@ import { type Field, indexOfField, scalarOf } from '../../batch/types.ts';
 import type { Table, TableColumn } from '../../catalog/catalog.ts';
 import { hiveType, parseHiveType } from '../../catalog/names.ts';
 import { parsePartitionDirectory } from '../../catalog/partition-path.ts';
-import type { DataFile, DatasetState, Layout, PartitionKey } from '../../dataset/record.ts';
+import type { DataFile, Layout, PartitionKey } from '../../dataset/record.ts';
 import { shown, SluiceError } from '../../errors.ts';
 import { loadFormat } from '../../formats/registry.ts';
+import { writerOf } from '../../formats/text/writers.ts';
 import { openStore } from '../../store/registry.ts';
 import type { FoundTarget } from './target.ts';
 
@@ -61,11 +62,12 @@ export async function existingLayout({ dataset, catalog }: FoundTarget): Promise
 
 /** Text with no record is described by the flags alone, and a forgotten one would mix two separators in a directory. */
 export async function requireSameSeparator(
-  { location, files }: DatasetState,
+  { dataset: { location, files }, to }: FoundTarget,
   { name, dialect }: Layout['format'],
   columns: number,
 ): Promise<void> {
-  const newest = newestOf(files);
+  const { sideFiles } = writerOf(to.input ?? {});
+  const newest = newestOf(files.filter(({ key }) => !sideFiles?.test(key)));
   if (!newest || !dialect || name !== 'text' || columns < 2) return;
   const file = (await openStore(location)).open(newest);
   if ((await (await import('../../formats/detect.ts')).detectFormat(file)).codec !== 'none') return;

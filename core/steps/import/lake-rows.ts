@@ -48,7 +48,7 @@ export function lakeRows(
         stored.map(({ type }, at) => ({ name: wanted[at].name, type })),
         wanted,
       );
-      const file = await StoredFile.open(await openStore(location), entry, layout);
+      const file = await StoredFile.open(await openStore(location), entry, layout, target.input);
       await file.read(stored, undefined, (batch) => consume(cast(batch)));
     },
   };

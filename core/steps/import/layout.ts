@@ -99,7 +99,7 @@ export async function chooseLayout(
     : inFiles;
   const source = described.map(rename);
   const fields = format.name === 'avro' ? withAvroTimestamps(found, evolved, kept ?? [], source) : evolved;
-  if (binding && !old.fields && format.dialect) await requireSameSeparator(dataset, format, fields.length);
+  if (binding && !old.fields && format.dialect) await requireSameSeparator(found, format, fields.length);
   const all = [...fields, ...inDirectories];
   const mergeKey = to.mergeKey?.map((name) => {
     const index = indexOfField(incoming, name);

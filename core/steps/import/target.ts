@@ -213,6 +213,7 @@ export async function planTarget(
   return {
     ...placed,
     location: dataset.location,
+    input: to.input,
     run: options.run,
     runInNames: dataset.number > 0 || dataset.files.length > 0 ? options.run : undefined,
     mode,

@@ -88,7 +88,7 @@ async function readNewRows(
   let rows = 0;
   try {
     for (const { file, section } of parts) {
-      const stored = await StoredFile.open(store, file, newData.layout);
+      const stored = await StoredFile.open(store, file, newData.layout, newData.input);
       await stored.requireKnownColumns();
       await stored.read(newData.fields, section, async (batch) => {
         await checkDayOrders(`${newData.location}/${file.key}`, batch);

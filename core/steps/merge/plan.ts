@@ -4,9 +4,9 @@ import { readDataset, readFinishedDataset, settleDataset } from '../../dataset/i
 import type { DataFile, DatasetState, Layout } from '../../dataset/record.ts';
 import { SluiceError, unlessDenied } from '../../errors.ts';
 import type { Section, TextOptions } from '../../formats/format.ts';
-import type { InputFormat } from '../../formats/input-options.ts';
+import type { InputOptions } from '../../formats/input-options.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
-import { usersDialect, withInputOptions } from '../../formats/text/writers.ts';
+import { withInputSeparator } from '../../formats/text/writers.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { MergeJob } from '../../job/schema.ts';
 import { CALLS_AT_ONCE } from '../../store/keys.ts';
@@ -19,13 +19,14 @@ import { type ExistingLayout, existingLayout } from '../import/existing-layout.t
 import { chooseLayout } from '../import/layout.ts';
 import { mappersOf } from '../mappers.ts';
 import type { Run } from '../tool.ts';
+import { inputsOf } from './inputs.ts';
 
 export interface MergePlan {
   target: Arrangement;
   /** The last commit that the target had. */
   base: number;
   /** `fields` are the layout's, and then those of its directories. */
-  newData: { location: string; layout: Layout; fields: Field[] };
+  newData: { location: string; layout: Layout; fields: Field[]; input: InputOptions };
 }
 
 /** A file of new rows, or a section of a large one. */
@@ -45,18 +46,18 @@ export async function planMerge(
   const [freshLayout, ontoLayout] = await Promise.all(
     [fresh, onto].map((dataset) => existingLayout({ to: {}, dataset })),
   );
-  // Beside a writer's name, the text flags too describe the new files alone.
-  const shared = job.from.writer ? undefined : job.from.text;
-  const newLayout = describeNewData(shared, fresh, freshLayout, ontoLayout);
-  const layout = { ...newLayout, format: formatOfNewData(job, newLayout, fresh) };
+  const inputs = inputsOf(job.from, { ...fresh, found: freshLayout }, { ...onto, found: ontoLayout });
+  const newLayout = describeNewData(inputs.shared, fresh, freshLayout, ontoLayout);
   const inDirectories = newLayout.partitions.filter(({ unit }) => !unit).map(({ field }) => field);
   const fields = [...newLayout.fields, ...inDirectories];
   const { compression, mergeKey } = job.to;
   // Sqoop reads both sides with one set of delimiters, so text with no record is taken to be like the other side.
   const { dialect } = newLayout.format;
-  const text = ontoLayout?.format.dialect ? shared : (dialect ?? shared);
+  const text = ontoLayout?.format.dialect
+    ? inputs.shared
+    : withInputSeparator(dialect ?? inputs.shared, inputs.onto);
   const dataset = ontoLayout && onto.files.length > 0 ? onto : { ...onto, layout: newLayout };
-  const found = { to: { compression, mergeKey, text }, dataset };
+  const found = { to: { compression, mergeKey, text, input: inputs.onto }, dataset };
   const chosen = await chooseLayout(found, fields, { replacesAll: false, recreate: false, declared: false });
   if (!ontoLayout?.format.dialect && dialect && chosen.layout.format.dialect)
     chosen.layout.format.dialect = dialect;
@@ -64,7 +65,10 @@ export async function planMerge(
   const workload = new Workload(mappersOf(run), context.limits);
   const store = await openStore(fresh.location);
   const cut = async (file: DataFile) =>
-    (await cutFile(store, file, layout, workload.unitBytes)).map((part) => ({ file, ...part }));
+    (await cutFile(store, file, newLayout, workload.unitBytes, inputs.newData)).map((part) => ({
+      file,
+      ...part,
+    }));
   const filled = fresh.files.filter(({ size }) => size > 0);
   const parts = (await pMap(filled, cut, { concurrency: CALLS_AT_ONCE })).flat();
   const { groups, light } = workload.divide(parts, ({ bytes }) => bytes);
@@ -76,9 +80,10 @@ export async function planMerge(
       runInNames: target.number > 0 ? run.id : undefined,
       oldFiles: onto.files,
       oldLocation: onto.location,
+      input: inputs.onto,
     },
     base: target.number,
-    newData: { location: fresh.location, layout, fields },
+    newData: { location: fresh.location, layout: newLayout, fields, input: inputs.newData },
   };
   return {
     plan,
@@ -125,25 +130,6 @@ async function findDatasets(
       target.unfinished ?? `The target ${location} exists already. Remove it, or name another.`,
     );
   return [...sides, target];
-}
-
-/** What the flags say of others' files is for reading the new side, and must not reach the old side or the target. */
-function formatOfNewData({ from }: MergeJob, { format }: Layout, { files }: DatasetState): InputFormat {
-  const { writer, encoding, skipLines, calendar } = from;
-  const isGiven = [writer, encoding, skipLines, calendar].some((option) => option !== undefined);
-  if (isGiven && files.length > 0 && files.every(({ recorded }) => recorded)) {
-    throw new SluiceError(
-      'USAGE',
-      '--input-writer, --input-encoding, --input-calendar and --skip-lines describe --new-data, which Sluice wrote. ' +
-        'Leave them out. Files under --onto are read as Sqoop writes them.',
-    );
-  }
-  const { dialect } = format;
-  const own =
-    writer && format.name === 'text'
-      ? usersDialect(from, dialect)
-      : dialect && withInputOptions(dialect, from);
-  return { ...format, dialect: own, calendar };
 }
 
 /** The new side's own layout, completed by the old side's where its files do not tell. */

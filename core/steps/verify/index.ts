@@ -3,6 +3,7 @@ import type { Description } from '../../databases/database.ts';
 import { readFinishedDataset } from '../../dataset/index.ts';
 import type { Layout } from '../../dataset/record.ts';
 import { SluiceError } from '../../errors.ts';
+import { withInputSeparator } from '../../formats/text/writers.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { ImportJob } from '../../job/schema.ts';
 import { openChain } from '../../transform/index.ts';
@@ -34,8 +35,9 @@ export async function verify(given: ImportJob, context: Context): Promise<Verifi
     context,
     readFinishedDataset,
   );
-  const { location, exists, files, catalogPending } = found.dataset;
+  const { location, exists, files, layout, catalogPending } = found.dataset;
   if (catalogPending) throw new SluiceError('CATALOG_PENDING', catalogPending);
+  if (!layout && !found.catalog) found.to.text = withInputSeparator(to.text, to.input);
   if (!exists)
     throw new SluiceError(
       'NOT_FOUND',

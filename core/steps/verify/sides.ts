@@ -1,19 +1,14 @@
 import type { Batch, BatchConsumer } from '../../batch/batch.ts';
 import { createCaster } from '../../batch/cast.ts';
 import { Column } from '../../batch/column.ts';
-import { columnOfText, repeated } from '../../batch/constant.ts';
 import { withoutDelimiters } from '../../batch/hive-delimiters.ts';
 import { type Field, indexOfField } from '../../batch/types.ts';
 import type { Description, Session } from '../../databases/database.ts';
-import { writtenLayout } from '../../dataset/index.ts';
-import { partitionValuesOf } from '../../dataset/partitions.ts';
 import type { DataFile } from '../../dataset/record.ts';
-import { shown, SluiceError } from '../../errors.ts';
-import { detectFormat } from '../../formats/detect.ts';
-import { loadFormat } from '../../formats/registry.ts';
 import type { Stages } from '../../job/stages.ts';
 import { openStore } from '../../store/registry.ts';
 import type { Chain } from '../../transform/index.ts';
+import { StoredFile } from '../arrange/stored-file.ts';
 import type { TargetPlan } from '../import/target.ts';
 
 /** Values of the first field, as text, with both ends included. Null is an open end, and the lowest value is NULL. */
@@ -64,42 +59,16 @@ export function sourceSide(
 }
 
 /** The rows of a dataset's files, with the columns that their directories hold. */
-export function lakeSide(target: TargetPlan, files: DataFile[]): Side {
-  const { location, layout } = target;
+export function lakeSide({ location, layout, input, emptyPartition }: TargetPlan, files: DataFile[]): Side {
   return async (fields, consume) => {
     const store = await openStore(location);
-    for (const entry of files.filter(({ size }) => size > 0)) {
-      const file = store.open(entry);
-      const written = await writtenLayout(entry, file);
-      const format = written?.format ?? { ...layout.format, ...(await detectFormat(file)) };
-      const byName = format.name === 'parquet' || format.name === 'avro';
-      const stored = byName
-        ? fields.filter(({ name }) => indexOfField(layout.fields, name) >= 0)
-        : layout.fields;
-      const columns = fields.map((field) => {
-        const index = stored.findIndex(({ name }) => name === field.name);
-        return index >= 0
-          ? (batch: Batch) => batch.columns[index]
-          : repeated(partitionValue(target, entry, field));
-      });
-      const request = { format, fields: stored, writtenFields: byName ? undefined : written?.fields };
-      const reader = await loadFormat(format.name);
-      await reader.read(file, request, (batch) =>
-        consume({ fields, columns: columns.map((column) => column(batch)), rows: batch.rows }),
+    for (const entry of files) {
+      const file = await StoredFile.open(store, entry, layout, input);
+      await file.read(fields, undefined, (batch) =>
+        consume(emptyPartition === 'null' ? withNullPartitions(batch, layout.fields) : batch),
       );
     }
   };
-}
-
-function partitionValue({ layout, emptyPartition }: TargetPlan, file: DataFile, field: Field): Column {
-  const levels = partitionValuesOf(file, layout);
-  const value = levels[indexOfField(levels, field.name)]?.value ?? null;
-  const column = columnOfText(field.type, emptyPartition === 'null' ? value || null : value);
-  if (typeof column !== 'string') return column;
-  throw new SluiceError(
-    'BAD_FILE',
-    `The partition value for ${shown(field.name)} in ${shown(file.key)} ${column}.`,
-  );
 }
 
 function withNullPartitions(batch: Batch, inFiles: Field[]): Batch {

@@ -3,6 +3,7 @@
 //
 // `before` are commands or SQL that precede the run, `files` lie in its directory, and `without` stands in for the
 // flag in the run that lacks it.
+import { sqoopSequenceFile } from './old-files.ts';
 
 const PETS = 'import DB --table pets';
 const NAMES = `${PETS} --columns id,name`;
@@ -15,6 +16,7 @@ const APPEND = `${OWN} --incremental append --check-column id`;
 const CHANGES = `${OWN} --incremental lastmodified --check-column at --append`;
 const EXPORT = 'export DB --table OWN --columns id,name';
 const FROM = `${EXPORT} --export-dir in`;
+const TIMES = 'export DB --table OWN --columns id,at --export-dir in';
 const MERGE = 'merge --merge-key id';
 const SAVE = `job --create j -- import LOGIN --password-file password --table pets --columns id,name --append`;
 const ON_S3 = `${NAMES} --target-dir s3://b/t`;
@@ -36,18 +38,6 @@ const tellsBatches = {
     };`,
   },
 };
-
-/** Sqoop's SequenceFile of one record, whose columns are an int and then a timestamp. */
-function sequenceFile(milliseconds) {
-  const text = (name) => Buffer.from(String.fromCharCode(name.length) + name);
-  const record = Buffer.alloc(34);
-  record.writeInt32BE(26);
-  record.writeInt32BE(8, 4);
-  record.writeInt32BE(1, 17);
-  record.writeBigInt64BE(BigInt(milliseconds), 22);
-  const classes = [text('org.apache.hadoop.io.LongWritable'), text('t')];
-  return Buffer.concat([Buffer.from('SEQ\x06'), ...classes, Buffer.alloc(22), record]);
-}
 
 // prettier-ignore
 export const FLAG_CASES = {
@@ -118,7 +108,11 @@ export const FLAG_CASES = {
   'input-writer': [FROM, 'psql-csv', 'row 1|NULL|', input('1,\n')],
   'input-encoding': [FROM, 'windows-1252', 'row 1|é|', input(Buffer.from('1,é\n', 'latin1'))],
   'skip-lines': [FROM, '1', 'Exported 1 row ', input('1,a\n2,b\n')],
-  'input-calendar': ['export DB --table OWN --columns id,at --export-dir in', 'julian', '|0999-12-27 00:00:00|', input(sequenceFile(Date.UTC(1000, 0, 1)))],
+  'input-calendar': [`${TIMES} --input-time-zone UTC`, 'julian', '|0999-12-27 00:00:00|', input(sqoopSequenceFile({ at: Date.UTC(1000, 0) }))],
+  'input-time-zone': [TIMES, 'Asia/Tokyo', '|1970-01-01 09:00:00|', input(sqoopSequenceFile({ at: 0 }))],
+  'input-side': [`${MERGE} --new-data in --onto pets --target-dir m --skip-lines 1`, 'onto', /^m holds 3 lines/m, {
+    files: { 'in/a': '1,a\n2,b\n', 'pets/a': 'title\n3,c\n' }, before: [`${NAMES} --where 1=0 --append`],
+  }],
 
   'hive-import': [NAMES, '', 'catalog/default/pets.json'],
   'hive-database': [HIVE, 'd', 'warehouse/d.db/pets/part-m-00000'],

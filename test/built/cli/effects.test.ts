@@ -117,9 +117,6 @@ async function observe(line, flag, { files, before = [], env } = {}) {
   ].join('\n');
 }
 
-/** These belong among the accepted flags. */
-const WITHOUT_EFFECT = ['autoreset-to-one-mapper', 'batch'];
-
 const baselines = new Map();
 
 async function expectEffect(flag, [line, , shows, { without = '', ...setup } = {}]) {
@@ -132,7 +129,7 @@ async function expectEffect(flag, [line, , shows, { without = '', ...setup } = {
 
 test('every flag and property that is classed as working has a case, and no other has', () => {
   const working = (all) => all.filter((each) => each.class === 'works');
-  const names = working(FLAGS).flatMap(({ name }) => (WITHOUT_EFFECT.includes(name) ? [] : name));
+  const names = working(FLAGS).map(({ name }) => name);
   expect(Object.keys(FLAG_CASES).sort()).toEqual(names.sort());
   expect(Object.keys(PROPERTY_CASES).sort()).toEqual(
     working(PROPERTIES)

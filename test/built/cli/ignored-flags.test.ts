@@ -69,6 +69,23 @@ test.each([
   expect(await db.sql(`SELECT * FROM ${table}`)).toEqual([['1', 'a']]);
 });
 
+test.each(['in', 'in/day=mon'])(
+  'export of %s takes only the partition that the flags name',
+  async (directory) => {
+    const [table, me] = [
+      await createTable(db, 'id int'),
+      workplace({ 'in/day=mon/a': '1\n', 'in/day=tue/a': '2\n' }),
+    ];
+    await output(
+      args(
+        `export DB --table ${table} --export-dir ${directory} --hive-partition-key day --hive-partition-value mon`,
+      ),
+      me,
+    );
+    expect(await db.sql(`SELECT * FROM ${table}`)).toEqual([['1']]);
+  },
+);
+
 test('--help among the overrides shows the help, and does not run the job', async () => {
   const me = workplace();
   await output(args('job --create j -- import LOGIN --table t'), me);

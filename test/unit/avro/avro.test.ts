@@ -151,7 +151,10 @@ describe('reading', () => {
       [{ d: -86_400_000, t: 25_500_000, ts: 1_709_967_900_120, n: '-7.50' }],
     );
     const [d, t, ts, n] = await format.readFields(sourceOf(bytes));
-    const rows = await readRows('avro', bytes, { fields: [d, t, ts, { ...n, type: decimal(9, 2) }] });
+    const rows = await readRows('avro', bytes, {
+      format: { ...avro(), timeZone: 'UTC' },
+      fields: [d, t, ts, { ...n, type: decimal(9, 2) }],
+    });
     expect(rows).toEqual([[-1, '07:05:00', 1_709_967_900_120_000n, -750n]]);
   });
 

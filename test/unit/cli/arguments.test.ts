@@ -151,7 +151,7 @@ describe('classes', () => {
 
   test.each([
     'mapreduce.job.queuename=etl',
-    'mapreduce.map.java.opts=-Xmx2g -Duser.timezone=UTC',
+    'mapreduce.map.java.opts=-Xmx2g',
     'org.apache.sqoop.splitter.allow_text_splitter=true',
     'sqoop.avro.logical_types.decimal.enable=true',
     'sqoop.export.records.per.statement=1',

@@ -38,7 +38,8 @@ test.each([
   const record = bytes.subarray(HEADER.length + 22);
   expect(record.readInt32BE()).toBe(record.length - 8);
   expect(record.subarray(4)).toEqual(hex(`00000008 0000000000000000 ${expected}`));
-  expect((await readSections(bytes, { format: formatOf(), fields })).rows).toEqual([[value]]);
+  const format = { ...formatOf(), timeZone: 'UTC' };
+  expect((await readSections(bytes, { format, fields })).rows).toEqual([[value]]);
 });
 
 test('times keep their microseconds and their range', async () => {

@@ -1,0 +1,36 @@
+import type { InputOptions } from '../../core/formats/input-options.ts';
+import type { Target } from '../../core/job/schema.ts';
+import { FLAGS } from '../flags/table.ts';
+import type { Options } from '../options.ts';
+import { type Patch, section } from './overlay.ts';
+import { inputText, statedText } from './text.ts';
+
+const INPUT_FLAGS = FLAGS.map(({ name }) => name).filter((name) => /^input-|^skip-lines$/.test(name));
+
+/** How to read the files that others wrote. `saved` is what the flags override. */
+export function inputOf(options: Options, saved: InputOptions | undefined, text = inputText(options)): Patch {
+  const usualZone =
+    options.properties.get('user.timezone') ?? (process.env.SLUICE_INPUT_TIME_ZONE || undefined);
+  return {
+    text: section({ ...text }),
+    writer: options.choice('input-writer'),
+    encoding: options.filled('input-encoding'),
+    skipLines: options.count('skip-lines'),
+    calendar: options.choice('input-calendar'),
+    timeZone: options.filled('input-time-zone') ?? saved?.timeZone ?? usualZone,
+  };
+}
+
+/** The same for the files in an import's target, which only a merge and `verify` have to read. */
+export function targetInputOf(options: Options, saved: Target | undefined): Patch | undefined {
+  const isVerify = options.tool === 'verify';
+  if (!isVerify && !options.has('merge-key') && !saved?.mergeKey)
+    return void options.warnUnused('on the files that an import writes', ...INPUT_FLAGS);
+  const text = statedText(options, 'input-');
+  // Sqoop's merge copied the NULL token of --null-string through as a string, so a stray flag did no harm there.
+  if (!isVerify && !options.has('input-writer')) {
+    options.warnUnused('on an import without --input-writer: --null-string counts', 'input-null-string');
+    delete text.nullString;
+  }
+  return section(inputOf(options, saved?.input, text));
+}
