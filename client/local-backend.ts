@@ -69,8 +69,11 @@ export class LocalBackend implements Backend {
       () => true,
       () => true,
     );
-    // Once this returns, other processes can find the run.
-    while (!(await Promise.race([ended, sleep(START_POLL_MS, false)])) && !(await files.start()));
+    // Once this returns, other processes can find the run. A look that fails says nothing of the run, which goes on.
+    while (
+      !(await Promise.race([ended, sleep(START_POLL_MS, false)])) &&
+      !(await files.start().catch(() => undefined))
+    );
   }
 
   join(run: string, { onProgress }: WaitOptions): Promise<Report> | undefined {

@@ -147,7 +147,7 @@ export async function planIncrement(
             ...spans,
           }),
     // A directory that takes one run only may leave the next with nothing but the last value, which must then be exact.
-    horizon: request.isSingleUse ? clock?.later : clock?.horizon,
+    horizon: request.isSingleUse && !previous ? clock?.later : clock?.horizon,
     latest: clock?.later,
     known,
     counted:

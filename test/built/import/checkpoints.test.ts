@@ -48,6 +48,7 @@ describe.each(ENGINES)('%s', (engine) => {
       table,
       cwd,
       target,
+      options,
       sql,
       add,
       command,
@@ -117,7 +118,7 @@ describe.each(ENGINES)('%s', (engine) => {
     [APPEND, ['--last-value', '0']],
     [VERSIONS, []],
   ])('names the value to give once its log is lost (%j %j)', async (flags, start) => {
-    const { run, command, add, target, refused, expectSource } = await shop();
+    const { run, command, add, target, refused, options, expectSource } = await shop();
     await add([11], 'NULL');
     await run(command(...flags, ...start));
     rmSync(join(target, '_sluice'), { recursive: true });
@@ -125,7 +126,8 @@ describe.each(ENGINES)('%s', (engine) => {
     await add([13], 'NULL');
     const [, value] = /give --last-value ('.*?'|\d+)/.exec(await refused(command(...flags, ...start)));
     expect(await run(command(...flags, '--last-value', value))).toMatchObject({ rows: 2 });
-    await refused(command(...flags, '--last-value', '0'));
+    // Going back is refused, or else finds every row in the files.
+    await sluice(command(...flags, '--last-value', '0'), options);
     await expectSource();
   });
 

@@ -16,7 +16,10 @@ test.each([
   ['nothing has changed', samples(1, 8)],
   ['the newest rows are deleted', samples(1, 3)],
   ['the oldest rows are deleted', samples(20, 27, others)],
-  ['all rows but one are updated', samples(1, 8, (id) => (id === 5 ? ['a5', 'b5', 'same'] : others(id)))],
+  [
+    'all rows but a recent one are updated',
+    samples(1, 8, (id) => (id === 7 ? ['a7', 'b7', 'same'] : others(id))),
+  ],
   ['one column is filled in everywhere', samples(1, 8, (id) => [`a${id}`, `b${id}`, `new${id}`])],
   ['one column is blanked everywhere', samples(1, 8, (id) => [`a${id}`, 'blank', 'same'])],
 ])('ids still name their rows where %s', (_, now) => {
