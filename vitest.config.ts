@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 const shared = {
   testTimeout: 120_000,
   hookTimeout: 120_000,
-  setupFiles: ['test/support/environment.ts'],
+  setupFiles: ['test/support/environment.ts', 'test/support/spell-as-flags.ts'],
 };
 
 export default defineConfig({
@@ -16,6 +16,14 @@ export default defineConfig({
           ...shared,
           name: 'servers',
           include: ['test/servers/**/*.test.ts'],
+          globalSetup: ['test/support/start-servers.ts'],
+        },
+      },
+      {
+        test: {
+          ...shared,
+          name: 'contracts',
+          include: ['test/contracts/**/*.test.ts'],
           globalSetup: ['test/support/start-servers.ts'],
         },
       },

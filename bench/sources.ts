@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Engine } from '../core/databases/database.ts';
+import type { EngineName } from '../core/databases/database.ts';
 import { ADMIN, findProgram, type Server, startMysql, startPostgres } from '../scripts/servers.ts';
 import type { Table } from './tables.ts';
 
@@ -19,11 +19,11 @@ export function place(...names: string[]): string {
 
 /** One database of a running server, reached through the server's own client program. */
 export class Source {
-  readonly engine: Engine;
+  readonly engine: EngineName;
   readonly server: Pick<Server, 'port' | 'certificate'>;
   readonly database: string;
 
-  constructor(engine: Engine, server: Source['server'], database = DATABASE) {
+  constructor(engine: EngineName, server: Source['server'], database = DATABASE) {
     this.engine = engine;
     this.server = server;
     this.database = database;
@@ -127,7 +127,7 @@ export interface Sources {
 /** Starts both servers with the tables in memory, unless SLUICE_BENCH_SERVERS describes running ones. */
 export async function openSources(): Promise<Sources> {
   const given = process.env.SLUICE_BENCH_SERVERS;
-  const servers: Record<Engine, Server> = given
+  const servers: Record<EngineName, Server> = given
     ? JSON.parse(given)
     : {
         postgres: await startPostgres({

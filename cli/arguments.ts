@@ -1,5 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { shown, SluiceError } from '../core/errors.ts';
+import { quoted, SluiceError } from '../core/support/errors.ts';
 import { refuseCredentials } from '../core/store/location.ts';
 import { isRefused } from './flags/flag.ts';
 import { findProperty } from './flags/properties.ts';
@@ -34,7 +34,7 @@ export function toolNamed(word: string): ToolName {
     throw usageError('The tool comes first, before any flag. "sluice help" lists the tools.');
   const near = nearest(name, TOOL_NAMES);
   throw usageError(
-    `There is no tool ${shown(name)}. ${near ? `Did you mean ${near}?` : '"sluice help" lists them.'}`,
+    `There is no tool ${quoted(name)}. ${near ? `Did you mean ${near}?` : '"sluice help" lists them.'}`,
   );
 }
 
@@ -111,7 +111,7 @@ function flagOf(tool: ToolName, name: string, word: string): NamedFlag {
   }
   const own = FLAGS.filter((each) => each.tools.includes(tool)).map((each) => each.name);
   const near = findFlag(bare) ? bare : nearest(bare, own);
-  const label = !near && /^-(p|-?password)./.test(plain) ? 'that starts with -p' : shown(written);
+  const label = !near && /^-(p|-?password)./.test(plain) ? 'that starts with -p' : quoted(written);
   const dash = plain === written ? '' : ' It has a typographic dash in place of "-".';
   const advice = near ? `Did you mean ${spelling(near)}?` : `"sluice help ${tool}" lists the flags.`;
   throw usageError(`There is no flag ${label}.${dash} ${advice}`);
@@ -161,7 +161,7 @@ function recordProperty(options: Options, text: string): void {
   if (key === undefined) throw usageError('-D needs a value of the form KEY=VALUE.');
   const property = findProperty(key);
   if (isRefused(property, value))
-    throw new SluiceError('UNSUPPORTED', `-D ${shown(key)} is refused. ${property.help}`);
+    throw new SluiceError('UNSUPPORTED', `-D ${quoted(key)} is refused. ${property.help}`);
   // Any other zone has been refused.
   if (text.includes('user.timezone') && property.class === 'refused')
     options.properties.set('user.timezone', 'UTC');
@@ -177,6 +177,6 @@ function strayWord(word: string, previous: NamedFlag | undefined): SluiceError {
   const mayBeSecret = /^(P|D|password|connect)$/.test(previous?.name ?? '') || /[:=@]/.test(word);
   const place = previous ? ` after ${spelling(previous.name)}` : '';
   return usageError(
-    `Unrecognized argument${mayBeSecret ? '' : ` ${shown(word)}`}${place}. A value with spaces needs quotes, and a flag needs dashes.`,
+    `Unrecognized argument${mayBeSecret ? '' : ` ${quoted(word)}`}${place}. A value with spaces needs quotes, and a flag needs dashes.`,
   );
 }

@@ -1,5 +1,5 @@
 import { isSafeNumber, parse } from 'lossless-json';
-import { messageOf, shown, SluiceError } from '../core/errors.ts';
+import { messageOf, quoted, SluiceError } from '../core/support/errors.ts';
 import { hasLooseAccent, LOOSE_ACCENT, readText } from './local-files.ts';
 import { isObject } from './mapping/overlay.ts';
 import { usageError } from './options.ts';
@@ -7,7 +7,7 @@ import { usageError } from './options.ts';
 /** Refuses what `JSON.parse` would lose without a word: the first of two equal keys, and digits past a double's. */
 export function readJsonObject(kind: string, path: string): Record<string, unknown> {
   const text = readText(kind, path);
-  const refuse = (problem: string): SluiceError => usageError(`The ${kind} ${shown(path)} ${problem}.`);
+  const refuse = (problem: string): SluiceError => usageError(`The ${kind} ${quoted(path)} ${problem}.`);
   const lineAt = (position: number): number => text.slice(0, position).split(/\r\n|\r|\n/).length;
   if (text.trim() === '') throw refuse('is empty');
   const loose = text.split(/\r\n|\r|\n/).findIndex(hasLooseAccent);
@@ -25,7 +25,7 @@ export function readJsonObject(kind: string, path: string): Record<string, unkno
         );
       },
       onDuplicateKey({ key, position }) {
-        throw refuse(`gives ${shown(key)} a second time at line ${lineAt(position)}. Join the two`);
+        throw refuse(`gives ${quoted(key)} a second time at line ${lineAt(position)}. Join the two`);
       },
     });
   } catch (error) {

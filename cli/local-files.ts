@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { messageOf, shown, SluiceError } from '../core/errors.ts';
+import { messageOf, quoted, SluiceError } from '../core/support/errors.ts';
 import { refuseCredentials } from '../core/store/location.ts';
 import { usageError } from './options.ts';
 
@@ -9,14 +9,14 @@ export function readText(kind: string, path: string): string {
   try {
     bytes = readFileSync(path);
   } catch (cause) {
-    throw new SluiceError('NOT_FOUND', `Cannot read the ${kind} ${shown(path)}: ${messageOf(cause)}.`, {
+    throw new SluiceError('NOT_FOUND', `Cannot read the ${kind} ${quoted(path)}: ${messageOf(cause)}.`, {
       cause,
     });
   }
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
-    throw usageError(`The ${kind} ${shown(path)} is not UTF-8 text. Save it as UTF-8.`);
+    throw usageError(`The ${kind} ${quoted(path)} is not UTF-8 text. Save it as UTF-8.`);
   }
 }
 
@@ -50,7 +50,7 @@ export function parseOptionsFile(text: string, path: string): string[] {
   let pending: string | undefined;
   for (const [index, raw] of text.split(/\r\n|\r|\n/).entries()) {
     const problem = (what: string) =>
-      usageError(`Line ${index + 1} of the options file ${shown(path)} ${what}.`);
+      usageError(`Line ${index + 1} of the options file ${quoted(path)} ${what}.`);
     const line = raw.trim();
     if (line === '' || line.startsWith('#')) continue;
     if (hasLooseAccent(line))
@@ -73,7 +73,7 @@ export function parseOptionsFile(text: string, path: string): string[] {
     words.push(enclosed ? word.slice(1, -1) : word);
   }
   if (pending !== undefined)
-    throw usageError(`The options file ${shown(path)} ends in a \\ with no line to join.`);
+    throw usageError(`The options file ${quoted(path)} ends in a \\ with no line to join.`);
   return words;
 }
 

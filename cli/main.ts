@@ -1,11 +1,12 @@
 #!/usr/bin/env node
-import { messageOf } from '../core/errors.ts';
+import { messageOf } from '../core/support/errors.ts';
+import { spellSettings } from '../core/support/settings.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { parseArguments, toolNamed } from './arguments.ts';
 import type { ToolName } from './flags/tools.ts';
 import { overview, toolHelp } from './help.ts';
 import type { Options } from './options.ts';
-import { log, print } from './output.ts';
+import { chooseSpelling, log, print } from './output.ts';
 
 /** Sets `process.exitCode` if it does its job only in part, and throws if it fails. */
 type Command = (options: Options) => void | Promise<void>;
@@ -37,14 +38,13 @@ const COMMANDS: Record<ToolName, Command> = {
   version: () => print(`Sluice ${manifest.version}`),
 };
 
-let showStack = false;
+let options: Options | undefined;
 
 function fail(error: unknown): void {
-  log(
-    showStack && error instanceof Error
-      ? `${error.stack}`
-      : `Error: ${messageOf(error).replace(/\s*\n\s*/g, ' ')}`,
-  );
+  const message = spellSettings(messageOf(error), chooseSpelling(options)).replace(/\s*\n\s*/g, ' ');
+  const trace =
+    options?.has('throw-on-error') && error instanceof Error ? error.stack?.match(/\n +at .*/g) : [];
+  log(`Error: ${message}${trace?.join('') ?? ''}`);
   process.exitCode = 1;
 }
 
@@ -60,8 +60,7 @@ for (const stream of [process.stdout, process.stderr]) {
 }
 
 try {
-  const options = parseArguments(process.argv.slice(2));
-  showStack = options.has('throw-on-error');
+  options = parseArguments(process.argv.slice(2));
   options.setEnvironment();
   if (options.has('help')) print(toolHelp(options.tool));
   else await COMMANDS[options.tool](options);

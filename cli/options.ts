@@ -1,4 +1,4 @@
-import { shown, SluiceError } from '../core/errors.ts';
+import { quoted, SluiceError } from '../core/support/errors.ts';
 import { findFlag, type FlagName, spelling } from './flags/table.ts';
 import type { ToolName } from './flags/tools.ts';
 
@@ -60,7 +60,7 @@ export class Options {
     const text = this.text(name);
     if (text === undefined) return undefined;
     if (!/^\s*[+-]?\d+(\.\d+)?\s*$/.test(text)) {
-      throw usageError(`${spelling(name)} needs a number, not ${shown(text)}.`);
+      throw usageError(`${spelling(name)} needs a number, not ${quoted(text)}.`);
     }
     if (Number(text) < least) throw usageError(`${spelling(name)} must be at least ${least}.`);
     return Number(text);
@@ -69,7 +69,7 @@ export class Options {
   count(name: FlagName, least = 0): number | undefined {
     const number = this.number(name, least);
     if (number === undefined || Number.isSafeInteger(number)) return number;
-    throw usageError(`${spelling(name)} needs a whole number, not ${shown(this.text(name) ?? '')}.`);
+    throw usageError(`${spelling(name)} needs a whole number, not ${quoted(this.text(name) ?? '')}.`);
   }
 
   /** Takes what `outer`, the `job` or `run` around these flags, says and they do not. */
@@ -87,7 +87,7 @@ export class Options {
     const text = this.text(name);
     const choices = findFlag(name)?.value.split('|') ?? [];
     if (text === undefined || choices.includes(text.toLowerCase())) return text?.toLowerCase();
-    throw usageError(`${spelling(name)} is ${choices.join(' or ')}, not ${shown(text)}.`);
+    throw usageError(`${spelling(name)} is ${choices.join(' or ')}, not ${quoted(text)}.`);
   }
 
   /** The one flag of these that is given, if any. */

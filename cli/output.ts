@@ -1,3 +1,5 @@
+import { spellAsKey, type Spelling } from '../core/support/settings.ts';
+import { spellAsFlag } from './flags/spelling.ts';
 import type { Options } from './options.ts';
 
 /** A result, for standard output. */
@@ -19,6 +21,11 @@ function writeLine(stream: NodeJS.WriteStream, text: string): void {
 export function printResult(options: Options, value: unknown, lines: () => string[]): void {
   const text = options.has('json') ? [JSON.stringify(value)] : lines();
   if (text.length > 0) print(text.join('\n'));
+}
+
+/** Whoever runs a JSON job is told of its keys. */
+export function chooseSpelling(options: Pick<Options, 'tool'> | undefined): Spelling {
+  return options?.tool === 'run' ? spellAsKey : spellAsFlag;
 }
 
 export function logWarnings(options: Options): void {

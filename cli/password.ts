@@ -1,5 +1,5 @@
 import { text } from 'node:stream/consumers';
-import { SluiceError } from '../core/errors.ts';
+import { SluiceError } from '../core/support/errors.ts';
 import { usageError } from './options.ts';
 
 /** Asks on a terminal, and otherwise takes the first line of standard input. */

@@ -1,10 +1,10 @@
-import type { Failure } from '../core/errors.ts';
-import type { Link } from '../core/job/links.ts';
+import type { Failure } from '../core/support/errors.ts';
+import type { Link } from '../core/home/links.ts';
 import type { Report } from '../core/job/report.ts';
-import type { SavedJob } from '../core/job/saved-jobs.ts';
+import type { SavedJob } from '../core/home/saved-jobs.ts';
 import type { ImportJob, Job } from '../core/job/schema.ts';
-import type { RunFiles } from '../core/steps/run-files.ts';
-import type { Verification } from '../core/steps/verify/index.ts';
+import type { RunFiles } from '../core/runner/run-files.ts';
+import type { Verification } from '../core/tools/verify/index.ts';
 import type { Store } from '../core/store/store.ts';
 import type { Progress, Registry, StartOptions, WaitOptions } from './types.ts';
 

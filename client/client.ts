@@ -1,16 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { toJSONSchema } from 'zod';
-import { fromFailure, shown, SluiceError } from '../core/errors.ts';
-import { connectorSettings, type Link } from '../core/job/links.ts';
+import { fromFailure, quoted, SluiceError } from '../core/support/errors.ts';
+import { connectorSettings, type Link } from '../core/home/links.ts';
 import { parseJob } from '../core/job/parse.ts';
 import type { Report } from '../core/job/report.ts';
-import { runnableJob, type SavedJob } from '../core/job/saved-jobs.ts';
+import { runnableJob, type SavedJob } from '../core/home/saved-jobs.ts';
 import type { ImportJob, Job } from '../core/job/schema.ts';
-import { READS_AT_ONCE, runsIn, withLatestValue } from '../core/steps/history.ts';
-import { JobMemory } from '../core/steps/incremental/job-memory.ts';
-import { newRunId, type Outcome, RunFiles } from '../core/steps/run-files.ts';
-import type { Verification } from '../core/steps/verify/index.ts';
+import { READS_AT_ONCE, runsIn, withLatestValue } from '../core/home/history.ts';
+import { JobMemory } from '../core/sources/sql/incremental/job-memory.ts';
+import { newRunId, type Outcome, RunFiles } from '../core/runner/run-files.ts';
+import type { Verification } from '../core/tools/verify/index.ts';
+import { spellSettings } from '../core/support/settings.ts';
 import type { Backend } from './backend.ts';
 import type {
   ClientOptions,
@@ -51,10 +52,10 @@ export class SluiceClient {
   /** Gives the report, whose status may be `partial`, or throws the run's failure. */
   async wait(run: string, options: WaitOptions = {}): Promise<Report> {
     const joined = (await this.#open()).join?.(run, options);
-    if (joined) return joined;
+    if (joined) return this.#spelled(await joined);
     const { report, failure } = await this.#ended(run, options);
     if (failure) throw fromFailure(failure);
-    return report as Report;
+    return this.#spelled(report as Report);
   }
 
   /** Starts a job and waits for it. */
@@ -77,15 +78,20 @@ export class SluiceClient {
   }
 
   async status(run: string): Promise<RunStatus> {
+    const { job, ...status } = await this.#status(run);
+    return { ...this.#spelled(status), ...(job && { job }) };
+  }
+
+  async #status(run: string): Promise<RunStatus> {
     const { backend, files } = await this.#locate(run);
     const stored = await files.outcome();
     const live = stored ? undefined : await backend.probe(files);
-    if (live && 'duplicateOf' in live) return this.status(live.duplicateOf);
+    if (live && 'duplicateOf' in live) return this.#status(live.duplicateOf);
     // The run may have ended, and its driver with it, since the first look.
     const [start, outcome] = await Promise.all([files.start(), stored ?? files.outcome()]);
     const known = outcome ?? live;
     if (!known)
-      throw new SluiceError('NOT_FOUND', `There is no run ${shown(run)} in ${backend.home.location}.`);
+      throw new SluiceError('NOT_FOUND', `There is no run ${quoted(run)} in ${backend.home.location}.`);
     return {
       run,
       ...('progress' in known ? { state: 'running', ...known.progress } : endedAs(known)),
@@ -103,9 +109,8 @@ export class SluiceClient {
   async stop(run: string, options: StartOptions = {}): Promise<RunStatus> {
     const { backend, files } = await this.#locate(run);
     if ((await this.status(run)).state === 'running') await backend.stop(files);
-    const status = await this.#ended(run, {});
-    if (!backend.cleanUp || (await files.outcome())) return status;
-    await backend.cleanUp(files, options);
+    await this.#ended(run, {});
+    if (backend.cleanUp && !(await files.outcome())) await backend.cleanUp(files, options);
     return this.status(run);
   }
 
@@ -126,7 +131,11 @@ export class SluiceClient {
     if (checked.tool !== 'import')
       throw new SluiceError('USAGE', 'Only the job of an import can be verified.');
     if (backend.verify) return backend.verify(checked, options);
-    throw new SluiceError('UNSUPPORTED', 'A stack does not verify. Use a client without `stack`.');
+    throw new SluiceError('UNSUPPORTED', 'A stack does not verify.', 'Use a client without `stack`.');
+  }
+
+  #spelled<T>(value: T): T {
+    return spellSettings(value, this.#options.spelling);
   }
 
   async #checked(job: Job | string, overrides: object = {}): Promise<Job> {
@@ -139,7 +148,7 @@ export class SluiceClient {
   async #ended(run: string, { onProgress }: WaitOptions): Promise<RunStatus> {
     const { pollMs } = await this.#open();
     for (;;) {
-      const status = await this.status(run);
+      const status = await this.#status(run);
       if (status.state !== 'running') return status;
       onProgress?.({ rows: status.rows, estimatedRows: status.estimatedRows });
       await sleep(pollMs);

@@ -1,14 +1,14 @@
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Failure } from '../core/errors.ts';
-import { Links } from '../core/job/links.ts';
+import type { Failure } from '../core/support/errors.ts';
+import { Links } from '../core/home/links.ts';
 import type { Report } from '../core/job/report.ts';
-import { SavedJobs } from '../core/job/saved-jobs.ts';
+import { SavedJobs } from '../core/home/saved-jobs.ts';
 import type { ImportJob, Job } from '../core/job/schema.ts';
-import { pruneRuns } from '../core/steps/history.ts';
-import type { RunFiles } from '../core/steps/run-files.ts';
-import { abortRun } from '../core/steps/runner.ts';
-import type { Verification } from '../core/steps/verify/index.ts';
+import { pruneRuns } from '../core/home/history.ts';
+import type { RunFiles } from '../core/runner/run-files.ts';
+import { abortRun } from '../core/runner/runner.ts';
+import type { Verification } from '../core/tools/verify/index.ts';
 import { getJson, putJson } from '../core/store/json.ts';
 import type { Store } from '../core/store/store.ts';
 import type { Backend, Liveness } from './backend.ts';
@@ -100,7 +100,7 @@ export class LocalBackend implements Backend {
   }
 
   async verify(job: ImportJob, { password }: StartOptions): Promise<Verification> {
-    const { verify } = await import('../core/steps/verify/index.ts');
+    const { verify } = await import('../core/tools/verify/index.ts');
     const context = await createLocalContext({ ...this.#settings, password });
     return verify(job, context).finally(() => context.sessions.close());
   }

@@ -9,14 +9,14 @@ import {
   StopExecutionCommand,
 } from '@aws-sdk/client-sfn';
 import pMap from 'p-map';
-import { explainAwsError, sharedClient, unlessAws } from '../core/aws.ts';
-import { type Failure, shown, SluiceError } from '../core/errors.ts';
-import type { Link } from '../core/job/links.ts';
-import { localPathOf, type SavedJob } from '../core/job/saved-jobs.ts';
+import { explainAwsError, sharedClient, unlessAws } from '../core/support/aws.ts';
+import { type Failure, setting, quoted, SluiceError } from '../core/support/errors.ts';
+import type { Link } from '../core/home/links.ts';
+import { localPathOf, type SavedJob } from '../core/home/saved-jobs.ts';
 import type { Job } from '../core/job/schema.ts';
-import { type StackManifest, stateMachineName } from '../core/job/stack.ts';
-import { READS_AT_ONCE } from '../core/steps/history.ts';
-import type { RunFiles } from '../core/steps/run-files.ts';
+import { type StackManifest, stateMachineName } from '../core/home/stack.ts';
+import { READS_AT_ONCE } from '../core/home/history.ts';
+import type { RunFiles } from '../core/runner/run-files.ts';
 import { getJson } from '../core/store/json.ts';
 import { openStore } from '../core/store/registry.ts';
 import type { Entry, Store } from '../core/store/store.ts';
@@ -67,14 +67,15 @@ export class StackBackend implements Backend {
     if (password !== undefined) {
       throw new SluiceError(
         'USAGE',
-        "A password is never sent to a stack. Name one of the stack's links, with --link.",
+        'A password is never sent to a stack.',
+        `Name one of the stack's links, with ${setting('link')}.`,
       );
     }
     const local = localPathOf(job);
     if (local !== undefined) {
       throw new SluiceError(
         'USAGE',
-        `A stack cannot reach ${shown(local)}, which is on this machine. A job's paths are fixed when it is saved: save it with s3:// paths, -fs or --lake-link, or name another place for this run.`,
+        `A stack cannot reach ${quoted(local)}, which is on this machine. A job's paths are fixed when it is saved: save it with s3:// paths, ${setting('fs')} or ${setting('lake-link')}, or name another place for this run.`,
       );
     }
     const stateMachineArn = `${this.#arnPrefix}:stateMachine:${stateMachineName(this.#stack, job.tool)}`;
@@ -176,12 +177,13 @@ async function findStack(
     if (manifest?.formatVersion === 1) return { arn, manifest };
     throw new SluiceError(
       'UNSUPPORTED',
-      `The state machine ${shown(name)} was not deployed by this version of Sluice.`,
+      `The state machine ${quoted(name)} was not deployed by this version of Sluice.`,
     );
   }
   throw new SluiceError(
     'NOT_FOUND',
-    `There is no stack ${shown(stack)} in ${await client.config.region()}: no state machine is named ${shown(name)}. Check the name, AWS_REGION and AWS_PROFILE.`,
+    `There is no stack ${quoted(stack)} in ${await client.config.region()}: no state machine is named ${quoted(name)}.`,
+    'Check the name, AWS_REGION and AWS_PROFILE.',
   );
 }
 
@@ -190,7 +192,7 @@ async function calling<T>(stack: string, call: () => Promise<T>): Promise<T> {
     return await call();
   } catch (cause) {
     const needs = "what the construct's grantRun grants";
-    throw explainAwsError(cause, { doing: `use the stack ${shown(stack)}`, needs, code: 'CONNECTION' });
+    throw explainAwsError(cause, { doing: `use the stack ${quoted(stack)}`, needs, code: 'CONNECTION' });
   }
 }
 
@@ -202,7 +204,8 @@ function deployed<Item extends { name: string }>(
   const refuse = async (): Promise<never> => {
     throw new SluiceError(
       'UNSUPPORTED',
-      `The ${kind}s of the stack ${shown(stack)} are bound when it is deployed. Change its ${kind === 'link' ? 'addLink' : 'addJob'} calls, and deploy again.`,
+      `The ${kind}s of the stack ${quoted(stack)} are bound when it is deployed.`,
+      `Change its ${kind === 'link' ? 'addLink' : 'addJob'} calls, and deploy again.`,
     );
   };
   return {
@@ -213,10 +216,10 @@ function deployed<Item extends { name: string }>(
     async get(name) {
       const item = items.find((each) => each.name === name);
       if (item) return structuredClone(item);
-      const names = items.map((each) => shown(each.name)).join(', ') || 'none';
+      const names = items.map((each) => quoted(each.name)).join(', ') || 'none';
       throw new SluiceError(
         'NOT_FOUND',
-        `The stack ${shown(stack)} has no ${kind} named ${shown(name)}. It has: ${names}.`,
+        `The stack ${quoted(stack)} has no ${kind} named ${quoted(name)}. It has: ${names}.`,
       );
     },
   };

@@ -1,7 +1,8 @@
-import type { Failure } from '../core/errors.ts';
-import type { Link } from '../core/job/links.ts';
+import type { Failure } from '../core/support/errors.ts';
+import type { Link } from '../core/home/links.ts';
 import type { Report } from '../core/job/report.ts';
 import type { Job } from '../core/job/schema.ts';
+import type { Spelling } from '../core/support/settings.ts';
 
 export interface ClientOptions {
   /** The name of a deployed stack. Without it, jobs run in this process. */
@@ -10,6 +11,8 @@ export interface ClientOptions {
   home?: string;
   /** The location under which paths resolve. Default: `SLUICE_FS`. A stack uses its bucket. */
   filesystem?: string;
+  /** How reports and statuses name a setting. Default: by its key in a job. */
+  spelling?: Spelling;
 }
 
 export interface StartOptions {

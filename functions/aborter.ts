@@ -1,6 +1,6 @@
 import { OutOfTime } from '../core/dataset/clock.ts';
-import type { Failure } from '../core/errors.ts';
-import { abortRun } from '../core/steps/runner.ts';
+import type { Failure } from '../core/support/errors.ts';
+import { abortRun } from '../core/runner/runner.ts';
 import { type Execution, nameTaken, ownsRun, runIdOf } from './execution.ts';
 import { lambda } from './handler.ts';
 import { ended } from './progress.ts';

@@ -1,9 +1,9 @@
 import type { Connection } from '../core/databases/database.ts';
-import { parseUrl } from '../core/databases/url.ts';
-import type { DatabaseLink } from '../core/job/links.ts';
-import { parseDatabaseSecret, readSecret } from '../core/secrets.ts';
-import type { Context, Limits } from '../core/steps/context.ts';
-import { SessionPool } from '../core/steps/sessions.ts';
+import { parseUrl } from '../core/databases/connection/url.ts';
+import type { DatabaseLink } from '../core/home/links.ts';
+import { parseDatabaseSecret, readSecret } from '../core/support/secrets.ts';
+import type { Context, Limits } from '../core/runner/context.ts';
+import { SessionPool } from '../core/databases/connection/session-pool.ts';
 import { openStore } from '../core/store/registry.ts';
 import {
   checkLocation,

@@ -1,6 +1,6 @@
 import { tableName } from '../core/catalog/names.ts';
-import { shown, SluiceError } from '../core/errors.ts';
-import type { DatabaseLink, Link } from '../core/job/links.ts';
+import { setting, quoted, SluiceError } from '../core/support/errors.ts';
+import type { DatabaseLink, Link } from '../core/home/links.ts';
 import { lakesOf } from '../core/job/locations.ts';
 import type { DatabaseAccess, Job } from '../core/job/schema.ts';
 import { resolveLocation } from '../core/store/location.ts';
@@ -29,7 +29,7 @@ export function databaseLink({ links }: Deployment, access: DatabaseAccess): Dat
   if (given || access.link === undefined) {
     throw new SluiceError(
       'DENIED',
-      `On a stack a job reaches a database only through a link, which binds host and secret at deploy time. ${given ? `Remove "${given}", and give` : 'Give'} "link" (--link): ${choices(databases.map(({ name }) => name))}.`,
+      `On a stack a job reaches a database only through a link, which binds host and secret at deploy time. ${given ? `Remove "${given}", and give` : 'Give'} ${setting('link')}: ${choices(databases.map(({ name }) => name))}.`,
     );
   }
   return linkNamed('database link', databases, access.link);
@@ -48,12 +48,17 @@ export function checkLocation(deployment: Deployment, location: string, use: 're
   }
   const under = (root: string): boolean => `${location}/`.startsWith(`${root}/`);
   if (under(deployment.home)) {
-    throw new SluiceError('DENIED', `${shown(location)} holds the stack's own files. Choose another place.`);
+    throw new SluiceError(
+      'DENIED',
+      `${quoted(location)} holds the stack's own files.`,
+      'Choose another place.',
+    );
   }
   if (!granted.some(under) || location.split('/').includes('..')) {
     throw new SluiceError(
       'DENIED',
-      `This stack may not ${use} ${shown(location)}, only what is under ${granted.join(', ')}. Grant more with addLink, and deploy again.`,
+      `This stack may not ${use} ${quoted(location)}, only what is under ${granted.join(', ')}.`,
+      'Grant more with addLink, and deploy again.',
     );
   }
 }
@@ -107,10 +112,11 @@ function linkNamed<L extends Link>(kind: string, links: L[], name: string): L {
 function notDeployed(kind: string, name: string, names: string[]): SluiceError {
   return new SluiceError(
     'DENIED',
-    `The ${kind} ${shown(name)} is not part of this stack: ${choices(names)}. Add it to the Sluice construct, and deploy again.`,
+    `The ${kind} ${quoted(name)} is not part of this stack: ${choices(names)}.`,
+    'Add it to the Sluice construct, and deploy again.',
   );
 }
 
 function choices(names: string[]): string {
-  return names.length > 0 ? `it has ${names.map((name) => shown(name)).join(', ')}` : 'it has none';
+  return names.length > 0 ? `it has ${names.map((name) => quoted(name)).join(', ')}` : 'it has none';
 }

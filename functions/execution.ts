@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { RunFiles } from '../core/steps/run-files.ts';
+import { RunFiles } from '../core/runner/run-files.ts';
 import { putFirstJson } from '../core/store/json.ts';
 import type { Store } from '../core/store/store.ts';
 import { type Ended, failed, succeeded } from './progress.ts';

@@ -1,6 +1,7 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
-import { SluiceError, toFailure } from '../core/errors.ts';
+import { SluiceError, toFailure } from '../core/support/errors.ts';
+import { spellSettings } from '../core/support/settings.ts';
 import { createContext, type LambdaContext } from './context.ts';
 import type { Deployment } from './deployment.ts';
 import { taskAllowance } from './progress.ts';
@@ -53,7 +54,7 @@ export function lambda<Event, Result>(
     } catch (error) {
       const failure = toFailure(error);
       const stack = error instanceof Error && failure.code === 'INTERNAL' ? error.stack : undefined;
-      logger.error('Step failed', { failure, stack });
+      logger.error('Step failed', { failure: spellSettings(failure), stack });
       metrics.addMetric('StepFailures', MetricUnit.Count, 1);
       throw toStepError(failure);
     } finally {
@@ -68,7 +69,7 @@ export function lambda<Event, Result>(
 function outOfTime(deployment: Deployment): SluiceError {
   return new SluiceError(
     'LIMIT',
-    `A step did not finish within Lambda's time limit of ${deployment.timeLimitMs / 1000} s. Check the database's load and locks, or move less in one run.`,
-    { transient: true },
+    `A step did not finish within Lambda's time limit of ${deployment.timeLimitMs / 1000} s.`,
+    { wayOut: "Check the database's load and locks, or move less in one run.", transient: true },
   );
 }

@@ -1,8 +1,8 @@
-import { isUnreachable } from '../core/aws.ts';
-import { SluiceError } from '../core/errors.ts';
+import { isUnreachable } from '../core/support/aws.ts';
+import { fromFailure, SluiceError } from '../core/support/errors.ts';
 import { parseJob } from '../core/job/parse.ts';
-import { mappersOf } from '../core/steps/mappers.ts';
-import { planRun } from '../core/steps/runner.ts';
+import { countMappers } from '../core/runner/mappers.ts';
+import { planRun } from '../core/runner/runner.ts';
 import type { LambdaContext } from './context.ts';
 import { checkJob } from './deployment.ts';
 import { type Execution, nameTaken, ownsRun, repeatedDelivery, runIdOf } from './execution.ts';
@@ -30,8 +30,8 @@ export const handler = lambda(
     } catch (error) {
       if (!isUnreachable(error)) throw error;
       // Trying again makes no route. With none to the bucket, the aborter could not store an outcome either.
-      if (!homeAnswers) return failed(error);
-      throw new SluiceError(error.code, error.message);
+      if (!homeAnswers) return failed(error.failure);
+      throw fromFailure({ ...error.failure, transient: false });
     }
   },
 );
@@ -47,7 +47,8 @@ async function plan(
   if ((job.tool === 'export') !== (machine === 'export')) {
     throw new SluiceError(
       'USAGE',
-      `The ${machine} state machine does not run ${job.tool} jobs. Use the other one.`,
+      `The ${machine} state machine does not run ${job.tool} jobs.`,
+      'Use the other one.',
     );
   }
   if (scheduled && !job.scheduledTime) {
@@ -61,7 +62,7 @@ async function plan(
     scheduled && (await repeatedDelivery(context.home, run, `${schedule} ${job.scheduledTime}`));
   if (repeated) return repeated;
   const [quota, events] = [quotaIn(state.account), state.events ?? 0];
-  const mappers = mappersOf({ id: run, job, context, startedMs: Date.now() });
+  const mappers = countMappers({ id: run, job, context, startedMs: Date.now() });
   const waitedMs = await waitedForTurn(context.home, { run, mappers, quota });
   if (waitedMs !== undefined) return waiting(waitedMs, events);
   const first = await planRun(run, job, {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../core/errors.ts';
+import { hasCode } from '../core/support/errors.ts';
 import type { LambdaContext } from './context.ts';
 
 const FIRST_PAUSE_MS = 200;

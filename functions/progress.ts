@@ -1,6 +1,7 @@
-import { type Failure, SluiceError } from '../core/errors.ts';
+import { spellSettings } from '../core/support/settings.ts';
+import { type Failure, SluiceError } from '../core/support/errors.ts';
 import type { Report } from '../core/job/report.ts';
-import type { Finished, Step } from '../core/steps/runner.ts';
+import type { Finished, Step } from '../core/runner/runner.ts';
 import { tasksAtOnce } from './quota.ts';
 
 /** The state machine's data between steps. */
@@ -75,7 +76,8 @@ export function toProgress(
   if (events > EVENT_BUDGET) {
     throw new SluiceError(
       'LIMIT',
-      `The run needs more tasks than one Step Functions execution can record (about ${Math.floor(EVENT_BUDGET / EVENTS_PER_TASK / 100) * 100}). Divide it into several jobs, by table or with a filter.`,
+      `The run needs more tasks than one Step Functions execution can record (about ${Math.floor(EVENT_BUDGET / EVENTS_PER_TASK / 100) * 100}).`,
+      'Divide it into several jobs, by table or with a filter.',
     );
   }
   return {
@@ -99,7 +101,7 @@ export function toProgress(
 export function ended(finished: Finished): Ended {
   if ('failure' in finished) return failed(finished.failure);
   const { report } = finished;
-  return report.status === 'partial' ? partial(report) : succeeded(withinPayload(report));
+  return report.status === 'partial' ? partial(report) : succeeded(withinPayload(spellSettings(report)));
 }
 
 export function succeeded(output: object): Ended {
@@ -107,7 +109,12 @@ export function succeeded(output: object): Ended {
 }
 
 export function failed({ code, message }: { code: Failure['code'] | 'PARTIAL'; message: string }): Ended {
-  return { status: 'failed', sameLease: false, error: code, cause: message.slice(0, MAX_CAUSE_LENGTH) };
+  return {
+    status: 'failed',
+    sameLease: false,
+    error: code,
+    cause: spellSettings(message).slice(0, MAX_CAUSE_LENGTH),
+  };
 }
 
 function partial({ rows, failures = [], tables = [] }: Report): Ended {

@@ -1,6 +1,6 @@
-import { messageOf } from '../core/errors.ts';
-import { pruneRuns } from '../core/steps/history.ts';
-import { publishStage } from '../core/steps/runner.ts';
+import { messageOf } from '../core/support/errors.ts';
+import { pruneRuns } from '../core/home/history.ts';
+import { publishStage } from '../core/runner/runner.ts';
 import { lambda, logger } from './handler.ts';
 import { type Running, taskAllowance, toProgress } from './progress.ts';
 

@@ -1,7 +1,7 @@
 import pMap from 'p-map';
-import { READS_AT_ONCE } from '../core/steps/history.ts';
-import { RunFiles } from '../core/steps/run-files.ts';
-import { sumOf } from '../core/steps/sum.ts';
+import { READS_AT_ONCE } from '../core/home/history.ts';
+import { RunFiles } from '../core/runner/run-files.ts';
+import { sumBy } from '../core/support/sum.ts';
 import { getJson, putJson } from '../core/store/json.ts';
 import type { Entry, Store } from '../core/store/store.ts';
 
@@ -57,7 +57,7 @@ export async function waitedForTurn(
     await home.delete([entry.key]);
     return 0;
   };
-  const taken = sumOf(await pMap(await home.list(LINE), takenBy, READS_AT_ONCE), (each) => each);
+  const taken = sumBy(await pMap(await home.list(LINE), takenBy, READS_AT_ONCE), (each) => each);
   return taken === 0 || taken + own.invocations + SPARE <= quota ? undefined : Date.now() - own.sinceMs;
 }
 

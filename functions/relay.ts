@@ -1,6 +1,6 @@
-import { hasCode, SluiceError } from '../core/errors.ts';
-import { RunFiles } from '../core/steps/run-files.ts';
-import { holdLease, leaseIsWanted, type StageRef } from '../core/steps/runner.ts';
+import { hasCode, SluiceError } from '../core/support/errors.ts';
+import { RunFiles } from '../core/runner/run-files.ts';
+import { holdLease, leaseIsWanted, type StageRef } from '../core/runner/runner.ts';
 import { getJson, putJson } from '../core/store/json.ts';
 import type { LambdaContext } from './context.ts';
 import { logger } from './handler.ts';

@@ -1,4 +1,4 @@
-import { type ErrorCode, type Failure, fromFailure } from '../core/errors.ts';
+import { type Failure, fromFailure } from '../core/support/errors.ts';
 
 /** What a Catch hands on. For a Lambda, `Cause` is JSON that holds the thrown error's message. */
 export interface Caught {
@@ -6,17 +6,14 @@ export interface Caught {
   Cause?: string;
 }
 
-/** Only an error's name and message cross Step Functions, and Lambda logs the rest: so no cause is kept. */
-export function toStepError({ code, message, transient }: Failure): Error {
-  return fromFailure({ code, transient, message: `${code}: ${message}` });
+/** Only an error's name and message cross Step Functions, so the message is the failure as JSON. Lambda logs the rest, so no cause is kept. */
+export function toStepError(failure: Failure): Error {
+  return Object.assign(new Error(JSON.stringify(failure)), { name: fromFailure(failure).name });
 }
 
 export function caughtFailure(caught: Caught): Failure {
   const text = errorMessageIn(caught.Cause ?? '');
-  const ours = caught.Error.startsWith('Sluice') && /^([A-Z_]+): (.*)$/s.exec(text);
-  if (ours) {
-    return { code: ours[1] as ErrorCode, message: ours[2], transient: caught.Error !== 'SluiceError' };
-  }
+  if (caught.Error.startsWith('Sluice')) return JSON.parse(text) as Failure;
   const reported = `${caught.Error}: ${text}`;
   if (caught.Error === 'Lambda.TooManyRequestsException') {
     const message = `Lambda kept throttling the run. Use fewer mappers, or raise the account's concurrency quota. (${reported})`;

@@ -1,6 +1,6 @@
-import { SluiceError } from '../core/errors.ts';
-import { RunFiles } from '../core/steps/run-files.ts';
-import { runTask, type StageRef } from '../core/steps/runner.ts';
+import { SluiceError } from '../core/support/errors.ts';
+import { RunFiles } from '../core/runner/run-files.ts';
+import { runTask, type StageRef } from '../core/runner/runner.ts';
 import { lambda } from './handler.ts';
 import { workUntil } from './poll.ts';
 

@@ -8,7 +8,7 @@ import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
 import { z } from 'zod';
-import { messageOf, SluiceError } from '../core/errors.ts';
+import { messageOf, SluiceError } from '../core/support/errors.ts';
 import type { Job } from '../core/job/schema.ts';
 import type { SluiceProps } from './props.ts';
 import { Sluice } from './sluice.ts';

@@ -6,7 +6,7 @@ import {
   Port,
 } from 'aws-cdk-lib/aws-ec2';
 import type { Construct } from 'constructs';
-import { shown, SluiceError } from '../core/errors.ts';
+import { quoted, SluiceError } from '../core/support/errors.ts';
 import { acknowledge } from './acknowledge.ts';
 import type { SluiceProps } from './props.ts';
 
@@ -29,7 +29,7 @@ export function createEndpoints(scope: Construct, { vpc, vpcSubnets, vpcEndpoint
       continue;
     }
     if (!Object.hasOwn(INTERFACES, name))
-      throw new SluiceError('USAGE', `vpcEndpoints takes s3, secretsmanager and glue, not ${shown(name)}.`);
+      throw new SluiceError('USAGE', `vpcEndpoints takes s3, secretsmanager and glue, not ${quoted(name)}.`);
     const endpoint = new InterfaceVpcEndpoint(scope, id, {
       vpc,
       service: INTERFACES[name],

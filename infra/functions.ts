@@ -10,7 +10,7 @@ import { Architecture, Code, Function as Lambda, LayerVersion, Runtime } from 'a
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import { buildSync } from 'esbuild';
-import { messageOf, shown, SluiceError } from '../core/errors.ts';
+import { messageOf, quoted, SluiceError } from '../core/support/errors.ts';
 import { acknowledge } from './acknowledge.ts';
 import { allowNetworkInterfaces } from './grants.ts';
 import { type Handler, HANDLERS, SNAPPY_BINARY } from './handlers.ts';
@@ -104,7 +104,8 @@ function handlersDirectory(): string {
   if (existsSync(join(directory, SNAPPY_BINARY))) return directory;
   throw new SluiceError(
     'NOT_FOUND',
-    `${directory} lacks ${SNAPPY_BINARY}. Run "npm run build" in Sluice's folder.`,
+    `${directory} lacks ${SNAPPY_BINARY}.`,
+    'Run "npm run build" in Sluice\'s folder.',
   );
 }
 
@@ -132,7 +133,7 @@ function readCertificates(path: string): string {
     new X509Certificate(pem);
     return pem;
   } catch (cause) {
-    throw new SluiceError('USAGE', `caFile ${shown(path)} is not a PEM certificate: ${messageOf(cause)}`, {
+    throw new SluiceError('USAGE', `caFile ${quoted(path)} is not a PEM certificate: ${messageOf(cause)}`, {
       cause,
     });
   }
@@ -151,6 +152,8 @@ function bundleModule(path: string, outfile: string): void {
       logLevel: 'silent',
     });
   } catch (cause) {
-    throw new SluiceError('USAGE', `Cannot bundle the module ${shown(path)}. ${messageOf(cause)}`, { cause });
+    throw new SluiceError('USAGE', `Cannot bundle the module ${quoted(path)}. ${messageOf(cause)}`, {
+      cause,
+    });
   }
 }

@@ -2,7 +2,7 @@ import { Stack, Token } from 'aws-cdk-lib';
 import type { IRole } from 'aws-cdk-lib/aws-iam';
 import { CfnPrincipalPermissions } from 'aws-cdk-lib/aws-lakeformation';
 import type { Construct } from 'constructs';
-import { shown, SluiceError } from '../core/errors.ts';
+import { quoted, SluiceError } from '../core/support/errors.ts';
 import type { LakeFormationProps } from './props.ts';
 
 /** Lake Formation checks Glue calls on top of IAM. The files are still read and written with the roles' own S3 rights. */
@@ -40,7 +40,7 @@ export function grantInLakeFormation(
     if (!path)
       throw new SluiceError(
         'USAGE',
-        `Write the Lake Formation location ${shown(location)} as s3://BUCKET/PREFIX.`,
+        `Write the Lake Formation location ${quoted(location)} as s3://BUCKET/PREFIX.`,
       );
     const dataLocation = { catalogId, resourceArn: `arn:${partition}:s3:::${path}` };
     grant(`location ${Token.isUnresolved(path) ? index : path}`, { dataLocation }, ['DATA_LOCATION_ACCESS']);

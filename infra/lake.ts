@@ -2,7 +2,7 @@ import { Annotations, Duration, RemovalPolicy } from 'aws-cdk-lib';
 import { BlockPublicAccess, Bucket, BucketEncryption, type IBucket } from 'aws-cdk-lib/aws-s3';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
 import type { Construct } from 'constructs';
-import { shown, SluiceError } from '../core/errors.ts';
+import { quoted, SluiceError } from '../core/support/errors.ts';
 import { acknowledge } from './acknowledge.ts';
 
 // After a run's own time, a commit that a crash left unfinished has this long for the next run to finish it.
@@ -21,7 +21,8 @@ export class Area {
     if (/[*?]|\$\{(?!Token)|:\/\//.test(prefix) || parts.some((part) => part === '.' || part === '..')) {
       throw new SluiceError(
         'USAGE',
-        `${shown(prefix)} cannot be a prefix. Give a plain path, such as "lake/raw".`,
+        `${quoted(prefix)} cannot be a prefix.`,
+        'Give a plain path, such as "lake/raw".',
       );
     }
     this.bucket = bucket;

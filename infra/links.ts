@@ -1,8 +1,8 @@
 import { Token, Tokenization } from 'aws-cdk-lib';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
-import { parseUrl } from '../core/databases/url.ts';
-import { shown, SluiceError } from '../core/errors.ts';
-import { type DatabaseLink, parseLink } from '../core/job/links.ts';
+import { parseUrl } from '../core/databases/connection/url.ts';
+import { quoted, SluiceError } from '../core/support/errors.ts';
+import { type DatabaseLink, parseLink } from '../core/home/links.ts';
 import type { DatabaseLinkProps } from './props.ts';
 
 const DEFAULT_PORTS = { postgresql: 5432, mysql: 3306 };
@@ -19,7 +19,7 @@ export function idOf(secret: ISecret): string {
 export function toDatabaseLink(name: string, props: DatabaseLinkProps): DatabaseLink {
   const { engine, host, database, secret, iamResourceId, username } = props;
   const refuse = (need: string): SluiceError =>
-    new SluiceError('USAGE', `Link ${shown(name)} needs ${need}.`);
+    new SluiceError('USAGE', `Link ${quoted(name)} needs ${need}.`);
   if (!Object.hasOwn(DEFAULT_PORTS, engine)) throw refuse('an engine: postgresql or mysql');
   if (!secret === !iamResourceId) throw refuse('either a secret or an iamResourceId');
   if (iamResourceId && !username) throw refuse('a username for IAM authentication');

@@ -5,7 +5,7 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import { DefinitionBody, LogLevel, StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Construct } from 'constructs';
-import { stateMachineName } from '../core/job/stack.ts';
+import { stateMachineName } from '../core/home/stack.ts';
 import exportDefinition from '../state-machines/export.asl.json' with { type: 'json' };
 import importDefinition from '../state-machines/import.asl.json' with { type: 'json' };
 import { acknowledge } from './acknowledge.ts';

@@ -8,7 +8,7 @@ import {
 import { StepFunctionsStartExecution } from 'aws-cdk-lib/aws-scheduler-targets';
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Construct } from 'constructs';
-import { shown, SluiceError } from '../core/errors.ts';
+import { quoted, SluiceError } from '../core/support/errors.ts';
 import type { Job } from '../core/job/schema.ts';
 
 const MINUTES: Record<string, number> = { minute: 1, hour: 60, day: 1440 };
@@ -56,6 +56,7 @@ function checked(expression: string): string {
     return expression;
   throw new SluiceError(
     'USAGE',
-    `${shown(expression)} is not a schedule. Write rate(1 hour), at(2030-01-31T02:00:00) or cron(0 2 * * ? *), whose six fields are minute, hour, day of month, month, day of week and year, with ? for one of the two days.`,
+    `${quoted(expression)} is not a schedule.`,
+    'Write rate(1 hour), at(2030-01-31T02:00:00) or cron(0 2 * * ? *), whose six fields are minute, hour, day of month, month, day of week and year, with ? for one of the two days.',
   );
 }

@@ -8,12 +8,13 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct, DependencyGroup } from 'constructs';
 import { jobFromArguments } from '../cli/job-from-arguments.ts';
 import { tableName } from '../core/catalog/names.ts';
-import { messageOf, shown, SluiceError } from '../core/errors.ts';
-import { checkName } from '../core/job/collection.ts';
+import { messageOf, quoted, SluiceError } from '../core/support/errors.ts';
+import { checkName } from '../core/home/collection.ts';
 import { parseLastingJob } from '../core/job/parse.ts';
 import type { Job } from '../core/job/schema.ts';
-import type { StackManifest } from '../core/job/stack.ts';
+import type { StackManifest } from '../core/home/stack.ts';
 import { catalogDatabasesOf, checkJob, type Deployment } from '../functions/deployment.ts';
+import { spellSettings } from '../core/support/settings.ts';
 import { createEndpoints } from './endpoints.ts';
 import { createFunctions } from './functions.ts';
 import {
@@ -146,7 +147,7 @@ export class Sluice extends Construct implements IConnectable {
     const port = Port.tcp(portOf(props));
     if (!allowAccessTo) return this.connections.allowToAnyIpv4(port, 'A Sluice link');
     if (!this.functions.worker.isBoundToVpc)
-      throw new SluiceError('USAGE', `Link ${shown(name)} has allowAccessTo, so the construct needs a vpc.`);
+      throw new SluiceError('USAGE', `Link ${quoted(name)} has allowAccessTo, so the construct needs a vpc.`);
     this.connections.allowTo(allowAccessTo, port, 'A Sluice link');
     // CDK keeps each rule under one of the two groups, in this stack.
     const groups = [...this.connections.securityGroups, ...allowAccessTo.connections.securityGroups];
@@ -166,7 +167,7 @@ export class Sluice extends Construct implements IConnectable {
       for (const database of catalogDatabasesOf(parsed)) this.#grantCatalog(database);
       this.#jobs.set(name, parsed);
     } catch (cause) {
-      throw new SluiceError('USAGE', `Job ${shown(name)}: ${messageOf(cause)}`, { cause });
+      throw new SluiceError('USAGE', `Job ${quoted(name)}: ${messageOf(cause)}`, { cause });
     }
   }
 
@@ -226,7 +227,7 @@ export class Sluice extends Construct implements IConnectable {
         checkJob(this.#deployment, job);
         return [];
       } catch (error) {
-        return `Job ${shown(name)}: ${messageOf(error)}`;
+        return `Job ${quoted(name)}: ${spellSettings(messageOf(error))}`;
       }
     });
   }
@@ -247,5 +248,5 @@ function checkedName(name: string): string {
 }
 
 function twice(kind: string, name: string): SluiceError {
-  return new SluiceError('USAGE', `The ${kind} ${shown(name)} is added twice. Give each its own name.`);
+  return new SluiceError('USAGE', `The ${kind} ${quoted(name)} is added twice.`, 'Give each its own name.');
 }

@@ -3,7 +3,7 @@ import { copyFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { build, type Metafile } from 'esbuild';
-import { messageOf } from '../core/errors.ts';
+import { messageOf } from '../core/support/errors.ts';
 import { HANDLERS, SNAPPY_BINARY } from '../infra/handlers.ts';
 import { bundleOptions } from './bundle-options.ts';
 

@@ -56,7 +56,7 @@ export function resultTable({ columns, rows }: Pick<QueryResult, 'columns' | 'ro
 
 export async function createHiveTable(options: Options): Promise<void> {
   const { job, password } = buildJob(options);
-  const { createTable } = await import('../../core/steps/import/create-table.ts');
+  const { createTable } = await import('../../core/tools/create-table.ts');
   const { table, location } = await withContext(options, password, (context) =>
     createTable(job as ImportJob, context),
   );

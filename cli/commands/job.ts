@@ -1,6 +1,6 @@
 import type { SluiceClient } from '../../client/client.ts';
-import { hasCode } from '../../core/errors.ts';
-import { runnableJob, type SavedJob } from '../../core/job/saved-jobs.ts';
+import { hasCode } from '../../core/support/errors.ts';
+import { runnableJob, type SavedJob } from '../../core/home/saved-jobs.ts';
 import type { Job } from '../../core/job/schema.ts';
 import { parseArguments } from '../arguments.ts';
 import { storableJob } from '../job-from-arguments.ts';

@@ -1,5 +1,5 @@
 import { isOnS3, resolveLocation } from '../../core/store/location.ts';
-import { connectorOf, type Link, parseLink } from '../../core/job/links.ts';
+import { connectorOf, type Link, parseLink } from '../../core/home/links.ts';
 import { refusePlaceholders } from '../../core/job/placeholders.ts';
 import { connectionOf } from '../mapping/connection.ts';
 import { overlay } from '../mapping/overlay.ts';

@@ -2,16 +2,15 @@ import { constants } from 'node:os';
 import { dirname } from 'node:path';
 import { parseJob } from '../../core/job/parse.ts';
 import type { Report } from '../../core/job/report.ts';
-import { fixModulePaths } from '../../core/job/saved-jobs.ts';
+import { fixModulePaths } from '../../core/home/saved-jobs.ts';
 import type { Job } from '../../core/job/schema.ts';
-import type { Context } from '../../core/steps/context.ts';
-import type { Explanation } from '../../core/steps/import/explain.ts';
+import { spellSettings } from '../../core/support/settings.ts';
 import { parseFlags } from '../arguments.ts';
 import { toolHelp } from '../help.ts';
 import { readJsonObject } from '../json-file.ts';
 import { buildJob } from '../mapping/job.ts';
 import { type Options, usageError } from '../options.ts';
-import { log, logWarnings, oneLine, print, printResult } from '../output.ts';
+import { chooseSpelling, log, logWarnings, oneLine, print, printResult } from '../output.ts';
 import { askPassword } from '../password.ts';
 import { summaryOf } from '../summary.ts';
 import { clientOf, withContext } from './setup.ts';
@@ -95,19 +94,8 @@ function stopSignal(say: (line: string) => void): AbortSignal {
 }
 
 async function explain(options: Options, job: Job, password: string | undefined): Promise<void> {
-  const { text, json } = await withContext(options, password, (context) => explanationOf(job, context));
-  printResult(options, json, () => [text]);
-}
-
-async function explanationOf(job: Job, context: Context): Promise<Explanation> {
-  switch (job.tool) {
-    case 'import':
-      return (await import('../../core/steps/import/explain.ts')).explainImport(job, context);
-    case 'import-all-tables':
-      return (await import('../../core/steps/import-all/explain.ts')).explainImportAll(job, context);
-    case 'export':
-      return (await import('../../core/steps/export/explain.ts')).explainExport(job, context);
-    case 'merge':
-      return (await import('../../core/steps/merge/explain.ts')).explainMerge(job, context);
-  }
+  const { explainRun } = await import('../../core/runner/runner.ts');
+  const explanation = await withContext(options, password, (context) => explainRun(job, context));
+  const { lines, json } = spellSettings(explanation, chooseSpelling(options));
+  printResult(options, { dryRun: true, ...json }, () => lines);
 }

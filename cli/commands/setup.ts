@@ -1,9 +1,9 @@
 import { SluiceClient } from '../../client/client.ts';
 import { createLocalContext, type LocalSettings } from '../../client/local/context.ts';
 import { refusePlaceholders } from '../../core/job/placeholders.ts';
-import type { Context } from '../../core/steps/context.ts';
+import type { Context } from '../../core/runner/context.ts';
 import { type Options, usageError } from '../options.ts';
-import { logWarnings } from '../output.ts';
+import { chooseSpelling, logWarnings } from '../output.ts';
 import { askPassword } from '../password.ts';
 
 function settingsOf(options: Options): LocalSettings {
@@ -18,7 +18,11 @@ function settingsOf(options: Options): LocalSettings {
 }
 
 export function clientOf(options: Options): SluiceClient {
-  return new SluiceClient({ ...settingsOf(options), stack: options.filled('stack') });
+  return new SluiceClient({
+    ...settingsOf(options),
+    spelling: chooseSpelling(options),
+    stack: options.filled('stack'),
+  });
 }
 
 /** The client for this machine's saved jobs, even where the run goes to a stack. */

@@ -1,6 +1,6 @@
-import { shown } from '../../core/errors.ts';
+import { quoted } from '../../core/support/errors.ts';
 import type { ImportJob } from '../../core/job/schema.ts';
-import type { Verification } from '../../core/steps/verify/index.ts';
+import type { Verification } from '../../core/tools/verify/index.ts';
 import { buildJob } from '../mapping/job.ts';
 import type { Options } from '../options.ts';
 import { logWarnings, printResult } from '../output.ts';
@@ -30,7 +30,7 @@ function describeVerification({
   absentColumns: absent,
 }: Verification): string {
   if (agrees) return `${location} agrees with its source: ${sourceRows} rows.`;
-  const end = (bound: string | null, open: string): string => (bound === null ? open : shown(bound));
+  const end = (bound: string | null, open: string): string => (bound === null ? open : quoted(bound));
   const words = {
     missing: 'is missing from the dataset',
     extra: 'is extra in the dataset',
@@ -39,11 +39,13 @@ function describeVerification({
   return [
     `${location} has ${datasetRows} rows and its source ${sourceRows}. They differ in ${differingRanges} of ${ranges} ranges of ${key.join(', ')}.`,
     ...(absent.length > 0
-      ? [`The dataset lacks ${shown(absent.join(', '), 400)}. If the import had --columns, give it here too.`]
+      ? [
+          `The dataset lacks ${quoted(absent.join(', '), 400)}. If the import had --columns, give it here too.`,
+        ]
       : []),
     ...differences.flatMap((range) => [
       `From ${end(range.from, 'the start')} up to ${end(range.to, 'the end')}: ${range.datasetRows} rows, and ${range.sourceRows} in the source`,
-      ...range.keys.map(({ key, problem }) => `  ${shown(key)} ${words[problem]}`),
+      ...range.keys.map(({ key, problem }) => `  ${quoted(key)} ${words[problem]}`),
     ]),
   ].join('\n');
 }

@@ -1,7 +1,7 @@
 import { getProperties } from 'properties-file';
-import { holdsSecret } from '../../core/databases/url-parameters.ts';
-import { splitCredentials } from '../../core/databases/url.ts';
-import { shown } from '../../core/errors.ts';
+import { holdsSecret } from '../../core/databases/connection/url-parameters.ts';
+import { splitCredentials } from '../../core/databases/connection/url.ts';
+import { quoted } from '../../core/support/errors.ts';
 import { readText } from '../local-files.ts';
 import { type Options, usageError } from '../options.ts';
 import { type Patch, unless } from './overlay.ts';
@@ -36,7 +36,7 @@ function parameterFile(path: string | undefined) {
   const secret = others.find(holdsSecret);
   if (secret) {
     throw usageError(
-      `The property ${shown(secret[0])} in ${shown(path)} would put a secret into the stored job. Only "password" can hold one.`,
+      `The property ${quoted(secret[0])} in ${quoted(path)} would put a secret into the stored job. Only "password" can hold one.`,
     );
   }
   return {
@@ -56,7 +56,7 @@ export function columnMap(options: Options, flag: 'map-column-java' | 'map-colum
       const sides = entry.split('=').map((side) => urlDecoded(side.trim()));
       if (sides.length !== 2 || sides.includes('')) {
         throw usageError(
-          `--${flag} takes COLUMN=TYPE entries with commas between them, not ${shown(entry)}.`,
+          `--${flag} takes COLUMN=TYPE entries with commas between them, not ${quoted(entry)}.`,
         );
       }
       return sides;

@@ -1,6 +1,6 @@
 // Flags that Sqoop ignores beside others. Most only earn a warning. These would leave the wrong rows, or leave
 // them in the wrong place, and still exit with 0.
-import { shown } from '../../core/errors.ts';
+import { quoted } from '../../core/support/errors.ts';
 import type { ImportAllJob, ImportJob } from '../../core/job/schema.ts';
 import { type FlagName, spelling } from '../flags/table.ts';
 import { type Options, usageError } from '../options.ts';
@@ -46,7 +46,7 @@ function refuseOtherDatabase(options: Options, used = 'default'): void {
     if (named === undefined || named.toLowerCase() === used.toLowerCase()) continue;
     const other = flag === 'hive-database' ? '--hcatalog-database' : '--hive-database';
     throw usageError(
-      `${spelling(flag)} names ${shown(named)}, but the table would be in ${shown(used)}. Name its database with ${other} alone.`,
+      `${spelling(flag)} names ${quoted(named)}, but the table would be in ${quoted(used)}. Name its database with ${other} alone.`,
     );
   }
 }

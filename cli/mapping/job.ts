@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
-import { shown } from '../../core/errors.ts';
+import { quoted } from '../../core/support/errors.ts';
 import { parseJob } from '../../core/job/parse.ts';
-import { fixModulePaths } from '../../core/job/saved-jobs.ts';
+import { fixModulePaths } from '../../core/home/saved-jobs.ts';
 import type { ExportJob, ImportAllJob, ImportJob, Job, MergeJob } from '../../core/job/schema.ts';
 import { readJsonObject } from '../json-file.ts';
 import { type Options, usageError } from '../options.ts';
@@ -53,7 +53,7 @@ function stagesOf(options: Options): Patch {
   const stages = path === undefined ? {} : readJsonObject('stages file', path);
   const other = Object.keys(stages).find((key) => !STAGE_KEYS.includes(key));
   if (other !== undefined)
-    throw usageError(`The stages file holds ${STAGE_KEYS.join(', ')}, but not ${shown(other)}.`);
+    throw usageError(`The stages file holds ${STAGE_KEYS.join(', ')}, but not ${quoted(other)}.`);
   return stages;
 }
 

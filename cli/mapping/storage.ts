@@ -1,4 +1,4 @@
-import { shown, SluiceError } from '../../core/errors.ts';
+import { quoted, SluiceError } from '../../core/support/errors.ts';
 import type { Codec, FormatName, TextOptions } from '../../core/formats/format.ts';
 import type { Options } from '../options.ts';
 import { parseDelimiter, unescapeJava } from './text.ts';
@@ -60,7 +60,7 @@ function codecNamed(name: string): Codec {
   if (codec) return codec;
   throw new SluiceError(
     'UNSUPPORTED',
-    `The codec ${shown(name)} is refused. Use gzip, deflate, snappy, zstd or none.`,
+    `The codec ${quoted(name)} is refused. Use gzip, deflate, snappy, zstd or none.`,
   );
 }
 
@@ -108,7 +108,7 @@ export function parseStanza(stanza: string): Stanza {
   if (rest.trim() !== '') {
     throw new SluiceError(
       'UNSUPPORTED',
-      `${shown(rest.trim())} in --hcatalog-storage-stanza is refused. It takes STORED AS, ROW FORMAT DELIMITED, LOCATION and a compression property.`,
+      `${quoted(rest.trim())} in --hcatalog-storage-stanza is refused. It takes STORED AS, ROW FORMAT DELIMITED, LOCATION and a compression property.`,
     );
   }
   const delimited = Object.values(text).some((character) => character !== undefined);

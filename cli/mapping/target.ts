@@ -1,4 +1,4 @@
-import { shown } from '../../core/errors.ts';
+import { quoted } from '../../core/support/errors.ts';
 import type { Target } from '../../core/job/schema.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap } from './connection.ts';
@@ -94,10 +94,10 @@ export function tableNameOf(options: Options): { database?: string; name?: strin
   const parts = table?.split('.').map((part) => part.replace(/^`(.*)`$/s, '$1')) ?? [];
   if (parts.length < 2) return { database, name: parts.at(0) };
   if (parts.length > 2)
-    throw usageError(`A catalog table is named TABLE or DATABASE.TABLE, not ${shown(parts.join('.'))}.`);
+    throw usageError(`A catalog table is named TABLE or DATABASE.TABLE, not ${quoted(parts.join('.'))}.`);
   if (database !== undefined && database.toLowerCase() !== parts[0].toLowerCase()) {
     throw usageError(
-      `The table's name says database ${shown(parts[0])}, but another flag says ${shown(database)}.`,
+      `The table's name says database ${quoted(parts[0])}, but another flag says ${quoted(database)}.`,
     );
   }
   return { database: parts[0], name: parts[1] };
@@ -182,7 +182,7 @@ function dynamicPartition(text: string): Partition {
     /^([^=]+?)\s*=\s*(hour|day|month|year)\s*\(\s*(.+?)\s*\)$/is.exec(text) ?? [];
   if (name === undefined) {
     throw usageError(
-      `--partition-by takes COLUMN or NAME=day(COLUMN), with hour, day, month or year, not ${shown(text)}.`,
+      `--partition-by takes COLUMN or NAME=day(COLUMN), with hour, day, month or year, not ${quoted(text)}.`,
     );
   }
   return { name, column, unit: unit.toLowerCase() as Partition['unit'] };

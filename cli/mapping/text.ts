@@ -1,4 +1,4 @@
-import { shown } from '../../core/errors.ts';
+import { quoted } from '../../core/support/errors.ts';
 import type { TextOptions } from '../../core/formats/format.ts';
 import { type FlagName, spelling } from '../flags/table.ts';
 import { type Options, usageError } from '../options.ts';
@@ -27,7 +27,7 @@ export function parseDelimiter(flag: string, text: string): string {
   if (octal !== undefined) return String.fromCharCode(parseInt(`0${octal}`, 8));
   if (text.length === 2 && text[1] in ESCAPES) return ESCAPES[text[1]];
   throw usageError(
-    `${flag} takes one character, such as ',', '\\t', octal '\\001' or hexadecimal '\\0x01', not ${shown(text)}.`,
+    `${flag} takes one character, such as ',', '\\t', octal '\\001' or hexadecimal '\\0x01', not ${quoted(text)}.`,
   );
 }
 
@@ -63,7 +63,7 @@ export function statedText(options: Options, prefix: '' | 'input-'): TextOptions
     if (text === undefined) return undefined;
     const character = parseDelimiter(spelling(name), text);
     if (text.length > 1 && text[0] !== '\\') {
-      options.warnings.push(`${spelling(name)} takes one character, so it is ${shown(character)}.`);
+      options.warnings.push(`${spelling(name)} takes one character, so it is ${quoted(character)}.`);
     }
     return character;
   };

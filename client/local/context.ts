@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import type { Connection } from '../../core/databases/database.ts';
-import { messageOf, shown, SluiceError } from '../../core/errors.ts';
-import type { Link } from '../../core/job/links.ts';
+import { messageOf, quoted, SluiceError } from '../../core/support/errors.ts';
+import type { Link } from '../../core/home/links.ts';
 import type { DatabaseAccess } from '../../core/job/schema.ts';
-import { parseDatabaseSecret, readSecret } from '../../core/secrets.ts';
-import type { Context } from '../../core/steps/context.ts';
-import { SessionPool } from '../../core/steps/sessions.ts';
+import { parseDatabaseSecret, readSecret } from '../../core/support/secrets.ts';
+import type { Context } from '../../core/runner/context.ts';
+import { SessionPool } from '../../core/databases/connection/session-pool.ts';
 import { resolveLocation, splitLocation } from '../../core/store/location.ts';
 import { openStore } from '../../core/store/registry.ts';
 import { openHome } from './home.ts';
@@ -25,7 +25,7 @@ export async function createLocalContext(settings: LocalSettings): Promise<Conte
   const filesystem = settings.filesystem ?? (process.env.SLUICE_FS || undefined);
 
   const link = async (name: string): Promise<Link> => {
-    const { Links } = await import('../../core/job/links.ts');
+    const { Links } = await import('../../core/home/links.ts');
     return new Links(home).get(name);
   };
   const connection = async (access: DatabaseAccess): Promise<Connection> => {
@@ -87,7 +87,8 @@ function once<Question, Answer>(
 function wrongLink(name: string | undefined, wanted: string): SluiceError {
   return new SluiceError(
     'USAGE',
-    `Link ${shown(name ?? '')} does not lead to ${wanted}. See "sluice link list".`,
+    `Link ${quoted(name ?? '')} does not lead to ${wanted}.`,
+    'See "sluice link list".',
   );
 }
 
@@ -95,10 +96,10 @@ async function readSecretFile(kind: 'password' | 'key', location: string): Promi
   const [directory, name] = splitLocation(location);
   const file = await (await openStore(directory)).get(name);
   if (!file)
-    throw new SluiceError('NOT_FOUND', `The ${kind} file ${location} does not exist. Check its path.`);
+    throw new SluiceError('NOT_FOUND', `The ${kind} file ${location} does not exist.`, 'Check its path.');
   const password = new TextDecoder().decode(file.bytes).replace(/[\r\n]\s*$/, '');
   if (password === '')
-    throw new SluiceError('USAGE', `The ${kind} file ${location} is empty. Put the ${kind} in it.`);
+    throw new SluiceError('USAGE', `The ${kind} file ${location} is empty.`, `Put the ${kind} in it.`);
   return password;
 }
 
@@ -121,6 +122,6 @@ async function loadModule(name: string): Promise<unknown> {
       `data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString('base64')}`
     );
   } catch (cause) {
-    throw new SluiceError('USAGE', `Cannot load the module ${shown(name)}: ${messageOf(cause)}`, { cause });
+    throw new SluiceError('USAGE', `Cannot load the module ${quoted(name)}: ${messageOf(cause)}`, { cause });
   }
 }

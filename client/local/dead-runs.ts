@@ -1,7 +1,7 @@
-import type { Failure } from '../../core/errors.ts';
-import type { Context } from '../../core/steps/context.ts';
-import { RunFiles } from '../../core/steps/run-files.ts';
-import { abortRun } from '../../core/steps/runner.ts';
+import type { Failure } from '../../core/support/errors.ts';
+import type { Context } from '../../core/runner/context.ts';
+import { RunFiles } from '../../core/runner/run-files.ts';
+import { abortRun } from '../../core/runner/runner.ts';
 import { ABANDONED_AFTER_MS } from '../../core/store/keys.ts';
 import { hasEnded, processTag } from '../../core/store/owner.ts';
 import type { Store } from '../../core/store/store.ts';

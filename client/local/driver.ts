@@ -1,10 +1,10 @@
 import { availableParallelism } from 'node:os';
 import pRetry from 'p-retry';
-import { type Failure, fromFailure, SluiceError, toFailure } from '../../core/errors.ts';
+import { type Failure, fromFailure, SluiceError, toFailure } from '../../core/support/errors.ts';
 import type { Report } from '../../core/job/report.ts';
 import type { Job } from '../../core/job/schema.ts';
-import type { Context } from '../../core/steps/context.ts';
-import { newRunId } from '../../core/steps/run-files.ts';
+import type { Context } from '../../core/runner/context.ts';
+import { newRunId } from '../../core/runner/run-files.ts';
 import {
   abortRun,
   type Finished,
@@ -12,7 +12,7 @@ import {
   planRun,
   publishStage,
   type Step,
-} from '../../core/steps/runner.ts';
+} from '../../core/runner/runner.ts';
 import { createLocalContext, type LocalSettings } from './context.ts';
 import { finishDeadRuns } from './dead-runs.ts';
 import { type Progress, startHeartbeat } from './heartbeat.ts';

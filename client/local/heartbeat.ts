@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { RunFiles } from '../../core/steps/run-files.ts';
+import { RunFiles } from '../../core/runner/run-files.ts';
 import { putJson } from '../../core/store/json.ts';
 import type { Store } from '../../core/store/store.ts';
 import { clearDeadRuns, leftOpen, openCommits, runningKey } from './dead-runs.ts';

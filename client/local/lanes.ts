@@ -1,9 +1,9 @@
 import { Worker } from 'node:worker_threads';
-import { type Failure, fromFailure, messageOf, SluiceError } from '../../core/errors.ts';
+import { type Failure, fromFailure, messageOf, SluiceError } from '../../core/support/errors.ts';
 import type { Job } from '../../core/job/schema.ts';
-import type { Context } from '../../core/steps/context.ts';
-import { runTask, type StageRef } from '../../core/steps/runner.ts';
-import { SessionPool } from '../../core/steps/sessions.ts';
+import type { Context } from '../../core/runner/context.ts';
+import { runTask, type StageRef } from '../../core/runner/runner.ts';
+import { SessionPool } from '../../core/databases/connection/session-pool.ts';
 import type { LocalSettings } from './context.ts';
 
 type TaskRef = StageRef & { task: number };

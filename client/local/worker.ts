@@ -1,10 +1,10 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { loadDatabase } from '../../core/databases/registry.ts';
-import { engineOf } from '../../core/databases/url.ts';
-import { SluiceError, toFailure } from '../../core/errors.ts';
+import { engineOf } from '../../core/databases/connection/url.ts';
+import { SluiceError, toFailure } from '../../core/support/errors.ts';
 import { loadFormat } from '../../core/formats/registry.ts';
-import { loadTool } from '../../core/steps/registry.ts';
-import { runTask } from '../../core/steps/runner.ts';
+import { loadTool } from '../../core/tools/registry.ts';
+import { runTask } from '../../core/runner/runner.ts';
 import { createLocalContext } from './context.ts';
 import type { FromWorker, ToWorker, WorkerData } from './lanes.ts';
 
@@ -59,7 +59,7 @@ function isLakeOnS3(): boolean {
 }
 
 async function warmUpMerge(): Promise<void> {
-  await import('../../core/steps/arrange/index.ts');
+  await import('../../core/upsert/index.ts');
   await import('../../core/formats/parquet/row-groups.ts');
   await import('../../core/formats/parquet/writer.ts');
   await (await import('../../core/formats/compression.ts')).loadCodec('snappy');

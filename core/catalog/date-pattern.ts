@@ -1,5 +1,5 @@
 // The numeric part of Java's DateTimeFormatter patterns, in UTC, as partition projection uses them.
-import { shown, SluiceError } from '../errors.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
 
 const TOKENS = /'[^']*'|([a-z])\1*|[^]/gi;
 /** Each letter's place in a time's parts. */
@@ -23,7 +23,8 @@ export class DatePattern {
       if (!/^[a-z[\]]/i.test(token)) return token;
       throw new SluiceError(
         'UNSUPPORTED',
-        `Sluice cannot follow ${shown(token)} in the projected date format ${shown(pattern)}. It knows yyyy, yy, MM, dd, HH, mm and ss. Name a partition's directory in place of the table.`,
+        `Sluice cannot follow ${quoted(token)} in the projected date format ${quoted(pattern)}. It knows yyyy, yy, MM, dd, HH, mm and ss.`,
+        "Name a partition's directory in place of the table.",
       );
     });
     const sourceWith = (wrap: (digits: string) => string): string =>

@@ -11,8 +11,8 @@ import {
 } from '@aws-sdk/client-glue';
 import pMap from 'p-map';
 import pRetry from 'p-retry';
-import { isAwsError } from '../aws.ts';
-import { slices } from '../slices.ts';
+import { isAwsError } from '../support/aws.ts';
+import { slices } from '../support/slices.ts';
 import { joinLocation } from '../store/location.ts';
 import type { TableName } from './catalog.ts';
 import { STATISTIC, without } from './changes.ts';

@@ -11,8 +11,8 @@ import {
   type TableInput,
   UpdateTableCommand,
 } from '@aws-sdk/client-glue';
-import { isAwsError, statusOf } from '../aws.ts';
-import { messageOf } from '../errors.ts';
+import { isAwsError, statusOf } from '../support/aws.ts';
+import { messageOf } from '../support/errors.ts';
 import type { TableChange } from './catalog.ts';
 import { hasSameKeys, readsAlike } from './glue-table.ts';
 

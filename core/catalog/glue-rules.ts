@@ -7,7 +7,7 @@ import {
   type Table as GlueTable,
   type TableInput,
 } from '@aws-sdk/client-glue';
-import { shown, SluiceError } from '../errors.ts';
+import { setting, quoted, SluiceError } from '../support/errors.ts';
 import type { TableChange } from './catalog.ts';
 import { valuesIn } from './changes.ts';
 import { parseCatalogValue } from './partition-path.ts';
@@ -25,13 +25,16 @@ export function requireWithinLimits(change: TableChange, input: TableInput): voi
   if (long !== undefined)
     throw refused(
       change,
-      `the name ${shown(long)} is over ${MAX_NAME_BYTES} bytes. Rename it with AS in --query`,
+      `the name ${quoted(long)} is over ${MAX_NAME_BYTES} bytes. Rename it with AS in ${setting('query')}`,
     );
   const odd = [database, name, location, ...names, ...change.addPartitions].find((each) =>
     NO_CHARACTER.test(each),
   );
   if (odd !== undefined)
-    throw refused(change, `${shown(odd)} holds U+FFFE or U+FFFF. Change that name, or that value in --query`);
+    throw refused(
+      change,
+      `${quoted(odd)} holds U+FFFE or U+FFFF. Change that name, or that value in ${setting('query')}`,
+    );
   const parameters = Object.values({
     ...input.Parameters,
     ...input.StorageDescriptor?.SerdeInfo?.Parameters,
@@ -41,7 +44,10 @@ export function requireWithinLimits(change: TableChange, input: TableInput): voi
     parameters.some((value) => Buffer.byteLength(value) > MAX_PARAMETER_BYTES) ||
     (definition.length > MAX_ZIPPED_TABLE_BYTES && gzipSync(definition).length > MAX_ZIPPED_TABLE_BYTES)
   )
-    throw refused(change, 'its definition would be too large. Choose fewer columns with --columns');
+    throw refused(
+      change,
+      `its definition would be too large. Choose fewer columns with ${setting('columns')}`,
+    );
 }
 
 export async function requireFitForIndexes(
@@ -58,14 +64,14 @@ export async function requireFitForIndexes(
   for (const { IndexName, IndexStatus, Keys = [] } of indexes) {
     if (IndexStatus !== 'ACTIVE' && IndexStatus !== 'CREATING') continue;
     const refuse = (problem: string, wayOut: string): SluiceError =>
-      refused(change, `its partition index ${shown(IndexName!)} ${problem}. ${wayOut}, or delete the index`);
+      refused(change, `its partition index ${quoted(IndexName!)} ${problem}. ${wayOut}, or delete the index`);
     if (oldNames.some((each, level) => partitionColumns[level]?.name !== each))
-      throw refuse(`ties it to the partition keys ${shown(oldNames.join(', '))}`, 'Keep to those');
+      throw refuse(`ties it to the partition keys ${quoted(oldNames.join(', '))}`, 'Keep to those');
     for (const key of Keys) {
       const [level, type] = [oldNames.indexOf(key.Name!.toLowerCase()), key.Type!.toLowerCase()];
       if (partitionColumns[level].type !== type) {
-        const problem = `ties ${shown(key.Name!)} to the type ${type}, and the import has ${partitionColumns[level].type}`;
-        throw refuse(problem, 'Convert the column with --map-column-hive');
+        const problem = `ties ${quoted(key.Name!)} to the type ${type}, and the import has ${partitionColumns[level].type}`;
+        throw refuse(problem, `Convert the column with ${setting('map-column-hive')}`);
       }
       const values = change.addPartitions
         .map((each) => valuesIn(each, change.table)[level])
@@ -73,8 +79,11 @@ export async function requireFitForIndexes(
         .map(parseCatalogValue);
       const misfit = values.find((value) => !isIndexable(key, value));
       if (misfit === undefined) continue;
-      const problem = `cannot hold ${misfit === null ? 'NULL' : shown(misfit)} in the ${type} key ${shown(key.Name!)}`;
-      throw refuse(problem, 'Change the value in --query, leave its rows out with --where');
+      const problem = `cannot hold ${misfit === null ? 'NULL' : quoted(misfit)} in the ${type} key ${quoted(key.Name!)}`;
+      throw refuse(
+        problem,
+        `Change the value in ${setting('query')}, leave its rows out with ${setting('where')}`,
+      );
     }
   }
 }
@@ -90,6 +99,6 @@ function isIndexable({ Type = '' }: KeySchemaElement, value: string | null): boo
 }
 
 function refused({ table }: TableChange, reason: string): SluiceError {
-  const label = shown(`${table.database}.${table.name}`);
+  const label = quoted(`${table.database}.${table.name}`);
   return new SluiceError('CATALOG', `Glue would refuse the change to table ${label}: ${reason}.`);
 }

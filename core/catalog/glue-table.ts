@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Column, StorageDescriptor, Table as GlueTable, TableInput } from '@aws-sdk/client-glue';
 import type { HiveStorage } from '../batch/hive-storage.ts';
-import { SluiceError } from '../errors.ts';
+import { SluiceError } from '../support/errors.ts';
 import type { Commit, Table, TableChange, TableColumn, TableName } from './catalog.ts';
 import { columnsDigest, keepOthersParameters, stillTrue } from './changes.ts';
 
@@ -14,7 +14,8 @@ export function fromGlueTable({ database, name }: TableName, glue: GlueTable): T
   const refuse = (kind: string): SluiceError =>
     new SluiceError(
       'UNSUPPORTED',
-      `${database}.${name} is ${kind}, not a table of plain files. Name another table.`,
+      `${database}.${name} is ${kind}, not a table of plain files.`,
+      'Name another table.',
     );
   if (TableType?.endsWith('_VIEW')) throw refuse('a view');
   // In these, a log of their own says which files count.

@@ -9,7 +9,7 @@ import {
   UpdateTableCommand,
 } from '@aws-sdk/client-glue';
 import pRetry from 'p-retry';
-import { explainAwsError, isAwsError, sharedClient, unlessAws } from '../aws.ts';
+import { explainAwsError, isAwsError, sharedClient, unlessAws } from '../support/aws.ts';
 import { regionOf } from '../store/s3/bucket.ts';
 import type { Catalog, Commit, Table, TableChange, TableName } from './catalog.ts';
 import { fitsTable, isSuperseded, valuesIn } from './changes.ts';

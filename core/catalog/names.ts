@@ -5,7 +5,7 @@ import {
   type ScalarType,
   typeName,
 } from '../batch/types.ts';
-import { shown, SluiceError } from '../errors.ts';
+import { setting, quoted, SluiceError } from '../support/errors.ts';
 import { OWN_DIRECTORY } from '../store/keys.ts';
 import { joinLocation, splitLocation } from '../store/location.ts';
 import type { TableColumn, TableName } from './catalog.ts';
@@ -21,7 +21,8 @@ export function tableName({ database, name }: { database?: string; name: string 
   if (qualifier && database && qualifier.toLowerCase() !== database.toLowerCase()) {
     throw new SluiceError(
       'USAGE',
-      `Table ${shown(name)} is not in database ${shown(database)}. Name the database once.`,
+      `Table ${quoted(name)} is not in database ${quoted(database)}.`,
+      'Name the database once.',
     );
   }
   return {
@@ -36,8 +37,8 @@ function checkedName(text: string, kind: 'database' | 'table'): string {
   if (fits && /^[^./\\\p{Cc}]+$/u.test(name) && name === name.trim() && name !== OWN_DIRECTORY) return name;
   throw new SluiceError(
     'USAGE',
-    `${shown(text)} cannot name a catalog ${kind}: a name has 1 to ${MAX_TABLE_NAME_BYTES} bytes, with no dot, slash, ` +
-      `control character or outer space, and is not ${OWN_DIRECTORY}. Choose another with --hive-${kind}.`,
+    `${quoted(text)} cannot name a catalog ${kind}: a name has 1 to ${MAX_TABLE_NAME_BYTES} bytes, with no dot, slash, ` +
+      `control character or outer space, and is not ${OWN_DIRECTORY}. Choose another with ${setting(`hive-${kind}`)}.`,
   );
 }
 
@@ -53,22 +54,20 @@ export function tableLocation(warehouse: string, { database, name }: TableName):
 
 /** Names are only lower-cased: engines find a column in a Parquet file by its name, so any other change would read as NULL. */
 export function tableColumns(fields: readonly Field[]): TableColumn[] {
-  const advice = 'Rename it with AS in --query, or leave it out with --columns.';
+  const advice = `Rename it with AS in ${setting('query')}, or leave it out with ${setting('columns')}.`;
   const sources = new Map<string, string>();
   return fields.map((field) => {
     const name = field.name.toLowerCase();
     if (!/^\P{Cc}+$/u.test(name) || name.length > MAX_COLUMN_NAME_LENGTH) {
       const rule = `1 to ${MAX_COLUMN_NAME_LENGTH} characters on one line`;
-      throw new SluiceError(
-        'USAGE',
-        `Column ${shown(field.name)} needs a catalog name of ${rule}. ${advice}`,
-      );
+      throw new SluiceError('USAGE', `Column ${quoted(field.name)} needs a catalog name of ${rule}.`, advice);
     }
     const other = sources.get(name);
     if (other !== undefined) {
       throw new SluiceError(
         'USAGE',
-        `Column ${shown(field.name)} collides with ${shown(other)}: the catalog calls both ${shown(name)}. ${advice}`,
+        `Column ${quoted(field.name)} collides with ${quoted(other)}: the catalog calls both ${quoted(name)}.`,
+        advice,
       );
     }
     sources.set(name, field.name);
@@ -108,7 +107,8 @@ export function parseHiveType(text: string): ColumnType {
   ].join(', ');
   throw new SluiceError(
     'UNSUPPORTED',
-    `The Hive type ${shown(text)} is not supported. Use ${known}, or an array of one.`,
+    `The Hive type ${quoted(text)} is not supported.`,
+    `Use ${known}, or an array of one.`,
   );
 }
 

@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import { shown, SluiceError } from '../errors.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
 
 const NULL_PARTITION = '__HIVE_DEFAULT_PARTITION__';
 const MAX_VALUE_LENGTH = 1024;
@@ -53,7 +53,8 @@ function escapeValue(value: string | null): string {
   if (value.length > MAX_VALUE_LENGTH) {
     throw new SluiceError(
       'LIMIT',
-      `The partition value ${shown(value)} is over ${MAX_VALUE_LENGTH} characters. Partition by another column.`,
+      `The partition value ${quoted(value)} is over ${MAX_VALUE_LENGTH} characters.`,
+      'Partition by another column.',
     );
   }
   // DuckDB takes a bare `null` in any letter case for NULL.

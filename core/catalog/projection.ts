@@ -1,6 +1,6 @@
 // Athena's partition projection: a table's parameters say which partitions there are and where, and the catalog's
 // own partitions are ignored.
-import { shown, SluiceError } from '../errors.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
 import { resolveLocation } from '../store/location.ts';
 import type { Table, TableColumn } from './catalog.ts';
 import { DatePattern, escapeRegExp } from './date-pattern.ts';
@@ -42,7 +42,8 @@ export function projectionOf(table: Table): Projection | undefined {
   const broken = (problem: string): SluiceError =>
     new SluiceError(
       'UNSUPPORTED',
-      `The partition projection of table ${shown(`${table.database}.${table.name}`)} ${problem}. Correct it, or set projection.enabled to false.`,
+      `The partition projection of table ${quoted(`${table.database}.${table.name}`)} ${problem}.`,
+      'Correct it, or set projection.enabled to false.',
     );
   const names = table.partitionColumns.map(({ name }) => name.toLowerCase());
   const domains = names.map((name): Domain => {
@@ -51,7 +52,7 @@ export function projectionOf(table: Table): Projection | undefined {
     const settings = Object.fromEntries(own.map(([key, value]) => [key.slice(prefix.length), value]));
     const domain = { ...settings, type: settings.type?.trim().toLowerCase() };
     if (isComplete(domain)) return domain;
-    throw broken(`has no valid settings for ${shown(name)}`);
+    throw broken(`has no valid settings for ${quoted(name)}`);
   });
   const given = parameters.get('storage.location.template');
   const whole = (given ?? [table.location, ...names.map((name) => `${name}=\${${name}}`)].join('/'))

@@ -2,7 +2,7 @@ import type { BatchConsumer } from '../batch/batch.ts';
 import type { Field } from '../batch/types.ts';
 import type { Dialect } from './source-sql.ts';
 
-export type Engine = 'postgres' | 'mysql';
+export type EngineName = 'postgres' | 'mysql';
 
 /** Lives in memory only: it holds the password. */
 export interface Connection {
@@ -17,7 +17,7 @@ export interface Connection {
 }
 
 /** What to read: a table or a query. */
-export interface Source {
+export interface SqlSource {
   table?: string;
   schema?: string;
   query?: string;
@@ -41,7 +41,7 @@ export interface SourceColumn {
 
 /** A described source. It is plain JSON, kept in the plan; each engine adds what its reader needs. */
 export interface Description {
-  source: Source;
+  source: SqlSource;
   /** How the server reads the source's SQL. */
   dialect: Dialect;
   /** For messages: `table "orders"` or `the query`. */
@@ -97,8 +97,8 @@ export interface SplitRequest {
 export type Isolation = 'READ COMMITTED' | 'READ UNCOMMITTED';
 
 export type ReadView =
-  /** A snapshot of the session's own. */
-  | { kind: 'own'; isolation?: Isolation }
+  /** A snapshot of the session's own. Where sessions cannot export theirs, it may cover `others` too. */
+  | { kind: 'own'; isolation?: Isolation; others?: Description[] }
   /**
    * One that another session has exported, with the token that it got. On MySQL the two share only their tables.
    * Fails with SNAPSHOT_LOST once that session has let go.
@@ -149,9 +149,22 @@ export interface Activity {
   complete: boolean;
 }
 
+/** How the engine differs, where that changes what a run does. */
+export interface EngineTraits {
+  /** It can read rows that are not committed yet. */
+  readsUncommitted: boolean;
+  /** It cannot tell afterwards whether separate readers had the same tables, so one session must pin those. */
+  needsPin: boolean;
+  /** It does not list a column on which the account has no privilege. */
+  hidesDeniedColumns: boolean;
+  /** The digits after the second in a table's timestamp that states none. */
+  timestampDigits: number;
+}
+
 /** One connection, in UTC and UTF-8. Every failure is a SluiceError; a lost connection is a transient one. */
 export interface Session {
-  readonly engine: Engine;
+  readonly engine: EngineName;
+  readonly traits: EngineTraits;
   /** False once the connection is closed or broken. */
   readonly usable: boolean;
   quoteName(name: string): string;
@@ -160,12 +173,16 @@ export interface Session {
   listDatabases(): Promise<string[]>;
   /** What Sqoop lists. */
   listTables(schema?: string): Promise<ListedTable[]>;
+  /** What can be read like a table, but is not among those. */
+  listViews(schema?: string): Promise<string[]>;
+  /** A table's comments by column name. Its own is under the empty name, which no column has. */
+  readComments(description: Description): Promise<Map<string, string>>;
   /** Works for an ordinary read-only account. Called outside any transaction. */
   activity(): Promise<Activity>;
   /** Changes when a table is truncated or rewritten, or its ids restart. Undefined where the account cannot tell. */
   storageId(description: Description): Promise<string | undefined>;
 
-  describe(source: Source): Promise<Description>;
+  describe(source: SqlSource): Promise<Description>;
   /** Disjoint conditions that together cover every row, present or future. */
   planSplits(description: Description, request: SplitRequest): Promise<Split[]>;
   /** The statement that `read` runs. */
@@ -175,14 +192,18 @@ export interface Session {
   /** `SELECT <list> FROM` the source, under its filter and `condition`, with columns named by `columnSql`. */
   probeSql(description: Description, list: string, condition?: string): string;
 
-  /** How several sessions of this account can share one snapshot of the source, if they can. */
-  snapshotSharing(description: Description): Promise<'exported' | 'gathered' | 'none'>;
+  /** How sessions of this account can share a snapshot of the source. `single`: it has snapshots, for one session each. */
+  snapshotSharing(description: Description): Promise<'exported' | 'gathered' | 'single' | 'none'>;
   /**
    * Opens a read-only transaction, locks the source against rewrites, and fails with SCHEMA_CHANGED unless
    * it still has the described columns. Sessions whose reads belong together get the same token: they have the
    * same tables, and the same snapshot if they share one.
    */
   beginRead(description: Description, view: ReadView): Promise<string | undefined>;
+  /** Where snapshots are exported: opens a transaction that locks no table, on the exported snapshot or a new one. */
+  beginSnapshot?(id?: string): Promise<void>;
+  /** The token by which a reader of a later `beginSnapshot` knows that the source still consists of the same tables. */
+  readToken?(description: Description): Promise<string>;
   /** Names the open transaction for other sessions to join. */
   exportSnapshot(): Promise<string>;
   /** The hot path. If it fails, the session is closed. */

@@ -1,8 +1,8 @@
 import type { BatchConsumer } from '../batch/batch.ts';
 import type { Column } from '../batch/column.ts';
 import type { Field } from '../batch/types.ts';
-import { SluiceError } from '../errors.ts';
-import type { Engine, Session } from './database.ts';
+import { SluiceError } from '../support/errors.ts';
+import type { EngineName, Session } from './database.ts';
 
 /** What a column cannot hold, where the server would round, cut, pad or reinterpret a value and say nothing. */
 export interface ValueLimits {
@@ -166,7 +166,10 @@ export function columnDefinitions(session: Session, columns: readonly TargetColu
   return columns.map(({ name, sqlType }) => `${session.quoteName(name)} ${sqlType}`).join(', ');
 }
 
-const loaders: Record<Engine, () => Promise<{ createLoader(session: Session): Loader | Promise<Loader> }>> = {
+const loaders: Record<
+  EngineName,
+  () => Promise<{ createLoader(session: Session): Loader | Promise<Loader> }>
+> = {
   postgres: () => import('./postgres/load.ts'),
   mysql: () => import('./mysql/load.ts'),
 };

@@ -1,13 +1,13 @@
-import type { Connection, Database, Engine, Session } from './database.ts';
-import { engineOf } from './url.ts';
+import type { Connection, Database, EngineName, Session } from './database.ts';
+import { engineOf } from './connection/url.ts';
 
 // Loaded on demand, so that a run pays the start-up time of its own driver only.
-const databases: Record<Engine, () => Promise<{ database: Database }>> = {
+const databases: Record<EngineName, () => Promise<{ database: Database }>> = {
   postgres: () => import('./postgres/index.ts'),
   mysql: () => import('./mysql/index.ts'),
 };
 
-export async function loadDatabase(engine: Engine): Promise<Database> {
+export async function loadDatabase(engine: EngineName): Promise<Database> {
   return (await databases[engine]()).database;
 }
 

@@ -1,12 +1,12 @@
 import { indexOfField } from '../batch/types.ts';
-import { shown, SluiceError } from '../errors.ts';
-import type { Description, Engine, Session, Source } from './database.ts';
+import { setting, quoted, SluiceError } from '../support/errors.ts';
+import type { Description, EngineName, Session, SqlSource } from './database.ts';
 
 const WORD = String.raw`[\w\u0080-\uffff][\w$\u0080-\uffff]*`;
 const PLACEHOLDER = String.raw`\\?\$CONDITIONS\b(?!\$)`;
 
 /** MySQL's `sql_mode` decides between which quotes a backslash escapes the next character. */
-export type Dialect = Engine | 'mysql-ansi-quotes' | 'mysql-no-backslash-escapes';
+export type Dialect = EngineName | 'mysql-ansi-quotes' | 'mysql-no-backslash-escapes';
 
 function mysqlTokens(escaping: string[]): string[] {
   const quoted = ["'", '"', '`'].map((quote) =>
@@ -54,7 +54,7 @@ function endOfNestedComment(sql: string, start: number): number {
   marks.lastIndex = start;
   for (let depth = 1; depth > 0;) {
     const mark = marks.exec(sql);
-    if (!mark) throw new SluiceError('USAGE', `A comment is never closed in ${shown(sql)}. End it with */.`);
+    if (!mark) throw new SluiceError('USAGE', `A comment is never closed in ${quoted(sql)}. End it with */.`);
     depth += mark[0] === '/*' ? 1 : -1;
   }
   return marks.lastIndex;
@@ -67,7 +67,7 @@ function endOfNestedComment(sql: string, start: number): number {
 export function embeddable(dialect: Dialect, sql: string, flag: string): string {
   const tokens = tokenize(dialect, sql.trim());
   while (tokens.length > 0 && /^(\s+|;)$/.test(tokens[tokens.length - 1])) tokens.pop();
-  const refuse = (problem: string) => new SluiceError('USAGE', `${flag} ${problem}: ${shown(sql)}`);
+  const refuse = (problem: string) => new SluiceError('USAGE', `${flag} ${problem}: ${quoted(sql)}`);
   if (tokens.length === 0) throw refuse('holds no SQL');
   if (tokens.includes(';')) throw refuse('must be one statement, with no semicolon inside it');
   let depth = 0;
@@ -82,7 +82,7 @@ export function embeddable(dialect: Dialect, sql: string, flag: string): string 
 
 /** The FROM item for `--query`. */
 export function queryAsTable(dialect: Dialect, query: string): string {
-  return `(${embeddable(dialect, query, '--query')}) AS sluice_query`;
+  return `(${embeddable(dialect, query, setting('query'))}) AS sluice_query`;
 }
 
 /** The conjunction of those conditions that are given. */
@@ -92,19 +92,19 @@ export function allOf(...conditions: (string | undefined)[]): string | undefined
 }
 
 /** MySQL's IS NULL can also match an all-zero date, which IS NOT NULL matches too. */
-export function isNullSql(engine: Engine, sql: string): string {
+export function isNullSql(engine: EngineName, sql: string): string {
   return engine === 'mysql' ? `${sql} <=> NULL` : `${sql} IS NULL`;
 }
 
 /** The source's `--where`, in parentheses. */
-export function filterSql(dialect: Dialect, { where }: Source): string | undefined {
-  return where?.trim() ? `(${embeddable(dialect, where, '--where')})` : undefined;
+export function filterSql(dialect: Dialect, { where }: SqlSource): string | undefined {
+  return where?.trim() ? `(${embeddable(dialect, where, setting('where'))})` : undefined;
 }
 
 /** `SELECT list FROM from` under the source's filter and `condition`. ORDER BY and LIMIT may follow it. */
 export function selectFrom(
   dialect: Dialect,
-  source: Source,
+  source: SqlSource,
   from: string,
   list: string,
   condition?: string,
@@ -114,7 +114,7 @@ export function selectFrom(
 }
 
 /** The definitions of the views with some lower-case names, as far as the account may see them. */
-const VIEWS_NAMED: Record<Engine, string> = {
+const VIEWS_NAMED: Record<EngineName, string> = {
   postgres: 'SELECT definition FROM pg_catalog.pg_views WHERE lower(viewname) IN',
   // The catalog's own character set cannot be compared with every text.
   mysql:
@@ -150,9 +150,9 @@ function significantTokens(dialect: Dialect, sql: string): string[] {
   return tokenize(dialect, sql).filter((token) => token.trim() !== '');
 }
 
-export function sourceLabel(source: Source): string {
+export function sourceLabel(source: SqlSource): string {
   if (source.table === undefined) return 'the query';
-  return `table ${source.schema === undefined ? '' : `${shown(source.schema)}.`}${shown(source.table)}`;
+  return `table ${source.schema === undefined ? '' : `${quoted(source.schema)}.`}${quoted(source.table)}`;
 }
 
 function unquoted(name: string): string {
@@ -167,8 +167,8 @@ export function findNamed<T extends { name: string }>(items: readonly T[], typed
     if (!found) continue;
     const alike = items.filter((item) => item.name.toLowerCase() === name.toLowerCase());
     if (found.name === name || alike.length === 1) return found;
-    const names = alike.map((item) => shown(item.name)).join(' or ');
-    throw new SluiceError('USAGE', `${shown(typed)} could mean ${names}. Type it in its exact letter case.`);
+    const names = alike.map((item) => quoted(item.name)).join(' or ');
+    throw new SluiceError('USAGE', `${quoted(typed)} could mean ${names}. Type it in its exact letter case.`);
   }
   return undefined;
 }
@@ -179,24 +179,24 @@ export function noSuchColumn(
   flag: string,
   label: string,
 ): SluiceError {
-  const names = columns.slice(0, 30).map((column) => shown(column.name));
+  const names = columns.slice(0, 30).map((column) => quoted(column.name));
   const list = `${names.join(', ')}${columns.length > names.length ? ', …' : ''}`;
   return new SluiceError(
     'USAGE',
-    `${flag} names ${shown(typed)}, which is not a column of ${label}. It has ${list}.`,
+    `${flag} names ${quoted(typed)}, which is not a column of ${label}. It has ${list}.`,
   );
 }
 
 /** The columns to import, in order. Two of one name, as a join gives, are refused. */
-export function chooseColumns<T extends { name: string }>(columns: readonly T[], source: Source): T[] {
+export function chooseColumns<T extends { name: string }>(columns: readonly T[], source: SqlSource): T[] {
   const label = sourceLabel(source);
   refuseRepeats(columns, (name) => `Two columns of ${label} are named ${name}. Rename one with AS.`);
   const chosen = source.columns?.map((typed) => {
     const column = findNamed(columns, typed);
-    if (!column) throw noSuchColumn(columns, typed, '--columns', label);
+    if (!column) throw noSuchColumn(columns, typed, setting('columns'), label);
     return column;
   }) ?? [...columns];
-  refuseRepeats(chosen, (name) => `--columns names ${name} twice. List each column once.`);
+  refuseRepeats(chosen, (name) => `${setting('columns')} names ${name} twice. List each column once.`);
   if (chosen.length === 0) throw new SluiceError('USAGE', `There are no columns in ${label} to import.`);
   return chosen;
 }
@@ -204,7 +204,7 @@ export function chooseColumns<T extends { name: string }>(columns: readonly T[],
 function refuseRepeats(columns: readonly { name: string }[], message: (name: string) => string): void {
   const seen = new Set<string>();
   for (const { name } of columns) {
-    if (seen.has(name)) throw new SluiceError('USAGE', message(shown(name)));
+    if (seen.has(name)) throw new SluiceError('USAGE', message(quoted(name)));
     seen.add(name);
   }
 }

@@ -1,8 +1,8 @@
 import type { BatchConsumer } from '../batch/batch.ts';
 import { type ColumnType, type Field, indexOfField, JDBC, sameType, typeName } from '../batch/types.ts';
-import { shown, SluiceError } from '../errors.ts';
-import type { Source } from './database.ts';
-import type { Tally } from './row-stream.ts';
+import { setting, quoted, SluiceError } from '../support/errors.ts';
+import type { SqlSource } from './database.ts';
+import type { Tally } from './wire/row-stream.ts';
 
 type Kind = ColumnType['kind'];
 
@@ -56,7 +56,7 @@ const JAVA_TYPES: Record<string, JavaType> = {
  */
 export function mapFields(
   natural: readonly Field[],
-  source: Pick<Source, 'mapColumnJava'>,
+  source: Pick<SqlSource, 'mapColumnJava'>,
   label: string,
 ): { decoded: Field[]; fields: Field[] } {
   const [decoded, fields] = [[...natural], [...natural]];
@@ -65,7 +65,7 @@ export function mapFields(
     if (index < 0) {
       throw new SluiceError(
         'USAGE',
-        `--map-column-java names ${shown(column)}, which is not among the columns read from ${label}.`,
+        `${setting('map-column-java')} names ${quoted(column)}, which is not among the columns read from ${label}.`,
       );
     }
     const { name, type: from } = natural[index];
@@ -73,7 +73,8 @@ export function mapFields(
     if (java !== JAVA_TYPES.String && from.kind !== 'string' && !java.from.includes(from.kind)) {
       throw new SluiceError(
         'USAGE',
-        `--map-column-java cannot make ${shown(javaName)} from column ${shown(name)} of ${label}, which is ${typeName(from)}. Map it to String, or convert it in a --query.`,
+        `${setting('map-column-java')} cannot make ${quoted(javaName)} from column ${quoted(name)} of ${label}, which is ${typeName(from)}.`,
+        `Map it to String, or convert it in a ${setting('query')}.`,
       );
     }
     fields[index] = { name, type: java.type(from), jdbcType: java.jdbcType };
@@ -89,7 +90,8 @@ function javaType(text: string): JavaType {
   if (name) return JAVA_TYPES[name];
   throw new SluiceError(
     'USAGE',
-    `--map-column-java does not know the type ${shown(text)}. Use one of ${names.join(', ')}.`,
+    `${setting('map-column-java')} does not know the type ${quoted(text)}.`,
+    `Use one of ${names.join(', ')}.`,
   );
 }
 
@@ -102,7 +104,7 @@ export async function castingConsumer(
 ): Promise<BatchConsumer> {
   if (fields.every((field, index) => sameType(field.type, decoded[index].type)))
     return (batch) => consume({ fields, columns: batch.columns, rows: batch.rows });
-  const { createCaster } = await import('../batch/cast.ts');
+  const { createCaster } = await import('../batch/ops/cast.ts');
   const cast = createCaster(decoded, fields, { onFailure: tally && ((error) => tally.cannotCast(error)) });
   return (batch) => consume(cast(batch));
 }

@@ -1,5 +1,5 @@
-import { SluiceError } from '../errors.ts';
-import { slices } from '../slices.ts';
+import { SluiceError } from '../support/errors.ts';
+import { slices } from '../support/slices.ts';
 
 /** The work so far is saved, and repeating the step goes on from there. */
 export class OutOfTime extends SluiceError {

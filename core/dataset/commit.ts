@@ -1,13 +1,13 @@
 import { openCatalog } from '../catalog/registry.ts';
-import { SluiceError } from '../errors.ts';
+import { SluiceError } from '../support/errors.ts';
 import { getJson, putFirstJson, putJson } from '../store/json.ts';
 import type { Store } from '../store/store.ts';
 import { FORMAT_VERSION } from '../store/versioned.ts';
 import { Clock, OutOfTime } from './clock.ts';
 import { findPlace, findTakenKey } from './conflicts.ts';
 import { commitDraft, dropDrafts } from './finish.ts';
-import { type Draft, draftKey, Log } from './log.ts';
-import type { Proposal } from './record.ts';
+import { type PendingCommit, draftKey, Log } from './log.ts';
+import type { CommitRequest } from './record.ts';
 
 /** The key for which a run's commit and abort compete. It must outlast every late step of the run. */
 export interface DecisionKey {
@@ -17,7 +17,7 @@ export interface DecisionKey {
 
 type Ending = { state: 'committed' } | { state: 'aborted' } | { state: 'refused'; reason: string };
 /** `committing` holds all that an abort needs to finish the commit. The ending replaces it. */
-type Decision = Ending | { state: 'committing'; proposals: Proposal[] };
+type Decision = Ending | { state: 'committing'; proposals: CommitRequest[] };
 
 // The logs decide what is committed, so a decision need not outlive a power cut.
 const TEMPORARY = { temporary: true };
@@ -28,7 +28,7 @@ const TEMPORARY = { temporary: true };
  */
 export async function commitRun(
   key: DecisionKey,
-  proposals: Proposal[],
+  proposals: CommitRequest[],
   options: { deadlineMs?: number } = {},
 ): Promise<'committed' | 'unfinished'> {
   let ending: Ending;
@@ -90,7 +90,7 @@ function decide({ store, key }: DecisionKey, decision: Decision): Promise<Decisi
  * Finds a file that is in the way, and the conflicts that would make a fork spend a number on a void commit. Throws
  * what a catalog would refuse after the commit point.
  */
-async function vet(proposals: Proposal[]): Promise<Decision> {
+async function vet(proposals: CommitRequest[]): Promise<Decision> {
   for (const { log, draft } of await toDrafts(proposals)) {
     const taken = await findTakenKey(log, draft);
     if (!taken && !draft.fork) continue;
@@ -110,23 +110,26 @@ async function carryOut(key: DecisionKey, decision: Decision, clock: Clock): Pro
   return ending;
 }
 
-async function commitDrafts([first, ...others]: { log: Log; draft: Draft }[], clock: Clock): Promise<Ending> {
+async function commitDrafts(
+  [first, ...others]: { log: Log; draft: PendingCommit }[],
+  clock: Clock,
+): Promise<Ending> {
   if (!first) return { state: 'committed' };
   for (const { log, draft } of others) await putJson(log.store, draftKey(draft.run), draft);
   const verdict = await commitDraft(first.log, first.draft, clock);
   return verdict.published ? { state: 'committed' } : { state: 'refused', reason: verdict.reason };
 }
 
-function toDrafts(proposals: Proposal[]): Promise<{ log: Log; draft: Draft }[]> {
+function toDrafts(proposals: CommitRequest[]): Promise<{ log: Log; draft: PendingCommit }[]> {
   const ordered = proposals.toSorted((left, right) => (left.location < right.location ? -1 : 1));
   const branches = ordered.map(({ location, base }) => ({ location, base }));
   const twice = branches.find(({ location }, index) => location === branches[index + 1]?.location);
   if (twice)
-    throw new SluiceError('USAGE', `Two branches write to ${twice.location}. Give each its own target.`);
+    throw new SluiceError('USAGE', `Two branches write to ${twice.location}.`, 'Give each its own target.');
   return Promise.all(
     ordered.map(async ({ location, ...proposal }, index) => {
       const fork = branches.length > 1 ? { branches, index } : undefined;
-      const draft: Draft = { formatVersion: FORMAT_VERSION, ...proposal, fork };
+      const draft: PendingCommit = { formatVersion: FORMAT_VERSION, ...proposal, fork };
       return { log: await Log.open(location), draft };
     }),
   );

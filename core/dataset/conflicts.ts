@@ -1,16 +1,21 @@
 import { isDeepStrictEqual } from 'node:util';
-import { shown } from '../errors.ts';
-import { type CommitRecord, type Draft, isDataKey, type Log } from './log.ts';
+import { quoted } from '../support/errors.ts';
+import { type CommitRecord, type PendingCommit, isDataKey, type Log } from './log.ts';
 import type { Layout } from './record.ts';
 
 /** The run's own record, or the reason why it can never have one, or the first number that is still free. */
-export type Place = { record: CommitRecord } | { conflict: string } | { free: number };
+export type LogSlot = { record: CommitRecord } | { conflict: string } | { free: number };
 
 /**
  * Reads the log from the commit after `base`. Records never change, so everyone who asks, however late, finds
  * the same record or the same conflict. Without a draft, only the record is looked for.
  */
-export async function findPlace(log: Log, run: string, base: number, draft?: Draft): Promise<Place> {
+export async function findPlace(
+  log: Log,
+  run: string,
+  base: number,
+  draft?: PendingCommit,
+): Promise<LogSlot> {
   for (let number = base + 1; ; number++) {
     const record = await log.record(number);
     if (!record) return { free: number };
@@ -22,25 +27,25 @@ export async function findPlace(log: Log, run: string, base: number, draft?: Dra
 }
 
 /** A file that no commit made may be in the way of one whose name does not carry the run. */
-export async function findTakenKey(log: Log, draft: Draft): Promise<string | undefined> {
+export async function findTakenKey(log: Log, draft: PendingCommit): Promise<string | undefined> {
   const keys = new Set(draft.add.map(({ key }) => key).filter((key) => !key.includes(draft.run)));
   const taken = keys.size > 0 ? (await log.listing()).find(({ key }) => keys.has(key)) : undefined;
-  return taken && `${log.store.location} already has a file ${shown(taken.key)}.`;
+  return taken && `${log.store.location} already has a file ${quoted(taken.key)}.`;
 }
 
 /** A voided commit counts too: the draft's run may have read its files while they were visible. */
-function clashWith(draft: Draft, other: CommitRecord): string | undefined {
+function clashWith(draft: PendingCommit, other: CommitRecord): string | undefined {
   const note = Object.keys({ ...other.notes, ...other.lastWinsNotes }).find((name) =>
     Object.hasOwn(draft.notes, name),
   );
-  if (note !== undefined) return `moved ${shown(note)}`;
+  if (note !== undefined) return `moved ${quoted(note)}`;
 
   const own = new Set([...draft.add, ...draft.remove].map(({ key }) => key));
   const claims = new Set(draft.claims.map((directory) => directory.replace(/\/$/, '')));
   const file = [...other.add, ...other.remove].find(
     ({ key }) => own.has(key) || (isDataKey(key) && directoriesOf(key).some((each) => claims.has(each))),
   );
-  if (file) return `changed ${shown(file.key)}`;
+  if (file) return `changed ${quoted(file.key)}`;
 
   return isDeepStrictEqual(shapeOf(draft.layout), shapeOf(other.layout))
     ? undefined

@@ -1,14 +1,22 @@
 import { openCatalog } from '../catalog/registry.ts';
 import { FORMAT_VERSION } from '../store/versioned.ts';
 import { type Clock, OutOfTime } from './clock.ts';
-import { findPlace, type Place } from './conflicts.ts';
-import { type CommitRecord, type Draft, draftKey, Log, MARKER, type Verdict, voided } from './log.ts';
+import { findPlace, type LogSlot } from './conflicts.ts';
+import {
+  type CommitRecord,
+  type PendingCommit,
+  draftKey,
+  Log,
+  MARKER,
+  type CommitOutcome,
+  voided,
+} from './log.ts';
 import { partitionsOf } from './partitions.ts';
 import { filledDirectories, mark, Publication } from './publication.ts';
 import type { Summary } from './summary.ts';
 
 /** Takes a draft through its commit point to its end, together with the other branches of its fork. */
-export async function commitDraft(log: Log, draft: Draft, clock: Clock): Promise<Verdict> {
+export async function commitDraft(log: Log, draft: PendingCommit, clock: Clock): Promise<CommitOutcome> {
   // Nearly always nothing has been committed since the plan, and the conditional write is check enough.
   const { summary } = await log.storedSummary();
   const record = summary.number === draft.base && !draft.fork && (await log.append(draft, summary));
@@ -21,7 +29,11 @@ export async function commitDraft(log: Log, draft: Draft, clock: Clock): Promise
 }
 
 /** Gives a draft the next number in its log, unless it has one already or a commit since its base conflicts with it. */
-async function takeNumber(log: Log, draft: Draft, clock: Clock): Promise<Exclude<Place, { free: number }>> {
+async function takeNumber(
+  log: Log,
+  draft: PendingCommit,
+  clock: Clock,
+): Promise<Exclude<LogSlot, { free: number }>> {
   for (let base = draft.base; ;) {
     const place = await findPlace(log, draft.run, base, draft);
     if (!('free' in place)) return place;
@@ -41,13 +53,13 @@ async function takeNumber(log: Log, draft: Draft, clock: Clock): Promise<Exclude
 }
 
 /** Takes a commit from its record to its end, together with the other branches of its fork. */
-export async function finishCommit(log: Log, record: CommitRecord, clock: Clock): Promise<Verdict> {
+export async function finishCommit(log: Log, record: CommitRecord, clock: Clock): Promise<CommitOutcome> {
   const { branches, conflict } = await gatherBranches(log, record, clock);
   const open: Publication[] = [];
   for (const branch of branches) {
     if ((await branch.log.head()).summary.number < branch.record.number) open.push(branch);
   }
-  const reachVerdict = async (): Promise<Verdict> => {
+  const reachVerdict = async (): Promise<CommitOutcome> => {
     for (const branch of open) await branch.resume();
     const stored = await Promise.all(branches.map((each) => each.log.verdict(each.record.number)));
     return judge(branches, stored, conflict);
@@ -59,10 +71,10 @@ export async function finishCommit(log: Log, record: CommitRecord, clock: Clock)
 async function publish(
   { run, fork }: CommitRecord,
   open: Publication[],
-  reachVerdict: () => Promise<Verdict>,
+  reachVerdict: () => Promise<CommitOutcome>,
   clock: Clock,
-): Promise<Verdict> {
-  let verdict: Verdict;
+): Promise<CommitOutcome> {
+  let verdict: CommitOutcome;
   try {
     verdict = await reachVerdict();
     for (const branch of open) {
@@ -122,7 +134,8 @@ async function gatherBranches(own: Log, record: CommitRecord, clock: Clock) {
       continue;
     }
     const log = await Log.open(location);
-    const draft = index > fork.index && !conflict ? await log.document<Draft>(draftKey(run)) : undefined;
+    const draft =
+      index > fork.index && !conflict ? await log.document<PendingCommit>(draftKey(run)) : undefined;
     const place = draft ? await takeNumber(log, draft, clock) : await findPlace(log, run, base);
     if ('record' in place) branches.push(new Publication(log, place.record, clock));
     else conflict ??= 'conflict' in place ? place.conflict : `The files staged in ${location} are gone.`;
@@ -133,9 +146,9 @@ async function gatherBranches(own: Log, record: CommitRecord, clock: Clock) {
 /** Finishers may disagree, as when an upload expires between them. The first verdict stored holds for all. */
 async function judge(
   branches: Publication[],
-  stored: (Verdict | undefined)[],
+  stored: (CommitOutcome | undefined)[],
   conflict?: string,
-): Promise<Verdict> {
+): Promise<CommitOutcome> {
   let verdict = stored.find(Boolean) ?? (conflict ? voided(conflict) : await completeUploads(branches));
   for (const [index, { log, record }] of branches.entries()) {
     if (!stored[index]) verdict = await log.putVerdict(record.number, verdict);
@@ -143,7 +156,7 @@ async function judge(
   return verdict;
 }
 
-async function completeUploads(branches: Publication[]): Promise<Verdict> {
+async function completeUploads(branches: Publication[]): Promise<CommitOutcome> {
   const etags: string[][] = [];
   for (const branch of branches) {
     const completed = await branch.completeUploads();

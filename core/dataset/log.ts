@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { hasCode, SluiceError } from '../errors.ts';
+import { hasCode, SluiceError } from '../support/errors.ts';
 import { putFirstJson, putJson } from '../store/json.ts';
 import { OWN_DIRECTORY } from '../store/keys.ts';
 import { joinLocation } from '../store/location.ts';
 import { openStore } from '../store/registry.ts';
 import type { Entry, Store } from '../store/store.ts';
 import { FORMAT_VERSION, parseVersioned, type Versioned } from '../store/versioned.ts';
-import type { Proposal } from './record.ts';
+import type { CommitRequest } from './record.ts';
 import { addCommit, NO_COMMITS, type Summary } from './summary.ts';
 
 export const MARKER = '_SUCCESS';
@@ -23,19 +23,19 @@ const SUMMARY_KEY = `${OWN_DIRECTORY}/summary.json`;
 const PRUNE_SUMMARY_FROM = 10_000;
 
 /** A proposal as its dataset keeps it. It holds no path of its own, so a dataset can be moved. */
-export interface Draft extends Versioned, Omit<Proposal, 'location'> {
+export interface PendingCommit extends Versioned, Omit<CommitRequest, 'location'> {
   /** The datasets that commit together, in order of location, and which of them this is. */
-  fork?: { branches: Pick<Proposal, 'location' | 'base'>[]; index: number };
+  fork?: { branches: Pick<CommitRequest, 'location' | 'base'>[]; index: number };
 }
 
-export interface CommitRecord extends Draft {
+export interface CommitRecord extends PendingCommit {
   number: number;
   dataset: string;
   time: string;
 }
 
 /** Whether a commit's files all became visible. `etags` has a list for each branch, in the order of its `add`. */
-export type Verdict = Versioned &
+export type CommitOutcome = Versioned &
   ({ published: true; etags: string[][] } | { published: false; reason: string });
 
 /** A note on the catalog change of the commit with this number. */
@@ -80,7 +80,7 @@ export class Log {
   }
 
   /** The commit point: takes the number after `summary`'s. Undefined if that number is taken. */
-  async append(draft: Draft, summary: Summary): Promise<CommitRecord | undefined> {
+  async append(draft: PendingCommit, summary: Summary): Promise<CommitRecord | undefined> {
     const number = summary.number + 1;
     const dataset = summary.dataset ?? randomUUID();
     const record: CommitRecord = { ...draft, number, dataset, time: new Date().toISOString() };
@@ -88,20 +88,20 @@ export class Log {
     return written ? record : undefined;
   }
 
-  verdict(number: number): Promise<Verdict | undefined> {
+  verdict(number: number): Promise<CommitOutcome | undefined> {
     return this.document(logKey(number, 'verdict'));
   }
 
-  putVerdict(number: number, verdict: Verdict): Promise<Verdict> {
+  putVerdict(number: number, verdict: CommitOutcome): Promise<CommitOutcome> {
     return putFirstJson(this.store, logKey(number, 'verdict'), verdict);
   }
 
   /** The verdict of a commit that is known to be finished. */
-  async finalVerdict(number: number): Promise<Verdict> {
+  async finalVerdict(number: number): Promise<CommitOutcome> {
     const verdict = await this.verdict(number);
     if (verdict) return verdict;
     const name = joinLocation(this.store.location, logKey(number, 'verdict'));
-    throw new SluiceError('BAD_FILE', `${name} is missing. Restore it from a copy.`);
+    throw new SluiceError('BAD_FILE', `${name} is missing.`, 'Restore it from a copy.');
   }
 
   /** One read. It lags behind the log if it was lost. */
@@ -125,7 +125,7 @@ export class Log {
   }
 
   /** Notes that a commit is finished. False if someone else had done so. */
-  async close(record: CommitRecord, verdict: Verdict): Promise<boolean> {
+  async close(record: CommitRecord, verdict: CommitOutcome): Promise<boolean> {
     const before = record.number - 1;
     // The record is read again in case the dataset was deleted, and made anew, meanwhile.
     const [stored, current] = await Promise.all([this.storedSummary(), this.record(record.number)]);
@@ -161,7 +161,7 @@ export class Log {
   }
 }
 
-export function voided(reason: string): Verdict {
+export function voided(reason: string): CommitOutcome {
   return { formatVersion: FORMAT_VERSION, published: false, reason };
 }
 

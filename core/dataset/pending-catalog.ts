@@ -1,5 +1,5 @@
 // A commit ends even if its catalog refuses the change, and leaves a note. No run writes to the dataset past that note.
-import { shown, SluiceError, toFailure } from '../errors.ts';
+import { quoted, SluiceError, toFailure } from '../support/errors.ts';
 import { joinLocation } from '../store/location.ts';
 import { Clock } from './clock.ts';
 import { repair } from './finish.ts';
@@ -34,6 +34,6 @@ export async function notedRecord(log: Log, key: string): Promise<CommitRecord |
 }
 
 export function describePending(log: Log, { run, table }: CommitRecord): string {
-  const label = shown(`${table!.table.database}.${table!.table.name}`);
+  const label = quoted(`${table!.table.database}.${table!.table.name}`);
   return `Run ${run} is committed, catalog pending: its files are in ${log.store.location}, but table ${label} does not have the change yet.`;
 }

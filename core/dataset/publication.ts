@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pMap from 'p-map';
 import { openCatalog } from '../catalog/registry.ts';
-import { slices } from '../slices.ts';
+import { slices } from '../support/slices.ts';
 import { putJson } from '../store/json.ts';
 import { CALLS_AT_ONCE } from '../store/keys.ts';
 import type { Entry, Staged } from '../store/store.ts';

@@ -109,7 +109,7 @@ export interface DatasetState {
 }
 
 /** What a run asks to commit to one dataset. */
-export interface Proposal {
+export interface CommitRequest {
   location: string;
   run: string;
   /** The `number` of the state that the run planned on. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SluiceError } from '../errors.ts';
+import { SluiceError } from '../support/errors.ts';
 import { ABANDONED_AFTER_MS } from '../store/keys.ts';
 import type { Entry } from '../store/store.ts';
 import { Clock } from './clock.ts';
@@ -7,7 +7,7 @@ import { findPlace } from './conflicts.ts';
 import { dropDrafts, finishAll, finishCommit, repair } from './finish.ts';
 import {
   type CommitRecord,
-  type Draft,
+  type PendingCommit,
   DROPPING,
   isDataKey,
   Log,
@@ -105,14 +105,14 @@ async function settlePending(log: Log, listing: Entry[]): Promise<void> {
     else if (key.endsWith(DROPPING)) {
       const record = await notedRecord(log, key);
       if (record) await repair(log, record, new Clock());
-    } else await finishFork(await log.document<Draft>(key));
+    } else await finishFork(await log.document<PendingCommit>(key));
     if (Date.now() - modifiedMs > ABANDONED_AFTER_MS && !(await log.head()).unfinished)
       await log.store.delete([key]);
   }
 }
 
 /** A draft may belong to a fork whose first branch has committed. */
-async function finishFork(draft: Draft | undefined): Promise<void> {
+async function finishFork(draft: PendingCommit | undefined): Promise<void> {
   if (!draft?.fork) return;
   const [{ location, base }] = draft.fork.branches;
   const first = await Log.open(location);

@@ -1,5 +1,5 @@
 import { FORMAT_VERSION, type Versioned } from '../store/versioned.ts';
-import type { CommitRecord, Verdict } from './log.ts';
+import type { CommitRecord, CommitOutcome } from './log.ts';
 import type { DatasetState, KeyRange, Layout, Origin } from './record.ts';
 
 /** What the log adds up to, as of one commit. */
@@ -28,7 +28,7 @@ export const NO_COMMITS: Summary = {
   files: [],
 };
 
-export function addCommit(summary: Summary, record: CommitRecord, verdict: Verdict): Summary {
+export function addCommit(summary: Summary, record: CommitRecord, verdict: CommitOutcome): Summary {
   const next = { ...summary, formatVersion: FORMAT_VERSION, dataset: record.dataset, number: record.number };
   if (!verdict.published) return next;
 

@@ -1,5 +1,5 @@
 // Tables in which a log of their own, and not the listing, says which files and rows count.
-import { SluiceError, unlessDenied } from '../errors.ts';
+import { SluiceError, unlessDenied } from '../support/errors.ts';
 import { ancestorsOf, firstChildren, MOST_CHILDREN } from '../store/children.ts';
 import { joinLocation } from '../store/location.ts';
 

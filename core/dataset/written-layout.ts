@@ -1,5 +1,5 @@
 import type { ByteSource } from '../batch/bytes.ts';
-import { SluiceError } from '../errors.ts';
+import { SluiceError } from '../support/errors.ts';
 import type { Codec } from '../formats/format.ts';
 import type { DataFile, Layout } from './record.ts';
 
@@ -26,7 +26,8 @@ async function wasEdited(source: ByteSource, codec: Codec, { format, fields }: L
   if (fields.some(({ type }) => type.kind !== 'string' && type.kind !== 'binary')) return true;
   throw new SluiceError(
     'BAD_FILE',
-    `${source.name} was copied or replaced since its commit, so its first line, which spells the column names, may be a header or a row. If it is a header, remove it. If it is a row, move it to the end of the file.`,
+    `${source.name} was copied or replaced since its commit, so its first line, which spells the column names, may be a header or a row.`,
+    'If it is a header, remove it. If it is a row, move it to the end of the file.',
   );
 }
 

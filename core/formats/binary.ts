@@ -1,6 +1,6 @@
 // What the binary formats share: variable-length integers, and reading within bounds.
-import { viewOf } from '../batch/copy-bytes.ts';
-import type { TextBuffer } from '../batch/render-buffer.ts';
+import { viewOf } from '../batch/ops/copy-bytes.ts';
+import type { ByteBuffer } from '../batch/byte-buffer.ts';
 
 /** Writes a 64-bit integer, given as two words, as a zigzag varint of up to 10 bytes. Returns where it ends. */
 export function putZigzag(bytes: Uint8Array, at: number, low: number, high: number): number {
@@ -17,13 +17,13 @@ export function putZigzag(bytes: Uint8Array, at: number, low: number, high: numb
 }
 
 /** Unsigned LEB128, of up to 32 bits. */
-export function appendVarint(out: TextBuffer, value: number): void {
+export function appendVarint(out: ByteBuffer, value: number): void {
   for (; value > 0x7f; value >>>= 7) out.appendByte(value | 0x80);
   out.appendByte(value);
 }
 
 /** A safe integer, or a 64-bit one as its two words. */
-export function appendZigzag(out: TextBuffer, low: number, high = Math.floor(low / 2 ** 32)): void {
+export function appendZigzag(out: ByteBuffer, low: number, high = Math.floor(low / 2 ** 32)): void {
   out.reserve(10);
   out.length = putZigzag(out.bytes, out.length, low | 0, high);
 }

@@ -1,5 +1,5 @@
 import type { ByteSource } from '../batch/bytes.ts';
-import { SluiceError } from '../errors.ts';
+import { SluiceError } from '../support/errors.ts';
 import type { Section } from './format.ts';
 
 const READ_BYTES = 4 * 1024 * 1024;

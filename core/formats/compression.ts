@@ -1,4 +1,4 @@
-import { messageOf, SluiceError } from '../errors.ts';
+import { messageOf, SluiceError } from '../support/errors.ts';
 import type { Codec } from './format.ts';
 
 /** `deflate` has zlib's header and checksum, as Hadoop writes it; Avro's `raw-deflate` has neither. */

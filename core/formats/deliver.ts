@@ -1,11 +1,11 @@
 import { type Batch, type BatchConsumer, createBatch } from '../batch/batch.ts';
 import type { ByteSource } from '../batch/bytes.ts';
-import { createCaster } from '../batch/cast.ts';
-import { dayOrdersOf, noteDayOrders, refuseMixedDayOrders } from '../batch/day-order.ts';
-import { valueText } from '../batch/render.ts';
-import { appendRows } from '../batch/take.ts';
+import { createCaster } from '../batch/ops/cast.ts';
+import { dayOrdersOf, noteDayOrders, refuseMixedDayOrders } from '../batch/text/day-order.ts';
+import { valueText } from '../batch/text/render.ts';
+import { appendRows } from '../batch/ops/take.ts';
 import { type Field, indexOfField } from '../batch/types.ts';
-import { SluiceError } from '../errors.ts';
+import { SluiceError } from '../support/errors.ts';
 import type { InputRequest } from './input-options.ts';
 import { listAsJson } from './list-as-json.ts';
 

@@ -1,6 +1,6 @@
 import type { ByteSource } from '../batch/bytes.ts';
 import type { HiveStorage } from '../batch/hive-storage.ts';
-import { shown, SluiceError } from '../errors.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
 import type { Codec, FileFormat, TextDialect } from './format.ts';
 import { sniffCodec } from './hadoop-codecs.ts';
 import { readHeader, SEQUENCE_MAGIC } from './sequencefile/header.ts';
@@ -50,7 +50,8 @@ export function formatOfStorage({
   if (!name || !dialect) {
     throw new SluiceError(
       'UNSUPPORTED',
-      `The table is stored with ${shown(serde)} and ${shown(inputFormat)}. Use a table of Parquet, Avro, delimited text or SequenceFiles.`,
+      `The table is stored with ${quoted(serde)} and ${quoted(inputFormat)}.`,
+      'Use a table of Parquet, Avro, delimited text or SequenceFiles.',
     );
   }
   const unsupported = [
@@ -60,7 +61,8 @@ export function formatOfStorage({
   if (unsupported)
     throw new SluiceError(
       'UNSUPPORTED',
-      `The table sets ${unsupported}, which is not supported. Use a table without it.`,
+      `The table sets ${unsupported}, which is not supported.`,
+      'Use a table without it.',
     );
   const headerLines = Number(parameters['skip.header.line.count']);
   return { name, codec: 'none', dialect: headerLines > 0 ? { ...dialect, headerLines } : dialect };

@@ -1,5 +1,5 @@
 import type { ByteSink, ByteSource } from '../batch/bytes.ts';
-import { hasCode, messageOf, SluiceError } from '../errors.ts';
+import { hasCode, messageOf, SluiceError } from '../support/errors.ts';
 import { ByteReader, chunksOf, corruptFile } from './byte-reader.ts';
 import { loadCodec, ZLIB_OPTIONS } from './compression.ts';
 import type { Codec } from './format.ts';
@@ -82,7 +82,8 @@ export async function sniffCodec(file: ByteSource): Promise<Codec | undefined> {
   if (other) {
     throw new SluiceError(
       'UNSUPPORTED',
-      `${file.name} is a .${other[1]} file, which cannot be read. Convert it to text, plain or compressed with gzip, deflate, snappy or zstd.`,
+      `${file.name} is a .${other[1]} file, which cannot be read.`,
+      'Convert it to text, plain or compressed with gzip, deflate, snappy or zstd.',
     );
   }
   if (file.size < 4) return undefined;

@@ -1,7 +1,8 @@
+import { setting } from '../support/errors.ts';
 // Hive, Sqoop and older Spark count days before 15 October 1582 on the Julian calendar, so the day that
 // they call 0001-01-01 is two days before ours. Their files are read as they would read them.
 import type { Column } from '../batch/column.ts';
-import { valueText } from '../batch/render.ts';
+import { valueText } from '../batch/text/render.ts';
 import { getValue, setValue } from '../batch/values.ts';
 import type { CalendarName } from './input-options.ts';
 import { Unrepresentable } from './stored-values.ts';
@@ -81,7 +82,7 @@ function ambiguous(column: Column, row: number): Unrepresentable {
   column.valid[row] = 1;
   return new Unrepresentable(
     `${valueText(column, row)} is ambiguous, since the file does not say on which calendar it counts days before ` +
-      '15 October 1582. Add --input-calendar julian if Hive, Sqoop or Spark 2 wrote it, and otherwise --input-calendar gregorian',
+      `15 October 1582. Add ${setting('input-calendar', 'julian')} if Hive, Sqoop or Spark 2 wrote it, and otherwise ${setting('input-calendar', 'gregorian')}`,
   );
 }
 

@@ -1,5 +1,5 @@
 import { Column } from '../batch/column.ts';
-import { appendHex, createRenderer, type Renderer, TextBuffer } from '../batch/render.ts';
+import { appendHex, createRenderer, type Renderer, ByteBuffer } from '../batch/text/render.ts';
 import type { ScalarType } from '../batch/types.ts';
 
 const QUOTE = 0x22;
@@ -11,7 +11,7 @@ const ESCAPES = Array.from({ length: 0x5d }, (_, byte) =>
 export function listAsJson(element: ScalarType): (lists: Column, rows: number) => Column {
   const render = itemRenderer(element);
   const result = new Column({ kind: 'string' }, 0);
-  const text = new TextBuffer();
+  const text = new ByteBuffer();
   return ({ valid, offsets, items }, rows) => {
     result.reserveRows(rows);
     for (let row = 0; row < rows; row++) {
@@ -36,7 +36,7 @@ export function listAsJson(element: ScalarType): (lists: Column, rows: number) =
 /** What JSON has no type for is a string, as in PostgreSQL's `to_json`. */
 function itemRenderer(type: ScalarType): Renderer {
   const render = createRenderer(type);
-  const item = new TextBuffer();
+  const item = new ByteBuffer();
   if (type.kind === 'boolean' || type.kind === 'decimal' || type.kind.startsWith('int')) return render;
   return (column, row, out) => {
     item.length = 0;
@@ -57,7 +57,7 @@ function itemRenderer(type: ScalarType): Renderer {
   };
 }
 
-function appendString({ bytes, length }: TextBuffer, out: TextBuffer): void {
+function appendString({ bytes, length }: ByteBuffer, out: ByteBuffer): void {
   out.appendByte(QUOTE);
   for (let at = 0; at < length; at++) {
     if (bytes[at] < ESCAPES.length) out.appendAscii(ESCAPES[bytes[at]]);

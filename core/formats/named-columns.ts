@@ -2,7 +2,7 @@
 import { type Batch, type BatchConsumer, createBatch } from '../batch/batch.ts';
 import type { ByteSource } from '../batch/bytes.ts';
 import { type ColumnType, type Field, indexOfField, typeName } from '../batch/types.ts';
-import { messageOf, shown, SluiceError } from '../errors.ts';
+import { messageOf, setting, quoted, SluiceError } from '../support/errors.ts';
 import { createDelivery, type Delivery } from './deliver.ts';
 import type { ReadRequest } from './format.ts';
 import { Unrepresentable } from './stored-values.ts';
@@ -74,7 +74,7 @@ function refuseUnreadable(
   if (!zone || (wanted.kind === 'timestamp' && wanted.utc)) return;
   throw new SluiceError(
     'BAD_VALUE',
-    `Column ${shown(field.name)} of ${file.name} is in the time zone ${shown(zone)}, which ${typeName(wanted)} cannot keep. ` +
+    `Column ${quoted(field.name)} of ${file.name} is in the time zone ${quoted(zone)}, which ${typeName(wanted)} cannot keep. ` +
       "Use a column that holds instants, or write it after tz_convert('UTC') or tz_localize(None).",
   );
 }
@@ -87,7 +87,8 @@ export function unreadableColumn(
 ): SluiceError {
   return new SluiceError(
     'UNSUPPORTED',
-    `Column ${shown(name)} of ${file} is ${what}, which cannot be read. Leave it out with --columns, or ${remedy}.`,
+    `Column ${quoted(name)} of ${file} is ${what}, which cannot be read.`,
+    `Leave it out with ${setting('columns')}, or ${remedy}.`,
   );
 }
 
@@ -95,15 +96,14 @@ export function unreadableColumn(
 export function readFailure(cause: unknown, file: ByteSource, format: string, place?: string): SluiceError {
   const where = place ? `${file.name}, ${place}` : file.name;
   if (cause instanceof Unrepresentable)
-    return new SluiceError('BAD_VALUE', `${where}: ${cause.message}.`, { cause });
+    return new SluiceError('BAD_VALUE', `${where}: ${messageOf(cause)}.`, { cause });
   if (cause instanceof SluiceError && cause.code !== 'BAD_FILE') {
     const isOurs = cause.code === 'LIMIT' || cause.code === 'UNSUPPORTED';
-    return isOurs ? new SluiceError(cause.code, `${where}: ${cause.message}`, { cause }) : cause;
+    return isOurs ? new SluiceError(cause.code, `${where}: ${messageOf(cause)}`, { cause }) : cause;
   }
   const reason = cause instanceof RangeError ? 'a value runs past the end of its block' : messageOf(cause);
-  return new SluiceError(
-    'BAD_FILE',
-    `${where}: not a whole, valid ${format} file: ${shown(reason, 200)}. Replace or remove it.`,
-    { cause },
-  );
+  return new SluiceError('BAD_FILE', `${where}: not a whole, valid ${format} file: ${quoted(reason, 200)}.`, {
+    wayOut: 'Replace or remove it.',
+    cause,
+  });
 }

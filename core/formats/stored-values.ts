@@ -1,9 +1,9 @@
 // The ways of storing a value that Parquet and Avro have in common, turned into the values of a batch.
 import { isUtf8 } from 'node:buffer';
 import type { Column } from '../batch/column.ts';
-import { setTimestamp } from '../batch/parse-time.ts';
-import { placePoint } from '../batch/render-number.ts';
-import { TextBuffer } from '../batch/render-buffer.ts';
+import { setTimestamp } from '../batch/text/parse-time.ts';
+import { placePoint } from '../batch/text/render-number.ts';
+import { ByteBuffer } from '../batch/byte-buffer.ts';
 import { MAX_DECIMAL_PRECISION, type ScalarType } from '../batch/types.ts';
 
 /** A value that is sound in its file, but has no exact counterpart. The message begins with the value. */
@@ -22,7 +22,7 @@ export function decimalType(precision: number, scale: number): ScalarType {
   return precision <= MAX_DECIMAL_PRECISION ? { kind: 'decimal', precision, scale } : { kind: 'string' };
 }
 
-const text = new TextBuffer();
+const text = new ByteBuffer();
 
 /** Stores a big-endian two's complement number of any length, in a column of the type that `decimalType` gave. */
 export function setBigEndian(

@@ -1,4 +1,4 @@
-import { shown, SluiceError } from '../errors.ts';
+import { setting, quoted, SluiceError } from '../support/errors.ts';
 import { Unrepresentable } from './stored-values.ts';
 
 /** The milliseconds by which a zone's clocks are ahead of UTC at an instant. */
@@ -6,8 +6,7 @@ export type Offsets = (ms: number) => number;
 
 export const DAY_MS = 86_400_000;
 export const YEAR_1900_MS = -2_208_988_800_000;
-export const NAME_THE_ZONE =
-  "Name the time zone of the writer's JVM with --input-time-zone, such as UTC or Asia/Tokyo";
+export const NAME_THE_ZONE = `Name the time zone of the writer's JVM with ${setting('input-time-zone')}, such as UTC or Asia/Tokyo`;
 
 const LAST_MS = 8.6e15;
 const MOST_DAYS_KEPT = 100_000;
@@ -48,7 +47,7 @@ export function javaOffsetsOf(zone: string): Offsets {
     if (ms >= YEAR_1900_MS) return offsetAt(ms);
     if (standards.size === 1) return standard;
     throw new Unrepresentable(
-      `${new Date(ms).toJSON()} is before 1900, so its meaning in ${shown(zone)} depends on the version of the writer's JVM. Write the file as text, or import it again`,
+      `${new Date(ms).toJSON()} is before 1900, so its meaning in ${quoted(zone)} depends on the version of the writer's JVM. Write the file as text, or import it again`,
     );
   };
 }
@@ -85,7 +84,8 @@ function lookUpIn(timeZone: string): Offsets {
   } catch {
     throw new SluiceError(
       'USAGE',
-      `${shown(timeZone)} is not a time zone. Use an IANA name, such as Europe/Paris.`,
+      `${quoted(timeZone)} is not a time zone.`,
+      'Use an IANA name, such as Europe/Paris.',
     );
   }
 }

@@ -3,10 +3,10 @@
 import type { Batch } from '../batch/batch.ts';
 import type { ByteSource } from '../batch/bytes.ts';
 import type { Column } from '../batch/column.ts';
-import { setTimestamp } from '../batch/parse-time.ts';
-import { epochSeconds, microsPast } from '../batch/render-time.ts';
+import { setTimestamp } from '../batch/text/parse-time.ts';
+import { epochSeconds, microsPast } from '../batch/text/render-time.ts';
 import { type Field, indexOfField, JDBC, scalarOf } from '../batch/types.ts';
-import { shown, SluiceError } from '../errors.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
 import { Unrepresentable } from './stored-values.ts';
 import { DAY_MS, javaOffsetsOf, NAME_THE_ZONE, type Offsets, offsetsOf, YEAR_1900_MS } from './time-zone.ts';
 
@@ -49,7 +49,7 @@ export function createClockReader(
     return own.kind === 'timestamp' && (ofSqoop || own.utc) && !(other.kind === 'timestamp' && other.utc);
   });
   const failure = (place: number, problem: string) =>
-    new SluiceError('BAD_VALUE', `${file.name}, column ${shown(stored[place].name)}: ${problem}.`);
+    new SluiceError('BAD_VALUE', `${file.name}, column ${quoted(stored[place].name)}: ${problem}.`);
   if (offsetAt) {
     return ({ columns, rows }) => {
       for (const place of readings) {

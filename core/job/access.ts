@@ -1,5 +1,5 @@
-import { holdsSecret } from '../databases/url-parameters.ts';
-import { splitCredentials } from '../databases/url.ts';
+import { holdsSecret } from '../databases/connection/url-parameters.ts';
+import { splitCredentials } from '../databases/connection/url.ts';
 import { refuseCredentials } from '../store/location.ts';
 import type { DatabaseAccess } from './schema.ts';
 

@@ -1,4 +1,4 @@
-import { shown, SluiceError } from '../errors.ts';
+import { setting, quoted, SluiceError } from '../support/errors.ts';
 import { offsetsOf } from '../formats/time-zone.ts';
 import { refuseCredentials } from '../store/location.ts';
 import { holdsPassword } from './access.ts';
@@ -27,7 +27,8 @@ export function parseJob(value: unknown): Job {
     const wayOut = 'Move a long query or filter into a view.';
     throw new SluiceError(
       'LIMIT',
-      `The job is ${size} bytes of JSON, and the limit is ${MAX_JOB_BYTES}. ${wayOut}`,
+      `The job is ${size} bytes of JSON, and the limit is ${MAX_JOB_BYTES}.`,
+      wayOut,
     );
   }
   const job = parseWith(jobSchema, value, 'The job');
@@ -48,7 +49,8 @@ export function parseLastingJob(value: unknown): Job {
   const wayOut = 'Give it for one run, as in: sluice job --exec NAME -- --reload';
   throw new SluiceError(
     'USAGE',
-    `--reload is not part of a job, since it drops the rows that only the lake still holds. ${wayOut}`,
+    `${setting('reload')} is not part of a job, since it drops the rows that only the lake still holds.`,
+    wayOut,
   );
 }
 
@@ -58,7 +60,7 @@ function refuse(when: unknown, message: string): void {
 
 function checkAccess(access: DatabaseAccess): void {
   const { link, connect, username, passwordFile, passwordSecret, parameters } = access;
-  refuse(!link === !connect, 'Name the database with either --connect (connect) or a link.');
+  refuse(!link === !connect, `Name the database with either ${setting('connect')} or a link.`);
   refuse(
     link && (username ?? passwordFile ?? passwordSecret ?? parameters),
     'A link brings its own account and driver settings. Leave those out of the job, or change the link.',
@@ -73,14 +75,14 @@ function checkAccess(access: DatabaseAccess): void {
 function checkImport(job: ImportJob): void {
   const { from, incremental, driver } = job;
   checkAccess(from);
-  refuse(!from.table === !from.query, 'Give either --table (from.table) or --query (from.query).');
+  refuse(!from.table === !from.query, `Give either ${setting('table')} or ${setting('query')}.`);
   refuse(
     driver?.relaxedIsolation && driver.consistency === 'snapshot',
-    '--relaxed-isolation reads uncommitted rows, which no snapshot holds. Leave it or --consistency snapshot out.',
+    `${setting('relaxed-isolation')} reads uncommitted rows, which no snapshot holds. Leave it or ${setting('consistency', 'snapshot')} out.`,
   );
   refuse(
     job.reload && !incremental && !job.to?.mergeKey,
-    '--reload is for incremental and merging jobs. To replace the rows of any other, use --delete-target-dir or --hive-overwrite.',
+    `${setting('reload')} is for incremental and merging jobs. To replace the rows of any other, use ${setting('overwrite')}.`,
   );
   const forks = job.forks ?? [];
   for (const stage of [job, ...forks].flatMap(({ converters = [], checks = [] }) => [
@@ -91,16 +93,16 @@ function checkImport(job: ImportJob): void {
     if (stage.type === 'module') refuseCredentials(stage.module);
   }
   const repeated = firstRepeated(['main', ...forks.map((fork) => fork.name)]);
-  refuse(repeated, `Two branches are called ${shown(repeated ?? '')}. The job's own target is "main".`);
+  refuse(repeated, `Two branches are called ${quoted(repeated ?? '')}. The job's own target is "main".`);
   for (const to of [job.to ?? {}, ...forks.map((fork) => forkTarget(job, fork))]) {
     checkTarget(to, driver);
     refuse(
       from.query && !(to.table ? to.table.name : to.directory),
-      'A query has no name to call its output by. Give --target-dir (to.directory) or --hive-table (to.table.name).',
+      `A query has no name to call its output by. Give ${setting('target-dir')} or ${setting('hive-table')}.`,
     );
     refuse(
       incremental && (to.mode?.startsWith('overwrite') || to.table?.ifExists === 'recreate'),
-      'An incremental import fetches only new rows, so overwriting would lose the earlier ones. Use --append or --merge-key in place of the overwrite.',
+      `An incremental import fetches only new rows, so overwriting would lose the earlier ones. Use ${setting('append')} or ${setting('merge-key')} in place of the overwrite.`,
     );
   }
 }
@@ -115,16 +117,19 @@ function checkImportAll({ from, to, driver }: ImportAllJob): void {
       to.mergeKey ??
       driver?.splitBy ??
       driver?.boundaryQuery,
-    'import-all-tables takes no directory, table name, merge key or split column, since each suits one table only. Use --warehouse-dir (to.warehouse), or import that table alone.',
+    `import-all-tables takes no directory, table name, merge key or split column, since each suits one table only. Use ${setting('warehouse-dir')}, or import that table alone.`,
   );
 }
 
 function checkTarget(to: Target, driver: DriverSettings | undefined): void {
-  refuse(to.directory && to.warehouse && !to.table, 'Give --target-dir or --warehouse-dir, not both.');
+  refuse(
+    to.directory && to.warehouse && !to.table,
+    `Give ${setting('target-dir')} or ${setting('warehouse-dir')}, not both.`,
+  );
   refuse(to.link && to.filesystem, 'Give the target a link or a filesystem, not both.');
   refuse(
     to.mergeKey && to.mode?.startsWith('overwrite'),
-    '--merge-key keeps the old rows that have no new version, and an overwrite does not. Choose one.',
+    `${setting('merge-key')} keeps the old rows that have no new version, and an overwrite does not. Choose one.`,
   );
   refuse(
     to.mergeKey && driver?.commitPolicy === 'successful',
@@ -132,35 +137,38 @@ function checkTarget(to: Target, driver: DriverSettings | undefined): void {
   );
   const partitions = to.partitions ?? [];
   const repeated = firstRepeated(partitions.map(({ name }) => name.toLowerCase()));
-  refuse(repeated, `Partition ${shown(repeated ?? '')} is given twice.`);
+  refuse(repeated, `Partition ${quoted(repeated ?? '')} is given twice.`);
   for (const { name, value, column, unit } of partitions) {
     refuse(
       value !== undefined && (column ?? unit),
-      `Partition ${shown(name)} takes a value or a column, not both.`,
+      `Partition ${quoted(name)} takes a value or a column, not both.`,
     );
-    refuse(unit && !column, `Partition ${shown(name)} needs the column to take the ${unit} of.`);
+    refuse(unit && !column, `Partition ${quoted(name)} needs the column to take the ${unit} of.`);
   }
 }
 
 function checkExport({ from, to, driver }: ExportJob): void {
   checkAccess(to);
-  refuse(!to.table === !to.call, 'Give either --table (to.table) or --call (to.call).');
+  refuse(!to.table === !to.call, `Give either ${setting('table')} or ${setting('call')}.`);
   refuse(
     !from.directory === !from.table,
-    'Give either --export-dir (from.directory) or --hcatalog-table (from.table).',
+    `Give either ${setting('export-dir')} or ${setting('hcatalog-table')}.`,
   );
   refuse(
     to.stagingTable && (to.updateKey || to.call || driver?.commitPerSplit),
-    '--staging-table serves plain all-or-nothing inserts only. Leave it out: Sluice stages rows by itself.',
+    `${setting('staging-table')} serves plain all-or-nothing inserts only. Leave it out: Sluice stages rows by itself.`,
   );
   refuse(
     to.stagingTable && to.stagingTable.toLowerCase() === to.table?.toLowerCase(),
-    '--staging-table must not be the target table.',
+    `${setting('staging-table')} must not be the target table.`,
   );
-  refuse(to.clearStagingTable && !to.stagingTable, '--clear-staging-table needs --staging-table.');
+  refuse(
+    to.clearStagingTable && !to.stagingTable,
+    `${setting('clear-staging-table')} needs ${setting('staging-table')}.`,
+  );
   refuse(
     to.call && (to.updateKey || driver?.validate),
-    '--call leaves the rows to the procedure, so it takes neither --update-key nor --validate.',
+    `${setting('call')} leaves the rows to the procedure, so it takes neither ${setting('update-key')} nor ${setting('validate')}.`,
   );
 }
 

@@ -1,4 +1,4 @@
-import { shown, SluiceError } from '../errors.ts';
+import { setting, quoted, SluiceError } from '../support/errors.ts';
 import { mapLocations } from './locations.ts';
 import type { Job, Target } from './schema.ts';
 
@@ -48,7 +48,8 @@ export function refusePlaceholders(subject: string, location: string): void {
   if (location.search(PLACEHOLDER) < 0) return;
   throw new SluiceError(
     'USAGE',
-    `${subject} cannot hold a date placeholder. Put it in a path of the job, such as --target-dir or --warehouse-dir.`,
+    `${subject} cannot hold a date placeholder.`,
+    `Put it in a path of the job, such as ${setting('target-dir')} or ${setting('warehouse-dir')}.`,
   );
 }
 
@@ -83,7 +84,8 @@ function formatIn(timeZone: string): Intl.DateTimeFormat {
   } catch {
     throw new SluiceError(
       'USAGE',
-      `${shown(timeZone)} is not a time zone. Use an IANA name, such as Europe/Paris.`,
+      `${quoted(timeZone)} is not a time zone.`,
+      'Use an IANA name, such as Europe/Paris.',
     );
   }
 }

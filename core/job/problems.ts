@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { shown, SluiceError } from '../errors.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
 
 /** Checks a value against a schema. `subject` begins the error, which quotes no value, since one may be a secret. */
 export function parseWith<T>(schema: z.ZodType<T>, value: unknown, subject: string): T {
@@ -32,7 +32,7 @@ function wording(issue: z.core.$ZodRawIssue): string {
         ? `must be one of ${issue.options.join(', ')}`
         : 'must be text, a number, true or false';
     case 'unrecognized_keys':
-      return `has no setting ${issue.keys.map((key) => shown(key)).join(', ')}`;
+      return `has no setting ${issue.keys.map((key) => quoted(key)).join(', ')}`;
     case 'too_small':
     case 'too_big':
       return sizeWording(issue);

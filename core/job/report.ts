@@ -1,4 +1,4 @@
-import type { Failure } from '../errors.ts';
+import type { Failure } from '../support/errors.ts';
 
 /** What a run did; `--json` prints it. */
 export interface Report {

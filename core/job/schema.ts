@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { CALENDAR_NAMES, WRITER_NAMES } from '../formats/input-options.ts';
-import { stages } from './stages.ts';
+import { transforms } from './transforms.ts';
 
 const name = z.string().min(1);
 const names = z.array(name).min(1);
@@ -157,7 +157,7 @@ const runChecks = z.strictObject({
   maxDropPercent: z.number().min(0).max(100).optional(),
 });
 
-const branch = z.strictObject({ name, to: target, ...stages.shape, runChecks: runChecks.optional() });
+const branch = z.strictObject({ name, to: target, ...transforms.shape, runChecks: runChecks.optional() });
 
 const common = {
   name: name.optional().describe('A label for status and history.'),
@@ -176,7 +176,7 @@ const importJob = z.strictObject({
   driver: driver.optional(),
   incremental: incremental.optional(),
   reload: z.boolean().optional().describe("For one run: read everything again, and replace this job's rows."),
-  ...stages.shape,
+  ...transforms.shape,
   runChecks: runChecks.optional(),
   forks: z.array(branch).optional().describe('More targets for the same read, each with its own stages.'),
 });
@@ -235,6 +235,22 @@ const exportJob = z.strictObject({
     .optional(),
 });
 
+const ownModule = z.strictObject({
+  kind: z.literal('module'),
+  module: name.describe('A module of your own, which exports `createSource` or `createSink`.'),
+  options: z.record(name, z.json()).optional().describe('Handed to the module as they are.'),
+});
+
+export const transferJob = z.strictObject({
+  tool: z.literal('transfer'),
+  ...common,
+  from: z.discriminatedUnion('kind', [source.extend({ kind: z.literal('sql') }), ownModule]),
+  to: z.discriminatedUnion('kind', [target.extend({ kind: z.literal('directory') }), ownModule]),
+  driver: driver.optional(),
+  ...transforms.shape,
+  runChecks: runChecks.optional(),
+});
+
 export const jobSchema = z.discriminatedUnion('tool', [importJob, importAllJob, mergeJob, exportJob]);
 
 export type Job = z.infer<typeof jobSchema>;
@@ -242,6 +258,8 @@ export type ImportJob = z.infer<typeof importJob>;
 export type ImportAllJob = z.infer<typeof importAllJob>;
 export type MergeJob = z.infer<typeof mergeJob>;
 export type ExportJob = z.infer<typeof exportJob>;
+export type TransferJob = z.infer<typeof transferJob>;
+export type ModuleSettings = z.infer<typeof ownModule>;
 export type DatabaseAccess = z.infer<typeof databaseAccess>;
 export type Target = z.infer<typeof target>;
 export type Branch = z.infer<typeof branch>;

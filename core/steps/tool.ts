@@ -1,58 +1,45 @@
-import type { Failure } from '../errors.ts';
+import type { Job } from '../job/schema.ts';
+import type { Context } from '../runner/context.ts';
+import type { Tool as SharedTool, Run, Stage as SharedStage, TaskOutcome } from '../runner/tool.ts';
 import type { ToolReport } from '../job/report.ts';
-import type { Context } from './context.ts';
 
-export interface Run<Job> {
-  /** Letters, digits, `-` and `_`; at most 64 of them. */
-  id: string;
-  job: Job;
-  startedMs: number;
-  context: Context;
-}
-
-/** One round of parallel work. All of it is JSON without secrets, and is kept in the store. */
-export interface Stage<State, Task> {
-  state: State;
-  /** May be empty, which only has `publish` called again, with a new time limit. */
-  tasks: Task[];
-  concurrency: number;
-  /** Names something that `hold` must keep alive, for as long as consecutive stages give the same name. */
-  lease?: string;
-  /** Go on to `publish` even if some tasks fail for good. */
-  tolerant?: boolean;
-  /** Too little work to be worth starting threads for. */
-  light?: boolean;
-  /** For the progress bar. */
-  estimatedRows?: number;
-}
-
+export type { Run, TaskOutcome };
+export type Stage<State, Task> = Omit<SharedStage<State, Task>, 'phase' | 'lease'> & { lease?: string };
 export type Next<State, Task> = Stage<State, Task> | { report: ToolReport };
 
-export type TaskOutcome<Result> = { result: Result } | { failure: Failure };
+/** A tool whose tasks see the whole state. */
+export interface Tool<J, State, Task, Result> extends Pick<SharedTool<J, State, Task, Result>, 'abort'> {
+  plan(run: Run<J>): Promise<Next<State, Task>>;
+  runTask(run: Run<J>, state: State, task: Task): Promise<Result>;
+  discard(run: Run<J>, state: State, result: Result): Promise<void>;
+  publish(run: Run<J>, state: State, outcomes: TaskOutcome<Result>[]): Promise<Next<State, Task>>;
+  hold?(run: Run<J>, state: State, onHeld: () => void): Promise<void>;
+}
 
-/**
- * A way to move data, as the steps that both drivers run. Any step may be repeated, run twice at once, or
- * run late. Of several answers, the runner keeps the first that reached the store.
- */
-export interface Tool<Job, State, Task, Result> {
-  plan(run: Run<Job>): Promise<Next<State, Task>>;
-  runTask(run: Run<Job>, state: State, task: Task): Promise<Result>;
-  /** Undoes a result that came too late to count. */
-  discard(run: Run<Job>, state: State, result: Result): Promise<void>;
-  /** Gets one outcome for each task, in order; a failure only in a tolerant stage. */
-  publish(run: Run<Job>, state: State, outcomes: TaskOutcome<Result>[]): Promise<Next<State, Task>>;
-  /**
-   * Cleans up after a failure or a stop. If the run has committed already, finishes it and gives its report.
-   * It may also give a failure that says more than the one it got.
-   */
-  abort(
-    run: Run<Job>,
-    state: State,
-    failure: Failure,
-  ): Promise<ToolReport | { failure: Failure } | undefined>;
-  /**
-   * Holds the lease until the context's signal fires or the lease is lost, and calls `onHeld` once it has it.
-   * A second holder takes over by starting before the first ends.
-   */
-  hold?(run: Run<Job>, state: State, onHeld: () => void): Promise<void>;
+export function adapt<J extends Job>(
+  tool: Tool<J, unknown, unknown, unknown>,
+  explain: (job: J, context: Context) => Promise<{ text: string; json: object }>,
+): { tool: SharedTool<J, unknown, { state: unknown; task: unknown }, unknown> } {
+  const next = ({ job }: Run<J>, own: Next<unknown, unknown>) =>
+    'report' in own
+      ? own
+      : {
+          ...own,
+          phase: 'run',
+          tasks: own.tasks.map((task) => ({ state: own.state, task })),
+          lease: own.lease === undefined ? undefined : { name: own.lease, terms: own.state },
+          commitsTo: job.tool === 'import-all-tables' ? ('lake' as const) : undefined,
+        };
+  return {
+    tool: {
+      plan: async (run) => next(run, await tool.plan(run)),
+      explain: ({ job, context }) =>
+        explain(job, context).then(({ text, json }) => ({ lines: [text], json })),
+      runTask: (run, { state, task }) => tool.runTask(run, state, task),
+      discard: (run, { state }, result) => tool.discard(run, state, result),
+      publish: async (run, state, outcomes) => next(run, await tool.publish(run, state, outcomes)),
+      abort: tool.abort,
+      hold: async (run, { terms }, onHeld) => tool.hold?.(run, terms, onHeld),
+    },
+  };
 }

@@ -1,4 +1,4 @@
-import { shown, SluiceError } from '../errors.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
 import type { Entry } from './store.ts';
 
 /** Holds Sluice's own files in any location. Readers skip it for its underscore. */
@@ -14,7 +14,7 @@ export function checkKey(key: string): string {
   if (/(^|\/)\.\.?(\/|$)|\0/.test(key)) {
     throw new SluiceError(
       'USAGE',
-      `${shown(key)} cannot name a file: it holds ".", ".." or a NUL character.`,
+      `${quoted(key)} cannot name a file: it holds ".", ".." or a NUL character.`,
     );
   }
   return key;
@@ -22,7 +22,10 @@ export function checkKey(key: string): string {
 
 export function checkRun(run: string): string {
   if (/^[\w-]{1,200}$/.test(run)) return run;
-  throw new SluiceError('USAGE', `${shown(run)} is not a run name, which has only letters, digits, - and _.`);
+  throw new SluiceError(
+    'USAGE',
+    `${quoted(run)} is not a run name, which has only letters, digits, - and _.`,
+  );
 }
 
 export function byKey(left: Entry, right: Entry): number {
@@ -39,6 +42,7 @@ export function deadRuns(uploads: readonly { run: string; dead: boolean }[]): st
 export function changedWhileRead(name: string): SluiceError {
   return new SluiceError(
     'CONFLICT',
-    `${name} was changed or removed while it was being read. Run the job again.`,
+    `${name} was changed or removed while it was being read.`,
+    'Run the job again.',
   );
 }

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { posix, resolve } from 'node:path';
 import { unescape } from 'node:querystring';
-import { shown, SluiceError } from '../errors.ts';
+import { setting, quoted, SluiceError } from '../support/errors.ts';
 import { checkKey } from './keys.ts';
 
 const HIVE_WAREHOUSE = '/user/hive/warehouse';
@@ -22,7 +22,8 @@ export function refuseCredentials(location: string): void {
   if (!CREDENTIALS.some((pattern) => pattern.test(location))) return;
   throw new SluiceError(
     'USAGE',
-    'A location cannot hold credentials. Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.',
+    'A location cannot hold credentials.',
+    'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.',
   );
 }
 
@@ -30,7 +31,7 @@ export function refuseCredentials(location: string): void {
 export function resolveLocation(text: string, filesystem?: string): string {
   refuseCredentials(text);
   if (text.trim() === '' || text.includes('\0')) {
-    throw new SluiceError('USAGE', `${shown(text)} is not a location. Give a path or an s3:// URL.`);
+    throw new SluiceError('USAGE', `${quoted(text)} is not a location.`, 'Give a path or an s3:// URL.');
   }
   const url = URL_PARTS.exec(text);
   if (!url) return filesystem ? underFilesystem(text, filesystem) : localPath(text);
@@ -40,24 +41,25 @@ export function resolveLocation(text: string, filesystem?: string): string {
     case 's3a':
     case 's3n':
       if (/^[a-z\d][\w.-]*$/i.test(authority)) return within(`s3://${authority}`, path);
-      throw new SluiceError('USAGE', `${shown(text)} names no bucket. Write s3://BUCKET/PREFIX.`);
+      throw new SluiceError('USAGE', `${quoted(text)} names no bucket.`, 'Write s3://BUCKET/PREFIX.');
     case 'file':
       if (authority === '' || authority === 'localhost') return resolve('/', decodeFilePath(path));
       throw new SluiceError(
         'USAGE',
-        `${shown(text)} names a host. A local path takes three slashes: file:///PATH.`,
+        `${quoted(text)} names a host. A local path takes three slashes: file:///PATH.`,
       );
     case 'hdfs':
       if (filesystem) return underFilesystem(path || '/', filesystem);
       throw new SluiceError(
         'USAGE',
-        `Sluice does not use HDFS. Say where the path of ${shown(text)} lives with -fs s3://BUCKET or ` +
-          '-fs file:///DIRECTORY, or set SLUICE_FS.',
+        `Sluice does not use HDFS. Say where the path of ${quoted(text)} lives with ${setting('fs', 's3://BUCKET')} or ` +
+          `${setting('fs', 'file:///DIRECTORY')}, or set SLUICE_FS.`,
       );
     default:
       throw new SluiceError(
         'UNSUPPORTED',
-        `${shown(text)} is on an unknown filesystem. Use s3://, s3a://, file:// or a path.`,
+        `${quoted(text)} is on an unknown filesystem.`,
+        'Use s3://, s3a://, file:// or a path.',
       );
   }
 }
@@ -97,7 +99,8 @@ function underFilesystem(path: string, filesystem: string): string {
   if (/^hdfs:/i.test(filesystem)) {
     throw new SluiceError(
       'USAGE',
-      'Sluice does not use HDFS. Set -fs or SLUICE_FS to s3://BUCKET or file:///DIRECTORY.',
+      'Sluice does not use HDFS.',
+      `Set ${setting('fs')} or SLUICE_FS to s3://BUCKET or file:///DIRECTORY.`,
     );
   }
   // Hadoop's two names for the local disk leave paths as they are.
@@ -107,7 +110,7 @@ function underFilesystem(path: string, filesystem: string): string {
 
 function within(root: string, path: string): string {
   const normal = posix.normalize(`./${path}`).replace(/\/$/, '');
-  if (`${normal}/`.startsWith('../')) throw new SluiceError('USAGE', `${shown(path)} leads out of ${root}.`);
+  if (`${normal}/`.startsWith('../')) throw new SluiceError('USAGE', `${quoted(path)} leads out of ${root}.`);
   return normal === '.' ? root : joinLocation(root, normal);
 }
 

@@ -1,4 +1,4 @@
-import { SluiceError } from '../errors.ts';
+import { SluiceError } from '../support/errors.ts';
 
 /** The version of every document that Sluice keeps beside a dataset. Version 2 only adds keys to version 1. */
 export const FORMAT_VERSION = 2;
@@ -19,8 +19,9 @@ export function parseVersioned<T extends Versioned>(bytes: Buffer, name: string)
   if (typeof version === 'number' && version > FORMAT_VERSION) {
     throw new SluiceError(
       'UNSUPPORTED',
-      `${name} has format version ${version}, and this Sluice reads up to version ${FORMAT_VERSION}. Upgrade Sluice.`,
+      `${name} has format version ${version}, and this Sluice reads up to version ${FORMAT_VERSION}.`,
+      'Upgrade Sluice.',
     );
   }
-  throw new SluiceError('BAD_FILE', `${name} is damaged. Restore it from a copy.`);
+  throw new SluiceError('BAD_FILE', `${name} is damaged.`, 'Restore it from a copy.');
 }

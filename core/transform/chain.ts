@@ -1,29 +1,29 @@
 import { type Batch, createBatch, project } from '../batch/batch.ts';
-import { compact } from '../batch/compact.ts';
-import { appendRows } from '../batch/take.ts';
+import { compact } from '../batch/ops/compact.ts';
+import { appendRows } from '../batch/ops/take.ts';
 import type { Field } from '../batch/types.ts';
 import { setValue } from '../batch/values.ts';
-import { shown, SluiceError } from '../errors.ts';
-import type { ConverterSettings, Stages } from '../job/stages.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
+import type { ConverterSettings, Transforms } from '../job/transforms.ts';
 import { cast, constant, oneLine, rename, runValue, select } from './columns.ts';
 import { builtInCheck, filter } from './conditions.ts';
-import { DROPPED, Fates, FILTERED, KEPT, QUARANTINED } from './fates.ts';
+import { DROPPED, RowStatus, FILTERED, KEPT, QUARANTINED } from './row-status.ts';
 import type { Chain } from './index.ts';
 import { hash, redact } from './masks.ts';
 import { userCheck, userConverter } from './modules.ts';
-import type { Step, Surroundings } from './step.ts';
+import type { Step, TransformContext } from './step.ts';
 
 const REASON: Field = { name: '_reason', type: { kind: 'string' } };
 
 export async function buildChain(
   input: readonly Field[],
-  stages: Stages[],
-  surroundings: Surroundings,
+  stages: Transforms[],
+  surroundings: TransformContext,
   key: number[],
 ): Promise<Chain> {
   const steps = await stepsOf(input, stages, surroundings);
   const { fields } = steps[steps.length - 1];
-  const fates = new Fates(key.length > 0);
+  const fates = new RowStatus(key.length > 0);
   const filteredKeys = key.length > 0 ? keyCollector(fields, stages, key) : undefined;
   const kept = createBatch(fields);
   const quarantined = createBatch([...fields, REASON], 0);
@@ -55,11 +55,11 @@ export async function buildChain(
 }
 
 /** Collects the keys of a batch's filtered rows. No stored row can have a NULL key, so those are left out. */
-function keyCollector(fields: readonly Field[], stages: Stages[], indexes: number[]) {
+function keyCollector(fields: readonly Field[], stages: Transforms[], indexes: number[]) {
   const keys = createBatch(indexes.map((index) => fields[index]));
   const types = stages.flatMap(({ converters = [] }) => converters.map(({ type }) => type));
   const moduleFollowsFilter = types.lastIndexOf('module') > types.indexOf('filter');
-  return (batch: Batch, fates: Fates): Batch | undefined => {
+  return (batch: Batch, fates: RowStatus): Batch | undefined => {
     const all = project(batch, indexes);
     const rows: number[] = [];
     for (let row = 0; row < batch.rows; row++) {
@@ -68,7 +68,7 @@ function keyCollector(fields: readonly Field[], stages: Stages[], indexes: numbe
       else if (moduleFollowsFilter) {
         const problem =
           'A merge removes the rows that a filter drops, but a module after the filter gives such a row no key.';
-        throw new SluiceError('USAGE', `${problem} Put the filter after the module.`);
+        throw new SluiceError('USAGE', problem, 'Put the filter after the module.');
       }
     }
     keys.rows = 0;
@@ -79,8 +79,8 @@ function keyCollector(fields: readonly Field[], stages: Stages[], indexes: numbe
 
 async function stepsOf(
   input: readonly Field[],
-  stages: Stages[],
-  surroundings: Surroundings,
+  stages: Transforms[],
+  surroundings: TransformContext,
 ): Promise<Step[]> {
   const steps: Step[] = [];
   let fields = input;
@@ -92,7 +92,8 @@ async function stepsOf(
     if (twice !== undefined)
       throw new SluiceError(
         'USAGE',
-        `The ${stage} stage gives two columns called ${shown(twice)}. Rename or drop one.`,
+        `The ${stage} stage gives two columns called ${quoted(twice)}.`,
+        'Rename or drop one.',
       );
     if (names.length === 0) throw new SluiceError('USAGE', `The ${stage} stage leaves no column.`);
   };
@@ -113,7 +114,7 @@ async function stepsOf(
 async function converterOf(
   fields: readonly Field[],
   settings: ConverterSettings,
-  surroundings: Surroundings,
+  surroundings: TransformContext,
 ): Promise<Step> {
   switch (settings.type) {
     case 'select':

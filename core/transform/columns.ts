@@ -1,13 +1,13 @@
-import { createCaster } from '../batch/cast.ts';
+import { createCaster } from '../batch/ops/cast.ts';
 import { Column } from '../batch/column.ts';
-import { repeated } from '../batch/constant.ts';
-import { withoutDelimiters } from '../batch/hive-delimiters.ts';
-import { parseTypeName } from '../batch/parse.ts';
+import { repeated } from '../batch/ops/constant.ts';
+import { withoutDelimiters } from '../batch/text/hive-delimiters.ts';
+import { parseTypeName } from '../batch/text/parse.ts';
 import { type ColumnType, type Field, sameType, typeName } from '../batch/types.ts';
-import { shown } from '../errors.ts';
-import type { ConverterSettings } from '../job/stages.ts';
-import type { Fates } from './fates.ts';
-import { columnIndex, type Literal, literal, type Step, type Surroundings } from './step.ts';
+import { quoted } from '../support/errors.ts';
+import type { ConverterSettings } from '../job/transforms.ts';
+import type { RowStatus } from './row-status.ts';
+import { columnIndex, type Literal, literal, type Step, type TransformContext } from './step.ts';
 
 export function select(
   fields: readonly Field[],
@@ -39,7 +39,7 @@ export function cast(fields: readonly Field[], { columns, onFail }: ConverterSet
     const type = types.get(index) ?? field.type;
     return sameType(type, field.type) ? field : { name: field.name, type };
   });
-  let current: Fates;
+  let current: RowStatus;
   const convert = createCaster(fields, result, {
     hideValues: true,
     onFailure({ row, column, reason }) {
@@ -47,7 +47,7 @@ export function cast(fields: readonly Field[], { columns, onFail }: ConverterSet
       current.reject(
         row,
         onFail,
-        `column ${shown(column)} cannot be cast to ${typeName(type)}, since its value ${reason}`,
+        `column ${quoted(column)} cannot be cast to ${typeName(type)}, since its value ${reason}`,
       );
     },
   });
@@ -93,7 +93,7 @@ function typeOfValue(value: Literal | null): ColumnType {
 export function runValue(
   fields: readonly Field[],
   { column, value }: ConverterSettings<'run'>,
-  { run, startedMs }: Surroundings,
+  { run, startedMs }: TransformContext,
 ): Step {
   const time = new Date(startedMs).toISOString();
   const values: Record<typeof value, [ColumnType, string]> = {

@@ -1,11 +1,11 @@
 import type { Column } from '../batch/column.ts';
-import { hasNull } from '../batch/compact.ts';
-import { valueText } from '../batch/render.ts';
+import { hasNull } from '../batch/ops/compact.ts';
+import { valueText } from '../batch/text/render.ts';
 import type { Field } from '../batch/types.ts';
 import { int64At } from '../batch/values.ts';
-import { messageOf, shown, SluiceError } from '../errors.ts';
-import type { CheckSettings, ConverterSettings } from '../job/stages.ts';
-import { FILTERED } from './fates.ts';
+import { messageOf, quoted, SluiceError } from '../support/errors.ts';
+import type { CheckSettings, ConverterSettings } from '../job/transforms.ts';
+import { FILTERED } from './row-status.ts';
 import { orderOf } from './order.ts';
 import { columnIndex, type Literal, type Step } from './step.ts';
 
@@ -58,7 +58,7 @@ function filterSearches(field: Field, { operator, value }: ConverterSettings<'fi
 export function builtInCheck(fields: readonly Field[], settings: BuiltInCheck): Step {
   const index = columnIndex(fields, settings.column, settings.type);
   const { search, fault } = checkOf(fields[index], settings);
-  const reason = `column ${shown(fields[index].name)} ${fault}`;
+  const reason = `column ${quoted(fields[index].name)} ${fault}`;
   return {
     fields,
     apply({ columns, rows }, fates) {
@@ -82,7 +82,7 @@ function checkOf(field: Field, settings: BuiltInCheck): { search: Search; fault:
       const pattern = compile(settings.pattern);
       return {
         search: failing((column, row) => pattern.test(valueText(column, row) ?? '')),
-        fault: `does not match ${shown(settings.pattern)}`,
+        fault: `does not match ${quoted(settings.pattern)}`,
       };
     }
     case 'range': {
@@ -175,7 +175,7 @@ function compile(pattern: string): RegExp {
   } catch (cause) {
     throw new SluiceError(
       'USAGE',
-      `The pattern ${shown(pattern)} is not a regular expression: ${messageOf(cause)}`,
+      `The pattern ${quoted(pattern)} is not a regular expression: ${messageOf(cause)}`,
     );
   }
 }

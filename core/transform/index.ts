@@ -1,9 +1,9 @@
 import type { Batch } from '../batch/batch.ts';
 import type { Field } from '../batch/types.ts';
-import type { Stages } from '../job/stages.ts';
-import type { Surroundings } from './step.ts';
+import type { Transforms } from '../job/transforms.ts';
+import type { TransformContext } from './step.ts';
 
-export type { Surroundings };
+export type { TransformContext };
 
 /** Every row that goes in is kept, dropped or quarantined. The batches are reused by the next call. */
 export interface Converted {
@@ -30,8 +30,8 @@ export interface Chain {
  */
 export async function openChain(
   fields: readonly Field[],
-  stages: Stages[],
-  surroundings: Surroundings,
+  stages: Transforms[],
+  surroundings: TransformContext,
   key: number[] = [],
 ): Promise<Chain> {
   if (stages.some(({ converters, checks }) => converters?.length || checks?.length)) {

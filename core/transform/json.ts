@@ -1,10 +1,10 @@
 import { parse, stringify } from 'lossless-json';
 import { Column } from '../batch/column.ts';
-import { createParser, parseTypeName } from '../batch/parse.ts';
-import { valueText } from '../batch/render.ts';
+import { createParser, parseTypeName } from '../batch/text/parse.ts';
+import { valueText } from '../batch/text/render.ts';
 import { type Field, typeName } from '../batch/types.ts';
-import { shown, SluiceError } from '../errors.ts';
-import type { ConverterSettings } from '../job/stages.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
+import type { ConverterSettings } from '../job/transforms.ts';
 import { columnIndex, type Step } from './step.ts';
 
 const PATH_STEP = /\.?([^.[\]"]+)|\[(\d+)\]|\["([^"]*)"\]/y;
@@ -31,7 +31,7 @@ export function json(
       for (const { into } of outputs) into.reserveRows(rows);
       for (let row = 0; row < rows; row++) {
         const document = fates.needsValues(row) ? read(valueText(columns[index], row)) : null;
-        if (document === NOT_JSON) fates.reject(row, onFail, `column ${shown(column)} is not JSON`);
+        if (document === NOT_JSON) fates.reject(row, onFail, `column ${quoted(column)} is not JSON`);
         for (const { field, path, store, into } of outputs) {
           const value = path.reduce(member, document);
           const bytes =
@@ -43,7 +43,7 @@ export function json(
             fates.reject(
               row,
               onFail,
-              `the JSON field for ${shown(field.name)} is no ${typeName(field.type)}, since it ${reason}`,
+              `the JSON field for ${quoted(field.name)} is no ${typeName(field.type)}, since it ${reason}`,
             );
           if (!bytes || reason) into.setNull(row);
         }
@@ -76,7 +76,7 @@ function stepsOf(path: string): string[] {
   while (PATH_STEP.lastIndex < path.length) {
     const match = PATH_STEP.exec(path);
     if (!match)
-      throw new SluiceError('USAGE', `${shown(path)} is not a JSON path. Write one like a.b[0]["c.d"].`);
+      throw new SluiceError('USAGE', `${quoted(path)} is not a JSON path.`, 'Write one like a.b[0]["c.d"].');
     steps.push(match[1] ?? match[2] ?? match[3]);
   }
   return steps;

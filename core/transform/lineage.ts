@@ -1,10 +1,13 @@
 // What converters do to one column, told from their settings alone.
-import type { ConverterSettings, Stages } from '../job/stages.ts';
+import type { ConverterSettings, Transforms } from '../job/transforms.ts';
 
 type Hiding = 'redact' | 'hash' | 'drop' | 'select' | 'module';
 
 /** The converters that change, remove or may change a column, in order, and its name after them. */
-export function lineage(stages: Stages[], column: string): { name: string; converters: ConverterSettings[] } {
+export function lineage(
+  stages: Transforms[],
+  column: string,
+): { name: string; converters: ConverterSettings[] } {
   let name = column;
   const isIt = (other: string): boolean => other.toLowerCase() === name.toLowerCase();
   const touches = (settings: ConverterSettings): boolean => {
@@ -28,13 +31,13 @@ export function lineage(stages: Stages[], column: string): { name: string; conve
   return { name, converters };
 }
 
-export function renamed(stages: Stages[], column: string): string {
+export function renamed(stages: Transforms[], column: string): string {
   return lineage(stages, column).name;
 }
 
 /** Whether a source column's values may be hidden by converters of these kinds. */
 export function hides(
-  stages: Stages[],
+  stages: Transforms[],
   column: string,
   kinds: Hiding[] = ['redact', 'hash', 'drop', 'select', 'module'],
 ): boolean {

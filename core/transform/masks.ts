@@ -1,11 +1,11 @@
 import { createHmac, createSecretKey } from 'node:crypto';
 import { Column } from '../batch/column.ts';
-import { repeated } from '../batch/constant.ts';
-import { createRenderer, TextBuffer } from '../batch/render.ts';
+import { repeated } from '../batch/ops/constant.ts';
+import { createRenderer, ByteBuffer } from '../batch/text/render.ts';
 import type { Field } from '../batch/types.ts';
-import { shown, SluiceError } from '../errors.ts';
-import type { ConverterSettings } from '../job/stages.ts';
-import { columnIndex, literal, type Step, type Surroundings } from './step.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
+import type { ConverterSettings } from '../job/transforms.ts';
+import { columnIndex, literal, type Step, type TransformContext } from './step.ts';
 
 /** Every row gets the replacement, so that not even the NULLs show. Text makes the column a string. */
 export function redact(fields: readonly Field[], settings: ConverterSettings<'redact'>): Step {
@@ -26,16 +26,20 @@ export function redact(fields: readonly Field[], settings: ConverterSettings<'re
 export async function hash(
   fields: readonly Field[],
   settings: ConverterSettings<'hash'>,
-  { secret }: Surroundings,
+  { secret }: TransformContext,
 ): Promise<Step> {
   const keyText = await secret(settings.secret);
   if (keyText === '')
-    throw new SluiceError('USAGE', `The secret ${shown(settings.secret)} is empty. Put the hash key in it.`);
+    throw new SluiceError(
+      'USAGE',
+      `The secret ${quoted(settings.secret)} is empty.`,
+      'Put the hash key in it.',
+    );
   const key = createSecretKey(Buffer.from(keyText));
   const outputs = new Map(
     settings.columns.map((name) => [columnIndex(fields, name, 'hash'), new Column({ kind: 'string' }, 0)]),
   );
-  const text = new TextBuffer();
+  const text = new ByteBuffer();
   return {
     fields: fields.map((field, index) => (outputs.has(index) ? asString(field) : field)),
     apply: ({ columns, rows }, fates) =>

@@ -1,13 +1,13 @@
 import type { Batch } from '../batch/batch.ts';
 import { Column } from '../batch/column.ts';
-import { parseTypeName } from '../batch/parse.ts';
+import { parseTypeName } from '../batch/text/parse.ts';
 import { type ColumnType, type Field, sameType, typeName } from '../batch/types.ts';
 import { getValue, setValue, type Value } from '../batch/values.ts';
-import { messageOf, shown, SluiceError } from '../errors.ts';
-import type { CheckSettings, ConverterSettings } from '../job/stages.ts';
-import type { Fates } from './fates.ts';
+import { messageOf, quoted, SluiceError } from '../support/errors.ts';
+import type { CheckSettings, ConverterSettings } from '../job/transforms.ts';
+import type { RowStatus } from './row-status.ts';
 import type { Check, Converter, Rows } from './module-api.ts';
-import { columnIndex, type Step, type Surroundings } from './step.ts';
+import { columnIndex, type Step, type TransformContext } from './step.ts';
 
 const INTEGER_BITS: Partial<Record<ColumnType['kind'], number>> = {
   int8: 8,
@@ -21,7 +21,7 @@ const INTEGER_BITS: Partial<Record<ColumnType['kind'], number>> = {
 export async function userConverter(
   fields: readonly Field[],
   { module, options = {} }: ConverterSettings<'module'>,
-  surroundings: Surroundings,
+  surroundings: TransformContext,
 ): Promise<Step> {
   const setUp = await load<Converter>(module, surroundings);
   const { result, converter } = guarded(module, () => {
@@ -43,18 +43,18 @@ export async function userConverter(
       // A misspelt name would otherwise let the column that was to be masked pass through.
       const stray = Object.keys(made).find((name) => !result.some((field) => field.name === name));
       if (stray !== undefined)
-        throw misbehaved(module, `gave values for ${shown(stray)}, which is not among its fields`);
+        throw misbehaved(module, `gave values for ${quoted(stray)}, which is not among its fields`);
       return result.map(({ name, type }, index) => {
         const values = Object.hasOwn(made, name) ? made[name] : undefined;
         if (!values && inputs[index] >= 0) return batch.columns[inputs[index]];
         if (values?.length !== rows.count)
-          throw misbehaved(module, `did not give one value per row for ${shown(name)}`);
+          throw misbehaved(module, `did not give one value per row for ${quoted(name)}`);
         for (let row = 0, next = 0; row < batch.rows; row++) {
           const value = wanted[next] === row ? values[next++] : null;
           if (!fits(type, value))
             throw misbehaved(
               module,
-              `gave a ${typeof value} that ${shown(name)} cannot hold as ${typeName(type)}`,
+              `gave a ${typeof value} that ${quoted(name)} cannot hold as ${typeName(type)}`,
             );
           setValue(outputs[index], row, value);
         }
@@ -67,7 +67,7 @@ export async function userConverter(
 export async function userCheck(
   fields: readonly Field[],
   { module, options = {}, onFail }: CheckSettings & { type: 'module' },
-  surroundings: Surroundings,
+  surroundings: TransformContext,
 ): Promise<Step> {
   const setUp = await load<Check>(module, surroundings);
   const check = guarded(module, () => setUp(structuredClone(fields), options));
@@ -78,14 +78,15 @@ export async function userCheck(
       const verdicts = guarded(module, () => [...check(rows)], true);
       if (verdicts.length !== rows.count) throw misbehaved(module, 'did not give one verdict per row');
       wanted.forEach(
-        (row, index) => verdicts[index] || fates.reject(row, onFail, `the check ${shown(module)} refused it`),
+        (row, index) =>
+          verdicts[index] || fates.reject(row, onFail, `the check ${quoted(module)} refused it`),
       );
       return batch.columns;
     },
   };
 }
 
-async function load<T>(module: string, { loadModule }: Surroundings): Promise<T> {
+async function load<T>(module: string, { loadModule }: TransformContext): Promise<T> {
   const loaded = (await loadModule(module)) as { default?: unknown };
   if (typeof loaded.default !== 'function') throw misbehaved(module, 'has no function as its default export');
   return loaded.default as T;
@@ -94,13 +95,13 @@ async function load<T>(module: string, { loadModule }: Surroundings): Promise<T>
 /** A module never sees the rows that earlier stages have removed. */
 function rowsFor(
   { fields, columns, rows }: Batch,
-  fates: Fates,
+  fates: RowStatus,
   module: string,
 ): { rows: Rows; wanted: number[] } {
   const wanted: number[] = [];
   for (let row = 0; row < rows; row++) if (fates.isWanted(row)) wanted.push(row);
   const column = (name: string): Value[] => {
-    const values = columns[columnIndex(fields, name, shown(module))];
+    const values = columns[columnIndex(fields, name, quoted(module))];
     return wanted.map((row) => getValue(values, row));
   };
   return { rows: { count: wanted.length, column }, wanted };
@@ -136,5 +137,5 @@ function fits(type: ColumnType, value: Value): boolean {
 }
 
 function misbehaved(module: string, how: string): SluiceError {
-  return new SluiceError('USAGE', `The module ${shown(module)} ${how}.`);
+  return new SluiceError('USAGE', `The module ${quoted(module)} ${how}.`);
 }

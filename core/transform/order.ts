@@ -1,9 +1,9 @@
 import type { Column } from '../batch/column.ts';
-import { type Comparer, createComparer } from '../batch/compare.ts';
-import { readScientific } from '../batch/parse-number.ts';
-import { valueText } from '../batch/render.ts';
+import { type Comparer, createComparer } from '../batch/ops/compare.ts';
+import { readScientific } from '../batch/text/parse-number.ts';
+import { valueText } from '../batch/text/render.ts';
 import { type Field, JDBC } from '../batch/types.ts';
-import { shown, SluiceError } from '../errors.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
 import { type Literal, literal } from './step.ts';
 
 /** How a stage orders a column's values against those that the job gives. */
@@ -20,7 +20,7 @@ export function orderOf(field: Field, stage: string, ranged: boolean): Order {
   const refuse = (value: Literal, problem: string): SluiceError =>
     new SluiceError(
       'USAGE',
-      `The ${stage} stage gives ${shown(String(value))} for column ${shown(field.name)}, ${problem}.`,
+      `The ${stage} stage gives ${quoted(String(value))} for column ${quoted(field.name)}, ${problem}.`,
     );
   return {
     compare: isWideDecimal ? compareNumberTexts : createComparer(field.type),

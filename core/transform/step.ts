@@ -1,12 +1,12 @@
 import type { Batch } from '../batch/batch.ts';
 import type { Column } from '../batch/column.ts';
-import { columnOfText } from '../batch/constant.ts';
+import { columnOfText } from '../batch/ops/constant.ts';
 import { type Field, indexOfField, typeName } from '../batch/types.ts';
-import { shown, SluiceError } from '../errors.ts';
-import type { Fates } from './fates.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
+import type { RowStatus } from './row-status.ts';
 
 /** What stages may ask of the run that they are part of. */
-export interface Surroundings {
+export interface TransformContext {
   run: string;
   startedMs: number;
   secret(id: string): Promise<string>;
@@ -19,16 +19,16 @@ export interface Surroundings {
  */
 export interface Step {
   fields: readonly Field[];
-  apply(batch: Batch, fates: Fates): readonly Column[];
+  apply(batch: Batch, fates: RowStatus): readonly Column[];
 }
 
 export function columnIndex(fields: readonly Field[], name: string, stage: string): number {
   const index = indexOfField(fields, name);
   if (index >= 0) return index;
-  const known = shown(fields.map((field) => field.name).join(', '), 400);
+  const known = quoted(fields.map((field) => field.name).join(', '), 400);
   throw new SluiceError(
     'USAGE',
-    `The ${stage} stage names column ${shown(name)}, but its input has ${known}.`,
+    `The ${stage} stage names column ${quoted(name)}, but its input has ${known}.`,
   );
 }
 
@@ -39,7 +39,7 @@ export function literal(field: Field, value: Literal | null, stage: string): Col
   const refuse = (reason: string): SluiceError =>
     new SluiceError(
       'USAGE',
-      `The ${stage} stage gives ${shown(String(value))} for column ${shown(field.name)} (${typeName(field.type)}), which ${reason}.`,
+      `The ${stage} stage gives ${quoted(String(value))} for column ${quoted(field.name)} (${typeName(field.type)}), which ${reason}.`,
     );
   if (Number.isInteger(value) && !Number.isSafeInteger(value) && !field.type.kind.startsWith('float')) {
     throw refuse('JSON cannot hold exactly as a number. Put it in quotes');

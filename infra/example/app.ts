@@ -1,5 +1,5 @@
 import { App } from 'aws-cdk-lib';
-import { messageOf } from '../../core/errors.ts';
+import { messageOf } from '../../core/support/errors.ts';
 import { stackFromConfig } from '../index.ts';
 
 // In an app of your own: import { stackFromConfig } from 'sluice/cdk';

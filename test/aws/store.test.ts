@@ -1,4 +1,4 @@
-import { testStoreContract } from '../unit/store/contract.ts';
+import { testStoreContract } from '../contracts/store.ts';
 import { useGateway } from './gateway.ts';
 
 testStoreContract(useGateway());

@@ -6,7 +6,7 @@ export default defineConfig({
     maxWorkers: 2,
     testTimeout: 180_000,
     hookTimeout: 180_000,
-    setupFiles: ['test/support/environment.ts'],
+    setupFiles: ['test/support/environment.ts', 'test/support/spell-as-flags.ts'],
     globalSetup: ['test/aws/install.ts', 'test/support/start-servers.ts', 'test/support/build.ts'],
   },
 });

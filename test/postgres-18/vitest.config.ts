@@ -6,7 +6,7 @@ export default defineConfig({
     include: ['test/postgres-18/*.test.ts'],
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    setupFiles: ['test/support/environment.ts'],
+    setupFiles: ['test/support/environment.ts', 'test/support/spell-as-flags.ts'],
     globalSetup: ['test/support/start-servers.ts', 'test/support/build.ts'],
   },
 });

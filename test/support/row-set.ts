@@ -1,4 +1,4 @@
-import { RowSet } from '../../core/batch/row-set.ts';
+import { RowSet } from '../../core/batch/ops/row-set.ts';
 import { batchOf } from '../../core/batch/values.ts';
 
 export function rowSetOf(numbers: readonly number[]): RowSet {

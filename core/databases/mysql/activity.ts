@@ -1,4 +1,4 @@
-import { hasCode } from '../../errors.ts';
+import { hasCode } from '../../support/errors.ts';
 import type { Activity } from '../database.ts';
 import type { Client } from './connect.ts';
 import { type MysqlDescription, unlessDenied } from './describe.ts';

@@ -4,13 +4,13 @@ import mysql, {
   type QueryOptions,
   type ResultSetHeader,
 } from 'mysql2';
-import { hasCode, SluiceError } from '../../errors.ts';
+import { hasCode, SluiceError } from '../../support/errors.ts';
 import type { QueryResult } from '../database.ts';
-import { connectWithTls, readPem, type TlsOptions } from '../network.ts';
-import type { Inbox } from '../row-stream.ts';
-import { answerTo, watchSilence } from '../silence.ts';
-import { tapSocket } from '../socket-tap.ts';
-import type { Address } from '../url.ts';
+import { connectWithTls, readPem, type TlsOptions } from '../connection/network.ts';
+import type { ReceiveBuffer } from '../wire/row-stream.ts';
+import { answerTo, watchSilence } from '../connection/silence.ts';
+import { tapSocket } from '../connection/socket-tap.ts';
+import type { Address } from '../connection/url.ts';
 import { errnoOf, toSluiceError } from './errors.ts';
 import { askForBulkExecution } from './load-wire.ts';
 import { quoteName, sessionSettings } from './sql.ts';
@@ -162,7 +162,7 @@ export class Client {
   }
 
   /** Runs `sql` in the binary protocol. `read` must take the whole answer from the inbox, or fail. */
-  async stream<T>(label: string, sql: string, read: (inbox: Inbox) => Promise<T>): Promise<T> {
+  async stream<T>(label: string, sql: string, read: (inbox: ReceiveBuffer) => Promise<T>): Promise<T> {
     const statement = await this.prepare(sql);
     const { inbox, release } = tapSocket(streamOf(this.driver), {
       address: this.address,

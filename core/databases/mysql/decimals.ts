@@ -1,7 +1,7 @@
-import { exactNumberParser, MAX_EXACT_DIGITS, setSafeInteger } from '../../batch/parse-number.ts';
+import { exactNumberParser, MAX_EXACT_DIGITS, setSafeInteger } from '../../batch/text/parse-number.ts';
 import { MAX_INT64_DECIMAL_PRECISION } from '../../batch/types.ts';
 import { WideInteger } from '../../batch/wide-integer.ts';
-import type { Tally } from '../row-stream.ts';
+import type { Tally } from '../wire/row-stream.ts';
 import type { Decoder } from './decoders.ts';
 
 const MINUS = 0x2d;

@@ -1,10 +1,10 @@
 import type { Column } from '../../batch/column.ts';
-import { copyShort, SHORT_BYTES, SLACK, viewOf } from '../../batch/copy-bytes.ts';
-import { setTimestamp } from '../../batch/parse-time.ts';
+import { copyShort, SHORT_BYTES, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { setTimestamp } from '../../batch/text/parse-time.ts';
 import type { Field } from '../../batch/types.ts';
-import { shown, SluiceError } from '../../errors.ts';
-import type { Tally } from '../row-stream.ts';
-import type { Address } from '../url.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import type { Tally } from '../wire/row-stream.ts';
+import type { Address } from '../connection/url.ts';
 import { decimalDecoder } from './decimals.ts';
 import { UNSIGNED_FLAG, WIRE } from './types.ts';
 
@@ -72,7 +72,8 @@ export function decoderFor(wire: WireColumn, field: Field, policy: Policy): Deco
   }
   throw new SluiceError(
     'SCHEMA_CHANGED',
-    `Column ${shown(name)} of ${policy.label} came with another type than the server had described. Run the import again, or give the column a type with CAST in a --query.`,
+    `Column ${quoted(name)} of ${policy.label} came with another type than the server had described.`,
+    `Run the import again, or give the column a type with CAST in a ${setting('query')}.`,
   );
 }
 
@@ -189,8 +190,12 @@ function dateDecoder(name: string, { tally, zeroDates, label }: Policy): Decoder
     if (parts.some((byte) => byte !== 0))
       return tally.cannotHold(name, column, row, dateText(parts, column.width === 2));
     if (zeroDates === 'error') {
-      const problem = `Column ${shown(name)} of ${label} has the date 0000-00-00, and the URL says zeroDateTimeBehavior=exception`;
-      throw new SluiceError('BAD_VALUE', `${problem}. Remove that parameter to import such dates as NULL.`);
+      const problem = `Column ${quoted(name)} of ${label} has the date 0000-00-00, and the URL says zeroDateTimeBehavior=exception`;
+      throw new SluiceError(
+        'BAD_VALUE',
+        `${problem}.`,
+        'Remove that parameter to import such dates as NULL.',
+      );
     }
     if (zeroDates === 'round' && column.width === 1) column.words[row] = YEAR_ONE;
     else if (zeroDates === 'round') setTimestamp(column, row, YEAR_ONE * 86_400, 0);

@@ -1,6 +1,6 @@
 import type { Field } from '../../batch/types.ts';
-import { hasCode, messageOf, shown, SluiceError } from '../../errors.ts';
-import type { Description, Source, SourceColumn } from '../database.ts';
+import { hasCode, messageOf, quoted, SluiceError } from '../../support/errors.ts';
+import type { Description, SqlSource, SourceColumn } from '../database.ts';
 import { chooseColumns, findNamed, queryAsTable, selectFrom, sourceLabel } from '../source-sql.ts';
 import { mapFields } from '../type-mapping.ts';
 import type { Client } from './connect.ts';
@@ -42,7 +42,7 @@ export interface MysqlDescription extends Description {
 const GUESSED_COLUMN_BYTES = 16;
 const DUPLICATE_COLUMN = 1060;
 
-export async function describe(client: Client, source: Source): Promise<MysqlDescription> {
+export async function describe(client: Client, source: SqlSource): Promise<MysqlDescription> {
   const label = sourceLabel(source);
   const table = source.table === undefined ? undefined : await findTable(client, source.table, source.schema);
   const [server] = await client.records('SELECT @@sql_mode AS modes, @@version AS version');
@@ -116,7 +116,7 @@ export async function checkUnchanged(client: Client, description: MysqlDescripti
       : error;
   });
   const at = now.findIndex((column, index) => signature(column) !== naturalTypes[index]);
-  if (at >= 0) throw changed(`Column ${shown(fields[at].name)} is now ${now[at].sourceType}.`);
+  if (at >= 0) throw changed(`Column ${quoted(fields[at].name)} is now ${now[at].sourceType}.`);
 }
 
 function signature({ field }: Typed): string {
@@ -148,7 +148,8 @@ export function databaseOf(client: Client, schema: string | undefined): string {
   if (database !== undefined) return database;
   throw new SluiceError(
     'USAGE',
-    'The connection URL names no database. Write it as jdbc:mysql://host:3306/database.',
+    'The connection URL names no database.',
+    'Write it as jdbc:mysql://host:3306/database.',
   );
 }
 
@@ -194,7 +195,8 @@ export async function findTable(client: Client, typed: string, schema?: string):
   if (table) return table;
   throw new SluiceError(
     'NOT_FOUND',
-    `There is no table ${shown(typed)} in database ${shown(qualified?.[1] ?? databaseOf(client, schema))} that this account can see. See the names with \`sluice list-tables\`.`,
+    `There is no table ${quoted(typed)} in database ${quoted(qualified?.[1] ?? databaseOf(client, schema))} that this account can see.`,
+    'See the names with `sluice list-tables`.',
   );
 }
 

@@ -1,6 +1,6 @@
-import { type ErrorCode, messageOf, shown, SluiceError } from '../../errors.ts';
-import { hidePassword, networkFailure } from '../network.ts';
-import type { Address } from '../url.ts';
+import { type ErrorCode, messageOf, setting, quoted, SluiceError } from '../../support/errors.ts';
+import { hidePassword, networkFailure } from '../connection/network.ts';
+import type { Address } from '../connection/url.ts';
 
 /** An error that the server sent, as the driver gives it. */
 interface ServerError extends Error {
@@ -34,7 +34,7 @@ const MEANINGS: Meaning[] = [
     errnos: [1040, 1203, 1226],
     code: 'CONNECTION',
     transient: true,
-    advice: 'A lower -m needs fewer connections.',
+    advice: `A lower ${setting('num-mappers')} needs fewer connections.`,
   },
   // Shutdown, KILL, and the server's own network errors and idle timeouts.
   {
@@ -76,7 +76,7 @@ export function toSluiceError(cause: unknown, address: Address): SluiceError {
       transient,
       advice = '',
     } = MEANINGS.find(({ errnos }) => errnos.includes(cause.errno)) ?? {};
-    const said = `The database answered ${shown(message, 600)} (error ${cause.errno}). ${advice}`;
+    const said = `The database answered ${quoted(message, 600)} (error ${cause.errno}). ${advice}`;
     return new SluiceError(code, said.trim(), { transient, cause });
   }
   if (message.includes('LOCAL INFILE'))

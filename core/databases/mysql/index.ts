@@ -8,32 +8,35 @@ import type {
   ReadOptions,
   ReadView,
   Session,
-  Source,
+  SqlSource,
   Split,
   SplitRequest,
 } from '../database.ts';
-import { planSplits } from '../plan-splits.ts';
+import { planSplits } from '../splits/plan-splits.ts';
 import { selectFrom } from '../source-sql.ts';
-import { parseUrl } from '../url.ts';
+import { parseUrl } from '../connection/url.ts';
+import { queryComments } from '../comments.ts';
+import { commentsSql } from './comments.ts';
 import { activity, storageId } from './activity.ts';
 import { Client } from './connect.ts';
 import { checkUnchanged, databaseOf, describe, type MysqlDescription, tableNames } from './describe.ts';
-import { lockableTables } from './lockable.ts';
+import { canLock, transactionalTables } from './lockable.ts';
 import { joinPin, releasePin, takePin } from './pin.ts';
 import { read, selectSql } from './read.ts';
-import { Gathering, startTransaction } from './snapshot.ts';
+import { SnapshotBarrier, startTransaction } from './snapshot.ts';
 import { seekableKey, SORT_WHOLE_KEYS, splitProbes } from './split.ts';
 import { quoteName, quoteText } from './sql.ts';
 import { BINARY_CHARSET } from './types.ts';
 
 export class MysqlSession implements Session {
   readonly engine = 'mysql';
+  readonly traits = { readsUncommitted: true, needsPin: true, hidesDeniedColumns: true, timestampDigits: 0 };
   readonly client: Client;
   readonly quoteName = quoteName;
   readonly quoteText = quoteText;
   readonly selectSql = selectSql;
   #reading = false;
-  #gathering: Gathering | undefined;
+  #gathering: SnapshotBarrier | undefined;
   #pin: string | undefined;
 
   constructor(client: Client) {
@@ -74,6 +77,15 @@ export class MysqlSession implements Session {
     }));
   }
 
+  /** Views are listed as tables. */
+  async listViews(): Promise<string[]> {
+    return [];
+  }
+
+  readComments(description: MysqlDescription): Promise<Map<string, string>> {
+    return queryComments(this, commentsSql(description));
+  }
+
   activity(): Promise<Activity> {
     return activity(this.client);
   }
@@ -82,7 +94,7 @@ export class MysqlSession implements Session {
     return storageId(this.client, description);
   }
 
-  describe(source: Source): Promise<MysqlDescription> {
+  describe(source: SqlSource): Promise<MysqlDescription> {
     return describe(this.client, source);
   }
 
@@ -108,8 +120,9 @@ export class MysqlSession implements Session {
     return selectFrom(dialect, source, from, list, condition);
   }
 
-  async snapshotSharing(description: MysqlDescription): Promise<'gathered' | 'none'> {
-    return (await lockableTables(this.client, description)) ? 'gathered' : 'none';
+  async snapshotSharing(description: MysqlDescription): Promise<'gathered' | 'single' | 'none'> {
+    const tables = await transactionalTables(this.client, description);
+    return !tables ? 'none' : (await canLock(this.client, tables)) ? 'gathered' : 'single';
   }
 
   async beginRead(description: MysqlDescription, view: ReadView): Promise<string | undefined> {
@@ -118,12 +131,14 @@ export class MysqlSession implements Session {
     this.#reading = true;
     try {
       if (view.kind === 'gathered') {
-        this.#gathering = new Gathering(this.client, view);
+        this.#gathering = new SnapshotBarrier(this.client, view);
         return await this.#gathering.join(description);
       }
       await startTransaction(this.client, view.isolation);
       if (view.kind === 'exported') await joinPin(this.client, description, view.id);
-      else await checkUnchanged(this.client, description);
+      else
+        for (const each of [description, ...(view.others ?? [])])
+          await checkUnchanged(this.client, each as MysqlDescription);
       return undefined;
     } catch (error) {
       await this.endRead().catch(() => this.close());

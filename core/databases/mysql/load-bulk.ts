@@ -1,6 +1,6 @@
 import type { PrepareStatementInfo, ResultSetHeader } from 'mysql2';
 import type { Rows, TargetColumn } from '../loader.ts';
-import { answerTo } from '../silence.ts';
+import { answerTo } from '../connection/silence.ts';
 import type { Client } from './connect.ts';
 import { errnoOf } from './errors.ts';
 import { failOnWarning } from './load-data.ts';

@@ -1,8 +1,8 @@
 import { PassThrough } from 'node:stream';
-import { appendHex, type Renderer, TextBuffer } from '../../batch/render.ts';
+import { appendHex, type Renderer, ByteBuffer } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import { getValue } from '../../batch/values.ts';
-import { createTextEncoder, loadRenderer } from '../load-text.ts';
+import { createTextEncoder, loadRenderer } from '../wire/load-text.ts';
 import type { Rows, TargetColumn } from '../loader.ts';
 import type { Client } from './connect.ts';
 import { errnoOf, serverError, toSluiceError } from './errors.ts';
@@ -57,7 +57,7 @@ export async function loadData(
   }
   const encode = createTextEncoder(columns.map(({ type }) => mysqlRenderer(type)));
   const packetBytes = Math.min(PACKET_BYTES, maxPacketBytes);
-  const out = new TextBuffer();
+  const out = new ByteBuffer();
   const send = async (bytes: Buffer): Promise<void> => {
     for (let at = 0; at < bytes.length; at += packetBytes) {
       const packet = Buffer.from(bytes.subarray(at, at + packetBytes));

@@ -1,7 +1,7 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
-import { copyBytes, SLACK, viewOf } from '../../batch/copy-bytes.ts';
-import { type Renderer, TextBuffer } from '../../batch/render.ts';
+import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { type Renderer, ByteBuffer } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import { RowError, type TargetColumn } from '../loader.ts';
 import { mysqlRenderer } from './load-data.ts';
@@ -48,8 +48,8 @@ export class PacketEncoder {
   readonly #types: Uint8Array;
   readonly #renderers: Renderer[];
   readonly #headBytes: number;
-  #out: TextBuffer;
-  #sent: TextBuffer;
+  #out: ByteBuffer;
+  #sent: ByteBuffer;
 
   constructor(statement: number, columns: readonly TargetColumn[]) {
     this.#columns = columns;
@@ -61,8 +61,8 @@ export class PacketEncoder {
     head.writeUInt32LE(statement, 5);
     this.#headBytes = head.length;
     // Large enough never to grow. Only the pages that get used take memory.
-    this.#out = new TextBuffer(longestPacket(columns) + SLACK);
-    this.#sent = new TextBuffer(longestPacket(columns) + SLACK);
+    this.#out = new ByteBuffer(longestPacket(columns) + SLACK);
+    this.#sent = new ByteBuffer(longestPacket(columns) + SLACK);
     for (const buffer of [this.#out, this.#sent]) buffer.append(head);
   }
 

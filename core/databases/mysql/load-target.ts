@@ -1,5 +1,5 @@
 import { JDBC } from '../../batch/types.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { Sequence, Target, TargetColumn, ValueLimits } from '../loader.ts';
 import { sourceLabel } from '../source-sql.ts';
 import type { Client } from './connect.ts';
@@ -63,14 +63,15 @@ export async function describeRoutine(client: Client, typed: string, schema?: st
   const [, qualifier = schema, name = typed] = /^([^.]+)\.(.+)$/s.exec(typed) ?? [];
   const database = databaseOf(client, qualifier);
   const ofRoutine = `specific_name = ${quoteText(name)} AND routine_type = 'PROCEDURE'`;
-  const label = `procedure ${shown(typed)}`;
+  const label = `procedure ${quoted(typed)}`;
   const found = await client.records(
     `SELECT 1 FROM information_schema.routines WHERE routine_schema = ${quoteText(database)} AND ${ofRoutine}`,
   );
   if (found.length === 0)
     throw new SluiceError(
       'NOT_FOUND',
-      `There is no ${label} that this account can see. Check its name and grants.`,
+      `There is no ${label} that this account can see.`,
+      'Check its name and grants.',
     );
   const parameters = await client.records(
     `SELECT parameter_name AS name, dtd_identifier AS type, data_type, collation_name, character_maximum_length, parameter_mode
@@ -79,7 +80,8 @@ export async function describeRoutine(client: Client, typed: string, schema?: st
   if (parameters.some((row) => row.parameter_mode !== 'IN'))
     throw new SluiceError(
       'UNSUPPORTED',
-      `The ${label} has an OUT parameter. Give --call a wrapper with IN parameters only.`,
+      `The ${label} has an OUT parameter.`,
+      `Give ${setting('call')} a wrapper with IN parameters only.`,
     );
   const columns = parameters.map((row) => toColumn(client, row));
   return {

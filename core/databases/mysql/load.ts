@@ -1,6 +1,6 @@
 import type { Column } from '../../batch/column.ts';
-import { TextBuffer, valueText } from '../../batch/render.ts';
-import { hasCode, shown, SluiceError } from '../../errors.ts';
+import { ByteBuffer, valueText } from '../../batch/text/render.ts';
+import { hasCode, quoted, SluiceError } from '../../support/errors.ts';
 import type { Session } from '../database.ts';
 import {
   columnDefinitions,
@@ -152,7 +152,7 @@ function literal(values: Column, row: number): string {
   const { type } = values;
   if (type.kind === 'string' || type.kind === 'date' || type.kind === 'timestamp')
     return quoteText(valueText(values, row)!);
-  const out = new TextBuffer();
+  const out = new ByteBuffer();
   mysqlRenderer(type)(values, row, out);
   const text = out.contents().toString();
   if (type.kind === 'binary') return `X'${text}'`;
@@ -177,7 +177,7 @@ function refusal(error: unknown): Refusal | undefined {
     // The server checks row by row, so a part of a load fails only where the whole does.
     code: '',
     denied: hasCode(error, 'DENIED'),
-    text: shown(text, 400).slice(1, -1).replaceAll('\\"', '"'),
+    text: quoted(text, 400).slice(1, -1).replaceAll('\\"', '"'),
     column: column?.[1],
     constraint: /for key '(?:[^']*\.)?([^'.]+)'$/.exec(text)?.[1],
   };

@@ -18,15 +18,24 @@ export async function lockableTables(
   client: Client,
   description: MysqlDescription,
 ): Promise<Table[] | undefined> {
-  if (await writesBypassLocks(client)) return undefined;
+  const tables = await transactionalTables(client, description);
+  return tables && (await canLock(client, tables)) ? tables : undefined;
+}
+
+/** The tables that the source reads, if they are known and all have snapshots. */
+export async function transactionalTables(
+  client: Client,
+  description: MysqlDescription,
+): Promise<Table[] | undefined> {
   const tables = await tablesRead(client, description).catch(unlessDenied(undefined));
-  if (!tables?.length || tables.length > MAX_TABLES) return undefined;
-  if (!tables.every(({ engine }) => /^innodb$/i.test(engine))) return undefined;
+  return tables?.length && tables.every(({ engine }) => /^innodb$/i.test(engine)) ? tables : undefined;
+}
+
+export async function canLock(client: Client, tables: Table[]): Promise<boolean> {
+  if (tables.length > MAX_TABLES || (await writesBypassLocks(client))) return false;
   // Trying the lock would tell too, but would hold up writers.
   const grants = (await client.run('SHOW GRANTS')).rows.map(([grant]) => String(grant));
-  return tables.every(({ database }) => grants.some((grant) => grantsLocking(grant, database)))
-    ? tables
-    : undefined;
+  return tables.every(({ database }) => grants.some((grant) => grantsLocking(grant, database)));
 }
 
 /** On Galera, an Aurora replica or a distributed look-alike, changes arrive whatever this server has locked. */

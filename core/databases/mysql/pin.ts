@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { hasCode, messageOf, SluiceError } from '../../errors.ts';
+import { hasCode, messageOf, SluiceError } from '../../support/errors.ts';
 import type { Client } from './connect.ts';
 import { checkUnchanged, type MysqlDescription } from './describe.ts';
 import { errnoOf } from './errors.ts';
@@ -46,8 +46,5 @@ export async function joinPin(client: Client, description: MysqlDescription, nam
   const [[holder]] = (await client.run(`SELECT IS_USED_LOCK(${quoteText(name)})`)).rows;
   if (holder !== null) return;
   const problem = `The session that kept ${description.label} from being replaced has ended, or this connection reached another server.`;
-  throw new SluiceError(
-    'SNAPSHOT_LOST',
-    `${problem} If the host name stands for several replicas, name one.`,
-  );
+  throw new SluiceError('SNAPSHOT_LOST', problem, 'If the host name stands for several replicas, name one.');
 }

@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import type { Batch, BatchConsumer } from '../../batch/batch.ts';
 import type { ReadCounts, ReadOptions } from '../database.ts';
-import { pumpRows, Tally } from '../row-stream.ts';
+import { pumpRows, Tally } from '../wire/row-stream.ts';
 import { selectFrom } from '../source-sql.ts';
-import { checkText } from '../text-check.ts';
+import { checkText } from '../wire/text-check.ts';
 import { castingConsumer } from '../type-mapping.ts';
 import type { Client } from './connect.ts';
 import type { MysqlDescription } from './describe.ts';

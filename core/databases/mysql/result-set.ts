@@ -1,7 +1,7 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { Field } from '../../batch/types.ts';
-import { SluiceError } from '../../errors.ts';
-import { END_OF_ROWS, type Inbox } from '../row-stream.ts';
+import { SluiceError } from '../../support/errors.ts';
+import { END_OF_ROWS, type ReceiveBuffer } from '../wire/row-stream.ts';
 import { type Decoder, decoderFor, type Policy, type Rows } from './decoders.ts';
 
 const HEADER_BYTES = 4;
@@ -32,7 +32,7 @@ export class ResultSet {
   }
 
   /** A RowDecoder. */
-  decode(inbox: Inbox, batch: Batch, maxRows: number): number {
+  decode(inbox: ReceiveBuffer, batch: Batch, maxRows: number): number {
     if (this.#cursors.length < maxRows)
       [this.#bitmaps, this.#cursors] = [new Int32Array(maxRows), new Int32Array(maxRows)];
     while (batch.rows < maxRows) {
@@ -66,7 +66,7 @@ export class ResultSet {
   }
 
   /** Decodes a run of whole rows of one packet each, if the inbox starts with any. */
-  #takeRows(inbox: Inbox, batch: Batch, maxRows: number): boolean {
+  #takeRows(inbox: ReceiveBuffer, batch: Batch, maxRows: number): boolean {
     const { view, end } = inbox;
     const bitmaps = this.#bitmaps;
     let at = inbox.start;
@@ -86,7 +86,7 @@ export class ResultSet {
     return true;
   }
 
-  #decodeRows({ bytes, view }: Inbox, batch: Batch, end: number, endOfBytes: number): void {
+  #decodeRows({ bytes, view }: ReceiveBuffer, batch: Batch, end: number, endOfBytes: number): void {
     const { columns, rows: first } = batch;
     const [bitmaps, cursors] = [this.#bitmaps, this.#cursors];
     const rows: Rows = { bytes, view, cursors, first, end };
@@ -121,7 +121,7 @@ function unionOfBytes(
 }
 
 /** The size of the next packet with its continuations and headers, as far as what has arrived tells. */
-function packetSize({ view, start, end }: Inbox): number {
+function packetSize({ view, start, end }: ReceiveBuffer): number {
   for (let at = start; ;) {
     if (at + HEADER_BYTES > end) return at + HEADER_BYTES - start;
     const length = view.getInt32(at, true) & FULL_PACKET;
@@ -131,7 +131,7 @@ function packetSize({ view, start, end }: Inbox): number {
 }
 
 /** The next packet's payload. One of 16 MB or more is joined in place, by moving its parts over the headers between. */
-function takePacket(inbox: Inbox, size: number): Buffer {
+function takePacket(inbox: ReceiveBuffer, size: number): Buffer {
   const { bytes, start } = inbox;
   const stride = HEADER_BYTES + FULL_PACKET;
   const continuations = Math.floor((size - HEADER_BYTES) / stride);

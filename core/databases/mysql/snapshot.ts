@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, messageOf, SluiceError } from '../../errors.ts';
+import { hasCode, messageOf, setting, SluiceError } from '../../support/errors.ts';
 import type { Isolation, ReadView } from '../database.ts';
 import type { Client } from './connect.ts';
 import { checkUnchanged, type MysqlDescription, tableSql } from './describe.ts';
@@ -43,7 +43,7 @@ async function startSnapshot(client: Client, description: MysqlDescription): Pro
  * - `ready.ID.N`: reader N started its snapshot, and saw `open` with this id both before and after.
  * - `done`, `failed`: the leader's verdict. It is `done` only if the tables were still locked once all were ready.
  */
-export class Gathering {
+export class SnapshotBarrier {
   readonly #client: Client;
   readonly #prefix: string;
   readonly #reader: number;
@@ -208,6 +208,7 @@ const LEADER_FAILED = 'the first reader did not gather all readers and lock the 
 function unavailable(reason: string): SluiceError {
   return new SluiceError(
     'SNAPSHOT_UNAVAILABLE',
-    `The readers could not share one snapshot: ${reason}. Try again, use -m 1, or allow --consistency per-split.`,
+    `The readers could not share one snapshot: ${reason}.`,
+    `Try again, use ${setting('num-mappers', '1')}, or allow ${setting('consistency', 'per-split')}.`,
   );
 }

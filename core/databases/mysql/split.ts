@@ -1,6 +1,6 @@
-import type { SplitProbes } from '../key-ranges.ts';
+import type { SplitProbes } from '../splits/key-ranges.ts';
 import { allOf, filterSql, selectFrom } from '../source-sql.ts';
-import type { KeyColumn } from '../split-keys.ts';
+import type { KeyColumn } from '../splits/split-keys.ts';
 import type { Client } from './connect.ts';
 import { explain, explainRows, type MysqlColumn, type MysqlDescription } from './describe.ts';
 import { quoteName, quoteText } from './sql.ts';

@@ -1,6 +1,6 @@
-import { SluiceError } from '../../errors.ts';
+import { setting, SluiceError } from '../../support/errors.ts';
 import type { Dialect } from '../source-sql.ts';
-import type { Address } from '../url.ts';
+import type { Address } from '../connection/url.ts';
 
 export function quoteName(name: string): string {
   return `\`${name.replaceAll('`', '``')}\``;
@@ -64,7 +64,8 @@ export function sessionSettings({ mysql: { sessionVariables } }: Address): strin
   if (clash) {
     throw new SluiceError(
       'UNSUPPORTED',
-      `sessionVariables cannot set ${clash[0]}: Sluice reads every row, in UTC. Remove it, and write times in --where and --query in UTC.`,
+      `sessionVariables cannot set ${clash[0]}: Sluice reads every row, in UTC.`,
+      `Remove it, and write times in ${setting('where')} and ${setting('query')} in UTC.`,
     );
   }
   const assignments = sessionVariables.replace(/('[^']*'|"[^"]*")|;/g, (_, quoted?: string) => quoted ?? ',');

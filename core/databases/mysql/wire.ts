@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Connection, PrepareStatementInfo } from 'mysql2';
-import { createSocket } from '../socket-tap.ts';
-import type { Address } from '../url.ts';
+import { createSocket } from '../connection/socket-tap.ts';
+import type { Address } from '../connection/url.ts';
 
 // Every reach into the private parts of mysql2, whose version is pinned, is in this file or in load-wire.ts.
 

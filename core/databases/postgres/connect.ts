@@ -1,9 +1,9 @@
 import { userInfo } from 'node:os';
 import pg from 'pg';
-import { messageOf, shown, SluiceError } from '../../errors.ts';
-import { connectWithTls, type TlsOptions } from '../network.ts';
-import { createSocket } from '../socket-tap.ts';
-import type { Address } from '../url.ts';
+import { messageOf, setting, quoted, SluiceError } from '../../support/errors.ts';
+import { connectWithTls, type TlsOptions } from '../connection/network.ts';
+import { createSocket } from '../connection/socket-tap.ts';
+import type { Address } from '../connection/url.ts';
 import { serverError, toSluiceError } from './errors.ts';
 import { quoteText } from './quote.ts';
 import { askedSettings, KEEPALIVE_SECONDS, ownSettings, readOptions, setLocal } from './settings.ts';
@@ -89,7 +89,8 @@ function createClient(address: Address, tls: TlsOptions | undefined, startup: Re
     if (met || channelBinding !== 'require') return;
     throw new SluiceError(
       'AUTHENTICATION',
-      'The URL has channel_binding=require, but the server does not offer channel binding. Give the account a SCRAM password, or remove the parameter.',
+      'The URL has channel_binding=require, but the server does not offer channel binding.',
+      'Give the account a SCRAM password, or remove the parameter.',
     );
   };
   const client = new pg.Client({
@@ -98,8 +99,8 @@ function createClient(address: Address, tls: TlsOptions | undefined, startup: Re
     password() {
       requireBinding(login.bound);
       if (address.password) return address.password;
-      const wayOut = 'Give it with -P, --password-file or --password.';
-      throw new SluiceError('AUTHENTICATION', `PostgreSQL wants a password for ${shown(user)}. ${wayOut}`);
+      const wayOut = `Give it with -P, ${setting('password-file')} or --password.`;
+      throw new SluiceError('AUTHENTICATION', `PostgreSQL wants a password for ${quoted(user)}.`, wayOut);
     },
     // The driver takes whatever is left out from a PG* variable. So these are given, and its startup message replaced.
     user,
@@ -138,13 +139,14 @@ function refuseOtherProducts(reported: Map<string, string>): void {
   const refuse = (product: string, wayOut: string): never => {
     throw new SluiceError(
       'UNSUPPORTED',
-      `The server is ${product}, which is not supported: Sluice needs PostgreSQL ${OLDEST_VERSION} or later. ${wayOut}`,
+      `The server is ${product}, which is not supported: Sluice needs PostgreSQL ${OLDEST_VERSION} or later.`,
+      wayOut,
     );
   };
   if (reported.has('crdb_version')) refuse('CockroachDB', 'Its own EXPORT and IMPORT statements move files.');
   // Redshift has always given this version.
   if (version === '8.0.2') refuse('Amazon Redshift', 'Its own UNLOAD and COPY statements move files.');
-  if (parseFloat(version) < OLDEST_VERSION) refuse(`PostgreSQL ${shown(version)}`, 'Upgrade the server.');
+  if (parseFloat(version) < OLDEST_VERSION) refuse(`PostgreSQL ${quoted(version)}`, 'Upgrade the server.');
 }
 
 async function examine(client: pg.Client, address: Address, reported: Map<string, string>): Promise<Server> {
@@ -184,7 +186,7 @@ function checkTarget({ host, port, postgres: { target } }: Address, [role, acces
   if (target === undefined || target === role || target === access) return;
   throw new SluiceError(
     'CONNECTION',
-    `The URL asks for a ${target} server, but ${shown(host)}, port ${port}, is a ${access} ${role}. Name another host, or remove targetServerType or target_session_attrs.`,
-    { transient: true },
+    `The URL asks for a ${target} server, but ${quoted(host)}, port ${port}, is a ${access} ${role}.`,
+    { wayOut: 'Name another host, or remove targetServerType or target_session_attrs.', transient: true },
   );
 }

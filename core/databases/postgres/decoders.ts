@@ -1,6 +1,6 @@
 import { Column } from '../../batch/column.ts';
-import { copyShort, SHORT_BYTES, SLACK, viewOf } from '../../batch/copy-bytes.ts';
-import type { Inbox } from '../row-stream.ts';
+import { copyShort, SHORT_BYTES, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import type { ReceiveBuffer } from '../wire/row-stream.ts';
 import { decodeNumeric } from './numeric.ts';
 import type { Wire } from './types.ts';
 
@@ -9,7 +9,7 @@ import type { Wire } from './types.ts';
  * column at a time keeps every loop small and of one type.
  */
 export interface Cells {
-  inbox: Inbox;
+  inbox: ReceiveBuffer;
   /** Where each row's value starts. A decoder moves them on to the next column's. */
   cursors: Int32Array;
   count: number;

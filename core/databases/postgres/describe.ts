@@ -1,6 +1,6 @@
 import { type Field, JDBC } from '../../batch/types.ts';
-import { SluiceError } from '../../errors.ts';
-import type { Description, Source } from '../database.ts';
+import { SluiceError } from '../../support/errors.ts';
+import type { Description, SqlSource } from '../database.ts';
 import { allOf, chooseColumns, filterSql, queryAsTable, selectFrom, sourceLabel } from '../source-sql.ts';
 import { mapFields } from '../type-mapping.ts';
 import { explain, PAGES_TO_COUNT, samplePages } from './estimate.ts';
@@ -44,7 +44,7 @@ export function columnType({ columns, types }: PostgresDescription, name: string
   return types[columns.findIndex((column) => column.name === name)];
 }
 
-export async function describe(session: PostgresSession, asked: Source): Promise<PostgresDescription> {
+export async function describe(session: PostgresSession, asked: SqlSource): Promise<PostgresDescription> {
   const { source, relation } = await locate(session, asked);
   const label = sourceLabel(source);
   const managed = relation && (await findManagedTable(session, relation));
@@ -104,8 +104,8 @@ export async function describe(session: PostgresSession, asked: Source): Promise
 
 async function locate(
   session: PostgresSession,
-  source: Source,
-): Promise<{ source: Source; relation?: Relation }> {
+  source: SqlSource,
+): Promise<{ source: SqlSource; relation?: Relation }> {
   const { table, only } = source;
   if (table === undefined) return { source };
   const whole = await findRelation(session, { ...source, table });

@@ -1,10 +1,9 @@
 import pg from 'pg';
-import { type ErrorCode, shown, SluiceError } from '../../errors.ts';
-import { networkFailure } from '../network.ts';
-import type { Address } from '../url.ts';
+import { type ErrorCode, messageOf, setting, quoted, SluiceError } from '../../support/errors.ts';
+import { networkFailure } from '../connection/network.ts';
+import type { Address } from '../connection/url.ts';
 
-export const RECODE_ADVICE =
-  "Name its true encoding in a --query, as in convert_from(convert(convert_to(c, getdatabaseencoding()), 'LATIN1', 'UTF8'), 'UTF8')";
+export const RECODE_ADVICE = `Name its true encoding in a ${setting('query')}, as in convert_from(convert(convert_to(c, getdatabaseencoding()), 'LATIN1', 'UTF8'), 'UTF8')`;
 
 const STANDBY_ADVICE =
   'Turn hot_standby_feedback on there, raise its max_standby_streaming_delay, or read from the primary.';
@@ -16,7 +15,7 @@ const KINDS: [state: RegExp, code: ErrorCode, transient: boolean, advice?: strin
   [/^3D000/, 'NOT_FOUND', false, 'Check the database name in the URL; list-databases shows them.'],
   [/^(42P01|3F000)/, 'NOT_FOUND', false],
   [/^42501/, 'DENIED', false, 'Grant the privilege to this account, or use another.'],
-  [/^53300/, 'CONNECTION', true, 'Lower -m, or try again later.'],
+  [/^53300/, 'CONNECTION', true, `Lower ${setting('num-mappers')}, or try again later.`],
   [/^25006/, 'DENIED', false, 'An import only reads. To write, name a primary, in a URL without readOnly.'],
   [/^(08|57P0[1235]|25P0[34])/, 'CONNECTION', true],
   [/^(40001|40P01|55P03)/, 'DATABASE', true],
@@ -25,7 +24,7 @@ const KINDS: [state: RegExp, code: ErrorCode, transient: boolean, advice?: strin
     /^(22021|22P05)/,
     'BAD_VALUE',
     false,
-    "To read text that is not valid in its database's encoding, select it as bytes in a --query, with convert_to(column, getdatabaseencoding()).",
+    `To read text that is not valid in its database's encoding, select it as bytes in a ${setting('query')}, with convert_to(column, getdatabaseencoding()).`,
   ],
 ];
 
@@ -40,7 +39,7 @@ export function toSluiceError(error: unknown, address: Address): SluiceError {
   if (!(error instanceof pg.DatabaseError)) return networkFailure(error, address);
   const said = [error.message, error.detail, error.hint]
     .flatMap((part) =>
-      part ? [shown(part, 400).slice(1, -1).replaceAll('\\"', '"').replace(/\.?$/, '.')] : [],
+      part ? [quoted(part, 400).slice(1, -1).replaceAll('\\"', '"').replace(/\.?$/, '.')] : [],
     )
     .join(' ');
   if (error.routine === 'check_enable_rls') {
@@ -71,5 +70,7 @@ export function toSluiceError(error: unknown, address: Address): SluiceError {
 /** The cancellation itself went to the session that held the snapshot. */
 export function lostOnStandby(error: SluiceError): SluiceError {
   const likely = 'This server is a standby, which ends sessions that hold up its replay.';
-  return new SluiceError(error.code, `${error.message} ${likely} ${STANDBY_ADVICE}`, { cause: error.cause });
+  return new SluiceError(error.code, `${messageOf(error)} ${likely} ${STANDBY_ADVICE}`, {
+    cause: error.cause,
+  });
 }

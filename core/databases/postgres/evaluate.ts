@@ -1,4 +1,4 @@
-import { SluiceError } from '../../errors.ts';
+import { SluiceError } from '../../support/errors.ts';
 import type { QueryResult, Session } from '../database.ts';
 import { serverError } from './errors.ts';
 import { quoteText } from './quote.ts';
@@ -38,7 +38,8 @@ export async function evaluate(anySession: Session, sql: string, schema?: string
   } else if ([...modes, ...askedSettings(address), ...path].length > 0) {
     throw new SluiceError(
       'UNSUPPORTED',
-      'This SQL does not stay in one transaction, so through a pooler it would run without the schema or options that were asked for. Leave those out and name the schema in the SQL, or connect to the server itself.',
+      'This SQL does not stay in one transaction, so through a pooler it would run without the schema or options that were asked for.',
+      'Leave those out and name the schema in the SQL, or connect to the server itself.',
     );
   }
   return (await session.run(sql, [])).at(-1) ?? NO_RESULT;

@@ -1,4 +1,4 @@
-import { hasCode } from '../../errors.ts';
+import { hasCode } from '../../support/errors.ts';
 import type { Session } from '../database.ts';
 import type { Relation } from './relation.ts';
 

@@ -1,6 +1,6 @@
-import { hasCode } from '../../errors.ts';
+import { hasCode } from '../../support/errors.ts';
 import type { Database } from '../database.ts';
-import { type Address, parseUrl } from '../url.ts';
+import { type Address, parseUrl } from '../connection/url.ts';
 import { openClient } from './connect.ts';
 import { PostgresSession } from './session.ts';
 

@@ -1,8 +1,8 @@
 import type { Column } from '../../batch/column.ts';
-import { type Renderer, type TextBuffer, valueText } from '../../batch/render.ts';
+import { type Renderer, type ByteBuffer, valueText } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import { getValue } from '../../batch/values.ts';
-import { appendEscaped, createTextEncoder, loadRenderer, type RowEncoder } from '../load-text.ts';
+import { appendEscaped, createTextEncoder, loadRenderer, type RowEncoder } from '../wire/load-text.ts';
 
 const DAYS_TO_2000 = 10_957;
 const DAYS_TO_YEAR_1 = -719_162;
@@ -82,7 +82,7 @@ function putRow(
   layouts: Uint8Array,
   scales: Uint8Array,
   row: number,
-  out: TextBuffer,
+  out: ByteBuffer,
 ) {
   const { view, bytes } = out;
   view.setInt16(out.length, columns.length);

@@ -1,4 +1,4 @@
-import { shown, SluiceError } from '../../errors.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { Sequence, Target, TargetColumn, ValueLimits } from '../loader.ts';
 import { findNamed, sourceLabel } from '../source-sql.ts';
 import { sequencesSql } from './load-sequences.ts';
@@ -91,12 +91,13 @@ export async function describeRoutine(
        AND ${qualifier === undefined ? 'pg_function_is_visible(p.oid)' : `lower(nspname) = lower(${quoteText(qualifier)})`}`,
   );
   const routine = findNamed(all, bare);
-  const label = `procedure ${shown(typed)}`;
-  if (!routine) throw new SluiceError('NOT_FOUND', `There is no ${label}. Check its name and schema.`);
+  const label = `procedure ${quoted(typed)}`;
+  if (!routine) throw new SluiceError('NOT_FOUND', `There is no ${label}.`, 'Check its name and schema.');
   if (all.filter(({ name }) => name === routine.name).length > 1)
     throw new SluiceError(
       'USAGE',
-      `The ${label} is overloaded. Give --call a wrapper with a name of its own.`,
+      `The ${label} is overloaded.`,
+      `Give ${setting('call')} a wrapper with a name of its own.`,
     );
   const types = await resolveTypes(session, routine.parameters);
   return {

@@ -1,5 +1,5 @@
-import { TextBuffer } from '../../batch/render.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { ByteBuffer } from '../../batch/text/render.ts';
+import { quoted, SluiceError } from '../../support/errors.ts';
 import type { Session } from '../database.ts';
 import { columnDefinitions, columnList, type Loader, qualified, type Refusal, RowError } from '../loader.ts';
 import { serverError } from './errors.ts';
@@ -28,7 +28,7 @@ const FOREIGN_KEY_VIOLATION = '23503';
 export function createLoader(anySession: Session): Loader {
   const session = anySession as PostgresSession;
   if (session.server.version < 10)
-    throw new SluiceError('UNSUPPORTED', 'An export needs PostgreSQL 10 or later. Upgrade the server.');
+    throw new SluiceError('UNSUPPORTED', 'An export needs PostgreSQL 10 or later.', 'Upgrade the server.');
   return {
     session,
     receipts: createReceipts(session),
@@ -60,7 +60,7 @@ export function createLoader(anySession: Session): Loader {
         columns.map(({ type }) => type),
       );
       const sql = `COPY ${table} (${columnList(session, columns)}) FROM STDIN${binary ? ' (FORMAT binary)' : ''}`;
-      const out = new TextBuffer();
+      const out = new ByteBuffer();
       return copyIn(session, sql, async (send) => {
         if (binary) await send(BINARY_HEADER);
         await rows((batch) => {
@@ -110,7 +110,7 @@ function refusal(error: unknown): Refusal | undefined {
     sqlState: code,
     code: [code, constraint, code === FOREIGN_KEY_VIOLATION && detail].join(),
     denied: code === '42501',
-    text: shown([message, detail].filter(Boolean).join('. '), 400).slice(1, -1).replaceAll('\\"', '"'),
+    text: quoted([message, detail].filter(Boolean).join('. '), 400).slice(1, -1).replaceAll('\\"', '"'),
     column: column ?? /^COPY .*?, line \d+, column (.+?)(?:: |$)/m.exec(where ?? '')?.[1],
     constraint,
   };

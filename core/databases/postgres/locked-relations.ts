@@ -1,4 +1,4 @@
-import { hasCode, shown, SluiceError } from '../../errors.ts';
+import { hasCode, quoted, SluiceError } from '../../support/errors.ts';
 import type { Description, Session } from '../database.ts';
 import { explain } from './estimate.ts';
 
@@ -60,10 +60,10 @@ export async function requireRelations(
   for (const relation of extra) {
     if (tables.includes(relation.name)) {
       if (!(await showsNoRows(session, relation)))
-        throw relationsChanged(description, `${shown(relation.sql)} was added`);
+        throw relationsChanged(description, `${quoted(relation.sql)} was added`);
       expected.add(relation.identity);
     } else if (relation.isNewer) {
-      throw relationsChanged(description, `${shown(relation.sql)} was created or rewritten`);
+      throw relationsChanged(description, `${quoted(relation.sql)} was created or rewritten`);
     }
   }
 }

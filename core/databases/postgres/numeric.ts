@@ -1,5 +1,5 @@
 import type { Column } from '../../batch/column.ts';
-import { MAX_EXACT_DIGITS, POWERS_OF_TEN } from '../../batch/parse-number.ts';
+import { MAX_EXACT_DIGITS, POWERS_OF_TEN } from '../../batch/text/parse-number.ts';
 import { WideInteger } from '../../batch/wide-integer.ts';
 import type { Cells } from './decoders.ts';
 

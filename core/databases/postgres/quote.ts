@@ -1,4 +1,4 @@
-import { shown, SluiceError } from '../../errors.ts';
+import { quoted, SluiceError } from '../../support/errors.ts';
 
 export function quoteName(name: string): string {
   return `"${withoutNul(name).replaceAll('"', '""')}"`;
@@ -12,5 +12,5 @@ export function quoteText(text: string): string {
 
 function withoutNul(text: string): string {
   if (!text.includes('\0')) return text;
-  throw new SluiceError('USAGE', `PostgreSQL cannot take ${shown(text)}, which holds a NUL character.`);
+  throw new SluiceError('USAGE', `PostgreSQL cannot take ${quoted(text)}, which holds a NUL character.`);
 }

@@ -1,10 +1,10 @@
 import { type Batch, batchCapacity, type BatchConsumer } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
 import type { Field } from '../../batch/types.ts';
-import { SluiceError } from '../../errors.ts';
+import { SluiceError } from '../../support/errors.ts';
 import type { ReadCounts, ReadOptions } from '../database.ts';
-import { END_OF_ROWS, pumpRows, type RowDecoder, Tally } from '../row-stream.ts';
-import { checkText, isAllText } from '../text-check.ts';
+import { END_OF_ROWS, pumpRows, type RowDecoder, Tally } from '../wire/row-stream.ts';
+import { checkText, isAllText } from '../wire/text-check.ts';
 import { castingConsumer } from '../type-mapping.ts';
 import { type Cells, decoderFor } from './decoders.ts';
 import type { PostgresDescription } from './describe.ts';

@@ -1,5 +1,5 @@
-import { shown, SluiceError } from '../../errors.ts';
-import type { ListedTable, Session, Source } from '../database.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import type { ListedTable, Session, SqlSource } from '../database.ts';
 import { findNamed, sourceLabel } from '../source-sql.ts';
 import { quoteName, quoteText } from './quote.ts';
 import type { TypeId } from './types.ts';
@@ -37,7 +37,10 @@ const READABLE_KINDS = "('r', 'p', 'v', 'm', 'f')";
 /** The oid of the usual access method. Before version 12, a table has none. */
 const HEAP = 2;
 
-export async function findRelation(session: Session, source: Source & { table: string }): Promise<Relation> {
+export async function findRelation(
+  session: Session,
+  source: SqlSource & { table: string },
+): Promise<Relation> {
   const { table, schema } = source;
   const exact = [...(schema === undefined ? [] : [schema]), table].map(quoteName).join('.');
   const relation =
@@ -112,7 +115,7 @@ async function readRelation(
 }
 
 /** The oid of the one table that the name can mean in another letter case, in quotes, or as `schema.table`. */
-async function findLoosely(session: Session, source: Source & { table: string }): Promise<string> {
+async function findLoosely(session: Session, source: SqlSource & { table: string }): Promise<string> {
   const { rows } = await session.query(`
     SELECT c.oid, nspname, relname, pg_table_is_visible(c.oid)
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ${READABLE_KINDS}`);
@@ -135,9 +138,9 @@ async function findLoosely(session: Session, source: Source & { table: string })
   if (found?.oid) return found.oid;
   const elsewhere = all.find(({ name }) => name.toLowerCase() === source.table.toLowerCase());
   const wayOut = elsewhere
-    ? `There is one in schema ${shown(elsewhere.schema)}: name that with -- --schema.`
+    ? `There is one in schema ${quoted(elsewhere.schema)}: name that with -- ${setting('schema')}.`
     : 'Check the name and the database; list-tables shows what there is.';
-  throw new SluiceError('NOT_FOUND', `There is no ${sourceLabel(source)}. ${wayOut}`);
+  throw new SluiceError('NOT_FOUND', `There is no ${sourceLabel(source)}.`, wayOut);
 }
 
 /** SQL for the oid of the schema that a command means. */
@@ -149,8 +152,8 @@ async function findSchema(session: Session, schema: string | undefined): Promise
   const found = schema === undefined ? names[0] : findNamed(names, schema);
   if (!found) {
     const problem =
-      schema === undefined ? 'No schema on the search path exists' : `There is no schema ${shown(schema)}`;
-    throw new SluiceError('NOT_FOUND', `${problem}. Name one that does with -- --schema.`);
+      schema === undefined ? 'No schema on the search path exists' : `There is no schema ${quoted(schema)}`;
+    throw new SluiceError('NOT_FOUND', `${problem}.`, `Name one that does with -- ${setting('schema')}.`);
   }
   return `${quoteText(quoteName(found.name))}::regnamespace`;
 }

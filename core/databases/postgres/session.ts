@@ -1,6 +1,6 @@
 import pg from 'pg';
 import type { BatchConsumer } from '../../batch/batch.ts';
-import { hasCode } from '../../errors.ts';
+import { hasCode } from '../../support/errors.ts';
 import type {
   Activity,
   Description,
@@ -9,23 +9,25 @@ import type {
   ReadOptions,
   ReadView,
   Session,
-  Source,
+  SqlSource,
   Split,
   SplitRequest,
 } from '../database.ts';
-import { planSplits } from '../plan-splits.ts';
-import { answerTo, watchSilence } from '../silence.ts';
+import { planSplits } from '../splits/plan-splits.ts';
+import { answerTo, watchSilence } from '../connection/silence.ts';
 import { selectFrom } from '../source-sql.ts';
-import type { Address } from '../url.ts';
+import type { Address } from '../connection/url.ts';
+import { queryComments } from '../comments.ts';
+import { commentsSql } from './comments.ts';
 import { activity, storageId } from './activity.ts';
 import type { Server } from './connect.ts';
 import { asPostgres, describe, type PostgresDescription } from './describe.ts';
 import { lostOnStandby, toSluiceError } from './errors.ts';
 import { quoteName, quoteText } from './quote.ts';
 import { read } from './read.ts';
-import { listTables } from './relation.ts';
+import { listTables, listViews } from './relation.ts';
 import { setLocal, transactionModes } from './settings.ts';
-import { beginRead } from './snapshot.ts';
+import { beginRead, beginSnapshot, readToken } from './snapshot.ts';
 import { createProbes } from './split.ts';
 import { displaySize, type TypeId } from './types.ts';
 
@@ -39,6 +41,12 @@ interface StatementResult extends QueryResult {
 
 export class PostgresSession implements Session {
   readonly engine = 'postgres';
+  readonly traits = {
+    readsUncommitted: false,
+    needsPin: false,
+    hidesDeniedColumns: false,
+    timestampDigits: 6,
+  };
   readonly client: pg.Client;
   readonly address: Address;
   readonly server: Server;
@@ -121,6 +129,14 @@ export class PostgresSession implements Session {
     return listTables(this, schema);
   }
 
+  listViews(schema?: string): Promise<string[]> {
+    return listViews(this, schema);
+  }
+
+  readComments(description: Description): Promise<Map<string, string>> {
+    return queryComments(this, commentsSql(asPostgres(description)));
+  }
+
   activity(): Promise<Activity> {
     return activity(this);
   }
@@ -129,7 +145,7 @@ export class PostgresSession implements Session {
     return storageId(this, asPostgres(description).oid);
   }
 
-  describe(source: Source): Promise<PostgresDescription> {
+  describe(source: SqlSource): Promise<PostgresDescription> {
     return describe(this, source);
   }
 
@@ -159,6 +175,14 @@ export class PostgresSession implements Session {
     return beginRead(this, asPostgres(description), view).catch((error: unknown) => {
       throw this.server.standby && hasCode(error, 'SNAPSHOT_LOST') ? lostOnStandby(error) : error;
     });
+  }
+
+  beginSnapshot(id?: string): Promise<void> {
+    return beginSnapshot(this, id);
+  }
+
+  readToken(description: Description): Promise<string> {
+    return readToken(this, asPostgres(description));
   }
 
   async exportSnapshot(): Promise<string> {

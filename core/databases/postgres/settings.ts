@@ -1,4 +1,4 @@
-import type { Address } from '../url.ts';
+import type { Address } from '../connection/url.ts';
 import { quoteName, quoteText } from './quote.ts';
 
 /*

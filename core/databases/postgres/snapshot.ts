@@ -1,4 +1,4 @@
-import { shown, SluiceError } from '../../errors.ts';
+import { quoted, SluiceError } from '../../support/errors.ts';
 import type { ReadView } from '../database.ts';
 import { READING_MARK } from './activity.ts';
 import { applicationName, setsOption } from './connect.ts';
@@ -54,11 +54,7 @@ export async function beginRead(
  * privileges. So a transaction just before must have found the same relations.
  */
 async function beginOwn(session: PostgresSession, description: PostgresDescription): Promise<string> {
-  const rehearsal = [
-    'BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY',
-    ...locking(session, description),
-    'ROLLBACK',
-  ];
+  const rehearsal = rehearse(session, description);
   for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
     const results = await session.run([...rehearsal, BEGIN, ...locking(session, description)].join('; '));
     const token = tokenOf(lockedAtStart(description, results));
@@ -69,6 +65,23 @@ async function beginOwn(session: PostgresSession, description: PostgresDescripti
     await session.endRead();
   }
   throw relationsChanged(description, 'they kept changing while the snapshot was taken');
+}
+
+function rehearse(session: PostgresSession, description: PostgresDescription): string[] {
+  return ['BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY', ...locking(session, description), 'ROLLBACK'];
+}
+
+export async function readToken(session: PostgresSession, description: PostgresDescription): Promise<string> {
+  return tokenOf(
+    lockedAtStart(description, (await session.run(rehearse(session, description).join('; '))).slice(0, -1)),
+  );
+}
+
+export async function beginSnapshot(session: PostgresSession, id: string | undefined): Promise<void> {
+  const join = id === undefined ? [] : [`SET TRANSACTION SNAPSHOT ${quoteText(id)}`];
+  await session.run([BEGIN, ...join, ...setUp(session)].join('; ')).catch((error: unknown) => {
+    throw ifSnapshotLost(error);
+  });
 }
 
 async function join(
@@ -90,8 +103,7 @@ async function join(
   return token;
 }
 
-/** The statements that set a transaction up, take its locks and list them. */
-function locking(session: PostgresSession, description: PostgresDescription): string[] {
+function setUp(session: PostgresSession): string[] {
   const { server, address } = session;
   // Set again, because a pooler may hand each transaction to another server process.
   const settings = [
@@ -100,12 +112,13 @@ function locking(session: PostgresSession, description: PostgresDescription): st
   ];
   // Off makes the server refuse a statement from which a policy would hide rows.
   if (!setsOption(address, 'row_security')) settings.push('row_security = off');
+  return settings.map((setting) => `SET LOCAL ${setting}`);
+}
+
+/** The statements that set a transaction up, take its locks and list them. */
+function locking(session: PostgresSession, description: PostgresDescription): string[] {
   const list = description.fields.map(({ name }) => quoteName(name)).join(', ');
-  return [
-    ...settings.map((setting) => `SET LOCAL ${setting}`),
-    `${session.probeSql(description, list)} LIMIT 0`,
-    LOCKED_RELATIONS,
-  ];
+  return [...setUp(session), `${session.probeSql(description, list)} LIMIT 0`, LOCKED_RELATIONS];
 }
 
 /** From the results that end with those of `locking`. */
@@ -118,7 +131,7 @@ function lockedAtStart(
     const described = columnType(description, description.fields[at].name);
     return oid !== described.oid || modifier !== described.modifier;
   });
-  if (changed) throw schemaChanged(description, `column ${shown(changed.name)} has another type`);
+  if (changed) throw schemaChanged(description, `column ${quoted(changed.name)} has another type`);
   return lockedRelations(rows);
 }
 
@@ -127,11 +140,10 @@ function tokenOf(locked: LockedRelation[]): string {
 }
 
 function schemaChanged({ label }: PostgresDescription, how: string, cause?: unknown): SluiceError {
-  return new SluiceError(
-    'SCHEMA_CHANGED',
-    `The definition of ${label} changed during the run: ${how}. Run it again.`,
-    { cause },
-  );
+  return new SluiceError('SCHEMA_CHANGED', `The definition of ${label} changed during the run: ${how}.`, {
+    wayOut: 'Run it again.',
+    cause,
+  });
 }
 
 function explained(error: unknown, description: PostgresDescription, view: ReadView): unknown {
@@ -141,17 +153,22 @@ function explained(error: unknown, description: PostgresDescription, view: ReadV
   if (view.kind !== 'exported' || !cause) return error;
   if (cause.code === '55P03') {
     const problem = `Another session is waiting to alter ${description.label}, and the splits cannot read past it.`;
-    return new SluiceError('SNAPSHOT_LOST', `${problem} Run the import again once that change is through.`, {
+    return new SluiceError('SNAPSHOT_LOST', problem, {
+      wayOut: 'Run the import again once that change is through.',
       cause,
     });
   }
+  return ifSnapshotLost(error);
+}
+
+function ifSnapshotLost(error: unknown): unknown {
+  const cause = serverError(error);
   // The SQLSTATE for this differs between versions.
-  if (!/Snapshot/.test(cause.routine ?? '')) return error;
+  if (!/Snapshot/.test(cause?.routine ?? '')) return error;
   const problem =
     'The session that held the shared snapshot has ended, or this connection reached another server.';
-  return new SluiceError(
-    'SNAPSHOT_LOST',
-    `${problem} If the host name stands for several replicas, name one.`,
-    { cause },
-  );
+  return new SluiceError('SNAPSHOT_LOST', problem, {
+    wayOut: 'If the host name stands for several replicas, name one.',
+    cause,
+  });
 }

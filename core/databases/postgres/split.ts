@@ -1,7 +1,7 @@
 import type { Split, SplitRequest } from '../database.ts';
-import { type Planner, splitCount, splitsOfRanges } from '../plan-splits.ts';
+import { type Planner, splitCount, splitsOfRanges } from '../splits/plan-splits.ts';
 import { selectFrom } from '../source-sql.ts';
-import { groupRanges, type KeyColumn } from '../split-keys.ts';
+import { groupRanges, type KeyColumn } from '../splits/split-keys.ts';
 import { columnType, type PostgresDescription } from './describe.ts';
 import { explain, PAGES_TO_COUNT, samplePages } from './estimate.ts';
 import { quoteName, quoteText } from './quote.ts';

@@ -1,6 +1,6 @@
 import { type ColumnType, JDBC, MAX_DECIMAL_PRECISION, type ScalarType } from '../../batch/types.ts';
 import type { Session } from '../database.ts';
-import type { KeyColumn } from '../split-keys.ts';
+import type { KeyColumn } from '../splits/split-keys.ts';
 
 /** How a value travels in binary form. */
 export type Wire = 'small' | 'four' | 'eight' | 'numeric' | 'date' | 'timestamp' | 'bytes' | 'jsonb' | 'uuid';

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type pg from 'pg';
-import type { Inbox } from '../row-stream.ts';
-import { type Tap, tapSocket } from '../socket-tap.ts';
+import type { ReceiveBuffer } from '../wire/row-stream.ts';
+import { type Tap, tapSocket } from '../connection/socket-tap.ts';
 import { toSluiceError } from './errors.ts';
 import type { PostgresSession } from './session.ts';
 
@@ -16,7 +16,7 @@ export async function streamRows(
   label: string,
   sql: string,
   binary: readonly boolean[],
-  drain: (inbox: Inbox) => Promise<void>,
+  drain: (inbox: ReceiveBuffer) => Promise<void>,
 ): Promise<number> {
   let tap: Tap | undefined;
   let started = (): void => {};

@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import { SluiceError } from '../../errors.ts';
+import { SluiceError } from '../../support/errors.ts';
 import { type BlockCodec, loadCodec } from '../compression.ts';
 import type { Codec } from '../format.ts';
 
@@ -22,7 +22,8 @@ export async function loadAvroCodec(name: string): Promise<BlockCodec> {
   if (name !== 'snappy') {
     throw new SluiceError(
       'UNSUPPORTED',
-      `The codec ${JSON.stringify(name)} cannot be read. Use deflate, snappy or zstandard.`,
+      `The codec ${JSON.stringify(name)} cannot be read.`,
+      'Use deflate, snappy or zstandard.',
     );
   }
   const snappy = await loadCodec('snappy');

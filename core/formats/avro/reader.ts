@@ -1,7 +1,7 @@
 import { BATCH_BYTES, batchCapacity, type BatchConsumer } from '../../batch/batch.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { type Field, indexOfField } from '../../batch/types.ts';
-import { shown } from '../../errors.ts';
+import { quoted } from '../../support/errors.ts';
 import { Cursor } from '../binary.ts';
 import { ByteReader } from '../byte-reader.ts';
 import { MAX_BLOCK_BYTES } from '../compression.ts';
@@ -37,7 +37,7 @@ export async function read(file: ByteSource, request: InputRequest, consume: Bat
   let batchBytes = 0;
   let index = -1;
   const failing = (error: unknown): never => {
-    const column = index in columns ? `, column ${shown(columns[index].field.name)}` : '';
+    const column = index in columns ? `, column ${quoted(columns[index].field.name)}` : '';
     throw readFailure(error, file, 'Avro', place(delivered + batch.rows + 1) + column);
   };
 

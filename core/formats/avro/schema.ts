@@ -1,5 +1,5 @@
 import { type ColumnType, type Field, JDBC, scalarOf, type ScalarType } from '../../batch/types.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 
 const JAVA_WORDS = new Set(
   `abstract assert boolean break byte case catch char class const continue default do double else enum extends false
@@ -25,10 +25,11 @@ function fieldNames(fields: readonly Field[]): string[] {
     const cleaned = avroName(name);
     const other = sources.get(cleaned);
     if (other !== undefined) {
-      const problem = `Columns ${shown(other)} and ${shown(name)} collide: Avro calls both ${shown(cleaned)}.`;
+      const problem = `Columns ${quoted(other)} and ${quoted(name)} collide: Avro calls both ${quoted(cleaned)}.`;
       throw new SluiceError(
         'USAGE',
-        `${problem} Rename one with AS in --query, or leave it out with --columns.`,
+        problem,
+        `Rename one with AS in ${setting('query')}, or leave it out with ${setting('columns')}.`,
       );
     }
     sources.set(cleaned, name);

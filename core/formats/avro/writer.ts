@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { type Batch, batchByteLength } from '../../batch/batch.ts';
 import type { ByteSink } from '../../batch/bytes.ts';
-import { createCaster } from '../../batch/cast.ts';
+import { createCaster } from '../../batch/ops/cast.ts';
 import type { Column } from '../../batch/column.ts';
-import { TextBuffer } from '../../batch/render-buffer.ts';
-import { valueText } from '../../batch/render.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
+import { valueText } from '../../batch/text/render.ts';
 import type { ColumnType, Field } from '../../batch/types.ts';
-import { copyBytes, SLACK, viewOf } from '../../batch/copy-bytes.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import { appendZigzag, putZigzag } from '../binary.ts';
 import type { BatchWriter, FileFormat } from '../format.ts';
 import { PROLEPTIC_KEYS } from '../proleptic.ts';
@@ -32,8 +32,8 @@ export async function openWriter(
   const stored = fields.map((field) => ({ ...field, type: storedType(field) }));
   const toStored = createCaster(fields, stored);
   const encodeRows = rowEncoder(stored);
-  const block = new TextBuffer();
-  const framed = new TextBuffer();
+  const block = new ByteBuffer();
+  const framed = new ByteBuffer();
   let rows = 0;
   const appendBytes = (bytes: Uint8Array): void => {
     appendZigzag(framed, bytes.length);
@@ -154,8 +154,11 @@ function millisEncoder({ name }: Field): Encoder {
     if (low * 1000 === rest) return putZigzag(bytes, at, low | 0, high);
     throw new SluiceError(
       'BAD_VALUE',
-      `Column ${shown(name)} of an Avro table holds milliseconds, and the value ${shown(valueText(column, row)!)} is finer. ` +
-        'Import into a new table, with --as-parquetfile or with the column as a string.',
+      `Column ${quoted(name)} of an Avro table holds milliseconds, and the value ${quoted(valueText(column, row)!)} is finer.`,
+      {
+        wayOut: `Import into a new table, with ${setting('as-parquetfile')} or with the column as a string.`,
+        subject: { column: name },
+      },
     );
   };
 }

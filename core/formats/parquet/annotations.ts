@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Column } from '../../batch/column.ts';
 import { indexOfField } from '../../batch/types.ts';
 import { int64At } from '../../batch/values.ts';
-import { shown } from '../../errors.ts';
+import { quoted } from '../../support/errors.ts';
 import { UTC } from '../legacy-calendar.ts';
 import { type StoredField, UNNAMED_INDEX } from '../named-columns.ts';
 import { setDuration, TICKS_PER_SECOND, Unrepresentable } from '../stored-values.ts';
@@ -122,7 +122,7 @@ function period(frequency = ''): Meaning | string {
   if (frequency === 'M') return inYears(12, (month) => `-${String(month).padStart(2, '0')}`);
   if (frequency === 'Q-DEC') return inYears(4, (quarter) => `Q${quarter}`);
   if (/^[AY]-DEC$/.test(frequency)) return inYears(1, () => '');
-  if (frequency !== 'D') return `a pandas Period of the frequency ${shown(frequency)}`;
+  if (frequency !== 'D') return `a pandas Period of the frequency ${quoted(frequency)}`;
   return {
     type: { kind: 'date' },
     convert({ words }, row, into, at) {

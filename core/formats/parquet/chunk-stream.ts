@@ -1,7 +1,7 @@
 import type { PageHeader } from 'hyparquet';
 import { parquetHeader } from 'hyparquet/src/column.js';
 import type { ByteSource } from '../../batch/bytes.ts';
-import { viewOf } from '../../batch/copy-bytes.ts';
+import { viewOf } from '../../batch/ops/copy-bytes.ts';
 import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import type { Section } from '../format.ts';
 

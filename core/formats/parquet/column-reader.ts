@@ -1,6 +1,6 @@
 import { BATCH_BYTES } from '../../batch/batch.ts';
 import { Column } from '../../batch/column.ts';
-import { copyValue } from '../../batch/take.ts';
+import { copyValue } from '../../batch/ops/take.ts';
 import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import type { PageReader } from './page-reader.ts';
 import { scratchInts } from './scratch.ts';

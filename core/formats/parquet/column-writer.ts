@@ -4,8 +4,8 @@ import type { SchemaElement } from 'hyparquet-writer';
 import { CompressionCodecs, Encodings, PageTypes, ParquetTypes } from 'hyparquet/src/constants.js';
 import type { Column } from '../../batch/column.ts';
 import { type Field, scalarOf } from '../../batch/types.ts';
-import { TextBuffer } from '../../batch/render-buffer.ts';
-import { shown } from '../../errors.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
+import { quoted } from '../../support/errors.ts';
 import { appendVarint } from '../binary.ts';
 import { type BlockCodec, MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import { Dictionary } from './dictionary.ts';
@@ -30,7 +30,7 @@ const LEAST_SAVING = 0.1;
 const PAGES_SKIPPED = 15;
 const SMALLEST_SKIPPED = 16_384;
 
-const page = new TextBuffer();
+const page = new ByteBuffer();
 const scratch = scratchInts();
 
 /** What the columns of one file share. */
@@ -39,7 +39,7 @@ export interface ChunkSettings {
   codecId: number;
   legacy: boolean;
   /** The finished pages of all columns, in the order that they were finished. */
-  pages: TextBuffer;
+  pages: ByteBuffer;
   pageBytes: number;
   dictionaryBytes: number;
 }
@@ -193,7 +193,7 @@ export class ColumnWriter {
   /** `encoding` is that of a data page's values. */
   private storePage(typeHeader: object, encoding?: Encoding): [number, number] {
     const { pages } = this.settings;
-    if (page.length > MAX_BLOCK_BYTES) throw tooLarge(`A value of column ${shown(this.path[0].name)}`);
+    if (page.length > MAX_BLOCK_BYTES) throw tooLarge(`A value of column ${quoted(this.path[0].name)}`);
     const body = this.compress(encoding);
     const header = thriftBytes({
       field_1: PageTypes.indexOf(encoding ? 'DATA_PAGE' : 'DICTIONARY_PAGE'),
@@ -234,7 +234,7 @@ function writeIndexes(indexes: Int32Array, count: number, size: number): Encodin
 }
 
 /** `only` is the level of every entry, where the caller knows that there is just one. */
-function writeLevels(levels: TextBuffer, maxLevel: number, only?: number): void {
+function writeLevels(levels: ByteBuffer, maxLevel: number, only?: number): void {
   const lengthAt = page.length;
   page.reserve(4);
   page.length += 4;

@@ -1,6 +1,6 @@
 // Parquet's bit-level encodings. The rarer ones are rewritten as plain bytes, so that one decoder serves them all.
-import type { TextBuffer } from '../../batch/render-buffer.ts';
-import { copyBytes, SLACK, viewOf } from '../../batch/copy-bytes.ts';
+import type { ByteBuffer } from '../../batch/byte-buffer.ts';
+import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
 import { type Cursor } from '../binary.ts';
 import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 
@@ -107,7 +107,7 @@ export class HybridDecoder {
 const DELTA_SLACK = 12;
 
 /** DELTA_BINARY_PACKED, of at most `most` values of `width` words each. The result is a view of `out`. */
-export function expandDelta(source: Cursor, width: number, most: number, out: TextBuffer): Int32Array {
+export function expandDelta(source: Cursor, width: number, most: number, out: ByteBuffer): Int32Array {
   const blockSize = source.varint();
   const miniblocks = source.varint();
   const count = source.varint() >>> 0;
@@ -232,7 +232,7 @@ export function expandDeltaBytes(
   prefixed: boolean,
   fixed: boolean,
   most: number,
-  out: TextBuffer,
+  out: ByteBuffer,
 ): void {
   const prefixes = prefixed ? expandDelta(source, 1, most, out).slice() : undefined;
   const lengths = expandDelta(source, 1, most, out).slice();
@@ -260,7 +260,7 @@ export function expandDeltaBytes(
 }
 
 /** BYTE_STREAM_SPLIT, of values of `size` bytes. */
-export function joinStreams({ bytes, at, end }: Cursor, size: number, out: TextBuffer): void {
+export function joinStreams({ bytes, at, end }: Cursor, size: number, out: ByteBuffer): void {
   const count = (end - at) / size;
   if (!Number.isInteger(count)) throw new Error('a page ends within a value');
   resize(out, end - at);
@@ -270,7 +270,7 @@ export function joinStreams({ bytes, at, end }: Cursor, size: number, out: TextB
   }
 }
 
-function resize(out: TextBuffer, size: number): void {
+function resize(out: ByteBuffer, size: number): void {
   if (size > MAX_BLOCK_BYTES) throw tooLarge('A page');
   out.length = 0;
   out.reserve(size + SLACK);

@@ -1,7 +1,7 @@
 import { Column } from '../../batch/column.ts';
-import { copyValue } from '../../batch/take.ts';
+import { copyValue } from '../../batch/ops/take.ts';
 import type { ScalarType } from '../../batch/types.ts';
-import { SLACK, viewOf } from '../../batch/copy-bytes.ts';
+import { SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
 
 /** Past this the table leaves the processor's cache, and indexes save little over values. */
 const MAX_ENTRIES = 65_536;

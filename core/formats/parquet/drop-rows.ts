@@ -3,11 +3,11 @@
 import { BATCH_BYTES } from '../../batch/batch.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { Column } from '../../batch/column.ts';
-import { compactColumn, hasNull } from '../../batch/compact.ts';
-import type { Runs } from '../../batch/row-set.ts';
-import { takeRows } from '../../batch/take.ts';
+import { compactColumn, hasNull } from '../../batch/ops/compact.ts';
+import type { Runs } from '../../batch/ops/row-set.ts';
+import { takeRows } from '../../batch/ops/take.ts';
 import type { ColumnType } from '../../batch/types.ts';
-import { shown } from '../../errors.ts';
+import { quoted } from '../../support/errors.ts';
 import { readFailure } from '../named-columns.ts';
 import { type ColumnReader, createColumnReader } from './column-reader.ts';
 import type { Chunk, ColumnWriter } from './column-writer.ts';
@@ -48,7 +48,7 @@ export async function writeKept(
       await readKept(source, type, SLICE_ROWS, (slice, rows) => out.write(slice, 0, rows));
       return out.finishChunk();
     } catch (error) {
-      throw readFailure(error, file, 'Parquet', `column ${shown(name)}`);
+      throw readFailure(error, file, 'Parquet', `column ${quoted(name)}`);
     }
   });
 }

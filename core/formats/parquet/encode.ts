@@ -1,8 +1,8 @@
 // Parquet's value encodings. Each takes a column with no NULL in its first `count` rows.
 import type { SchemaElement } from 'hyparquet-writer';
 import type { Column } from '../../batch/column.ts';
-import type { TextBuffer } from '../../batch/render-buffer.ts';
-import { copyBytes, SLACK, viewOf } from '../../batch/copy-bytes.ts';
+import type { ByteBuffer } from '../../batch/byte-buffer.ts';
+import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
 import { appendVarint } from '../binary.ts';
 
 const TWO_32 = 2 ** 32;
@@ -14,7 +14,7 @@ export function bitWidth(max: number): number {
   return max < TWO_32 ? 32 - Math.clz32(max) : 64 - Math.clz32(max / TWO_32);
 }
 
-export function writePlain(out: TextBuffer, values: Column, count: number, element: SchemaElement): void {
+export function writePlain(out: ByteBuffer, values: Column, count: number, element: SchemaElement): void {
   switch (element.type) {
     case 'BOOLEAN':
       return writeBits(out, values.words, 0, count, 1);
@@ -29,7 +29,7 @@ export function writePlain(out: TextBuffer, values: Column, count: number, eleme
   }
 }
 
-function writeByteArrays(out: TextBuffer, { bytes, offsets }: Column, count: number): void {
+function writeByteArrays(out: ByteBuffer, { bytes, offsets }: Column, count: number): void {
   out.reserve(count * 4 + offsets[count] + SLACK);
   const { view } = out;
   const from = viewOf(bytes);
@@ -45,7 +45,7 @@ function writeByteArrays(out: TextBuffer, { bytes, offsets }: Column, count: num
   out.length = at;
 }
 
-function writeBigEndian(out: TextBuffer, { words, width }: Column, count: number, length: number): void {
+function writeBigEndian(out: ByteBuffer, { words, width }: Column, count: number, length: number): void {
   out.reserve(count * length + SLACK);
   const { view } = out;
   const top = (length - 1) >> 2;
@@ -60,7 +60,7 @@ function writeBigEndian(out: TextBuffer, { words, width }: Column, count: number
 }
 
 /** Nanoseconds of the day, then the Julian day number. Without their lowest 13 bits, microseconds are exact as doubles. */
-function writeInt96(out: TextBuffer, { words }: Column, count: number): void {
+function writeInt96(out: ByteBuffer, { words }: Column, count: number): void {
   out.reserve(count * 12);
   const { view } = out;
   let at = out.length;
@@ -77,7 +77,7 @@ function writeInt96(out: TextBuffer, { words }: Column, count: number): void {
 }
 
 /** The hybrid of run-length and bit-packed runs, for levels and dictionary indexes. */
-export function writeHybrid(out: TextBuffer, values: Int32Array, count: number, width: number): void {
+export function writeHybrid(out: ByteBuffer, values: Int32Array, count: number, width: number): void {
   // A shorter run takes more bytes, with the header that follows it, than its packed bits do.
   const shortestRun = Math.max(8, Math.ceil(32 / width));
   let packedFrom = 0;
@@ -96,14 +96,14 @@ export function writeHybrid(out: TextBuffer, values: Int32Array, count: number, 
   writePackedRun(out, values, packedFrom, count, width);
 }
 
-export function writeRun(out: TextBuffer, value: number, length: number, width: number): void {
+export function writeRun(out: ByteBuffer, value: number, length: number, width: number): void {
   appendVarint(out, length * 2);
   out.reserve(4);
   out.view.setInt32(out.length, value, true);
   out.length += (width + 7) >> 3;
 }
 
-function writePackedRun(out: TextBuffer, values: Int32Array, from: number, to: number, width: number): void {
+function writePackedRun(out: ByteBuffer, values: Int32Array, from: number, to: number, width: number): void {
   if (from === to) return;
   const groups = (to - from + 7) >> 3;
   appendVarint(out, groups * 2 + 1);
@@ -114,7 +114,7 @@ function writePackedRun(out: TextBuffer, values: Int32Array, from: number, to: n
 }
 
 /** Packs values of up to 32 bits, lowest bit first. */
-function writeBits(out: TextBuffer, values: Int32Array, from: number, to: number, width: number): void {
+function writeBits(out: ByteBuffer, values: Int32Array, from: number, to: number, width: number): void {
   out.reserve((((to - from) * width) >> 3) + 2 * SLACK);
   const { view } = out;
   let at = out.length;

@@ -6,7 +6,7 @@ import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
 import { logicalType } from 'hyparquet-writer/src/metadata.js';
 import { serializeTCompactProtocol, ThriftStruct } from 'hyparquet-writer/src/thrift.js';
 import type { Field } from '../../batch/types.ts';
-import { TextBuffer } from '../../batch/render-buffer.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { appendVarint } from '../binary.ts';
 import { PROLEPTIC_KEYS } from '../proleptic.ts';
 import { schemaPath } from './schema.ts';
@@ -44,7 +44,7 @@ export function thriftBytes(struct: Record<`field_${number}`, unknown>): Uint8Ar
 export class Footer {
   private readonly fields: readonly Field[];
   private readonly legacy: boolean;
-  private readonly rowGroups = new TextBuffer();
+  private readonly rowGroups = new ByteBuffer();
   private rowGroupCount = 0;
   private rows = 0;
 
@@ -79,7 +79,7 @@ export class Footer {
   }
 
   /** Appends FileMetaData, its length and the closing magic. */
-  writeTo(out: TextBuffer): void {
+  writeTo(out: ByteBuffer): void {
     const start = out.length;
     const { fields, rowGroupCount } = this;
     const elements = fields.flatMap((field) => schemaPath(field, this.legacy));

@@ -1,6 +1,6 @@
 import { type ColumnMetaData, parquetMetadata, parquetSchema, type RowGroup } from 'hyparquet';
 import type { ByteSource } from '../../batch/bytes.ts';
-import { SluiceError } from '../../errors.ts';
+import { SluiceError } from '../../support/errors.ts';
 import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import type { Section } from '../format.ts';
 import { calendarOf } from '../legacy-calendar.ts';
@@ -77,7 +77,7 @@ async function readFooter(file: ByteSource): Promise<Buffer> {
   const tail = await file.read(Math.max(0, file.size - TAIL_BYTES), file.size);
   const magic = tail.toString('latin1', tail.length - MAGIC_BYTES);
   if (magic === 'PARE')
-    throw new SluiceError('UNSUPPORTED', 'The file is encrypted. Write it without encryption.');
+    throw new SluiceError('UNSUPPORTED', 'The file is encrypted.', 'Write it without encryption.');
   if (magic !== 'PAR1') throw new Error('it does not end in PAR1');
   const length = tail.readUInt32LE(tail.length - 8) + 8;
   if (length > file.size - MAGIC_BYTES) throw new Error('its footer is longer than the file');

@@ -1,8 +1,8 @@
 import { Column } from '../../batch/column.ts';
-import { hasNull } from '../../batch/compact.ts';
+import { hasNull } from '../../batch/ops/compact.ts';
 import type { ScalarType } from '../../batch/types.ts';
-import { TextBuffer } from '../../batch/render-buffer.ts';
-import { SLACK } from '../../batch/copy-bytes.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
+import { SLACK } from '../../batch/ops/copy-bytes.ts';
 
 /** The definition level of a list's element that has a value. Below it: NULL element, empty list, NULL list. */
 export const LIST_VALUE_LEVEL = 3;
@@ -12,8 +12,8 @@ export class PageBuffer {
   /** Its bytes have SLACK to spare. */
   readonly values: Column;
   count = 0;
-  readonly definitions = new TextBuffer();
-  readonly repetitions = new TextBuffer();
+  readonly definitions = new ByteBuffer();
+  readonly repetitions = new ByteBuffer();
 
   /** `type` is the stored one, which may be narrower than that of the rows. */
   constructor(type: ScalarType) {

@@ -1,9 +1,9 @@
 import { crc32 } from 'node:zlib';
 import type { Encoding, PageHeader } from 'hyparquet';
 import { Column } from '../../batch/column.ts';
-import { TextBuffer } from '../../batch/render-buffer.ts';
-import { SluiceError } from '../../errors.ts';
-import { SLACK } from '../../batch/copy-bytes.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
+import { SluiceError } from '../../support/errors.ts';
+import { SLACK } from '../../batch/ops/copy-bytes.ts';
 import { Cursor } from '../binary.ts';
 import { type BlockCodec, MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import { checkUtf8 } from '../stored-values.ts';
@@ -54,7 +54,7 @@ export class PageReader {
   private readonly codec: BlockCodec;
   private readonly holdings: Holdings;
   private readonly stored: Column;
-  private readonly expanded = new TextBuffer();
+  private readonly expanded = new ByteBuffer();
   private pageBytes = 0;
 
   constructor(
@@ -192,6 +192,7 @@ function unsupported(encoding: Encoding | undefined): Error {
   if (!encoding) return new Error('a page has an unknown encoding');
   return new SluiceError(
     'UNSUPPORTED',
-    `The encoding ${encoding} cannot be read. Write the file with another.`,
+    `The encoding ${encoding} cannot be read.`,
+    'Write the file with another.',
   );
 }

@@ -7,9 +7,9 @@ import {
   type BatchConsumer,
 } from '../../batch/batch.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
-import { setSafeInteger } from '../../batch/parse-number.ts';
+import { setSafeInteger } from '../../batch/text/parse-number.ts';
 import type { Field } from '../../batch/types.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { quoted, SluiceError } from '../../support/errors.ts';
 import { loadCodec } from '../compression.ts';
 import type { Section } from '../format.ts';
 import type { InputRequest } from '../input-options.ts';
@@ -100,7 +100,7 @@ export async function openPages(
     const codec = codecOf(metadata.codec);
     if (codec) return codec;
     const message = `${file.name} is compressed with ${metadata.codec ?? 'an unknown codec'}, which cannot be read.`;
-    throw new SluiceError('UNSUPPORTED', `${message} Write it with snappy, gzip or zstd.`);
+    throw new SluiceError('UNSUPPORTED', message, 'Write it with snappy, gzip or zstd.');
   });
   const [streams, loaded] = await Promise.all([openChunks(file, chunks), Promise.all(codecs.map(loadCodec))]);
   const holdings = { bytes: 0 };
@@ -129,6 +129,6 @@ async function fill(file: ByteSource, batch: Batch, readers: ColumnReader[], row
       batch.rows += count;
     }
   } catch (error) {
-    throw readFailure(error, file, 'Parquet', `column ${shown(batch.fields[index].name)}`);
+    throw readFailure(error, file, 'Parquet', `column ${quoted(batch.fields[index].name)}`);
   }
 }

@@ -4,7 +4,7 @@ import type { ByteSource } from '../../batch/bytes.ts';
 import { Column } from '../../batch/column.ts';
 import { type Field, indexOfField, sameType } from '../../batch/types.ts';
 import { getValue, type Value } from '../../batch/values.ts';
-import { viewOf } from '../../batch/copy-bytes.ts';
+import { viewOf } from '../../batch/ops/copy-bytes.ts';
 import { Cursor } from '../binary.ts';
 import type { Section } from '../format.ts';
 import { PARQUET_CODECS } from './codecs.ts';

@@ -1,5 +1,5 @@
 // Snappy blocks for the pages where the library's search for matches would find little, or only the obvious.
-import { TextBuffer } from '../../batch/render-buffer.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { appendVarint } from '../binary.ts';
 
 /** The tags of a copy from 8 bytes back: of 4 to 11 bytes, and of up to 64. */
@@ -9,7 +9,7 @@ const LONGEST_COPY = 64;
 /** Each change of the upper word costs a literal, and a page with more of them than this share is left to the library. */
 const MOST_JUMPS = 1 / 64;
 
-const out = new TextBuffer();
+const out = new ByteBuffer();
 
 /** The block that holds `bytes` as they are, in two parts. Like the next function's, it is valid until the next call. */
 export function storeAsLiteral(bytes: Uint8Array): Uint8Array[] {
@@ -21,7 +21,7 @@ export function storeAsLiteral(bytes: Uint8Array): Uint8Array[] {
  * The block of a page that ends in `count` 64-bit integers, where most have the upper bytes of the one before,
  * as keys and amounts do. Undefined where they do not.
  */
-export function compressLongs(page: TextBuffer, count: number): Uint8Array[] | undefined {
+export function compressLongs(page: ByteBuffer, count: number): Uint8Array[] | undefined {
   const { view: from, length: end } = page;
   let next = end - (count - 1) * 8;
   begin(end, next);

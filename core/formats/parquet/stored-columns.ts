@@ -1,7 +1,7 @@
 // What each column of a file is, in the terms of a batch.
 import type { LogicalType, SchemaElement, SchemaTree } from 'hyparquet';
 import type { Column } from '../../batch/column.ts';
-import { setSafeInteger } from '../../batch/parse-number.ts';
+import { setSafeInteger } from '../../batch/text/parse-number.ts';
 import { JDBC, MAX_INT64_DECIMAL_PRECISION, type ScalarType } from '../../batch/types.ts';
 import { int64At } from '../../batch/values.ts';
 import { type Calendar, rebase } from '../legacy-calendar.ts';

@@ -1,5 +1,5 @@
 import type { Column } from '../../batch/column.ts';
-import { copyBytes, SLACK, viewOf } from '../../batch/copy-bytes.ts';
+import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
 import { type Cursor } from '../binary.ts';
 import { type HybridDecoder, unpack } from './decode.ts';
 import { scratchInts } from './scratch.ts';

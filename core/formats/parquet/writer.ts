@@ -2,7 +2,7 @@ import { CompressionCodecs } from 'hyparquet/src/constants.js';
 import type { Batch } from '../../batch/batch.ts';
 import type { ByteSink } from '../../batch/bytes.ts';
 import type { Field } from '../../batch/types.ts';
-import { TextBuffer } from '../../batch/render-buffer.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { type BlockCodec, loadCodec } from '../compression.ts';
 import type { BatchWriter, Codec, FileFormat } from '../format.ts';
 import { PARQUET_CODECS } from './codecs.ts';
@@ -57,9 +57,9 @@ export class ParquetWriter implements BatchWriter {
   private footer: Footer;
   private readonly groupBytes: number;
   private readonly writeBytes: number;
-  private readonly pages = new TextBuffer();
+  private readonly pages = new ByteBuffer();
   /** Gathers pages into fewer, larger writes. */
-  private readonly out = new TextBuffer();
+  private readonly out = new ByteBuffer();
   private written = 0;
   private rows = 0;
   private rowsToCome: number;

@@ -1,9 +1,9 @@
-import { setSafeInteger } from '../../batch/parse-number.ts';
-import { createParser } from '../../batch/parse.ts';
-import { TextBuffer } from '../../batch/render-buffer.ts';
-import { renderWideInteger } from '../../batch/render-number.ts';
+import { setSafeInteger } from '../../batch/text/parse-number.ts';
+import { createParser } from '../../batch/text/parse.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
+import { renderWideInteger } from '../../batch/text/render-number.ts';
 import type { Field } from '../../batch/types.ts';
-import { shown } from '../../errors.ts';
+import { quoted } from '../../support/errors.ts';
 import { type Layout, unwritable } from './layout.ts';
 import { appendInt32, appendText, type DataInput, Malformed } from './writable.ts';
 
@@ -12,7 +12,7 @@ const INT64_MAX = 2n ** 63n - 1n;
 const MAX_NUMERIC_DIGITS = 131_072;
 
 /** A BigDecimal is its scale, and then a 64-bit unscaled value, or its digits if they do not fit one. */
-function appendUnscaled(out: TextBuffer, digits: string): void {
+function appendUnscaled(out: ByteBuffer, digits: string): void {
   const value = BigInt(digits);
   const fits = value > -INT64_MAX - 1n && value < INT64_MAX;
   out.appendByte(Number(fits));
@@ -36,7 +36,7 @@ function readBigDecimal(input: DataInput): Buffer {
 }
 
 export function decimalLayout({ type }: Field, precision: number, scale: number): Layout {
-  const [parse, digits] = [createParser(type), new TextBuffer()];
+  const [parse, digits] = [createParser(type), new ByteBuffer()];
   const limit = Math.min(10 ** precision, Number.MAX_SAFE_INTEGER);
   return {
     write(column, row, out) {
@@ -64,7 +64,7 @@ export function decimalLayout({ type }: Field, precision: number, scale: number)
       input.at = start;
       const text = readBigDecimal(input);
       const reason = parse(text, 0, text.length, column, row);
-      if (reason) throw new Malformed(`${shown(text.toString())} ${reason}`);
+      if (reason) throw new Malformed(`${quoted(text.toString())} ${reason}`);
     },
   };
 }

@@ -1,6 +1,6 @@
 import type { ByteSource } from '../../batch/bytes.ts';
-import { TextBuffer } from '../../batch/render-buffer.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
+import { quoted, SluiceError } from '../../support/errors.ts';
 import { ByteReader, corruptFile } from '../byte-reader.ts';
 import type { Codec } from '../format.ts';
 import { appendInt32, appendText, DataInput, Malformed } from './writable.ts';
@@ -29,7 +29,7 @@ export interface Header {
 }
 
 export function encodeHeader({ keyClass, valueClass, codec, blocks, sync }: Header): Buffer {
-  const out = new TextBuffer();
+  const out = new ByteBuffer();
   out.appendAscii(SEQUENCE_MAGIC);
   appendText(out, Buffer.from(keyClass));
   appendText(out, Buffer.from(valueClass));
@@ -55,7 +55,8 @@ export async function readHeader(file: ByteSource): Promise<Header & { length: n
     if (!codec) {
       throw new SluiceError(
         'UNSUPPORTED',
-        `${file.name} is compressed with ${shown(codecClass!)}. Use gzip, deflate, snappy or zstd.`,
+        `${file.name} is compressed with ${quoted(codecClass!)}.`,
+        'Use gzip, deflate, snappy or zstd.',
       );
     }
     for (let entry = input.int32() * 2; entry > 0; entry--) text();

@@ -1,7 +1,7 @@
 import type { Column } from '../../batch/column.ts';
-import { type Renderer, valueText } from '../../batch/render.ts';
+import { type Renderer, valueText } from '../../batch/text/render.ts';
 import type { Field } from '../../batch/types.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { DataInput } from './writable.ts';
 
 /** How the values of one column are stored in a record. */
@@ -14,7 +14,7 @@ export interface Layout {
 export function unwritable({ name }: Field, column: Column, row: number): SluiceError {
   return new SluiceError(
     'BAD_VALUE',
-    `Column ${shown(name)}: Sqoop's SequenceFile record cannot hold the value ${shown(valueText(column, row)!)}. ` +
-      `Keep it as text with --map-column-java ${shown(`${name}=String`)}, or use --as-parquetfile.`,
+    `Column ${quoted(name)}: Sqoop's SequenceFile record cannot hold the value ${quoted(valueText(column, row)!)}. ` +
+      `Keep it as text with ${setting('map-column-java', quoted(`${name}=String`))}, or use ${setting('as-parquetfile')}.`,
   );
 }

@@ -6,9 +6,9 @@ import {
   createBatch,
 } from '../../batch/batch.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
-import { TextBuffer } from '../../batch/render-buffer.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { type Field, JDBC } from '../../batch/types.ts';
-import { SluiceError } from '../../errors.ts';
+import { SluiceError } from '../../support/errors.ts';
 import { ByteReader, corruptFile, sourceOf } from '../byte-reader.ts';
 import { MAX_BLOCK_BYTES } from '../compression.ts';
 import { createDelivery } from '../deliver.ts';
@@ -188,7 +188,7 @@ async function blockRun(reader: ByteReader, header: Header): Promise<Run> {
 }
 
 async function inflate(file: ByteSource, { codec }: Header, bytes: Buffer): Promise<Buffer> {
-  const out = new TextBuffer();
+  const out = new ByteBuffer();
   for await (const chunk of decompressed(sourceOf(file.name, bytes), codec)) {
     if (out.length + chunk.length > MAX_BLOCK_BYTES) {
       throw new SluiceError(

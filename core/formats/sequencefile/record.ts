@@ -1,10 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import type { Batch } from '../../batch/batch.ts';
-import { setSafeInteger } from '../../batch/parse-number.ts';
-import { createParser } from '../../batch/parse.ts';
-import { createRenderer, TextBuffer } from '../../batch/render.ts';
+import { setSafeInteger } from '../../batch/text/parse-number.ts';
+import { createParser } from '../../batch/text/parse.ts';
+import { createRenderer, ByteBuffer } from '../../batch/text/render.ts';
 import { type Field, JDBC, typeName } from '../../batch/types.ts';
-import { shown } from '../../errors.ts';
+import { setting, quoted } from '../../support/errors.ts';
 import { type Calendar, rebase } from '../legacy-calendar.ts';
 import { Unrepresentable } from '../stored-values.ts';
 import type { Offsets } from '../time-zone.ts';
@@ -29,7 +29,7 @@ export class RecordLayout {
     });
   }
 
-  write({ columns }: Batch, row: number, out: TextBuffer): void {
+  write({ columns }: Batch, row: number, out: ByteBuffer): void {
     const { layouts } = this;
     for (let index = 0; index < layouts.length; index++) {
       const column = columns[index];
@@ -56,7 +56,7 @@ export class RecordLayout {
       if (!(error instanceof Malformed || error instanceof Unrepresentable)) throw error;
       const { name, type } = this.fields[index];
       const hint = error instanceof Malformed ? ` ${BY_POSITION}` : '';
-      return `, column ${shown(name)} (${typeName(type)}): the value ${error.message}.${hint}`;
+      return `, column ${quoted(name)} (${typeName(type)}): the value ${error.message}.${hint}`;
     }
     return input.at === input.end
       ? undefined
@@ -64,8 +64,7 @@ export class RecordLayout {
   }
 }
 
-const BY_POSITION =
-  'A SequenceFile does not name its columns, so they must have the order and types that it was imported with: check --columns.';
+const BY_POSITION = `A SequenceFile does not name its columns, so they must have the order and types that it was imported with: check ${setting('columns')}.`;
 
 function rebased({ write, read }: Layout, calendar: Calendar): Layout {
   return {
@@ -131,7 +130,7 @@ function smallIntegerLayout(limit: number): Layout {
 }
 
 function textLayout({ type }: Field): Layout {
-  const [render, parse, text] = [createRenderer(type), createParser(type), new TextBuffer()];
+  const [render, parse, text] = [createRenderer(type), createParser(type), new ByteBuffer()];
   return {
     write(column, row, out) {
       if (type.kind === 'string')
@@ -147,7 +146,7 @@ function textLayout({ type }: Field): Layout {
       while (ascii < end && bytes[ascii] < 0x80) ascii++;
       const valid = ascii === end || isUtf8(bytes.subarray(ascii, end));
       const reason = valid ? parse(bytes, start, end, column, row) : 'is not valid UTF-8';
-      if (reason) throw new Malformed(`${shown(bytes.toString('utf8', start, end))} ${reason}`);
+      if (reason) throw new Malformed(`${quoted(bytes.toString('utf8', start, end))} ${reason}`);
     },
   };
 }

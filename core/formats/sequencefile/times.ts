@@ -1,5 +1,5 @@
-import { setTimestamp } from '../../batch/parse-time.ts';
-import { epochSeconds, microsPast } from '../../batch/render-time.ts';
+import { setTimestamp } from '../../batch/text/parse-time.ts';
+import { epochSeconds, microsPast } from '../../batch/text/render-time.ts';
 import type { Field } from '../../batch/types.ts';
 import { DAY_MS, dayAt, type Offsets } from '../time-zone.ts';
 import { type Layout, unwritable } from './layout.ts';

@@ -1,30 +1,30 @@
-import type { TextBuffer } from '../../batch/render-buffer.ts';
+import type { ByteBuffer } from '../../batch/byte-buffer.ts';
 
 // The big-endian primitives of Hadoop's Writable.
 
 /** Bytes that are not what they should be. The message is a phrase that follows what was being read. */
 export class Malformed extends Error {}
 
-export function appendInt32(out: TextBuffer, value: number): void {
+export function appendInt32(out: ByteBuffer, value: number): void {
   out.reserve(4);
   out.view.setInt32(out.length, value);
   out.length += 4;
 }
 
-export function appendInt64(out: TextBuffer, safeInteger: number): void {
+export function appendInt64(out: ByteBuffer, safeInteger: number): void {
   appendInt32(out, Math.floor(safeInteger / 2 ** 32));
   appendInt32(out, safeInteger | 0);
 }
 
 /** A length: one byte up to 127, and otherwise a byte that counts the bytes that follow. */
-export function appendVint(out: TextBuffer, value: number): void {
+export function appendVint(out: ByteBuffer, value: number): void {
   if (value <= 127) return out.appendByte(value);
   const count = 4 - (Math.clz32(value) >> 3);
   out.appendByte(0x90 - count);
   for (let byte = count - 1; byte >= 0; byte--) out.appendByte((value >>> (8 * byte)) & 0xff);
 }
 
-export function appendText(out: TextBuffer, bytes: Uint8Array, start = 0, end = bytes.length): void {
+export function appendText(out: ByteBuffer, bytes: Uint8Array, start = 0, end = bytes.length): void {
   appendVint(out, end - start);
   out.append(bytes, start, end);
 }

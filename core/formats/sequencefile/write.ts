@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type { Batch } from '../../batch/batch.ts';
 import type { ByteSink } from '../../batch/bytes.ts';
-import { TextBuffer } from '../../batch/render-buffer.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import type { Field } from '../../batch/types.ts';
-import { SluiceError } from '../../errors.ts';
+import { setting, SluiceError } from '../../support/errors.ts';
 import type { BatchWriter, FileFormat } from '../format.ts';
 import { loadCompressor } from '../hadoop-codecs.ts';
 import { RowEncoder } from '../text/encode.ts';
@@ -19,8 +19,8 @@ interface Records {
   keyClass: string;
   valueClass: string;
   keyBytes: number;
-  appendKey(out: TextBuffer): void;
-  appendValue(batch: Batch, row: number, out: TextBuffer): void;
+  appendKey(out: ByteBuffer): void;
+  appendValue(batch: Batch, row: number, out: ByteBuffer): void;
 }
 
 function sqoopRecords(fields: readonly Field[], valueClass: string): Records {
@@ -37,7 +37,7 @@ function sqoopRecords(fields: readonly Field[], valueClass: string): Records {
 
 /** Hive's keys are empty, and its values are lines of text. */
 function hiveRecords(encoder: RowEncoder): Records {
-  const line = new TextBuffer();
+  const line = new ByteBuffer();
   return {
     keyClass: 'org.apache.hadoop.io.BytesWritable',
     valueClass: TEXT_CLASS,
@@ -62,9 +62,9 @@ export async function openWriter(
   const compress = await loadCompressor(codec);
   const blocks = codec !== 'none';
   const sync = randomBytes(SYNC_BYTES);
-  const parts = [new TextBuffer(), new TextBuffer(), new TextBuffer(), new TextBuffer()];
+  const parts = [new ByteBuffer(), new ByteBuffer(), new ByteBuffer(), new ByteBuffer()];
   const [keyLengths, keys, valueLengths, values] = parts;
-  const out = new TextBuffer();
+  const out = new ByteBuffer();
   out.append(encodeHeader({ ...records, codec, blocks, sync }));
   let count = 0;
 
@@ -72,14 +72,15 @@ export async function openWriter(
     appendInt32(out, -1);
     out.append(sync);
   };
-  const appendValue = (batch: Batch, row: number, into: TextBuffer) => {
+  const appendValue = (batch: Batch, row: number, into: ByteBuffer) => {
     const start = into.length;
     records.appendValue(batch, row, into);
     const length = into.length - start;
     if (length <= MAX_RECORD_BYTES) return length;
     throw new SluiceError(
       'LIMIT',
-      `A row takes ${length} bytes in a SequenceFile, past ${RECORD_LIMIT}. Use --as-parquetfile.`,
+      `A row takes ${length} bytes in a SequenceFile, past ${RECORD_LIMIT}.`,
+      `Use ${setting('as-parquetfile')}.`,
     );
   };
   const appendRecord = (batch: Batch, row: number) => {

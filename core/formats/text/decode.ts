@@ -1,9 +1,10 @@
+import { namesSetting } from '../../support/settings.ts';
 import { isUtf8 } from 'node:buffer';
 import type { Batch } from '../../batch/batch.ts';
-import { createParser, type Parser } from '../../batch/parse.ts';
-import { spells, TextBuffer } from '../../batch/render-buffer.ts';
+import { createParser, type Parser } from '../../batch/text/parse.ts';
+import { spells, ByteBuffer } from '../../batch/byte-buffer.ts';
 import { type Field, indexOfField, typeName } from '../../batch/types.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { InputDialect, InputRequest, WantedField } from '../input-options.ts';
 import { declaredQuote, escapeOf, isJavaString, nullOption } from './dialect.ts';
 import { createDoubt, type Doubt } from './doubts.ts';
@@ -48,7 +49,7 @@ export class RowDecoder {
   /** The places of the fields whose bytes need not be text. */
   private readonly bareBytes: number[];
   private readonly serdeEscape: number | undefined;
-  private readonly unescaped = new TextBuffer();
+  private readonly unescaped = new ByteBuffer();
 
   constructor(
     stated: InputDialect,
@@ -80,7 +81,7 @@ export class RowDecoder {
     if (this.bareBytes.length > 0 && needsDecoding(dialect.encoding))
       throw new SluiceError(
         'USAGE',
-        '--input-encoding would change the bytes of binaries and bits. Dump the table in utf8mb4.',
+        `${setting('input-encoding')} would change the bytes of binaries and bits. Dump the table in utf8mb4.`,
       );
     this.decoders = this.fields.map((field) => {
       const { kind } = field.type;
@@ -165,13 +166,13 @@ export class RowDecoder {
   private badValue(bytes: Buffer, index: number, reason: string): string {
     const field = this.recordFields[index];
     const value = this.scanner.text(bytes, index);
-    const hint = this.recorded || reason.includes('--input-') ? '' : valueHint(value);
-    return `, column ${shown(field.name)} (${typeName(field.type)}): the value ${shown(value)} ${reason}.${hint}`;
+    const hint = this.recorded || namesSetting(reason) ? '' : valueHint(value);
+    return `, column ${quoted(field.name)} (${typeName(field.type)}): the value ${quoted(value)} ${reason}.${hint}`;
   }
 
   private notUtf8(bytes: Buffer): string | undefined {
     const { starts, ends, count } = this.scanner;
-    const reason = "is not valid UTF-8. Name the file's encoding with --input-encoding";
+    const reason = `is not valid UTF-8. Name the file's encoding with ${setting('input-encoding')}`;
     if (count !== starts.length)
       return this.bareBytes.length > 0 ? undefined : `: ${this.shownRecord(bytes)} ${reason}.`;
     const index = starts.findIndex(
@@ -193,7 +194,7 @@ export class RowDecoder {
 
   private shownRecord(bytes: Buffer): string {
     const { start, end } = this.scanner;
-    return shown(bytes.toString('utf8', start, Math.min(end, start + 1024)));
+    return quoted(bytes.toString('utf8', start, Math.min(end, start + 1024)));
   }
 }
 

@@ -1,19 +1,19 @@
 import { type Field, JDBC } from '../../batch/types.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { TextDialect, TextOptions } from '../format.ts';
 
 /** As a quote or escape, this means that there is none. */
 export const NONE = '\0';
 
 const FLAGS: Record<keyof TextOptions, string> = {
-  fieldSeparator: '--fields-terminated-by',
-  lineSeparator: '--lines-terminated-by',
-  quote: '--enclosed-by or --optionally-enclosed-by',
-  quoteAlways: '--enclosed-by or --optionally-enclosed-by',
-  escape: '--escaped-by',
-  nullString: '--null-string',
-  nullNonString: '--null-non-string',
-  hiveDelimiterReplacement: '--hive-drop-import-delims or --hive-delims-replacement',
+  fieldSeparator: setting('fields-terminated-by'),
+  lineSeparator: setting('lines-terminated-by'),
+  quote: `${setting('enclosed-by')} or ${setting('optionally-enclosed-by')}`,
+  quoteAlways: `${setting('enclosed-by')} or ${setting('optionally-enclosed-by')}`,
+  escape: setting('escaped-by'),
+  nullString: setting('null-string'),
+  nullNonString: setting('null-non-string'),
+  hiveDelimiterReplacement: `${setting('hive-drop-import-delims')} or ${setting('hive-delims-replacement')}`,
 };
 
 /** The options with Sqoop's defaults; or the dialect of existing files, which the options must not contradict. */
@@ -104,7 +104,7 @@ function agreeWith(recorded: TextDialect, given: TextOptions): TextDialect {
     if (key === 'hiveDelimiterReplacement' && actual[key] === undefined) continue;
     const describe = (value: string | boolean | undefined) =>
       typeof value === 'string'
-        ? shown(value)
+        ? quoted(value)
         : value === undefined
           ? 'none'
           : `${value ? 'all' : 'only some'} values quoted`;
@@ -131,7 +131,7 @@ function checkCharacters(dialect: TextDialect): void {
     const character = characters[option];
     if (character === undefined) continue;
     const other = taken.get(character);
-    if (other) refuse(option, `cannot be ${shown(character)}, which is taken by ${FLAGS[other]}`);
+    if (other) refuse(option, `cannot be ${quoted(character)}, which is taken by ${FLAGS[other]}`);
     taken.set(character, option);
   }
   const escapes = dialect.style === 'sqoop' && characters.escape !== undefined;
@@ -139,9 +139,12 @@ function checkCharacters(dialect: TextDialect): void {
     const token = dialect[option];
     const separator = [fieldSeparator, ...lineEnds].find((character) => token.includes(character));
     if (separator)
-      refuse(option, `is ${shown(token)}, which holds the separator ${shown(separator)}. Choose another`);
+      refuse(option, `is ${quoted(token)}, which holds the separator ${quoted(separator)}. Choose another`);
     if (!escapes && characters.quote && token.includes(characters.quote)) {
-      refuse(option, `is ${shown(token)}, which holds the quote. Choose another, or add --escaped-by`);
+      refuse(
+        option,
+        `is ${quoted(token)}, which holds the quote. Choose another, or add ${setting('escaped-by')}`,
+      );
     }
   }
 }
@@ -166,7 +169,7 @@ function checkForSerDe(dialect: TextDialect): void {
   ) {
     cannot(
       'nullNonString',
-      `would read ${shown(nullNonString)} as a value. Give it the same token as --null-string`,
+      `would read ${quoted(nullNonString)} as a value. Give it the same token as ${setting('null-string')}`,
     );
   }
 }

@@ -1,5 +1,6 @@
+import { setting } from '../../support/errors.ts';
 // The fields of a user's file that mean one thing from one writer and another from the next.
-import { spells } from '../../batch/render-buffer.ts';
+import { spells } from '../../batch/byte-buffer.ts';
 import { type Field, JDBC } from '../../batch/types.ts';
 import type { InputDialect } from '../input-options.ts';
 import { escapeOf } from './dialect.ts';
@@ -39,7 +40,7 @@ export function createDoubt(
     const start = starts[index];
     const end = ends[index];
     if (bytes[start] === DOUBLE_QUOTE && quotesUnsettled && end > start && isQuoted(textOf(bytes, index)))
-      return `is in quotes, but no quote is set. ${NAME_CSV_WRITER}. ${FOR_SQOOP}; if it had no quote, --input-enclosed-by '\\000' keeps the quotes`;
+      return `is in quotes, but no quote is set. ${NAME_CSV_WRITER}. ${FOR_SQOOP}; if it had no quote, ${setting('input-enclosed-by', "'\\000'")} keeps the quotes`;
     if (
       end - start === 2 &&
       !bareNull &&
@@ -55,9 +56,9 @@ export function createDoubt(
     if (mayEscape && scanner.flagged && holds(bytes, start, end, BACKSLASH, BACKSLASH))
       return `has a backslash, which may be an escape. ${nameTheWriter('psql-text', 'mysqldump', 'spark', 'excel')}`;
     if (mayGroup && isNumber(fields[index]) && /^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$/.test(textOf(bytes, index)))
-      return "has a point, which among semicolons may group digits. Save the file with commas, and numbers as 1234.5. If Excel did not write it and the point is a decimal one, add --input-fields-terminated-by ';'";
+      return `has a point, which among semicolons may group digits. Save the file with commas, and numbers as 1234.5. If Excel did not write it and the point is a decimal one, add ${setting('input-fields-terminated-by', "';'")}`;
     if (mayNest && scanner.flagged && holds(bytes, start, end, fields[index].type.kind === 'list' ? 3 : 2, 3))
-      return 'has ^B or ^C, which Hive puts inside an array, map or struct. Export an array from its table, with --hcatalog-table, and have Hive write the others as JSON. If Sqoop wrote the file, add --input-writer sqoop';
+      return `has ^B or ^C, which Hive puts inside an array, map or struct. Export an array from its table, with ${setting('hcatalog-table')}, and have Hive write the others as JSON. If Sqoop wrote the file, add ${setting('input-writer')} sqoop`;
     return undefined;
   };
 }

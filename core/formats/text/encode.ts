@@ -1,11 +1,11 @@
 import type { Batch } from '../../batch/batch.ts';
 import { Column } from '../../batch/column.ts';
-import { HIVE_DELIMITERS, replaceDelimiters } from '../../batch/hive-delimiters.ts';
-import { createParser } from '../../batch/parse.ts';
-import { spells, TextBuffer } from '../../batch/render-buffer.ts';
-import { createRenderer, type Renderer, valueText } from '../../batch/render.ts';
+import { HIVE_DELIMITERS, replaceDelimiters } from '../../batch/text/hive-delimiters.ts';
+import { createParser } from '../../batch/text/parse.ts';
+import { spells, ByteBuffer } from '../../batch/byte-buffer.ts';
+import { createRenderer, type Renderer, valueText } from '../../batch/text/render.ts';
 import type { ColumnType, Field } from '../../batch/types.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { TextDialect } from '../format.ts';
 import { declaredQuote, isJavaString, nullOption } from './dialect.ts';
 import { alwaysQuotes, appendField, type Protector, quoter } from './quoting.ts';
@@ -51,7 +51,7 @@ export class RowEncoder {
   }
 
   /** Appends rows from `first` up to `end`, or until `out` holds `enough` bytes, and gives the next row. */
-  encode({ columns }: Batch, first: number, end: number, out: TextBuffer, enough = Infinity): number {
+  encode({ columns }: Batch, first: number, end: number, out: ByteBuffer, enough = Infinity): number {
     const { encoders } = this;
     let row = first;
     for (; row < end && out.length < enough; row++) {
@@ -68,7 +68,8 @@ export class RowEncoder {
       if (out.length - start > MAX_RECORD_BYTES) {
         throw new SluiceError(
           'LIMIT',
-          `A row takes ${out.length - start} bytes as text, past ${RECORD_LIMIT}. Use --as-parquetfile.`,
+          `A row takes ${out.length - start} bytes as text, past ${RECORD_LIMIT}.`,
+          `Use ${setting('as-parquetfile')}.`,
         );
       }
     }
@@ -77,7 +78,7 @@ export class RowEncoder {
 
   /** Sqoop quotes and escapes its null token like any value. */
   private sqoopNull(token: Buffer): Buffer {
-    const out = new TextBuffer();
+    const out = new ByteBuffer();
     appendField(
       token,
       out,
@@ -130,7 +131,7 @@ export class RowEncoder {
   private protecting(field: Field, render: Renderer, protect: Protector, isFirst: boolean): Renderer {
     const replacement = this.replacementIn(field);
     const blankMisleads = this.oneColumn && this.dialect.style === 'sqoop';
-    const [rendered, replaced] = [new TextBuffer(), new TextBuffer()];
+    const [rendered, replaced] = [new ByteBuffer(), new ByteBuffer()];
     return (column, row, out) => {
       rendered.length = 0;
       render(column, row, rendered);
@@ -212,7 +213,7 @@ function parses(type: ColumnType, text: Buffer): boolean {
   return createParser(type)(text, 0, text.length, new Column(type, 1), 0) === undefined;
 }
 
-const OTHER_TYPES = 'Use --as-parquetfile, or keep the column as text with --map-column-java';
+const OTHER_TYPES = `Use ${setting('as-parquetfile')}, or keep the column as text with ${setting('map-column-java')}`;
 
 function checkedSerDeRenderer(field: Field, type: ColumnType): Renderer {
   const render = serdeRenderer(type);
@@ -226,9 +227,10 @@ function checkedSerDeRenderer(field: Field, type: ColumnType): Renderer {
 }
 
 function unwritable(field: Field, column: Column, row: number, reason: string): SluiceError {
-  const value = shown(valueText(column, row)!);
+  const value = quoted(valueText(column, row)!);
   return new SluiceError(
     'BAD_VALUE',
-    `Column ${shown(field.name)} of a Hive text table: the value ${value} ${reason}.`,
+    `Column ${quoted(field.name)} of a Hive text table: the value ${value} ${reason}.`,
+    { subject: { column: field.name } },
   );
 }

@@ -1,5 +1,5 @@
 import type { ByteSource } from '../../batch/bytes.ts';
-import { SluiceError } from '../../errors.ts';
+import { setting, SluiceError } from '../../support/errors.ts';
 import { LF } from './syntax.ts';
 
 /** A BOM and a line end in the other byte order. Neither is a character. */
@@ -21,7 +21,8 @@ export async function* asUtf8(
       if (SWAPPED.test(text)) throw new Error('the byte order is wrong');
       return Buffer.from(text);
     } catch (cause) {
-      throw new SluiceError('BAD_FILE', `${file.name} is not ${encoding} text. Check --input-encoding.`, {
+      throw new SluiceError('BAD_FILE', `${file.name} is not ${encoding} text.`, {
+        wayOut: `Check ${setting('input-encoding')}.`,
         cause,
       });
     }
@@ -39,7 +40,7 @@ export function refuseUtf16(file: ByteSource, head: Buffer): void {
   const isLittle = lineEnd < 0 ? nul % 2 === 1 : lineEnd % 2 === 0;
   throw new SluiceError(
     'BAD_FILE',
-    `${file.name} has NUL bytes in its first line, as UTF-16 has. If that is its encoding, add --input-encoding ` +
-      `utf-16${isLittle ? 'le' : 'be'}. If the NULs are part of the values, add --input-encoding utf-8.`,
+    `${file.name} has NUL bytes in its first line, as UTF-16 has. If that is its encoding, add ${setting('input-encoding')} ` +
+      `utf-16${isLittle ? 'le' : 'be'}. If the NULs are part of the values, add ${setting('input-encoding')} utf-8.`,
   );
 }

@@ -1,3 +1,4 @@
+import { setting } from '../../support/errors.ts';
 import type { Field } from '../../batch/types.ts';
 import type { TextDialect } from '../format.ts';
 import { type InputDialect, WRITER_NAMES, type WriterName } from '../input-options.ts';
@@ -15,7 +16,7 @@ const SPELLINGS: Record<string, string> = { '\t': "'\\t'", '\x01': "'\\001'" };
 export const FOR_SQOOP = "For Sqoop's files, repeat the import's delimiter and null flags";
 /** An import writes beside the files that it reads, so its own flags describe both. */
 export const ON_IMPORT = 'On an import, leave "input-" out of the null flags';
-const NAME_IT = 'Name the program that wrote the file with --input-writer';
+const NAME_IT = `Name the program that wrote the file with ${setting('input-writer')}`;
 
 export function nameTheWriter(...names: WriterName[]): string {
   return `${NAME_IT} (${names.join(', ')})`;
@@ -32,7 +33,7 @@ export function writersThatFit(dialect: InputDialect, fields: number, bytes: Buf
     return scanner.count === fields && scanner.problem === undefined;
   };
   for (const fieldSeparator of [dialect.fieldSeparator, ...(fields > 1 ? SEPARATORS : [])]) {
-    const flag = `--input-fields-terminated-by ${SPELLINGS[fieldSeparator] ?? `'${fieldSeparator}'`}`;
+    const flag = setting('input-fields-terminated-by', SPELLINGS[fieldSeparator] ?? `'${fieldSeparator}'`);
     if (dialect.writer && fits({ ...dialect, fieldSeparator })) return ` It would fit with ${flag}.`;
     const fitting = WRITER_NAMES.filter((writer) => {
       const { settings } = WRITERS[writer];
@@ -43,16 +44,18 @@ export function writersThatFit(dialect: InputDialect, fields: number, bytes: Buf
     if (fitting.length > 0)
       return ` ${nameTheWriter(...fitting)}${fieldSeparator === ',' ? '' : `, and add ${flag}`}. ${FOR_SQOOP}.`;
   }
-  return ` Check the line, --columns and --skip-lines. ${NAME_IT}. ${FOR_SQOOP}.`;
+  return ` Check the line, ${setting('columns')} and ${setting('skip-lines')}. ${NAME_IT}. ${FOR_SQOOP}.`;
 }
 
 export function nullFlag(dialect: TextDialect, field: Field): string {
-  return nullOption(dialect, field) === 'nullString' ? '--input-null-string' : '--input-null-non-string';
+  return nullOption(dialect, field) === 'nullString'
+    ? setting('input-null-string')
+    : setting('input-null-non-string');
 }
 
 export function valueHint(value: string): string {
   if (/^(["']).*\1$/s.test(value)) return ` ${NAME_CSV_WRITER}. ${FOR_SQOOP}.`;
   if (!/^(?:null|none|nil|nan|#?n\/?a|\(null\)|-|\?)$/i.test(value)) return '';
-  const flags = `--input-null-non-string '${value}', and --input-null-string '${value}' if it does in text columns too`;
+  const flags = `${setting('input-null-non-string', `'${value}'`)}, and ${setting('input-null-string', `'${value}'`)} if it does in text columns too`;
   return ` If it stands for NULL, add ${flags}. ${ON_IMPORT}.`;
 }

@@ -1,4 +1,4 @@
-import { TextBuffer } from '../../batch/render-buffer.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import type { Format } from '../format.ts';
 import { compressInto, HADOOP_CODECS, sniffCodec, SUFFIXES } from '../hadoop-codecs.ts';
 import type { InputDialect, InputFormat } from '../input-options.ts';
@@ -34,7 +34,7 @@ export const format: Format = {
     const dialect = dialectOf(fileFormat);
     const encoder = new RowEncoder(dialect, fields);
     const stream = await compressInto(sink, fileFormat.codec);
-    const out = new TextBuffer();
+    const out = new ByteBuffer();
     // A table that skips a header would otherwise lose its first rows.
     const header = `${fields.map(({ name }) => name.replace(/[\r\n]/g, ' ')).join(dialect.fieldSeparator)}\n`;
     out.append(Buffer.from(header.repeat(dialect.headerLines ?? 0)));

@@ -2,7 +2,7 @@
 import { distance } from 'fastest-levenshtein';
 import type { ByteSource } from '../../batch/bytes.ts';
 import type { Field } from '../../batch/types.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { InputDialect } from '../input-options.ts';
 import { declaredQuote, escapeOf } from './dialect.ts';
 import { refuseUtf16 } from './encoding.ts';
@@ -66,8 +66,9 @@ function findHeader(
   const settled = (separator?: string) => (separator === dialect.fieldSeparator ? undefined : separator);
   for (const [index, line] of lines.entries()) {
     const refuse = (problem: string) =>
-      new SluiceError('BAD_FILE', `${file.name}, line ${index + 1}: ${shown(line)} ${problem}.`);
-    const ifRows = skip > 0 ? '' : `. If ${index > 0 ? 'these are rows' : 'it is a row'}, add --skip-lines 0`;
+      new SluiceError('BAD_FILE', `${file.name}, line ${index + 1}: ${quoted(line)} ${problem}.`);
+    const ifRows =
+      skip > 0 ? '' : `. If ${index > 0 ? 'these are rows' : 'it is a row'}, add ${setting('skip-lines')} 0`;
     for (const separator of announced ? [announced] : separatorsOf(line, dialect)) {
       const cellsOf = (text: string, fieldSeparator = separator) =>
         cells(text, { ...dialect, fieldSeparator });
@@ -90,13 +91,13 @@ function findHeader(
       if (order && isFirst) return { lines: index + 1, titles: above.length, header, fieldSeparator, order };
       if (order)
         throw refuse(
-          `is a header, but what stands above it may be rows. To skip those lines in every file, add --skip-lines ${index}${ifRows}`,
+          `is a header, but what stands above it may be rows. To skip those lines in every file, add ${setting('skip-lines', index)}${ifRows}`,
         );
       if (!isFirst && alike < 2) continue;
       const wayOut = fits
-        ? `Correct it. Or skip that far in every file with --skip-lines ${index + 1}, and give the fields' order with --columns`
-        : 'Name one column for each field with --columns';
-      const expected = shown(fields.map(({ name }) => name).join(separator), 400);
+        ? `Correct it. Or skip that far in every file with ${setting('skip-lines', index + 1)}, and give the fields' order with ${setting('columns')}`
+        : `Name one column for each field with ${setting('columns')}`;
+      const expected = quoted(fields.map(({ name }) => name).join(separator), 400);
       throw refuse(`looks like a header, but the columns are ${expected}. ${wayOut}${ifRows}`);
     }
   }
@@ -179,7 +180,7 @@ function isJson(line: string, dialect: InputDialect): boolean {
 function jsonLines(file: ByteSource): SluiceError {
   return new SluiceError(
     'UNSUPPORTED',
-    `${file.name} holds JSON, which is not read by key. Load each line whole into one column, named with --columns, ` +
+    `${file.name} holds JSON, which is not read by key. Load each line whole into one column, named with ${setting('columns')}, ` +
       'or write the file as Parquet or CSV.',
   );
 }

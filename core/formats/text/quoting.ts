@@ -1,4 +1,4 @@
-import { spells, type TextBuffer } from '../../batch/render-buffer.ts';
+import { spells, type ByteBuffer } from '../../batch/byte-buffer.ts';
 import type { TextDialect } from '../format.ts';
 import { declaredQuote } from './dialect.ts';
 import { ESCAPE, FIELD, LINE, PLAIN, QUOTE, type Syntax } from './syntax.ts';
@@ -7,7 +7,7 @@ import { ESCAPE, FIELD, LINE, PLAIN, QUOTE, type Syntax } from './syntax.ts';
  * Appends a value's text so that it reads back exactly, or gives the reason why it cannot.
  * `misleading` marks a value that holds no delimiter but would pass for a BOM or a blank line.
  */
-export type Protector = (value: Buffer, out: TextBuffer, misleading: boolean) => string | undefined;
+export type Protector = (value: Buffer, out: ByteBuffer, misleading: boolean) => string | undefined;
 
 /** Sqoop's bytes where they are unambiguous, and otherwise quotes as in RFC 4180. */
 export function quoter(dialect: TextDialect, syntax: Syntax, token: Buffer): Protector {
@@ -38,7 +38,7 @@ export function alwaysQuotes(dialect: TextDialect): boolean {
 /** Sqoop escapes a declared quote wherever it stands; ours matters only at the start, or between quotes. */
 export function appendField(
   value: Buffer,
-  out: TextBuffer,
+  out: ByteBuffer,
   syntax: Syntax,
   quoted: boolean,
   declared: boolean,

@@ -7,8 +7,8 @@ import {
   createBatch,
 } from '../../batch/batch.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
-import { spells, TextBuffer } from '../../batch/render-buffer.ts';
-import { SluiceError } from '../../errors.ts';
+import { spells, ByteBuffer } from '../../batch/byte-buffer.ts';
+import { setting, SluiceError } from '../../support/errors.ts';
 import { chunksOf } from '../byte-reader.ts';
 import { createDelivery, type Delivery } from '../deliver.ts';
 import { decompressed, sniffCodec } from '../hadoop-codecs.ts';
@@ -60,7 +60,7 @@ interface Window {
 }
 
 export async function* windowsOf(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Window> {
-  const pending = new TextBuffer();
+  const pending = new ByteBuffer();
   let enough = HEAD_BYTES;
   const keepFrom = (at: number) => {
     pending.bytes.copyWithin(0, at, pending.length);
@@ -139,7 +139,7 @@ class LineReader {
     return new SluiceError(
       'LIMIT',
       `${this.file.name}, ${this.describe(this.line)} is longer than ${RECORD_LIMIT}. ` +
-        'Look for a quote that is never closed, and check --input-lines-terminated-by.',
+        `Look for a quote that is never closed, and check ${setting('input-lines-terminated-by')}.`,
     );
   }
 
@@ -215,7 +215,7 @@ class LineReader {
     }
     const { header } = this.preamble;
     if (!header || !this.repeats(bytes, header)) return true;
-    const advice = `If files were joined, remove it. If it is a row, add --skip-lines ${this.preamble.lines}`;
+    const advice = `If files were joined, remove it. If it is a row, add ${setting('skip-lines', this.preamble.lines)}`;
     this.reject(this.line, `: the line repeats the header. ${advice}.`, header.toString());
     return false;
   }

@@ -1,4 +1,4 @@
-import type { TextBuffer } from '../../batch/render-buffer.ts';
+import type { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { CR, ESCAPE, FIELD, LF, LINE, PLAIN, QUOTE, type Syntax } from './syntax.ts';
 
 /** What `scan` gives when the record may go on past the bytes at hand. */
@@ -147,7 +147,7 @@ export class RecordScanner {
   }
 
   /** Puts a field in `out` without its escapes, and undoubles quotes. */
-  unescape(bytes: Buffer, index: number, out: TextBuffer): void {
+  unescape(bytes: Buffer, index: number, out: ByteBuffer): void {
     const { syntax } = this;
     const end = this.ends[index];
     const quoted = (this.flags[index] & QUOTED) !== 0;

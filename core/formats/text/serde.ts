@@ -1,9 +1,9 @@
 import type { HiveStorage } from '../../batch/hive-storage.ts';
-import { createParser, type Parser } from '../../batch/parse.ts';
-import { spells, TextBuffer } from '../../batch/render-buffer.ts';
-import { createRenderer, type Renderer } from '../../batch/render.ts';
+import { createParser, type Parser } from '../../batch/text/parse.ts';
+import { spells, ByteBuffer } from '../../batch/byte-buffer.ts';
+import { createRenderer, type Renderer } from '../../batch/text/render.ts';
 import type { ColumnType, Field } from '../../batch/types.ts';
-import { SluiceError } from '../../errors.ts';
+import { setting, SluiceError } from '../../support/errors.ts';
 import type { TextDialect } from '../format.ts';
 import { escapeOf, NONE } from './dialect.ts';
 import type { Protector } from './quoting.ts';
@@ -29,7 +29,8 @@ export function serdeOf(
   if (dialect?.style !== 'hive') {
     throw new SluiceError(
       'USAGE',
-      'These files were written for a plain directory, in a form that Hive would misread. Import the table to a new location.',
+      'These files were written for a plain directory, in a form that Hive would misread.',
+      'Import the table to a new location.',
     );
   }
   const { fieldSeparator, nullString, nullNonString } = dialect;
@@ -80,13 +81,13 @@ export function hasHiveYear(bytes: Buffer, start: number): boolean {
   return bytes[start + 4] === 0x2d && bytes.readInt32LE(start) !== 0x30303030;
 }
 
-export const SPELLS_NULL = 'would read back as NULL. Choose another --null-string and --null-non-string';
+export const SPELLS_NULL = `would read back as NULL. Choose another ${setting('null-string')} and ${setting('null-non-string')}`;
 
 /** The SerDe unescapes strings only, so any other value has to be safe as it is. */
 export function escaper(syntax: Syntax, token: Buffer, isString: boolean, listSeparator = -1): Protector {
   const escape: number | undefined = isString ? syntax.delimiters[ESCAPE][0] : undefined;
   const isSpecial = (byte: number) => syntax.roles[byte] !== PLAIN || byte === listSeparator;
-  const append = (value: Buffer, out: TextBuffer, alsoEscaped: number) => {
+  const append = (value: Buffer, out: ByteBuffer, alsoEscaped: number) => {
     for (let at = 0; at < value.length; at++) {
       const byte = value[at];
       if (at === alsoEscaped || isSpecial(byte)) out.appendByte(escape!);
@@ -97,8 +98,8 @@ export function escaper(syntax: Syntax, token: Buffer, isString: boolean, listSe
   return (value, out, startsWithBom) => {
     if (escape === undefined && (startsWithBom || value.some(isSpecial))) {
       return isString
-        ? 'holds a separator, and the table declares no escape. Use --hive-drop-import-delims, or a table with ESCAPED BY'
-        : 'holds a delimiter, which Hive cannot unescape in this type. Choose another --fields-terminated-by or --escaped-by';
+        ? `holds a separator, and the table declares no escape. Use ${setting('hive-drop-import-delims')}, or a table with ESCAPED BY`
+        : `holds a delimiter, which Hive cannot unescape in this type. Choose another ${setting('fields-terminated-by')} or ${setting('escaped-by')}`;
     }
     const start = out.length;
     append(value, out, startsWithBom ? 0 : -1);
@@ -117,7 +118,7 @@ export function unescapeSerDe(
   start: number,
   end: number,
   escape: number | undefined,
-  out: TextBuffer,
+  out: ByteBuffer,
 ): void {
   out.length = 0;
   for (let at = start; at < end; at++) {
@@ -138,7 +139,7 @@ export function serdeParser({ type, jdbcType }: Omit<Field, 'name'>, dialect: Te
   const separator = listSeparatorOf(dialect).charCodeAt(0);
   const escape = escapeOf(dialect)?.charCodeAt(0);
   const token = Buffer.from(dialect.nullString);
-  const item = new TextBuffer();
+  const item = new ByteBuffer();
   return (bytes, start, end, column, row) => {
     const items = column.items!;
     let next = column.offsets[row];

@@ -1,4 +1,4 @@
-import { spells } from '../../batch/render-buffer.ts';
+import { spells } from '../../batch/byte-buffer.ts';
 import type { InputDialect } from '../input-options.ts';
 import { escapeOf, quoteOf } from './dialect.ts';
 import { writerOf } from './writers.ts';

@@ -1,5 +1,5 @@
 // The programs whose text can be read exactly, each with its default settings.
-import { shown, SluiceError } from '../../errors.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { TextDialect, TextOptions } from '../format.ts';
 import type { InputDialect, InputOptions, TextInputOptions, WriterName } from '../input-options.ts';
 import { NONE, resolveDialect } from './dialect.ts';
@@ -91,7 +91,8 @@ export function withInputOptions(
   } catch {
     throw new SluiceError(
       'USAGE',
-      `--input-encoding does not know ${shown(encoding ?? '')}. Use a name such as utf-16le, windows-1252 or shift_jis.`,
+      `${setting('input-encoding')} does not know ${quoted(encoding ?? '')}.`,
+      'Use a name such as utf-16le, windows-1252 or shift_jis.',
     );
   }
 }

@@ -1,6 +1,6 @@
 import type { ImportAllJob } from '../../job/schema.ts';
-import type { Context } from '../context.ts';
-import { explainImport, type Explanation } from '../import/explain.ts';
+import type { Context } from '../../runner/context.ts';
+import { explainImport, type Explanation } from '../../tools/transfer/explain.ts';
 import { chooseTables, jobForTable } from './tables.ts';
 
 export async function explainImportAll(job: ImportAllJob, context: Context): Promise<Explanation> {

@@ -1,11 +1,19 @@
-import { type Failure, fromFailure, toFailure } from '../../errors.ts';
+import { type Failure, fromFailure, toFailure } from '../../support/errors.ts';
 import type { TableReport, ToolReport } from '../../job/report.ts';
 import type { ImportAllJob } from '../../job/schema.ts';
-import type { Context } from '../context.ts';
-import { mappersOf } from '../mappers.ts';
-import { RunFiles } from '../run-files.ts';
-import { abortRun, type Finished, holdLease, planRun, publishStage, runTask, type Step } from '../runner.ts';
-import { sumOf } from '../sum.ts';
+import type { Context } from '../../runner/context.ts';
+import { countMappers } from '../../runner/mappers.ts';
+import { RunFiles } from '../../runner/run-files.ts';
+import {
+  abortRun,
+  type Finished,
+  holdLease,
+  planRun,
+  publishStage,
+  runTask,
+  type Step,
+} from '../../runner/runner.ts';
+import { sumBy } from '../../support/sum.ts';
 import type { Next, Run, Tool } from '../tool.ts';
 import { chooseTables, jobForTable, refuseCollisions } from './tables.ts';
 
@@ -108,7 +116,7 @@ async function sideBySide(run: AllRun, state: State): Promise<Next<State, number
     return follow({ ...state, waiting }, table, next);
   }
   if (small.length === 0) return { report: summarize(state) };
-  const concurrency = Math.min(mappersOf(run), small.length);
+  const concurrency = Math.min(countMappers(run), small.length);
   const tasks = Array.from({ length: concurrency }, (_, task) => task);
   const groups = tasks.map((task) => small.filter((_, index) => index % concurrency === task));
   return {
@@ -181,7 +189,7 @@ function reportOf({ name }: Table, finished: Finished): TableReport {
 function summarize({ reports, notices }: State): ToolReport {
   const whole = reports.flatMap((table) => ('report' in table ? [table.report] : []));
   const total = (count: 'rows' | 'bytes' | 'files' | 'splits'): number =>
-    sumOf(whole, (report) => report[count]);
+    sumBy(whole, (report) => report[count]);
   const succeeded = whole.filter(({ status }) => status === 'succeeded');
   const eachAtOnce = whole.every(({ consistency }) => consistency === 'snapshot');
   return {

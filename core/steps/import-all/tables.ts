@@ -1,7 +1,7 @@
-import type { ListedTable, Session, Source } from '../../databases/database.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import type { ListedTable, Session, SqlSource } from '../../databases/database.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { ImportAllJob, ImportJob } from '../../job/schema.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../../runner/context.ts';
 
 export interface SourceTable {
   name: string;
@@ -26,20 +26,21 @@ export async function chooseTables(
         ? exact
         : all.filter((table) => table.name.toLowerCase() === name.trim().toLowerCase());
     for (const table of found) excluded.add(table.name);
-    if (found.length === 0) notices.push(`--exclude-tables names ${shown(name)}, which is not a table here.`);
+    if (found.length === 0)
+      notices.push(`${setting('exclude-tables')} names ${quoted(name)}, which is not a table here.`);
   }
-  for (const name of excluded) notices.push(`Skipping table: ${shown(name).slice(1, -1)}`);
+  for (const name of excluded) notices.push(`Skipping table: ${quoted(name).slice(1, -1)}`);
   const chosen = all.filter(({ name }) => !excluded.has(name));
   const isPartition = (table: ListedTable): boolean => table.partOfAnother && !table.inherits;
   const tables = chosen.filter((table) => !isPartition(table));
-  const parts = chosen.filter(isPartition).map(({ name }) => shown(name));
+  const parts = chosen.filter(isPartition).map(({ name }) => quoted(name));
   if (parts.length > 0)
     notices.push(
       `The rows of ${parts.join(', ')} belong to parent tables, and are imported with those only.`,
     );
   if (views.length > 0) {
-    const names = views.map((name) => shown(name)).join(', ');
-    notices.push(`Views and foreign tables are left out: ${names}. Import each with --table.`);
+    const names = views.map((name) => quoted(name)).join(', ');
+    notices.push(`Views and foreign tables are left out: ${names}. Import each with ${setting('table')}.`);
   }
   return { tables: tables.map(({ name, estimatedBytes }) => ({ name, estimatedBytes })), notices };
 }
@@ -56,10 +57,11 @@ export function refuseCollisions({ to }: ImportAllJob, tables: SourceTable[]): v
   for (const { name } of to.table ? tables : []) {
     const other = seen.get(name.toLowerCase());
     if (other !== undefined) {
-      const wayOut = 'Leave one out with --exclude-tables, and import it with --hive-table.';
+      const wayOut = `Leave one out with ${setting('exclude-tables')}, and import it with ${setting('hive-table')}.`;
       throw new SluiceError(
         'USAGE',
-        `Tables ${shown(other)} and ${shown(name)} have the same name in the catalog. ${wayOut}`,
+        `Tables ${quoted(other)} and ${quoted(name)} have the same name in the catalog.`,
+        wayOut,
       );
     }
     seen.set(name.toLowerCase(), name);
@@ -67,7 +69,7 @@ export function refuseCollisions({ to }: ImportAllJob, tables: SourceTable[]): v
 }
 
 /** A table that inherits from this one has a job of its own. */
-export function jobForTable(job: ImportAllJob, table: string): ImportJob & { from: Pick<Source, 'only'> } {
+export function jobForTable(job: ImportAllJob, table: string): ImportJob & { from: Pick<SqlSource, 'only'> } {
   const { excludeTables: _excluded, ...from } = job.from;
   return { ...job, tool: 'import', from: { ...from, table, only: true } };
 }

@@ -2,28 +2,28 @@
 import type { Field } from '../../batch/types.ts';
 import type { Description, Session } from '../../databases/database.ts';
 import type { Selection } from '../../dataset/record.ts';
-import { hasCode, SluiceError } from '../../errors.ts';
+import { hasCode, SluiceError } from '../../support/errors.ts';
 import type { Incremental } from '../../job/schema.ts';
 import { joinLocation } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
 import { hides } from '../../transform/lineage.ts';
-import type { Checkpoint } from '../incremental/checkpoint.ts';
-import { isHashable } from '../incremental/identity.ts';
-import { type Increment, type Sighting, writtenLists } from '../incremental/increment.ts';
-import { JobMemory } from '../incremental/job-memory.ts';
-import { loadKnown } from '../incremental/known-lists.ts';
-import { digest } from '../incremental/ownership.ts';
-import { planIncrement, withKeyColumns } from '../incremental/plan.ts';
-import { SEEN_DIRECTORY } from '../incremental/seen.ts';
-import { Sieve } from '../incremental/sieve.ts';
-import { upgradePartial } from '../incremental/version-1.ts';
-import { recallRun } from '../incremental/recall.ts';
-import { RELOAD } from '../reload-advice.ts';
-import { RunFiles } from '../run-files.ts';
+import type { Checkpoint } from '../../sources/sql/incremental/checkpoint.ts';
+import { isHashable } from '../../sources/sql/incremental/identity.ts';
+import { type Increment, type WindowStats, writtenLists } from '../../sources/sql/incremental/increment.ts';
+import { JobMemory } from '../../sources/sql/incremental/job-memory.ts';
+import { loadKnown } from '../../sources/sql/incremental/known-lists.ts';
+import { digest } from '../../sources/sql/incremental/ownership.ts';
+import { planIncrement, withKeyColumns } from '../../sources/sql/incremental/plan.ts';
+import { SEEN_DIRECTORY } from '../../sources/sql/incremental/seen.ts';
+import { SeenRowFilter } from '../../sources/sql/incremental/seen-row-filter.ts';
+import { upgradePartial } from '../../sources/sql/incremental/version-1.ts';
+import { recallRun } from '../../sources/sql/incremental/recall.ts';
+import { RELOAD } from '../../dataset/reload-advice.ts';
+import { RunFiles } from '../../runner/run-files.ts';
 import { lakeRows } from './lake-rows.ts';
 import { branchesOf } from './plan.ts';
 import type { BranchPlan, ImportPlan, ImportRun, Missing } from './state.ts';
-import { type FoundTarget, hasValues } from './target.ts';
+import { type FoundTarget, hasValues } from '../../sinks/directory/target.ts';
 
 interface Planned {
   name: string;
@@ -64,7 +64,8 @@ export async function planImportIncrement(
     if (![increment.identity, increment.known.identity].every((each) => isHashable(description.fields, each)))
       throw new SluiceError(
         'SCHEMA_CHANGED',
-        `A column was dropped or has another type since the partial run. ${RELOAD}`,
+        'A column was dropped or has another type since the partial run.',
+        RELOAD,
       );
     return { description, increment, resumed: { ...resumed, sightings }, memory };
   }
@@ -109,8 +110,12 @@ export async function openSieve(
 ) {
   const { home } = run.context;
   const store = await openStore(increment.location);
-  const sieve = new Sieve(increment, await loadKnown(increment.known, increment.location), split === 0);
-  const finish = (): Promise<Sighting> =>
+  const sieve = new SeenRowFilter(
+    increment,
+    await loadKnown(increment.known, increment.location),
+    split === 0,
+  );
+  const finish = (): Promise<WindowStats> =>
     sieve.finish(async (suffix, list) => {
       const upload = await store.stage(`${SEEN_DIRECTORY}${name}-${split}${suffix}`, name);
       await upload.write(list.bytes());
@@ -126,7 +131,7 @@ export async function openSieve(
 export async function remembering(
   run: ImportRun,
   { name, memory, increment }: ImportPlan,
-  { checkpoint, sightings, decision }: { checkpoint: Checkpoint; sightings: Sighting[]; decision: string },
+  { checkpoint, sightings, decision }: { checkpoint: Checkpoint; sightings: WindowStats[]; decision: string },
   commit: () => Promise<boolean>,
 ): Promise<boolean> {
   if (!memory || !increment) return commit();

@@ -1,12 +1,12 @@
-import { hasCode, toFailure } from '../../errors.ts';
+import { hasCode, toFailure } from '../../support/errors.ts';
 import type { ImportJob } from '../../job/schema.ts';
 import type { Tool } from '../tool.ts';
-import { abortImport, requireCatalogs } from './commit.ts';
+import { abortImport, requireCatalogs } from '../../sinks/directory/commit.ts';
 import { planImport } from './plan.ts';
 import { publishImport } from './publish.ts';
-import { discardSplits, readSplits } from './read.ts';
-import { importReport } from './report.ts';
-import { holdSnapshot } from './snapshot.ts';
+import { discardSplits, readSplits } from '../../tools/transfer/read.ts';
+import { importReport } from '../../tools/transfer/report.ts';
+import { holdSnapshot } from '../../sources/sql/snapshot.ts';
 import type { ImportResult, ImportState, ImportTask } from './state.ts';
 
 export const tool: Tool<ImportJob, ImportState, ImportTask, ImportResult> = {
@@ -14,12 +14,12 @@ export const tool: Tool<ImportJob, ImportState, ImportTask, ImportResult> = {
     const stage = await planImport(run, { round: 0 });
     const { plan } = stage.state;
     if (!plan.branches.some(({ target }) => target.hasUnreported)) return stage;
-    const report = await (await import('./repeat.ts')).reportOfRepeat(run, plan);
+    const report = await (await import('../../sinks/directory/repeat.ts')).reportOfRepeat(run, plan);
     return report ? { report } : stage;
   },
   async runTask(run, { plan }, task) {
     if (task.kind === 'read') return readSplits(run, plan, task);
-    const { runArrangeTask } = await import('../arrange/index.ts');
+    const { runArrangeTask } = await import('../../upsert/index.ts');
     const { branch } = task;
     try {
       return {
@@ -35,7 +35,7 @@ export const tool: Tool<ImportJob, ImportState, ImportTask, ImportResult> = {
   async discard(_run, { plan }, result) {
     if (result.kind === 'overtaken') return;
     if (result.kind === 'read') return discardSplits(plan, result.done);
-    const { discardArranged } = await import('../arrange/index.ts');
+    const { discardArranged } = await import('../../upsert/index.ts');
     return discardArranged(plan.branches[result.branch].target, result.result);
   },
   publish: publishImport,
@@ -45,7 +45,8 @@ export const tool: Tool<ImportJob, ImportState, ImportTask, ImportResult> = {
       if (!hasCode(error, 'CATALOG_PENDING')) throw error;
       return toFailure(error);
     });
-    if (failure || unattended) await (await import('./repeat.ts')).noteUnreported(run, state);
+    if (failure || unattended)
+      await (await import('../../sinks/directory/repeat.ts')).noteUnreported(run, state);
     return failure ? { failure } : importReport(state);
   },
   hold: (run, { plan }, onHeld) => holdSnapshot(run, plan, onHeld),

@@ -1,11 +1,11 @@
-import { createCaster } from '../../batch/cast.ts';
+import { createCaster } from '../../batch/ops/cast.ts';
 import { type Field, indexOfField } from '../../batch/types.ts';
 import type { Description } from '../../databases/database.ts';
-import type { Stages } from '../../job/stages.ts';
+import type { Transforms } from '../../job/transforms.ts';
 import { openStore } from '../../store/registry.ts';
 import { lineage } from '../../transform/lineage.ts';
-import type { LakeRows } from '../incremental/survey.ts';
-import type { TargetPlan } from './target.ts';
+import type { LakeRows } from '../../sources/sql/incremental/survey.ts';
+import type { TargetPlan } from '../../sinks/directory/target.ts';
 
 /** Text takes about this much longer to read than its size in Parquet would. */
 const ROW_FORMAT_COST = 2;
@@ -13,7 +13,7 @@ const ROW_FORMAT_COST = 2;
 /** A target's files as rows of its source. `converted` are the columns that the stages deliver. */
 export function lakeRows(
   { fields }: Description,
-  stages: Stages[],
+  stages: Transforms[],
   converted: readonly Field[],
   target: TargetPlan,
 ): LakeRows {
@@ -41,7 +41,7 @@ export function lakeRows(
     cost: ({ size }, columns) =>
       size * (layout.format.name === 'parquet' ? columns / layout.fields.length : ROW_FORMAT_COST),
     async read(entry, columns, consume) {
-      const { StoredFile } = await import('../arrange/stored-file.ts');
+      const { StoredFile } = await import('../../dataset/stored-file.ts');
       const stored = columns.map((column) => storedField(column)!);
       const wanted = columns.map(sourceField);
       const cast = createCaster(

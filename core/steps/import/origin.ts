@@ -2,14 +2,14 @@
 import { createHmac } from 'node:crypto';
 import { indexOfField } from '../../batch/types.ts';
 import type { Connection, Description, Session } from '../../databases/database.ts';
-import { parseUrl } from '../../databases/url.ts';
+import { parseUrl } from '../../databases/connection/url.ts';
 import type { Committed, DatasetState, Origin, Selection } from '../../dataset/record.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { quoted, SluiceError } from '../../support/errors.ts';
 import type { ImportJob } from '../../job/schema.ts';
-import type { ConverterSettings, Stages } from '../../job/stages.ts';
+import type { ConverterSettings, Transforms } from '../../job/transforms.ts';
 import { hides, lineage } from '../../transform/lineage.ts';
-import { digest, filledFiles } from '../incremental/ownership.ts';
-import { RELOAD, TRUST } from '../reload-advice.ts';
+import { digest, filledFiles } from '../../sources/sql/incremental/ownership.ts';
+import { RELOAD, TRUST } from '../../dataset/reload-advice.ts';
 
 /** The key of the filters among the treatments. No column has an empty name. */
 const ROWS = '';
@@ -37,7 +37,7 @@ export function selectionOf(
 /** A digest of what converters do to each column, and to the rows. It changes with a hash's key, and not with its name. */
 export async function treatmentsOf(
   { fields }: Description,
-  stages: Stages[],
+  stages: Transforms[],
   secret: (id: string) => Promise<string>,
 ): Promise<Origin['treatments']> {
   const effect = async (settings: ConverterSettings, column: string): Promise<unknown> => {
@@ -84,7 +84,7 @@ export async function treatmentsOf(
 /** The source's columns, and those that are taken out of its JSON values. */
 function treatedColumns(
   fields: Description['fields'],
-  stages: Stages[],
+  stages: Transforms[],
 ): { name: string; from: unknown[] }[] {
   const extracted = stages.flatMap(({ converters = [] }) =>
     converters.flatMap((each) =>
@@ -104,7 +104,7 @@ export type Treated = Pick<Committed, 'origin' | 'columns'>;
 export function refuseOtherTreatment(
   dataset: DatasetState,
   { fields }: Description,
-  stages: Stages[],
+  stages: Transforms[],
   { treatments = {} }: Origin,
   { isOwn, doubtsStrangers }: { isOwn: (origin: Origin) => boolean; doubtsStrangers: boolean },
 ): void {
@@ -117,10 +117,11 @@ export function refuseOtherTreatment(
     if (treated && isOwn(treated.origin))
       earlier.set(JSON.stringify([treated.origin.treatments, treated.columns]), treated);
     if (treated || !doubtsStrangers || masked.length === 0) continue;
-    const problem = `The column ${shown(masked[0])} is masked, but nothing says that it is in the files that ${dataset.location} holds.`;
+    const problem = `The column ${quoted(masked[0])} is masked, but nothing says that it is in the files that ${dataset.location} holds.`;
     throw new SluiceError(
       'SCHEMA_CHANGED',
-      `${problem} ${RELOAD} If they were masked in the same way, ${TRUST}.`,
+      problem,
+      `${RELOAD} If they were masked in the same way, ${TRUST}.`,
     );
   }
   for (const { origin, columns } of earlier.values()) {
@@ -134,10 +135,11 @@ export function refuseOtherTreatment(
     const what =
       changed === ROWS
         ? 'The filter converters'
-        : `The converters of the column ${shown(changed)}, or the key of its hash,`;
+        : `The converters of the column ${quoted(changed)}, or the key of its hash,`;
     throw new SluiceError(
       'SCHEMA_CHANGED',
-      `${what} are not those that the rows in ${dataset.location} were written with. ${RELOAD}`,
+      `${what} are not those that the rows in ${dataset.location} were written with.`,
+      RELOAD,
     );
   }
 }

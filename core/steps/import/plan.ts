@@ -1,20 +1,20 @@
-import type { Description, Source } from '../../databases/database.ts';
+import type { Description, SqlSource } from '../../databases/database.ts';
 import { findSourceColumn } from '../../databases/source-sql.ts';
 import { readDataset, settleDataset } from '../../dataset/index.ts';
 import type { Origin } from '../../dataset/record.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import { forkTarget } from '../../job/forks.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { Branch, ImportJob } from '../../job/schema.ts';
-import type { Stages } from '../../job/stages.ts';
-import { checkpointNote } from '../incremental/checkpoint.ts';
-import { digest, filledFiles } from '../incremental/ownership.ts';
-import { planDecimals } from './decimals.ts';
+import type { Transforms } from '../../job/transforms.ts';
+import { checkpointNote } from '../../sources/sql/incremental/checkpoint.ts';
+import { digest, filledFiles } from '../../sources/sql/incremental/ownership.ts';
+import { planDecimals } from '../../sinks/directory/decimals.ts';
 import { refuseOtherTreatment, selectionOf, TREATED_NOTE, treatmentsOf } from './origin.ts';
-import { findOwn, planReload } from './reload.ts';
-import { openChain, type Surroundings } from '../../transform/index.ts';
+import { findOwn, planReload } from '../../sources/sql/incremental/reload.ts';
+import { openChain, type TransformContext } from '../../transform/index.ts';
 import { hides } from '../../transform/lineage.ts';
-import { chooseSplits, readStage } from './splits.ts';
+import { chooseSplits, readStage } from '../../sources/sql/splits.ts';
 import {
   type BranchPlan,
   type ImportPlan,
@@ -25,8 +25,8 @@ import {
   type Missing,
 } from './state.ts';
 import { describeForTables } from './table-source.ts';
-import { findTarget, type FoundTarget } from './target.ts';
-import { refuseWithheldColumns } from './withheld-columns.ts';
+import { findTarget, type FoundTarget } from '../../sinks/directory/target.ts';
+import { refuseWithheldColumns } from '../../sources/sql/withheld-columns.ts';
 
 export const missingNote = (stream: string): string => `missing:${stream}`;
 export const ROWS_NOTE = 'rows';
@@ -150,16 +150,16 @@ export async function planImport(run: ImportRun, lessons: Lessons, dryRun = fals
   });
 }
 
-export function sourceOf({ from }: ImportJob): Source {
+export function sourceOf({ from }: ImportJob): SqlSource {
   const { table, schema, query, columns, where, mapColumnJava, unrepresentable } = from;
-  const { only } = from as Source;
+  const { only } = from as SqlSource;
   return { table, schema, only, query, columns, where, mapColumnJava, unrepresentable };
 }
 
 /** The job's own target first. Its stages apply to every fork too, and so do its run checks unless a fork has its own. */
 export function branchesOf(
   job: ImportJob,
-): (Pick<Branch, 'name' | 'to' | 'runChecks'> & { stages: Stages[] })[] {
+): (Pick<Branch, 'name' | 'to' | 'runChecks'> & { stages: Transforms[] })[] {
   const own = { name: 'main', to: job.to ?? {}, runChecks: job.runChecks, stages: [job] };
   const forks = (job.forks ?? []).map((fork) => ({
     name: fork.name,
@@ -170,7 +170,7 @@ export function branchesOf(
   return [own, ...forks];
 }
 
-export function surroundingsOf({ id, startedMs, context }: ImportRun): Surroundings {
+export function surroundingsOf({ id, startedMs, context }: ImportRun): TransformContext {
   return { run: id, startedMs, secret: context.secret, loadModule: context.loadModule };
 }
 
@@ -186,9 +186,10 @@ function refuseMaskedBookmarks(run: ImportRun, description: Description): void {
       name !== undefined && branchesOf(run.job).some(({ stages }) => hides(stages, name, ['redact', 'hash'])),
   );
   if (masked === undefined) return;
-  const problem = `Column ${shown(masked)} is masked, but the commit record would keep some of its values`;
-  const wayOut = masked === checkColumn ? 'Choose another --check-column.' : 'Use the commit policy `all`.';
-  throw new SluiceError('USAGE', `${problem} to know where the next run begins. ${wayOut}`);
+  const problem = `Column ${quoted(masked)} is masked, but the commit record would keep some of its values`;
+  const wayOut =
+    masked === checkColumn ? `Choose another ${setting('check-column')}.` : 'Use the commit policy `all`.';
+  throw new SluiceError('USAGE', `${problem} to know where the next run begins.`, wayOut);
 }
 
 async function findTargets({ context }: ImportRun, job: ImportJob, settle: boolean): Promise<FoundTarget[]> {
@@ -201,7 +202,7 @@ async function findTargets({ context }: ImportRun, job: ImportJob, settle: boole
     roots.some((other, at) => at !== index && other.startsWith(root)),
   );
   if (shared)
-    throw new SluiceError('USAGE', `Two branches write under ${shared}. Give each a target of its own.`);
+    throw new SluiceError('USAGE', `Two branches write under ${shared}.`, 'Give each a target of its own.');
   return found;
 }
 

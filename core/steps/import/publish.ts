@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Failure, fromFailure, hasCode, SluiceError, toFailure } from '../../errors.ts';
-import { mappersOf } from '../mappers.ts';
+import { type Failure, fromFailure, hasCode, SluiceError, toFailure } from '../../support/errors.ts';
+import { countMappers } from '../../runner/mappers.ts';
 import type { Next, TaskOutcome } from '../tool.ts';
-import { checkRun } from './checks.ts';
-import { abortImport, commitImport } from './commit.ts';
+import { checkRun } from '../../tools/transfer/checks.ts';
+import { abortImport, commitImport } from '../../sinks/directory/commit.ts';
 import { planImport } from './plan.ts';
-import { importReport } from './report.ts';
-import { cannotCut, cannotLast, cutAgain, lessonsOfLoss, readStage } from './splits.ts';
+import { importReport } from '../../tools/transfer/report.ts';
+import { cannotCut, cannotLast, cutAgain, lessonsOfLoss, readStage } from '../../sources/sql/splits.ts';
 import type {
   ImportResult,
   ImportRun,
@@ -121,14 +121,14 @@ async function arrangeAndCommit(
   progress: NonNullable<ImportState['arranging']>,
 ): Promise<ImportNext> {
   const tasks: ImportTask[] = [];
-  const concurrency = mappersOf(run);
+  const concurrency = countMappers(run);
   let light = true;
   const arranging = await Promise.all(
     progress.map(async (own, branch) => {
       const { target } = before.plan.branches[branch];
       if (own.arranged || target.directory !== undefined) return own;
       const spills = before.done.flatMap(({ branches }) => branches[branch].spill ?? []);
-      const { nextRound } = await import('../arrange/index.ts');
+      const { nextRound } = await import('../../upsert/index.ts');
       const next = await nextRound(target, spills, own.rounds, concurrency, run.context);
       if (!('tasks' in next)) return { rounds: [], arranged: next };
       tasks.push(...next.tasks.map((task) => ({ kind: 'arrange' as const, branch, task })));

@@ -1,14 +1,14 @@
 import type { Description, ReadCounts, Split } from '../../databases/database.ts';
 import type { Json, NewFile, Origin } from '../../dataset/record.ts';
-import type { Failure } from '../../errors.ts';
+import type { Failure } from '../../support/errors.ts';
 import type { Report } from '../../job/report.ts';
 import type { ImportJob, RunChecks } from '../../job/schema.ts';
-import type { Arranged, ArrangeResult, ArrangeTask, Spill } from '../arrange/index.ts';
-import type { Increment, Sighting } from '../incremental/increment.ts';
-import type { Recalled } from '../incremental/recall.ts';
+import type { Arranged, ArrangeResult, ArrangeTask, Spill } from '../../upsert/index.ts';
+import type { Increment, WindowStats } from '../../sources/sql/incremental/increment.ts';
+import type { Recalled } from '../../sources/sql/incremental/recall.ts';
 import type { Run, Stage } from '../tool.ts';
-import type { DecimalColumn } from './decimals.ts';
-import type { TargetPlan } from './target.ts';
+import type { DecimalColumn } from '../../sinks/directory/decimals.ts';
+import type { TargetPlan } from '../../sinks/directory/target.ts';
 
 export type ImportRun = Run<ImportJob>;
 
@@ -72,7 +72,7 @@ export interface ImportPlan extends Lessons {
 export interface Missing {
   splits: Split[];
   increment?: Increment;
-  sightings: Sighting[];
+  sightings: WindowStats[];
   /** The rows published so far, for each branch. */
   rows: Record<string, number>;
 }
@@ -99,7 +99,7 @@ export interface SplitResult extends ReadCounts {
   branches: BranchResult[];
   /** Rows that an earlier run has imported, or that a later one will. */
   known: number;
-  sighting?: Sighting;
+  sighting?: WindowStats;
   /** Equal among the splits that read the same tables, and the same snapshot if they share one. */
   snapshot?: string;
   /** What the source counted for `--validate`: all rows under a shared snapshot, otherwise this split's. */

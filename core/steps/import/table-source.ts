@@ -1,7 +1,6 @@
 import type { Field } from '../../batch/types.ts';
-import { readComments } from '../../databases/comments.ts';
 import type { Description, Session } from '../../databases/database.ts';
-import type { FoundTarget } from './target.ts';
+import type { FoundTarget } from '../../sinks/directory/target.ts';
 
 /** The source's fields and comment as a catalog table needs them. The server is asked only if a target is one. */
 export async function describeForTables(
@@ -10,7 +9,7 @@ export async function describeForTables(
   targets: readonly FoundTarget[],
 ): Promise<{ fields: Field[]; comment?: string }> {
   if (!targets.some(({ catalog }) => catalog)) return { fields: source.fields };
-  const comments = await readComments(session, source);
+  const comments = await session.readComments(source);
   const types = new Map(source.columns.map(({ name, sourceType }) => [name, sourceType]));
   // MySQL's default is whole seconds, but the types of a query's columns come without their digits.
   const unstated = session.engine === 'mysql' && source.kind !== 'query' ? 0 : undefined;

@@ -1,10 +1,10 @@
 import { typeName } from '../../batch/types.ts';
 import type { DataFile } from '../../dataset/record.ts';
 import type { MergeJob } from '../../job/schema.ts';
-import type { Context } from '../context.ts';
-import type { Explanation } from '../import/explain.ts';
-import { newRunId } from '../run-files.ts';
-import { sumOf } from '../sum.ts';
+import type { Context } from '../../runner/context.ts';
+import type { Explanation } from '../../tools/transfer/explain.ts';
+import { newRunId } from '../../runner/run-files.ts';
+import { sumBy } from '../../support/sum.ts';
 import { planMerge } from './plan.ts';
 
 /** What a merge would read and write. Nothing is written. */
@@ -40,5 +40,5 @@ export async function explainMerge(job: MergeJob, context: Context): Promise<Exp
 
 function sideOf(location: string, files: readonly DataFile[]) {
   const filled = files.filter(({ size }) => size > 0);
-  return { location, files: filled.length, bytes: sumOf(filled, ({ size }) => size) };
+  return { location, files: filled.length, bytes: sumBy(filled, ({ size }) => size) };
 }

@@ -1,5 +1,5 @@
 // Sqoop's `merge`: the rows of one directory, and those of another that they do not replace, into a third.
-import { createCaster } from '../../batch/cast.ts';
+import { createCaster } from '../../batch/ops/cast.ts';
 import { abortRun, commitRun } from '../../dataset/index.ts';
 import type { ToolReport } from '../../job/report.ts';
 import type { MergeJob } from '../../job/schema.ts';
@@ -14,13 +14,13 @@ import {
   removeSpills,
   runArrangeTask,
   type Spill,
-} from '../arrange/index.ts';
-import { StoredFile } from '../arrange/stored-file.ts';
-import { windDownMs } from '../context.ts';
-import { createDayOrderCheck } from '../day-orders.ts';
-import { mappersOf } from '../mappers.ts';
-import { RunFiles } from '../run-files.ts';
-import { sumOf } from '../sum.ts';
+} from '../../upsert/index.ts';
+import { StoredFile } from '../../dataset/stored-file.ts';
+import { windDownMs } from '../../runner/context.ts';
+import { createDayOrderCheck } from '../../runner/day-orders.ts';
+import { countMappers } from '../../runner/mappers.ts';
+import { RunFiles } from '../../runner/run-files.ts';
+import { sumBy } from '../../support/sum.ts';
 import type { Run, Tool } from '../tool.ts';
 import { type MergePlan, type Part, planMerge } from './plan.ts';
 
@@ -43,7 +43,7 @@ export const tool: Tool<MergeJob, MergeState, ReadTask | ArrangeTask, ReadResult
   async plan(run) {
     const { plan, splits, light } = await planMerge(run);
     const tasks = splits.map((parts, split): ReadTask => ({ kind: 'read', split, parts }));
-    return { state: { plan, spills: [], rounds: [] }, tasks, concurrency: mappersOf(run), light };
+    return { state: { plan, spills: [], rounds: [] }, tasks, concurrency: countMappers(run), light };
   },
 
   runTask: (run, { plan }, task) =>
@@ -52,7 +52,7 @@ export const tool: Tool<MergeJob, MergeState, ReadTask | ArrangeTask, ReadResult
   discard: (_run, { plan }, result) => discardArranged(plan.target, result),
 
   async publish(run, before, outcomes) {
-    const concurrency = mappersOf(run);
+    const concurrency = countMappers(run);
     if (before.arranged) {
       const committed = await commit(run, before.plan, before.arranged);
       return committed ? { report: reportOf(before) } : { state: before, tasks: [], concurrency };
@@ -123,13 +123,13 @@ function decisionOf({ id, context }: Run<MergeJob>) {
 
 function reportOf({ plan, spills, arranged }: MergeState): ToolReport {
   const { add: files = [], replaced = 0 } = arranged ?? {};
-  const rows = sumOf(spills, (spill) => spill.rows);
+  const rows = sumBy(spills, (spill) => spill.rows);
   return {
     status: 'succeeded',
     rows,
     added: Math.max(0, rows - replaced),
     replaced,
-    bytes: sumOf(files, ({ size }) => size),
+    bytes: sumBy(files, ({ size }) => size),
     files: files.length,
     splits: spills.length,
     consistency: 'snapshot',

@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { type Field, indexOfField } from '../../batch/types.ts';
 import { readDataset, readFinishedDataset, settleDataset } from '../../dataset/index.ts';
 import type { DataFile, DatasetState, Layout } from '../../dataset/record.ts';
-import { SluiceError, unlessDenied } from '../../errors.ts';
+import { setting, SluiceError, unlessDenied } from '../../support/errors.ts';
 import type { Section, TextOptions } from '../../formats/format.ts';
 import type { InputOptions } from '../../formats/input-options.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
@@ -12,14 +12,14 @@ import type { MergeJob } from '../../job/schema.ts';
 import { CALLS_AT_ONCE } from '../../store/keys.ts';
 import { resolveLocation } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
-import type { Arrangement } from '../arrange/index.ts';
-import { cutFile } from '../arrange/stored-file.ts';
-import { Workload } from '../arrange/workload.ts';
-import { type ExistingLayout, existingLayout } from '../import/existing-layout.ts';
-import { chooseLayout } from '../import/layout.ts';
-import { mappersOf } from '../mappers.ts';
-import type { Run } from '../tool.ts';
-import { inputsOf } from './inputs.ts';
+import type { Arrangement } from '../../upsert/index.ts';
+import { cutFile } from '../../dataset/stored-file.ts';
+import { Workload } from '../../runner/workload.ts';
+import { type ExistingLayout, existingLayout } from '../../dataset/existing-layout.ts';
+import { chooseLayout } from '../../sinks/directory/layout.ts';
+import { countMappers } from '../../runner/mappers.ts';
+import type { Run } from '../../runner/tool.ts';
+import { inputsOf } from '../../sources/files/inputs.ts';
 
 export interface MergePlan {
   target: Arrangement;
@@ -62,7 +62,7 @@ export async function planMerge(
   if (!ontoLayout?.format.dialect && dialect && chosen.layout.format.dialect)
     chosen.layout.format.dialect = dialect;
 
-  const workload = new Workload(mappersOf(run), context.limits);
+  const workload = new Workload(countMappers(run), context.limits);
   const store = await openStore(fresh.location);
   const cut = async (file: DataFile) =>
     (await cutFile(store, file, newLayout, workload.unitBytes, inputs.newData)).map((part) => ({
@@ -109,8 +109,12 @@ async function findDatasets(
     const own = resolveLocation(text, filesystem);
     context.checkLocation(own, 'read');
     if (`${location}/`.startsWith(`${own}/`)) {
-      const wayOut = 'Give it a new directory, or merge in place with `import --merge-key`.';
-      throw new SluiceError('USAGE', `--target-dir ${location} is, or lies within, ${flag}. ${wayOut}`);
+      const wayOut = `Give it a new directory, or merge in place with \`import ${setting('merge-key')}\`.`;
+      throw new SluiceError(
+        'USAGE',
+        `${setting('target-dir')} ${location} is, or lies within, ${flag}.`,
+        wayOut,
+      );
     }
     let dataset = await readDataset(own);
     if (dataset.unfinished && !dryRun) {
@@ -123,7 +127,7 @@ async function findDatasets(
       dataset.unfinished ?? `${flag} names ${own}, which is not a directory of data files.`,
     );
   };
-  const sides = [await side('--new-data', from.newData), await side('--onto', from.onto)];
+  const sides = [await side(setting('new-data'), from.newData), await side(setting('onto'), from.onto)];
   if (target.exists)
     throw new SluiceError(
       'ALREADY_EXISTS',
@@ -144,10 +148,10 @@ function describeNewData(
   if (!known || !fields) {
     throw new SluiceError(
       'USAGE',
-      `Neither ${location} nor the --onto directory names its columns, as files that Sqoop wrote as text or ` +
+      `Neither ${location} nor the ${setting('onto')} directory names its columns, as files that Sqoop wrote as text or ` +
         'SequenceFiles do not, and --jar-file cannot be read. Record them once, which adds no row: ' +
         '`sluice import --connect ... --table ... --where 1=0 --append`, with either directory as --target-dir and ' +
-        'the format flags that wrote it. Or merge straight from the database with `import --merge-key`.',
+        `the format flags that wrote it. Or merge straight from the database with \`import ${setting('merge-key')}\`.`,
     );
   }
   const recorded = known.format.dialect ?? other?.format.dialect;

@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
-import { type ErrorCode, messageOf, SluiceError } from '../../errors.ts';
+import { type ErrorCode, messageOf, setting, SluiceError } from '../../support/errors.ts';
 
 // Calls on names are synchronous in this folder: each takes microseconds, less than a trip through the thread pool.
 // Flushes and bulk data, which wait for the disk, are not.
@@ -22,7 +22,10 @@ const CAUSES: Record<string, [ErrorCode, string]> = {
   EROFS: ['DENIED', 'the filesystem is read-only. Choose another place'],
   ENOSPC: ['STORE', 'the disk is full. Free some space and run again'],
   EDQUOT: ['STORE', 'the disk quota is used up. Free some space and run again'],
-  EFBIG: ['LIMIT', 'a file has reached the largest size allowed. Use more splits (-m)'],
+  EFBIG: [
+    'LIMIT',
+    `a file has reached the largest size allowed. Use more splits (${setting('num-mappers')})`,
+  ],
   ENAMETOOLONG: ['LIMIT', 'a name is too long for the filesystem. Use a shorter one'],
   EMFILE: ['LIMIT', 'too many files are open. Raise the limit with ulimit -n'],
   ENOTDIR: NO_DIRECTORY,

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { shown, SluiceError } from '../../errors.ts';
+import { quoted, SluiceError } from '../../support/errors.ts';
 import { checkRun, deadRuns, OWN_DIRECTORY } from '../keys.ts';
 import { hasEnded, processTag } from '../owner.ts';
 import type { Staged, Upload } from '../store.ts';
@@ -37,7 +37,8 @@ export class Staging {
       const advice = 'Use shorter partition values, or write to S3.';
       throw new SluiceError(
         'LIMIT',
-        `${shown(long)} is over the ${MAX_NAME_BYTES} bytes of a file name. ${advice}`,
+        `${quoted(long)} is over the ${MAX_NAME_BYTES} bytes of a file name.`,
+        advice,
       );
     }
     const owner = [checkRun(run), processTag(), randomBytes(6).toString('hex')];

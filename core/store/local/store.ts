@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { ByteSource } from '../../batch/bytes.ts';
-import { SluiceError } from '../../errors.ts';
+import { SluiceError } from '../../support/errors.ts';
 import { byKey, changedWhileRead, checkKey } from '../keys.ts';
 import { joinLocation } from '../location.ts';
 import type { Entry, PutOptions, Staged, Store, Upload } from '../store.ts';
@@ -161,6 +161,7 @@ async function withFile<T>(
 function linkedDirectory(path: string): SluiceError {
   return new SluiceError(
     'UNSUPPORTED',
-    `${path} is a symbolic link to a directory. Move the directory itself here.`,
+    `${path} is a symbolic link to a directory.`,
+    'Move the directory itself here.',
   );
 }

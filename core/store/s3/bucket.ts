@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { HeadBucketCommand, S3Client } from '@aws-sdk/client-s3';
-import { sharedClient, statusOf } from '../../aws.ts';
-import { messageOf } from '../../errors.ts';
+import { sharedClient, statusOf } from '../../support/aws.ts';
+import { messageOf } from '../../support/errors.ts';
 
 /** What S3 tells of a bucket only by refusing a request. */
 interface Traits {

@@ -5,8 +5,8 @@ import {
   type PutObjectRequest,
   type S3Client,
 } from '@aws-sdk/client-s3';
-import { isAwsError, statusOf } from '../../aws.ts';
-import { SluiceError } from '../../errors.ts';
+import { isAwsError, statusOf } from '../../support/aws.ts';
+import { SluiceError } from '../../support/errors.ts';
 import { otherStoreOf } from './bucket.ts';
 import type { Prefix } from './prefix.ts';
 import { retryingRaces } from './retries.ts';
@@ -30,7 +30,8 @@ export function requireConditionalWrites(prefix: Prefix): Promise<void> {
     if (broken.length === 0) return;
     throw new SluiceError(
       'UNSUPPORTED',
-      `Cannot write ${prefix.location}: the store at ${endpoint} does not honour ${broken.join(' or ')} on writes, so runs that overlap would lose rows. Use a version of the store that has conditional writes, or write to a directory and copy it there.`,
+      `Cannot write ${prefix.location}: the store at ${endpoint} does not honour ${broken.join(' or ')} on writes, so runs that overlap would lose rows.`,
+      'Use a version of the store that has conditional writes, or write to a directory and copy it there.',
     );
   });
 }

@@ -1,5 +1,5 @@
 import type { S3Client } from '@aws-sdk/client-s3';
-import { explainAwsError } from '../../aws.ts';
+import { explainAwsError } from '../../support/aws.ts';
 import { checkKey } from '../keys.ts';
 import { withBucket } from './bucket.ts';
 

@@ -1,5 +1,5 @@
 import pRetry from 'p-retry';
-import { statusOf } from '../../aws.ts';
+import { statusOf } from '../../support/aws.ts';
 
 /** For the failures that the SDK does not retry itself. */
 export const RETRIES = { retries: 6, minTimeout: 25, randomize: true };

@@ -12,9 +12,9 @@ import {
 } from '@aws-sdk/client-s3';
 import pMap from 'p-map';
 import pRetry from 'p-retry';
-import { isAwsError, statusOf, unlessAws, wasRetried } from '../../aws.ts';
+import { isAwsError, statusOf, unlessAws, wasRetried } from '../../support/aws.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
-import { slices } from '../../slices.ts';
+import { slices } from '../../support/slices.ts';
 import { getJson } from '../json.ts';
 import {
   ABANDONED_AFTER_MS,

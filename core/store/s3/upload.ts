@@ -4,8 +4,8 @@ import {
   CreateMultipartUploadCommand,
   UploadPartCommand,
 } from '@aws-sdk/client-s3';
-import { unlessAws } from '../../aws.ts';
-import { shown, SluiceError } from '../../errors.ts';
+import { unlessAws } from '../../support/aws.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import { putJson } from '../json.ts';
 import { checkRun, OWN_DIRECTORY } from '../keys.ts';
 import type { Staged, Store, Upload } from '../store.ts';
@@ -60,7 +60,8 @@ export class S3Upload implements Upload {
       const advice = 'Use a shorter prefix or shorter partition values.';
       throw new SluiceError(
         'LIMIT',
-        `${shown(object.Key)} is over the ${MAX_KEY_BYTES} bytes of an S3 key. ${advice}`,
+        `${quoted(object.Key)} is over the ${MAX_KEY_BYTES} bytes of an S3 key.`,
+        advice,
       );
     }
     this.#store = store;
@@ -117,7 +118,11 @@ export class S3Upload implements Upload {
   async #sendPart(): Promise<void> {
     const [buffer, length, number] = [this.#buffer, this.#filled, ++this.#parts];
     if (number > MAX_PARTS)
-      throw new SluiceError('LIMIT', `${this.#key} is too large for S3. Use more splits (-m).`);
+      throw new SluiceError(
+        'LIMIT',
+        `${this.#key} is too large for S3.`,
+        `Use more splits (${setting('num-mappers')}).`,
+      );
     this.#buffer = NO_BYTES;
     this.#filled = 0;
     await partMemory.admit(buffer);

@@ -215,7 +215,7 @@ describe('mistakes are found at synth time', () => {
   test('in a job, a schedule or a link', () => {
     const { sluice, shop } = newSluice();
     expect(() => sluice.addJob('a', { tool: 'import', from: { link: 'shop' } })).toThrow(
-      /Job "a": Give either --table/,
+      /Job "a": Give either `table`/,
     );
     expect(() => sluice.addJob('a', ['import', '--link', 'shop', '--tabel', 'x'])).toThrow(/--tabel/);
     expect(() => sluice.addJob('a', ORDERS, { schedule: '0 2 * * *' })).toThrow(/is not a schedule/);

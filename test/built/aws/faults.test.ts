@@ -14,7 +14,8 @@ const until = (check) => vi.waitFor(check, { timeout: 60_000, interval: 20 });
 const job = (directory, driver?) =>
   importOf('orders', directory, { to: { mode: 'overwrite' }, driver: { mappers: 2, ...driver } });
 const crawling = (directory) => job(directory, { maxRowsPerSecond: 50 });
-const failure = (code, message) => lambdaError('SluiceError', `${code}: ${message}`);
+const failure = (code, message) =>
+  lambdaError('SluiceError', JSON.stringify({ code, message, transient: false }));
 let orders;
 
 async function sessions() {

@@ -3,6 +3,7 @@ import { createServer } from 'node:net';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { spellAsKey, spellSettings } from '../../../core/support/settings.ts';
 import { freePort } from '../../../scripts/servers.ts';
 import { useAws } from '../../support/aws/index.ts';
 import { useDatabase } from '../../support/databases.ts';
@@ -48,7 +49,10 @@ async function failureOf(input, options?) {
   expect(status).toBe('FAILED');
   expect(cause).not.toMatch(/\n\s+at |errorMessage/);
   await expectTidy(aws, stack);
-  expect(stack.outcome(name).failure).toMatchObject({ code: error, message: cause });
+  expect(spellSettings(stack.outcome(name).failure, spellAsKey)).toMatchObject({
+    code: error,
+    message: cause,
+  });
   return `${error}: ${cause}`;
 }
 

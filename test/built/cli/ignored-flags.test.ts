@@ -2,7 +2,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { createTable } from '../../servers/export/support.ts';
+import { createTable } from '../../servers/tools/export/support.ts';
 import { sluice } from '../../support/command.ts';
 import { useDatabase } from '../../support/databases.ts';
 import { argumentsOf, failure, linesIn, output, workplace } from './support.ts';

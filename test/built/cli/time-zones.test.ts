@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { createTable } from '../../servers/export/support.ts';
+import { createTable } from '../../servers/tools/export/support.ts';
 import { sluiceReport } from '../../support/command.ts';
 import { ENGINES, useDatabase } from '../../support/databases.ts';
 import { avroFile, hiveAvro, hiveParquet, sqoopAvro, sqoopSequenceFile } from './old-files.ts';

@@ -9,7 +9,7 @@ import {
   PAD,
   PADDED_COLUMNS,
   twoSplits,
-} from '../../servers/export/support.ts';
+} from '../../servers/tools/export/support.ts';
 import { sluice, sluiceReport, startSluice } from '../../support/command.ts';
 import { ENGINES, useDatabase } from '../../support/databases.ts';
 import { scratchDirectory } from '../../support/scratch.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { createTable, directoryOf } from '../../servers/export/support.ts';
+import { createTable, directoryOf } from '../../servers/tools/export/support.ts';
 import { sluice } from '../../support/command.ts';
 import { useDatabase } from '../../support/databases.ts';
 

@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { sluiceReport } from '../../support/command.ts';
 import { ENGINES, useDatabase } from '../../support/databases.ts';
 import { duck } from '../../support/duckdb.ts';
-import { datasetRows, sorted } from '../../unit/arrange/support.ts';
+import { datasetRows, sorted } from '../../unit/upsert/support.ts';
 import {
   contents,
   dataFiles,

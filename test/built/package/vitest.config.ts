@@ -5,7 +5,7 @@ export default defineConfig({
     include: ['test/built/package/install.check.ts'],
     testTimeout: 600_000,
     hookTimeout: 900_000,
-    setupFiles: ['test/support/environment.ts'],
+    setupFiles: ['test/support/environment.ts', 'test/support/spell-as-flags.ts'],
     globalSetup: ['test/support/start-servers.ts'],
   },
 });

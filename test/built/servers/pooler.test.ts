@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import { startPgBouncer } from '../../../scripts/servers.ts';
-import { directoryOf, twoSplits, useAccounts } from '../../servers/export/support.ts';
+import { directoryOf, twoSplits, useAccounts } from '../../servers/tools/export/support.ts';
 import { sluice, sluiceReport } from '../../support/command.ts';
 import { openClient, useDatabase } from '../../support/databases.ts';
 import { scratchDirectory } from '../../support/scratch.ts';

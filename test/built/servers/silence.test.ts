@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { createTable, directoryOf, exportJob, PAD, stepsOf } from '../../servers/export/support.ts';
+import { createTable, directoryOf, exportJob, PAD, stepsOf } from '../../servers/tools/export/support.ts';
 import { sluiceReport, startSluice } from '../../support/command.ts';
 import { ENGINES, useDatabase } from '../../support/databases.ts';
 import { proxyTo } from '../../support/proxy.ts';

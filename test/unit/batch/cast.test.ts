@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { createCaster, widens } from '../../../core/batch/cast.ts';
-import { parseTypeName } from '../../../core/batch/parse.ts';
+import { createCaster, widens } from '../../../core/batch/ops/cast.ts';
+import { parseTypeName } from '../../../core/batch/text/parse.ts';
 import { batchOf, rowsOf } from '../../../core/batch/values.ts';
 import { TYPES, valuesOf } from '../../support/tables.ts';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { Column } from '../../../core/batch/column.ts';
-import { createParser } from '../../../core/batch/parse.ts';
+import { createParser } from '../../../core/batch/text/parse.ts';
 import { getValue } from '../../../core/batch/values.ts';
 
 const digits = (maxLength) => fc.string({ unit: fc.constantFrom(...'00000123456789'), maxLength });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { parseTypeName } from '../../../core/batch/parse.ts';
-import { RowHashes } from '../../../core/batch/row-hash.ts';
+import { parseTypeName } from '../../../core/batch/text/parse.ts';
+import { RowHashes } from '../../../core/batch/ops/row-hash.ts';
 import { batchOf } from '../../../core/batch/values.ts';
 import { inspect } from 'node:util';
 import { fieldsOf, tables } from '../../support/tables.ts';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { Column } from '../../../core/batch/column.ts';
-import { createParser, parseTypeName } from '../../../core/batch/parse.ts';
-import { valueText } from '../../../core/batch/render.ts';
+import { createParser, parseTypeName } from '../../../core/batch/text/parse.ts';
+import { valueText } from '../../../core/batch/text/render.ts';
 import { typeName } from '../../../core/batch/types.ts';
 import { getValue, setValue } from '../../../core/batch/values.ts';
 import { duckValues } from '../../support/formats.ts';

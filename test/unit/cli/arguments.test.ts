@@ -5,7 +5,7 @@ import { FLAGS, spelling } from '../../../cli/flags/table.ts';
 import { readJsonObject } from '../../../cli/json-file.ts';
 import { parseOptionsFile } from '../../../cli/local-files.ts';
 import { parseDelimiter, unescapeJava } from '../../../cli/mapping/text.ts';
-import { SluiceError } from '../../../core/errors.ts';
+import { SluiceError } from '../../../core/support/errors.ts';
 import { fileWith, words } from './support.ts';
 
 const parse = (line, ...more) => parseArguments(words(line, ...more));

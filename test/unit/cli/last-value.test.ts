@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { SluiceClient } from '../../../client/index.ts';
-import { newRunId, RunFiles } from '../../../core/steps/run-files.ts';
+import { newRunId, RunFiles } from '../../../core/runner/run-files.ts';
 import { openStore } from '../../../core/store/registry.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 

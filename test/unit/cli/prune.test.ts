@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { pruneRuns, withLatestValue } from '../../../core/steps/history.ts';
+import { pruneRuns, withLatestValue } from '../../../core/home/history.ts';
 import { openStore } from '../../../core/store/registry.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 

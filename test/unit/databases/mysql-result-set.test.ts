@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { rowsOf } from '../../../core/batch/values.ts';
 import { ResultSet } from '../../../core/databases/mysql/result-set.ts';
 import { WIRE } from '../../../core/databases/mysql/types.ts';
-import { Inbox, pumpRows, Tally } from '../../../core/databases/row-stream.ts';
+import { ReceiveBuffer, pumpRows, Tally } from '../../../core/databases/wire/row-stream.ts';
 
 const fields = [
   { name: 'n', type: { kind: 'int16' } },
@@ -35,7 +35,7 @@ async function decode(bytes, chunkSize = bytes.length, fetchSize = 100) {
       ? inbox.push(Buffer.from(bytes.slice(at, (at += chunkSize))))
       : inbox.fail(new Error('hung up'));
   let ended = false;
-  const inbox = new Inbox({ pause() {}, resume() {} }, 0);
+  const inbox = new ReceiveBuffer({ pause() {}, resume() {} }, 0);
   const label = 'table "t"';
   const policy = { tally: new Tally({ label, source: {} }), zeroDates: 'null', label };
   const result = new ResultSet(fields, policy, (errno, message) => new Error(`${errno} ${message}`));

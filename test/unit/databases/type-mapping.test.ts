@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseTypeName } from '../../../core/batch/parse.ts';
+import { parseTypeName } from '../../../core/batch/text/parse.ts';
 import { typeName } from '../../../core/batch/types.ts';
 import { mapFields } from '../../../core/databases/type-mapping.ts';
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { engineOf, parseUrl, splitCredentials } from '../../../core/databases/url.ts';
+import { engineOf, parseUrl, splitCredentials } from '../../../core/databases/connection/url.ts';
 
 const parse = (url, more = {}) => parseUrl({ url, ...more });
 const failureOf = (work) => {

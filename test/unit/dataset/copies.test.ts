@@ -5,7 +5,7 @@ import { readDataset, writtenLayout } from '../../../core/dataset/index.ts';
 import { openStore } from '../../../core/store/registry.ts';
 import { readRows, writeRows } from '../../support/formats.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
-import { columns, textFormat } from '../text/support.ts';
+import { columns, textFormat } from '../formats/text/support.ts';
 import { Lake } from './lake.ts';
 
 const KEY = 'part-m-00000';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { openCatalog } from '../../../core/catalog/registry.ts';
-import { parseDatabaseSecret, readSecret } from '../../../core/secrets.ts';
+import { parseDatabaseSecret, readSecret } from '../../../core/support/secrets.ts';
 import { ServiceError, useAws } from '../../support/aws/index.ts';
 
 const aws = useAws();

@@ -1,12 +1,12 @@
 import { createHmac } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { createComparer } from '../../../core/batch/compare.ts';
-import { parseTypeName } from '../../../core/batch/parse.ts';
-import { valueText } from '../../../core/batch/render.ts';
+import { createComparer } from '../../../core/batch/ops/compare.ts';
+import { parseTypeName } from '../../../core/batch/text/parse.ts';
+import { valueText } from '../../../core/batch/text/render.ts';
 import { JDBC } from '../../../core/batch/types.ts';
 import { batchOf, rowsOf } from '../../../core/batch/values.ts';
-import { stages as schema } from '../../../core/job/stages.ts';
+import { transforms as schema } from '../../../core/job/transforms.ts';
 import { openChain } from '../../../core/transform/index.ts';
 import { SCALARS, tables, valuesOf } from '../../support/tables.ts';
 

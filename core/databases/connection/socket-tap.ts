@@ -1,0 +1,79 @@
+import { Socket, type SocketConstructorOpts } from 'node:net';
+import { ReceiveBuffer } from '../wire/row-stream.ts';
+import type { Awaited } from './silence.ts';
+
+const READ_BYTES = 512 * 1024;
+
+const taps = new WeakMap<Socket, (chunk: Buffer) => void>();
+
+/** A socket to give to a driver. It reads into one large buffer, where Node's default allocates 64 kB a read. */
+export function createSocket(): Socket {
+  const buffer = Buffer.allocUnsafeSlow(READ_BYTES);
+  const callback = (size: number): boolean => {
+    const chunk = buffer.subarray(0, size);
+    const tap = taps.get(socket);
+    if (tap) tap(chunk);
+    else socket.emit('data', Buffer.from(chunk));
+    return true;
+  };
+  const socket: Socket = new Socket({ onread: { buffer, callback } } as SocketConstructorOpts);
+  return socket;
+}
+
+export interface Tap {
+  inbox: ReceiveBuffer;
+  /** Gives the socket back to the driver, with whatever the inbox still holds. */
+  release(): void;
+}
+
+/** Sends the bytes of a driver's socket, plain or TLS, to an inbox instead of the driver. */
+export function tapSocket(socket: Socket, awaited: Awaited): Tap {
+  let inboxFull = false;
+  let napping = false;
+  let total = 0;
+  let thisTurn = 0;
+  let released = false;
+  const flow = (): void => {
+    if (!released) void (inboxFull || napping ? socket.pause() : socket.resume());
+  };
+  const setFull = (full: boolean) => (): Socket => {
+    inboxFull = full;
+    flow();
+    return socket;
+  };
+  const setNapping = (value: boolean): void => {
+    napping = value;
+    flow();
+  };
+  const inbox = new ReceiveBuffer({ pause: setFull(true), resume: setFull(false) }, awaited);
+
+  // Servers write a few kB at a time, and waking for each write costs both sides more than decoding it does.
+  const napIfAhead = (): void => {
+    if (total > READ_BYTES && thisTurn < READ_BYTES / 2 && !napping) {
+      setNapping(true);
+      setTimeout(setNapping, 1, false);
+    }
+    thisTurn = 0;
+  };
+  const onData = (chunk: Buffer): void => {
+    if (thisTurn === 0) setImmediate(napIfAhead);
+    thisTurn += chunk.length;
+    total += chunk.length;
+    inbox.push(chunk);
+  };
+
+  const listeners = socket.listeners('data') as ((chunk: Buffer) => void)[];
+  socket.removeAllListeners('data').on('data', onData);
+  taps.set(socket, onData);
+  return {
+    inbox,
+    release() {
+      released = true;
+      taps.delete(socket);
+      socket.off('data', onData);
+      for (const listener of listeners) socket.on('data', listener);
+      if (inbox.start < inbox.end) socket.emit('data', inbox.bytes.subarray(inbox.start, inbox.end));
+      if (!socket.destroyed) socket.resume();
+    },
+  };
+}

@@ -1,0 +1,182 @@
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import type { Description, Session, Split, SplitRequest } from '../database.ts';
+import { keyColumns, type KeySpace, measureRanges, seek, type SplitProbes } from './key-ranges.ts';
+import { allOf, embeddable, findSourceColumn, isNullSql, isRepeatable, noSuchColumn } from '../source-sql.ts';
+import {
+  evenCuts,
+  groupRanges,
+  keyBetween,
+  type KeyColumn,
+  type KeyRange,
+  positionOf,
+  totalRows,
+} from './split-keys.ts';
+
+export interface Planner extends SplitProbes {
+  /** Splits by where rows are stored, or undefined where a key serves better. They hold under one snapshot only. */
+  physicalSplits?(request: SplitRequest): Promise<Split[] | undefined>;
+}
+
+const MAX_LIMITED_SPLITS = 10_000;
+
+/** How many splits `rows` rows deserve. */
+export function splitCount(request: SplitRequest, rows: number): number {
+  return Math.max(1, Math.min(request.count, Math.floor(rows / Math.max(1, request.minRows))));
+}
+
+/** A split for each range. The outer two are open, so no key falls outside, whatever the estimates were. */
+export function splitsOfRanges(key: readonly KeyColumn[], ranges: readonly KeyRange[]): Split[] {
+  return ranges.map((range, at) => ({
+    condition: keyBetween(key, at > 0 ? range.start : undefined, ranges[at + 1]?.start),
+    estimatedRows: Math.round(range.rows),
+  }));
+}
+
+/** `Session.planSplits` for any engine. */
+export async function planSplits(
+  session: Session,
+  description: Description,
+  request: SplitRequest,
+  probes: Planner,
+): Promise<Split[]> {
+  const splits = await divide(session, description, request, probes);
+  return splits.map(({ condition, estimatedRows }) => {
+    const whole = allOf(request.within, condition);
+    return whole === undefined ? { estimatedRows } : { condition: whole, estimatedRows };
+  });
+}
+
+async function divide(
+  session: Session,
+  description: Description,
+  request: SplitRequest,
+  probes: Planner,
+): Promise<Split[]> {
+  const { names, splitLimit, boundaryQuery } = chooseKey(description, request);
+  const key = usableKey(names, probes, request);
+  if (splitLimit && !['integer', 'date', 'timestamp'].includes(key[0]?.kind)) {
+    const problem = `${setting('split-limit')} needs an integer, date or timestamp column to split ${description.label} by.`;
+    throw new SluiceError('USAGE', problem, `Name one with ${setting('split-by')}, or leave the limit out.`);
+  }
+  const { within } = request;
+  const filtered = within !== undefined || description.source.where !== undefined;
+  const small = !splitLimit && splitCount(request, description.estimatedRows) === 1;
+  if (!small && request.by === 'any' && request.splitBy === undefined && !splitLimit && !boundaryQuery) {
+    const splits = await probes.physicalSplits?.(request);
+    if (splits) return splits;
+  }
+  const rows = filtered ? await probes.estimateRows(within) : description.estimatedRows;
+  const count = splitCount(request, rows);
+  const whole: Split[] = [{ estimatedRows: Math.round(rows) }];
+  if (small || (count === 1 && !splitLimit) || key.length === 0) return whole;
+  if (!(await isRepeatable(session, description))) return whole;
+
+  const nullable = description.columns.some((column) => column.name === names[0] && column.nullable);
+  const isNull = isNullSql(session.engine, key[0].sql);
+  const nullRows = nullable ? Math.min(rows, await probes.estimateRows(allOf(within, isNull))) : 0;
+  const nullCount = Math.min(count - 1, Math.round((count * nullRows) / Math.max(1, rows)));
+  const condition = allOf(within, nullable ? `${key[0].sql} IS NOT NULL` : undefined);
+  const space = { session, description, probes, key, condition };
+  const ranges = await cutKeys(space, rows - nullRows, count - nullCount, splitLimit, boundaryQuery);
+  const splits = ranges.length > 0 ? splitsOfRanges(key, ranges) : [{ estimatedRows: 0 }];
+  // Any other NOT NULL may be gone by the time of the read, and trusting it would save nothing.
+  if (!nullable && names[0] === description.primaryKey[0]) return splits;
+
+  const [first] = splits;
+  if (nullCount === 0) {
+    // A few NULLs do not earn a scan and a file of their own.
+    first.condition &&= `${first.condition} OR ${isNull}`;
+    first.estimatedRows += Math.round(nullRows);
+    return splits;
+  }
+  first.condition ??= `${key[0].sql} IS NOT NULL`;
+  const ofNulls = {
+    by: request.by,
+    minRows: request.minRows,
+    count: nullCount,
+    within: allOf(within, isNull),
+  };
+  const nullSplits =
+    names[0] === description.primaryKey[0] ? whole : await divide(session, description, ofNulls, probes);
+  return [...splits, ...nullSplits.map((split) => ({ ...split, condition: allOf(isNull, split.condition) }))];
+}
+
+/** The columns to split by, with the flags that still apply to them. */
+function chooseKey(
+  description: Description,
+  { by, count, splitBy, splitLimit, boundaryQuery }: SplitRequest,
+): { names: string[]; splitLimit?: number; boundaryQuery?: string } {
+  const { primaryKey, storedBy, columns, label } = description;
+  if (splitBy === undefined)
+    return {
+      names: storedBy !== undefined && by !== 'primary-key' ? [storedBy] : primaryKey,
+      splitLimit,
+      boundaryQuery,
+    };
+  const name = findSourceColumn(description.dialect, description, splitBy);
+  // With its own bounds or one mapper, Sqoop also takes an expression, or a column that the query does not return.
+  if (name === undefined && boundaryQuery === undefined && count > 1)
+    throw noSuchColumn(columns, splitBy, setting('split-by'), label);
+  if (name !== undefined && name === primaryKey[0]) return { names: primaryKey, splitLimit, boundaryQuery };
+  // Without a shared snapshot, a row whose split column changes would be read twice or never.
+  if (name === undefined || by === 'primary-key') return { names: primaryKey };
+  return { names: [name], splitLimit, boundaryQuery };
+}
+
+function usableKey(names: string[], probes: SplitProbes, { splitBy, by, count }: SplitRequest): KeyColumn[] {
+  const key = keyColumns(names, probes);
+  if (key.length === 0 && names.length > 0 && splitBy !== undefined && by !== 'primary-key' && count > 1) {
+    const problem = `Column ${quoted(names[0])} is of a type that cannot be cut into ranges.`;
+    throw new SluiceError('USAGE', problem, `Give ${setting('split-by')} another column, or leave it out.`);
+  }
+  return key;
+}
+
+async function cutKeys(
+  space: KeySpace,
+  rows: number,
+  count: number,
+  splitLimit: number | undefined,
+  boundaryQuery: string | undefined,
+): Promise<KeyRange[]> {
+  const { kind } = space.key[0];
+  const byRows = async () => {
+    const ranges = count > 1 ? groupRanges(await measureRanges(space, rows, count), count) : [];
+    // An index's estimates are right only in proportion to each other.
+    const scale = rows / Math.max(1, totalRows(ranges));
+    return ranges.length > 0
+      ? ranges.map(({ start, rows }) => ({ start, rows: rows * scale }))
+      : [{ start: [], rows }];
+  };
+  if (!splitLimit && !boundaryQuery) return byRows();
+
+  const [low, high] = boundaryQuery
+    ? await queryBounds(space, boundaryQuery)
+    : [(await seek(space, 'ASC'))?.[0], (await seek(space, 'DESC'))?.[0]];
+  if (!low || !high) return byRows();
+  const [from, to] = [positionOf(kind, low), positionOf(kind, high)];
+  const needed =
+    splitLimit && from !== undefined && to !== undefined ? Math.ceil(Number(to - from) / splitLimit) : 1;
+  if (needed > MAX_LIMITED_SPLITS) {
+    const problem = `${setting('split-limit', splitLimit)} would cut the keys from ${low} to ${high} into ${needed} splits`;
+    const wayOut = 'Raise it, or leave it out to split by row count.';
+    throw new SluiceError('LIMIT', `${problem}, and the limit is ${MAX_LIMITED_SPLITS}.`, wayOut);
+  }
+  const cuts = needed > 1 || boundaryQuery ? evenCuts(kind, low, high, Math.max(count, needed)) : undefined;
+  return cuts ? [low, ...cuts].map((cut) => ({ start: [cut], rows: rows / (cuts.length + 1) })) : byRows();
+}
+
+async function queryBounds(
+  { session, description }: KeySpace,
+  boundaryQuery: string,
+): Promise<(string | null)[]> {
+  const { columns, rows } = await session.query(
+    embeddable(description.dialect, boundaryQuery, setting('boundary-query')),
+  );
+  if (columns.length < 2)
+    throw new SluiceError(
+      'USAGE',
+      `${setting('boundary-query')} must select two values: the lowest key and the highest.`,
+    );
+  return rows[0] ?? [];
+}

@@ -1,0 +1,137 @@
+import pMap, { pMapIterable } from 'p-map';
+import type { SavedJob } from './saved-jobs.ts';
+import type { Job } from '../job/schema.ts';
+import { putJson } from '../store/json.ts';
+import { ABANDONED_AFTER_MS } from '../store/keys.ts';
+import type { Store } from '../store/store.ts';
+import { forgetOldCommands, isFrom, JobMemory } from '../sources/sql/incremental/job-memory.ts';
+import { RunFiles } from '../runner/run-files.ts';
+
+export const READS_AT_ONCE = { concurrency: 16 };
+
+const HOUR_MS = 3600_000;
+// A store's clock is not this machine's, and S3 keeps whole seconds.
+const CLOCK_SLACK_MS = HOUR_MS / 4;
+
+const KEPT_RUNS = 1000;
+const KEPT_RUNS_PER_JOB = 10;
+// A late step, or a client that still waits, must find its run's outcome.
+const KEPT_AFTER_END_MS = 24 * HOUR_MS;
+const PRUNED_KEY = 'pruned.json';
+
+interface ListedRun {
+  files: RunFiles;
+  keys: string[];
+  /** When `start.json` was written, or 0. */
+  begunMs: number;
+  lastWriteMs: number;
+}
+
+type StartedRun = ListedRun & { job: Job; startedMs: number };
+
+/** The runs in a home, newest first: those of one job, or all. It reads only as far as its caller does. */
+export async function* runsIn(home: Store, name?: string, sinceMs = 0): AsyncGenerator<StartedRun> {
+  const recent = (await listRuns(home)).filter(({ begunMs }) => begunMs >= sinceMs - CLOCK_SLACK_MS);
+  for await (const run of pMapIterable(recent, withStart, READS_AT_ONCE)) {
+    if (run && (name === undefined || run.job.name === name)) yield run;
+  }
+}
+
+/**
+ * Adds how far an incremental job has got. The home's copy of its checkpoint says so, or else its latest run since it
+ * was saved, which may be from before there were such copies.
+ */
+export async function withLatestValue(home: Store, saved: SavedJob): Promise<SavedJob> {
+  const { name, job, savedAt = '' } = saved;
+  if (job.tool !== 'import' || !job.incremental) return saved;
+  const { lastValue } = job.incremental;
+  const reached = await new JobMemory(home, name).peek();
+  const found = isFrom(reached, lastValue)
+    ? undefined
+    : await latestValue(saved, runsIn(home, name, Date.parse(savedAt)));
+  const latest = isFrom(reached, lastValue) ? reached.checkpoint.last : found?.value;
+  if (typeof latest !== 'string') return saved;
+  return {
+    ...saved,
+    job: { ...job, incremental: { ...job.incremental, lastValue: latest } },
+    started: { lastValue, location: found?.location },
+  };
+}
+
+/** Removes old runs, so that a home and the cost of listing it stay bounded. It looks at most once an hour. */
+export async function pruneRuns(home: Store, savedJobs: () => Promise<SavedJob[]>): Promise<void> {
+  const now = Date.now();
+  if (now - ((await home.head(PRUNED_KEY))?.modifiedMs ?? 0) < HOUR_MS) return;
+  await putJson(home, PRUNED_KEY, now, { temporary: true });
+  await forgetOldCommands(home);
+  const listed = await listRuns(home);
+  const old = listed.slice(KEPT_RUNS).filter(({ files, keys, lastWriteMs }) => {
+    const ended = keys.includes(files.keptKey('outcome.json'));
+    return now - lastWriteMs > (ended ? KEPT_AFTER_END_MS : ABANDONED_AFTER_MS);
+  });
+  if (old.length === 0) return;
+
+  const started = (await pMap(listed, withStart, READS_AT_ONCE)).filter((run) => run !== undefined);
+  const kept = new Set<RunFiles>();
+  for (const saved of await savedJobs()) {
+    const own = started.filter(({ job }) => job.name === saved.name);
+    for (const { files } of own.slice(0, KEPT_RUNS_PER_JOB)) kept.add(files);
+    const found = await latestValue(saved, own);
+    if (found) kept.add(found.files);
+  }
+  const removed = old.filter(({ files }) => !kept.has(files));
+  // Without its start a run is out of the history, so a removal that is cut short leaves no half of one.
+  await home.delete(removed.map(({ files }) => files.keptKey('start.json')));
+  await home.delete(removed.flatMap(({ keys }) => keys));
+}
+
+/** Newest first. */
+async function listRuns(home: Store): Promise<ListedRun[]> {
+  const runs = new Map<string, ListedRun>();
+  for (const { key, modifiedMs } of await home.list('runs/')) {
+    const [, id, name] = /^runs\/([\w-]{1,128})\/(.+)/.exec(key) ?? [];
+    if (id === undefined) continue;
+    const run = runs.get(id) ?? { files: new RunFiles(home, id), keys: [], begunMs: 0, lastWriteMs: 0 };
+    runs.set(id, run);
+    run.keys.push(key);
+    run.lastWriteMs = Math.max(run.lastWriteMs, modifiedMs);
+    if (name === 'start.json') run.begunMs = modifiedMs;
+  }
+  return [...runs.values()].sort(
+    (left, right) => right.begunMs - left.begunMs || (right.files.id > left.files.id ? 1 : -1),
+  );
+}
+
+async function withStart(run: ListedRun): Promise<StartedRun | undefined> {
+  const start = await run.files.start();
+  return start && { ...run, ...start };
+}
+
+async function latestValue(
+  { job, savedAt }: SavedJob,
+  ownRuns: Iterable<StartedRun> | AsyncIterable<StartedRun>,
+): Promise<{ files: RunFiles; value: string; location?: string } | undefined> {
+  if (job.tool !== 'import' || !job.incremental || savedAt === undefined) return undefined;
+  for await (const run of ownRuns) {
+    if (run.startedMs < Date.parse(savedAt) || sourceOf(run.job) !== sourceOf(job)) continue;
+    const outcome = await run.files.outcome();
+    const report = outcome && 'report' in outcome ? outcome.report : undefined;
+    if (report?.status === 'succeeded' && typeof report.lastValue === 'string')
+      return { files: run.files, value: report.lastValue, location: report.location };
+  }
+  return undefined;
+}
+
+/** A run whose overrides read something else says nothing of this job's last value. */
+function sourceOf(job: Job): string {
+  if (job.tool !== 'import') return job.tool;
+  const { schema, table, query, where } = job.from;
+  return JSON.stringify([
+    schema,
+    table,
+    query,
+    where,
+    job.incremental?.checkColumn,
+    job.incremental?.saved?.oneOff,
+  ]);
+}

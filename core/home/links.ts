@@ -1,0 +1,80 @@
+import * as z from 'zod';
+import { engineOf } from '../databases/connection/url.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
+import { refuseCredentials } from '../store/location.ts';
+import type { Store } from '../store/store.ts';
+import { holdsPassword } from '../job/access.ts';
+import { checkName, Collection } from './collection.ts';
+import { parseWith } from '../job/problems.ts';
+import { fixPasswordFile } from './saved-jobs.ts';
+import { databaseAccess } from '../job/schema.ts';
+
+const name = z.string().min(1);
+const database = databaseAccess.omit({ link: true, schema: true }).required({ connect: true });
+
+/** What a link of each connector holds, besides its name. */
+export const connectorSettings = {
+  mysql: database,
+  postgresql: database,
+  s3: z.strictObject({
+    location: z
+      .string()
+      .regex(/^s3[an]?:\/\/[^/]/, 'must start with s3://')
+      .describe('A bucket and prefix, under which paths resolve.'),
+  }),
+  local: z.strictObject({
+    location: z
+      .string()
+      .regex(/^(\/|file:\/)/, 'must be an absolute path')
+      .describe('A directory, under which paths resolve.'),
+  }),
+};
+
+const linkSchema = z.discriminatedUnion('connector', [
+  connectorSettings.mysql.extend({ name, connector: z.literal('mysql') }),
+  connectorSettings.postgresql.extend({ name, connector: z.literal('postgresql') }),
+  connectorSettings.s3.extend({ name, connector: z.literal('s3') }),
+  connectorSettings.local.extend({ name, connector: z.literal('local') }),
+]);
+
+/** A named database or place for files. It refers to a password, and never holds one. */
+export type Link = z.infer<typeof linkSchema>;
+export type DatabaseLink = Extract<Link, { connect: string }>;
+
+export function connectorOf(url: string): DatabaseLink['connector'] {
+  return engineOf(url) === 'mysql' ? 'mysql' : 'postgresql';
+}
+
+export function parseLink(value: unknown): Link {
+  const link = parseWith(linkSchema, value, 'The link');
+  checkName('link', link.name);
+  if (!('connect' in link)) {
+    refuseCredentials(link.location);
+    return link;
+  }
+  if (holdsPassword(link)) {
+    throw new SluiceError(
+      'USAGE',
+      'A link cannot hold a password.',
+      'Name a password file or a secret instead.',
+    );
+  }
+  if (connectorOf(link.connect) !== link.connector) {
+    throw new SluiceError(
+      'USAGE',
+      `Link ${quoted(link.name)} has the connector ${link.connector}, but its URL is for ${connectorOf(link.connect)}.`,
+    );
+  }
+  return link;
+}
+
+/** The links saved in a home store. `get` fails with NOT_FOUND. */
+export class Links extends Collection<Link> {
+  constructor(store: Store, filesystem?: string) {
+    super(store, 'link', (value) => {
+      const link = parseLink(value);
+      if ('connect' in link) fixPasswordFile(link, filesystem);
+      return link;
+    });
+  }
+}

@@ -1,0 +1,50 @@
+import type { Limits } from './context.ts';
+import { sumBy } from '../support/sum.ts';
+
+const MB = 1 << 20;
+/** What a worker is sure to manage, with half of its time to spare. */
+const SLOW_BYTES_PER_MS = 2000;
+const MOST_TASK_BYTES = 1024 * MB;
+/** Bounds what a later merge copies for one changed row. */
+const MOST_UNIT_BYTES = 128 * MB;
+/** Opening and ending a file takes about as long as this many bytes do. */
+const FILE_BYTES = 64 * 1024;
+/** Below this, the work takes less time than starting a thread. */
+const LIGHT_BYTES = 8 * MB;
+
+/** Shares work out among tasks, so that all workers have some and none outlasts its time limit. */
+export class Workload {
+  readonly taskBytes: number;
+  readonly unitBytes: number;
+  private readonly mappers: number;
+  private readonly mostTasks: number;
+
+  constructor(mappers: number, limits: Limits | undefined) {
+    this.taskBytes = Math.min(MOST_TASK_BYTES, (limits?.taskMs ?? Infinity) * SLOW_BYTES_PER_MS);
+    this.unitBytes = Math.min(MOST_UNIT_BYTES, this.taskBytes / 4);
+    this.mappers = mappers;
+    this.mostTasks = limits?.tasks ?? Infinity;
+  }
+
+  /** Neighbours stay together, and keep their order. `itemBytes` is what each item costs whatever its size. */
+  divide<T>(
+    items: readonly T[],
+    bytesOf: (item: T) => number,
+    itemBytes = FILE_BYTES,
+  ): { groups: T[][]; light: boolean } {
+    const weights = items.map((item) => bytesOf(item) + itemBytes);
+    const total = sumBy(weights, (weight) => weight);
+    const light = total < LIGHT_BYTES;
+    const count = Math.min(
+      this.mostTasks,
+      Math.max(light ? 1 : this.mappers, Math.ceil(total / this.taskBytes)),
+    );
+    const groups = Array.from({ length: count }, (): T[] => []);
+    let before = 0;
+    items.forEach((item, at) => {
+      groups[Math.floor(((before + weights[at] / 2) / total) * count)].push(item);
+      before += weights[at];
+    });
+    return { groups: groups.filter(({ length }) => length > 0), light };
+  }
+}

@@ -1,0 +1,154 @@
+// Rows set aside between rounds, each under a tag. A scratch is some segments, each holding pieces in the order
+// of their tags, and an index. Every attempt of a task writes a new one, so a late attempt disturbs nothing.
+import { randomBytes } from 'node:crypto';
+import pMap from 'p-map';
+import {
+  type Batch,
+  BATCH_BYTES,
+  batchByteLength,
+  batchCapacity,
+  type BatchConsumer,
+  createBatch,
+} from '../batch/batch.ts';
+import { ByteBuffer } from '../batch/byte-buffer.ts';
+import type { Field } from '../batch/types.ts';
+import { loadCodec } from '../formats/compression.ts';
+import { ABANDONED_AFTER_MS, CALLS_AT_ONCE, deadRuns } from '../store/keys.ts';
+import { isOnS3 } from '../store/location.ts';
+import { hasEnded, processTag } from '../store/owner.ts';
+import type { Store } from '../store/store.ts';
+import { appendPiece, encodePiece } from './pieces.ts';
+import { IndexWriter, type Piece, SCRATCH, segmentKey, TEMPORARY } from './spill-index.ts';
+
+/** What a reader fetches at a time. */
+const WINDOW_BYTES = 16 << 20;
+
+/** Rows `from` up to `to` of a batch. */
+export type Slice = [from: number, to: number];
+
+/** A local disk is faster than snappy, and the network is not. */
+function codecFor(store: Store) {
+  return loadCodec(isOnS3(store.location) ? 'snappy' : 'none');
+}
+
+export class ScratchWriter {
+  private readonly store: Store;
+  private readonly id: string;
+  private readonly index: IndexWriter;
+  private readonly out = new ByteBuffer();
+  private segments = 0;
+  private writing: Promise<unknown> = Promise.resolve();
+
+  constructor(store: Store, run: string) {
+    this.store = store;
+    this.id = `${run}/${processTag()}.${randomBytes(8).toString('hex')}`;
+    this.index = new IndexWriter(store, this.id);
+  }
+
+  /** The batch is free again afterwards, and the upload goes on behind the caller. */
+  async addSegment(batch: Batch, pieces: readonly [tag: string, ...Slice][]): Promise<void> {
+    const { out, index } = this;
+    const [codec] = await Promise.all([codecFor(this.store), this.writing]);
+    const segment = this.segments++;
+    const raw = new ByteBuffer();
+    out.length = 0;
+    // Growing by steps would leave as much again behind as garbage, while room that is not used costs nothing.
+    out.reserve(Math.ceil(batchByteLength(batch) * 1.1));
+    for (const [tag, from, to] of pieces) {
+      raw.length = 0;
+      encodePiece(batch, from, to, raw);
+      const start = out.length;
+      out.append(codec.compress(raw.contents()));
+      index.add(tag, segment, { start, end: out.length, rows: to - from, bytes: raw.length });
+    }
+    this.writing = this.store.put(segmentKey(this.id, segment), out.contents(), TEMPORARY);
+    // A failure is thrown by the next call.
+    this.writing.catch(() => {});
+    await index.storeIfFull();
+  }
+
+  /** The scratch's id; undefined if it has no rows. */
+  async finish(): Promise<string | undefined> {
+    if (this.segments === 0) return undefined;
+    await this.writing;
+    await this.index.finish();
+    return this.id;
+  }
+
+  async discard(): Promise<void> {
+    await this.writing.catch(() => {});
+    if (this.segments > 0) await removeScratch(this.store, this.id).catch(() => {});
+  }
+}
+
+/** Reads lists of pieces, one list for each call, fetching ahead so that small pieces share their requests. */
+export class PieceReader {
+  private readonly store: Store;
+  private readonly lists: Iterator<readonly Piece[], undefined>;
+  private readonly unfetched: Piece[];
+  private readonly fetched = new Map<Piece, Buffer>();
+  private readonly batch: Batch;
+
+  constructor(store: Store, lists: readonly (readonly Piece[])[], fields: readonly Field[]) {
+    this.store = store;
+    this.lists = lists.values();
+    this.unfetched = lists.flat().reverse();
+    this.batch = createBatch(fields);
+  }
+
+  async readNext(consume: BatchConsumer): Promise<void> {
+    const { batch, fetched } = this;
+    const codec = await codecFor(this.store);
+    const capacity = batchCapacity(batch.fields);
+    batch.rows = 0;
+    for (const piece of this.lists.next().value ?? []) {
+      if (batch.rows > 0 && (batch.rows + piece.rows > capacity || batchByteLength(batch) >= BATCH_BYTES)) {
+        await consume(batch);
+        batch.rows = 0;
+      }
+      if (fetched.size === 0) await this.fetchWindow();
+      appendPiece(batch, codec.decompress(fetched.get(piece)!, piece.bytes), piece.rows);
+      fetched.delete(piece);
+    }
+    if (batch.rows > 0) await consume(batch);
+  }
+
+  private async fetchWindow(): Promise<void> {
+    const runs: Piece[][] = [];
+    const lastRuns = new Map<string, Piece[]>();
+    for (let bytes = 0; bytes < WINDOW_BYTES && this.unfetched.length > 0;) {
+      const piece = this.unfetched.pop()!;
+      bytes += piece.end - piece.start;
+      const run = lastRuns.get(piece.key);
+      if (run?.at(-1)?.end === piece.start) run.push(piece);
+      else lastRuns.set(piece.key, runs[runs.push([piece]) - 1]);
+    }
+    const fetch = async (run: Piece[]) => {
+      const [{ key, start }, { end }] = [run[0], run[run.length - 1]];
+      const bytes = await this.store.open({ key, size: end }).read(start, end);
+      for (const piece of run)
+        this.fetched.set(piece, bytes.subarray(piece.start - start, piece.end - start));
+    };
+    await pMap(runs, fetch, { concurrency: CALLS_AT_ONCE });
+  }
+}
+
+export async function removeScratch(store: Store, id: string): Promise<void> {
+  await store.delete((await store.list(`${SCRATCH}${id}/`)).map(({ key }) => key));
+}
+
+/** Removes a run's scratches, and those of runs that died. */
+export async function sweepScratch(store: Store, run: string): Promise<void> {
+  const entries = (await store.list(SCRATCH)).map(({ key, modifiedMs }) => {
+    const [owner, id = ''] = key.slice(SCRATCH.length).split('/');
+    // Lambda's machines cannot be told apart, so on S3 only age shows that a run has died.
+    const isOrphan = !isOnS3(store.location) && hasEnded(id.split('.')[0]);
+    return {
+      key,
+      run: owner,
+      dead: owner === run || isOrphan || Date.now() - modifiedMs > ABANDONED_AFTER_MS,
+    };
+  });
+  const dead = new Set(deadRuns(entries));
+  if (dead.size > 0) await store.delete(entries.filter((entry) => dead.has(entry.run)).map(({ key }) => key));
+}

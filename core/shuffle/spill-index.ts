@@ -1,0 +1,168 @@
+// Where a scratch's pieces lie. The index lists tags with their totals, and tables beside it list the pieces in the
+// order of their tags. So a task reads only its own part of each table, however many pieces the others have.
+import { ByteBuffer } from '../batch/byte-buffer.ts';
+import { slices } from '../support/slices.ts';
+import { getJson, putJson } from '../store/json.ts';
+import { CALLS_AT_ONCE, changedWhileRead, OWN_DIRECTORY } from '../store/keys.ts';
+import type { Store } from '../store/store.ts';
+
+export const SCRATCH = `${OWN_DIRECTORY}/scratch/`;
+export const TEMPORARY = { temporary: true };
+
+/** A table is held in memory until it has this many pieces. */
+const TABLE_PIECES = 500_000;
+/** A table's entry: the piece's segment, start, end, rows and bytes, as 32 bits each. */
+const ENTRY_BYTES = 20;
+
+export interface Piece {
+  /** The segment's key, and the piece's place in it. */
+  key: string;
+  start: number;
+  end: number;
+  rows: number;
+  /** In memory. */
+  bytes: number;
+}
+
+type TagTotals = [tag: string, pieces: number, rows: number, bytes: number];
+/** For each table, its tags in order. */
+type Index = TagTotals[][];
+
+export function segmentKey(id: string, segment: number): string {
+  return `${SCRATCH}${id}/${segment}`;
+}
+
+const indexKey = (id: string) => `${SCRATCH}${id}/index`;
+const tableKey = (id: string, table: number) => `${SCRATCH}${id}/table-${table}`;
+
+export class IndexWriter {
+  private readonly store: Store;
+  private readonly id: string;
+  private readonly tablePieces: number;
+  private readonly index: Index = [];
+  /** Of the table in the making: its entries as they came, the totals that each counts under, and those by tag. */
+  private readonly entries = new ByteBuffer();
+  private readonly owners: TagTotals[] = [];
+  private readonly totals = new Map<string, TagTotals>();
+
+  constructor(store: Store, id: string, tablePieces = TABLE_PIECES) {
+    this.store = store;
+    this.id = id;
+    this.tablePieces = tablePieces;
+  }
+
+  add(tag: string, segment: number, { start, end, rows, bytes }: Omit<Piece, 'key'>): void {
+    const { entries } = this;
+    entries.reserve(ENTRY_BYTES);
+    for (const word of [segment, start, end, rows, bytes])
+      entries.length = entries.bytes.writeUInt32LE(word, entries.length);
+    let totals = this.totals.get(tag);
+    if (!totals) this.totals.set(tag, (totals = [tag, 0, 0, 0]));
+    totals[1]++;
+    totals[2] += rows;
+    totals[3] += bytes;
+    this.owners.push(totals);
+  }
+
+  async storeIfFull(): Promise<void> {
+    if (this.owners.length >= this.tablePieces) await this.storeTable();
+  }
+
+  async finish(): Promise<void> {
+    const table = this.owners.length > 0 ? this.storeTable() : undefined;
+    await Promise.all([table, putJson(this.store, indexKey(this.id), this.index, TEMPORARY)]);
+  }
+
+  /** The index has the table's tags once this returns. */
+  private storeTable(): Promise<unknown> {
+    const { entries, owners, index } = this;
+    const tags = [...this.totals.values()].sort(([left], [right]) => (left < right ? -1 : 1));
+    let end = 0;
+    const nextAt = new Map(tags.map((totals) => [totals, ((end += totals[1]) - totals[1]) * ENTRY_BYTES]));
+    const table = Buffer.allocUnsafe(entries.length);
+    owners.forEach((totals, entry) => {
+      const at = nextAt.get(totals)!;
+      nextAt.set(totals, at + entries.bytes.copy(table, at, entry * ENTRY_BYTES, (entry + 1) * ENTRY_BYTES));
+    });
+    entries.length = owners.length = 0;
+    this.totals.clear();
+    return this.store.put(tableKey(this.id, index.push(tags) - 1), table, TEMPORARY);
+  }
+}
+
+async function readIndex(store: Store, id: string): Promise<Index> {
+  const index = await getJson<Index>(store, indexKey(id));
+  if (!index) throw changedWhileRead(`${store.location}/${SCRATCH}${id}`);
+  return index;
+}
+
+/** How much there is under each tag. */
+export async function scratchTotals(
+  store: Store,
+  ids: readonly string[],
+): Promise<Map<string, { bytes: number }>> {
+  const totals = new Map<string, { bytes: number }>();
+  const add = async (id: string) => {
+    for (const [tag, , , bytes] of (await readIndex(store, id)).flat())
+      totals.set(tag, { bytes: (totals.get(tag)?.bytes ?? 0) + bytes });
+  };
+  for (const group of slices(ids, CALLS_AT_ONCE)) await Promise.all(group.map(add));
+  return totals;
+}
+
+/** The pieces of each of `tags`, in the same order each time. */
+export async function listPieces(
+  store: Store,
+  ids: readonly string[],
+  tags: readonly string[],
+): Promise<Piece[][]> {
+  const wanted = new Set(tags);
+  const pieces = new Map(tags.map((tag): [string, Piece[]] => [tag, []]));
+  const readTables = async (id: string) => {
+    const found: [string, Piece[]][][] = [];
+    for (const [table, totals] of (await readIndex(store, id)).entries())
+      found.push(await readTable(store, id, table, totals, wanted));
+    return found.flat();
+  };
+  for (const group of slices(tags.length > 0 ? ids : [], CALLS_AT_ONCE)) {
+    for (const [tag, own] of (await Promise.all(group.map(readTables))).flat()) {
+      const all = pieces.get(tag)!;
+      for (const piece of own) all.push(piece);
+    }
+  }
+  return tags.map((tag) => pieces.get(tag)!);
+}
+
+/** A task's tags are neighbours, so one request has them all. */
+async function readTable(
+  store: Store,
+  id: string,
+  table: number,
+  totals: TagTotals[],
+  wanted: ReadonlySet<string>,
+): Promise<[string, Piece[]][]> {
+  let size = 0;
+  const spans = totals
+    .map(([tag, count]) => ({
+      tag,
+      count,
+      at: (size += count * ENTRY_BYTES) - count * ENTRY_BYTES,
+      end: size,
+    }))
+    .filter(({ tag }) => wanted.has(tag));
+  if (spans.length === 0) return [];
+  const first = spans[0].at;
+  const entries = await store
+    .open({ key: tableKey(id, table), size })
+    .read(first, spans[spans.length - 1].end);
+  const keys: string[] = [];
+  const pieceAt = (at: number): Piece => {
+    const word = (place: number) => entries.readUInt32LE(at - first + place * 4);
+    const key = (keys[word(0)] ??= segmentKey(id, word(0)));
+    return { key, start: word(1), end: word(2), rows: word(3), bytes: word(4) };
+  };
+  return spans.map(({ tag, count, at }) => [
+    tag,
+    Array.from({ length: count }, (_, entry) => pieceAt(at + entry * ENTRY_BYTES)),
+  ]);
+}

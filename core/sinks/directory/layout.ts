@@ -1,0 +1,259 @@
+import { widens } from '../../batch/ops/cast.ts';
+import {
+  type ColumnType,
+  type Field,
+  indexOfField,
+  JDBC,
+  sameType,
+  scalarOf,
+  typeName,
+} from '../../batch/types.ts';
+import type { Comments } from '../../catalog/comments.ts';
+import { hiveType, parseHiveType } from '../../catalog/names.ts';
+import { isQueried } from '../../catalog/registry.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import type { FileFormat } from '../../formats/format.ts';
+import { loadFormat } from '../../formats/registry.ts';
+import { RELOAD } from '../../dataset/reload-advice.ts';
+import { withAvroTimestamps } from './avro-timestamps.ts';
+import { type ExistingLayout, existingLayout, requireSameSeparator } from '../../dataset/existing-layout.ts';
+import { choosePartitions } from './partitions.ts';
+import { projectedPartitions } from './projected.ts';
+import type { FoundTarget, TargetPlan } from './target.ts';
+
+const OVERWRITE = `Import everything again with ${setting('overwrite')}, or cast the column in ${setting('query')}.`;
+const MAX_COLUMNS = 4096;
+
+export interface Replacing {
+  /** No old file will be left. */
+  replacesAll: boolean;
+  /** The table's definition goes as well. */
+  recreate: boolean;
+  /** The table's owner chose its column types, so values are converted to them. */
+  declared: boolean;
+  /** The job can only start afresh by a reload. */
+  isIncremental?: boolean;
+}
+
+interface Choice extends Pick<TargetPlan, 'layout' | 'fields' | 'incoming' | 'fixed' | 'mergeKey'> {
+  /** For a catalog table: of each of the layout's fields, and then each partition. */
+  comments?: Comments['columns'];
+}
+
+/** The format, columns and partitions of a dataset after the run. Refuses whatever would misread its old files. */
+export async function chooseLayout(
+  found: FoundTarget,
+  described: readonly Field[],
+  { replacesAll, recreate, declared, isIncremental }: Replacing,
+): Promise<Choice> {
+  const { to, dataset, catalog } = found;
+  const incoming = described.map(({ comment: _comment, fractionDigits: _digits, ...field }) => field);
+  if (incoming.length > MAX_COLUMNS) {
+    throw new SluiceError(
+      'LIMIT',
+      `There are ${incoming.length} columns, and the limit is ${MAX_COLUMNS}.`,
+      `Choose some with ${setting('columns')}.`,
+    );
+  }
+  const old =
+    recreate || (replacesAll && !catalog?.existing && !found.reload)
+      ? undefined
+      : await existingLayout(found);
+  const binding = old !== undefined && (declared || (!replacesAll && dataset.files.length > 0));
+  const typed = withColumnTypes(incoming, to.table?.columnTypes ?? {});
+  const { fixed, ...chosen } = choosePartitions(to, typed, old, binding, dataset.location);
+  const { partitions, template } = catalog?.projection
+    ? projectedPartitions(found, catalog.projection, chosen.partitions)
+    : { ...chosen, template: binding ? old.template : undefined };
+  const inDirectories = partitions
+    .filter(({ column, unit }) => column !== undefined && !unit)
+    .map(({ field }) => field);
+  const inFiles = typed.filter((field) => !inDirectories.some(({ name }) => name === field.name));
+  if (inFiles.length === 0)
+    throw new SluiceError('USAGE', 'Every column is a partition, which leaves none for the files.');
+  const format = withLegacy(found, await chooseFormat(found, old, binding), old, replacesAll);
+  const byPosition =
+    format.dialect !== undefined && !to.table?.mustExist && partitions.every(({ column }) => !column);
+  const renames =
+    declared && old?.fields ? declaredNames(old.fields, inFiles, byPosition, dataset.location) : undefined;
+  const rename = (field: Field): Field => ({ ...field, name: renames?.get(field.name) ?? field.name });
+  const kept = binding ? old.fields : undefined;
+  const { filtersAcross } = await loadFormat(format.name);
+  const mayWiden = (from: ColumnType, into: ColumnType): boolean =>
+    widens(from, into) &&
+    readsAs(from, into) &&
+    !(
+      catalog &&
+      isQueried(catalog.warehouse) &&
+      filtersAcross?.(format, scalarOf(from), scalarOf(into)) === false
+    );
+  const evolved = kept
+    ? evolve(
+        kept,
+        inFiles.map(rename),
+        { declared, isRecorded: !catalog?.existing || dataset.layout !== undefined },
+        mayWiden,
+        dataset.location,
+        isIncremental || to.mergeKey ? RELOAD : OVERWRITE,
+      )
+    : inFiles;
+  const source = described.map(rename);
+  const fields = format.name === 'avro' ? withAvroTimestamps(found, evolved, kept ?? [], source) : evolved;
+  if (binding && !old.fields && format.dialect) await requireSameSeparator(found, format, fields.length);
+  const all = [...fields, ...inDirectories];
+  const mergeKey = to.mergeKey?.map((name) => {
+    const index = indexOfField(incoming, name);
+    if (index >= 0) return all[indexOfField(all, source[index].name)].name;
+    throw new SluiceError(
+      'USAGE',
+      `${setting('merge-key')} names ${quoted(name)}, which is not among the imported columns.`,
+    );
+  });
+  return {
+    layout: { format, fields, partitions, template },
+    fields: all,
+    incoming: incoming.map(rename),
+    fixed,
+    mergeKey,
+    comments:
+      catalog && [...fields, ...partitions].map(({ name }) => source[indexOfField(source, name)]?.comment),
+  };
+}
+
+function withColumnTypes(fields: readonly Field[], types: Record<string, string>): Field[] {
+  const typed = [...fields];
+  for (const [name, hive] of Object.entries(types)) {
+    const index = indexOfField(fields, name);
+    if (index < 0)
+      throw new SluiceError(
+        'USAGE',
+        `${setting('map-column-hive')} names ${quoted(name)}, which is not among the imported columns.`,
+      );
+    typed[index] = retyped(fields[index], parseHiveType(hive));
+  }
+  return typed;
+}
+
+/** Hive has one timestamp type, so naming it leaves ours as it is. */
+function retyped(field: Field, type: ColumnType): Field {
+  if (hiveType(type) === hiveType(field.type)) return field;
+  return { name: field.name, type, jdbcType: type.kind === 'string' ? JDBC.VARCHAR : undefined };
+}
+
+/**
+ * Where a table's owner calls the columns otherwise, matching by name would fill them with NULL. Hive loads text by
+ * position, so that is kept where it is the only reading. Answers with the table's name for each source column.
+ */
+function declaredNames(
+  declared: readonly Field[],
+  incoming: readonly Field[],
+  byPosition: boolean,
+  location: string,
+): Map<string, string> | undefined {
+  const unknown = incoming.find(({ name }) => indexOfField(declared, name) < 0);
+  const unfilled = declared.find(({ name }) => indexOfField(incoming, name) < 0);
+  if (!unknown || !unfilled) return undefined;
+  const linesUp =
+    declared.length === incoming.length &&
+    incoming.every(({ name }, index) => [index, -1].includes(indexOfField(declared, name)));
+  if (byPosition && linesUp) return new Map(incoming.map(({ name }, index) => [name, declared[index].name]));
+  const problem = `The table at ${location} has no column ${quoted(unknown.name)}, and the import has none for its ${quoted(unfilled.name)}.`;
+  const wayOut = `If they are the same, rename it with AS in ${setting('query')}. If not, add the column to the table, or leave it out with ${setting('columns')}.`;
+  throw new SluiceError('SCHEMA_CHANGED', problem, wayOut);
+}
+
+/** Old columns keep their places, since text goes by position. New ones go last. */
+function evolve(
+  old: readonly Field[],
+  incoming: readonly Field[],
+  { declared, isRecorded }: { declared: boolean; isRecorded: boolean },
+  mayWiden: (from: ColumnType, to: ColumnType) => boolean,
+  location: string,
+  wayOut: string,
+): Field[] {
+  const matched = new Set<Field>();
+  const unclaimed = incoming.filter(({ name }) => !old.some((field) => field.name === name));
+  const kept = old.map((field) => {
+    const now =
+      incoming.find(({ name }) => name === field.name) ?? unclaimed[indexOfField(unclaimed, field.name)];
+    if (!now) return field;
+    matched.add(now);
+    if (sameType(now.type, field.type)) return { ...now, name: field.name };
+    if (mayWiden(field.type, now.type) && !declared) return { ...now, name: field.name };
+    // A catalog alone tells neither our two kinds of timestamp apart, nor what was stored as text.
+    const looksSame = hiveType(now.type) === hiveType(field.type) || scalarOf(field.type).kind === 'string';
+    if (declared || (!isRecorded && looksSame)) return { ...retyped(now, field.type), name: field.name };
+    if (widens(now.type, field.type)) return field;
+    const problem = `Column ${quoted(field.name)} is ${typeName(field.type)} in ${location}, but ${typeName(now.type)} now`;
+    throw new SluiceError('SCHEMA_CHANGED', `${problem}, and the old files would be misread.`, wayOut);
+  });
+  return [...kept, ...incoming.filter((field) => !matched.has(field))];
+}
+
+/** Query engines widen a stored value within its family only, and do not all rescale decimals. */
+function readsAs(stored: ColumnType, wanted: ColumnType): boolean {
+  if (stored.kind === 'list') return wanted.kind === 'list' && readsAs(stored.element, wanted.element);
+  if (stored.kind === 'decimal') return wanted.kind === 'decimal' && wanted.scale === stored.scale;
+  return stored.kind.replace(/\d+/, '') === wanted.kind.replace(/\d+/, '');
+}
+
+async function chooseFormat(
+  { to, catalog, dataset, sourceName }: FoundTarget,
+  old: ExistingLayout | undefined,
+  binding: boolean,
+): Promise<FileFormat> {
+  const name = to.format ?? old?.format.name ?? to.defaultFormat ?? 'parquet';
+  if (binding && old && old.format.name !== name) {
+    const wayOut = 'Leave the format flag out to use theirs, or import into another place.';
+    throw new SluiceError(
+      'USAGE',
+      `The files of ${dataset.location} are ${old.format.name}, not ${name}.`,
+      wayOut,
+    );
+  }
+  const before = old?.format.name === name ? old.format : undefined;
+  const { codecs, compressed } = await loadFormat(name);
+  const codec = to.compression === 'default' ? compressed : (to.compression ?? before?.codec ?? codecs[0]);
+  if (!codecs.includes(codec)) {
+    throw new SluiceError(
+      'USAGE',
+      `The format ${name} has no codec ${codec}.`,
+      `Use one of ${codecs.join(', ')}.`,
+    );
+  }
+  const format: FileFormat = { name, codec, recordName: to.recordName ?? before?.recordName ?? sourceName };
+  if (name !== 'text' && !(name === 'sequencefile' && (catalog || before?.dialect))) return format;
+  const recorded = binding || !to.text ? before?.dialect : undefined;
+  if (binding && catalog && before && dataset.layout && recorded?.style !== 'hive') {
+    const problem = `The files of ${dataset.location} were written for a plain directory, and a table would misread them.`;
+    throw new SluiceError(
+      'USAGE',
+      problem,
+      `Add ${setting('hive-overwrite')}, or give the table another place.`,
+    );
+  }
+  const { resolveDialect } = await import('../../formats/text/dialect.ts');
+  return { ...format, dialect: resolveDialect(to.text, catalog ? 'hive' : 'sqoop', recorded) };
+}
+
+/** Hive reads a table only if all of its files are in the legacy form, so a dataset keeps the one that it has. */
+function withLegacy(
+  { to, dataset }: FoundTarget,
+  format: FileFormat,
+  old: ExistingLayout | undefined,
+  replacesAll: boolean,
+): FileFormat {
+  if (format.name !== 'parquet') {
+    if (!to.legacyParquet) return format;
+    const problem = `${setting('legacy-parquet')} is for Parquet, and the format is ${format.name}.`;
+    throw new SluiceError('USAGE', problem, `Add ${setting('as-parquetfile')}, or leave it out.`);
+  }
+  const before = old?.format.legacy ?? false;
+  const legacy = to.legacyParquet ?? before;
+  if (legacy !== before && !replacesAll && dataset.files.some(({ recorded }) => recorded)) {
+    const problem = `The files of ${dataset.location} were written ${legacy ? 'without' : 'with'} ${setting('legacy-parquet')}.`;
+    const wayOut = `Leave the setting out, or replace them with ${setting('overwrite')}.`;
+    throw new SluiceError('USAGE', problem, wayOut);
+  }
+  return legacy ? { ...format, legacy } : format;
+}

@@ -1,0 +1,158 @@
+// The home's copy of a job's checkpoint. The job goes on from it where its directory is new or was removed.
+import { abortRun, hasCommitted } from '../../../dataset/index.ts';
+import type { Selection } from '../../../dataset/record.ts';
+import { SluiceError } from '../../../support/errors.ts';
+import { putJson } from '../../../store/json.ts';
+import { joinLocation } from '../../../store/location.ts';
+import type { Store } from '../../../store/store.ts';
+import { FORMAT_VERSION, parseVersioned, type Versioned } from '../../../store/versioned.ts';
+import { type Checkpoint, listFiles } from './checkpoint.ts';
+import { digest } from './ownership.ts';
+import type { Remembered } from './start.ts';
+
+export interface Reached {
+  checkpoint: Checkpoint;
+  location: string;
+  /** The last value in the job's own definition. Another one means that the job starts over. */
+  start?: string;
+}
+
+interface Memory extends Versioned {
+  reached?: Reached;
+  /** Noted before a commit, so that a crash after it loses nothing. `decision` is the key that says how it ended. */
+  pending?: Reached & { run: string; decision: string };
+}
+
+/** Whether a job with this last value in its definition is the one that got so far. */
+export function isFrom(reached: Reached | undefined, lastValue: string | undefined): reached is Reached {
+  return reached !== undefined && (reached.start === lastValue || reached.checkpoint.last === lastValue);
+}
+
+const COMMANDS = 'checkpoints/commands/';
+const COMMANDS_KEPT_MS = 100 * 24 * 3600_000;
+
+/** Stands for the name of a plain command. No job's name has a control character. */
+export function commandName({ source, filter }: Selection, checkColumn: string): string {
+  return `\n${source} ${filter} ${checkColumn.toLowerCase()}`;
+}
+
+/** Removes the checkpoints of the plain commands that have not been run for a long time. */
+export async function forgetOldCommands(home: Store): Promise<void> {
+  const entries = await home.list(COMMANDS);
+  const commandOf = (key: string): string => key.split('/')[2];
+  const recent = new Set(
+    entries
+      .filter(({ modifiedMs }) => Date.now() - modifiedMs < COMMANDS_KEPT_MS)
+      .map(({ key }) => commandOf(key)),
+  );
+  await home.delete(entries.map(({ key }) => key).filter((key) => !recent.has(commandOf(key))));
+}
+
+export class JobMemory {
+  readonly #home: Store;
+  readonly #directory: string;
+  readonly #key: string;
+
+  constructor(home: Store, job: string) {
+    this.#home = home;
+    this.#directory = (job.startsWith('\n') ? COMMANDS : 'checkpoints/') + digest(job);
+    this.#key = `${this.#directory}/checkpoint.json`;
+  }
+
+  /** Where the job has got to, without waiting for a commit that may be under way. */
+  async peek(): Promise<Reached | undefined> {
+    return (await this.#read()).memory.reached;
+  }
+
+  /** Where the job has got to. A commit to another dataset that was cut short is first finished or called off. */
+  async recall(
+    location: string,
+    settle: boolean,
+  ): Promise<{ reached?: Reached & Remembered; etag?: string }> {
+    const { memory, etag } = await this.#read();
+    const { pending } = memory;
+    if (pending && settle && pending.location !== location) {
+      const outcome = await abortRun({ store: this.#home, key: pending.decision }, pending.run, [
+        pending.location,
+      ]);
+      await this.#replace(
+        { reached: outcome === 'committed' ? withoutRun(pending) : memory.reached },
+        memory,
+        etag,
+      );
+      return this.recall(location, settle);
+    }
+    // The dataset knows how a commit of its own ended, unless it has been removed since.
+    const isCommitted = pending && (await hasCommitted({ store: this.#home, key: pending.decision }));
+    const reached = isCommitted ? withoutRun(pending) : memory.reached;
+    return {
+      reached: reached && { ...reached, lists: joinLocation(this.#home.location, this.#directory) },
+      etag,
+    };
+  }
+
+  /**
+   * Notes a commit that is about to be made. A run that began from this memory gives the `etag` that it had then, and
+   * fails with CONFLICT if another has got in between.
+   */
+  async prepare(
+    pending: NonNullable<Memory['pending']>,
+    readList: (key: string) => Promise<Uint8Array | undefined>,
+    expected?: { etag?: string },
+  ): Promise<void> {
+    const { memory, etag } = await this.#read();
+    if (memory.pending?.run === pending.run) return;
+    const overtaken = new SluiceError('CONFLICT', 'Another run of the job committed first.');
+    if (expected && expected.etag !== etag) throw overtaken;
+    const copied = new Set(listsOf(memory));
+    for (const key of listFiles(pending.checkpoint).filter((each) => !copied.has(each))) {
+      const bytes = await readList(key);
+      if (!bytes) throw overtaken;
+      await this.#home.put(`${this.#directory}/${key}`, bytes);
+    }
+    if (!(await this.#replace({ reached: memory.reached, pending }, memory, etag))) throw overtaken;
+  }
+
+  /** Notes that the commit of a run was made. */
+  async confirm(run: string): Promise<void> {
+    const { memory, etag } = await this.#read();
+    if (memory.pending?.run === run)
+      await this.#replace({ reached: withoutRun(memory.pending) }, memory, etag);
+  }
+
+  async forget(): Promise<void> {
+    await this.#home.delete([this.#key]);
+    await this.#home.delete((await this.#home.list(`${this.#directory}/`)).map(({ key }) => key));
+  }
+
+  async #read(): Promise<{ memory: Memory; etag?: string }> {
+    const stored = await this.#home.get(this.#key);
+    if (!stored) return { memory: { formatVersion: FORMAT_VERSION } };
+    return {
+      memory: parseVersioned(stored.bytes, joinLocation(this.#home.location, this.#key)),
+      etag: stored.etag,
+    };
+  }
+
+  async #replace(
+    next: Omit<Memory, 'formatVersion'>,
+    old: Memory,
+    etag: string | undefined,
+  ): Promise<boolean> {
+    const condition = etag === undefined ? { ifAbsent: true } : { ifMatch: etag };
+    if (!(await putJson(this.#home, this.#key, { formatVersion: FORMAT_VERSION, ...next }, condition)))
+      return false;
+    const needed = new Set(listsOf(next));
+    const outdated = listsOf(old).filter((key) => !needed.has(key));
+    await this.#home.delete(outdated.map((key) => `${this.#directory}/${key}`));
+    return true;
+  }
+}
+
+function listsOf({ reached, pending }: Omit<Memory, 'formatVersion'>): string[] {
+  return [reached, pending].flatMap((each) => (each ? listFiles(each.checkpoint) : []));
+}
+
+function withoutRun({ checkpoint, location, start }: Reached): Reached {
+  return { checkpoint, location, start };
+}

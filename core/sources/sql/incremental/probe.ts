@@ -1,0 +1,51 @@
+import type { Activity, Description, Session } from '../../../databases/database.ts';
+import { allOf } from '../../../databases/source-sql.ts';
+import { setting, quoted, SluiceError } from '../../../support/errors.ts';
+import type { Incremental } from '../../../job/schema.ts';
+import { type CheckColumn, normalValue } from './check-column.ts';
+import { Bounds } from './condition.ts';
+import { lingering } from './window.ts';
+
+/** The planner's questions to the source about its check column. */
+export class SourceProbe {
+  readonly session: Session;
+  readonly description: Description;
+  readonly check: CheckColumn;
+  readonly bounds: Bounds;
+  readonly sql: string;
+
+  constructor(session: Session, description: Description, check: CheckColumn, mode: Incremental['mode']) {
+    this.session = session;
+    this.description = description;
+    this.check = check;
+    this.sql = session.columnSql(description, check.field.name);
+    this.bounds = new Bounds(this.sql, check, mode);
+  }
+
+  /** The lowest and the highest check value, if there are rows. */
+  async ends(): Promise<string[]> {
+    const [lowest, highest] = await this.#values(`MIN(${this.sql}), MAX(${this.sql})`);
+    if (highest === null || highest.startsWith('0000-00-00')) return [];
+    const value = normalValue(this.check.domain, highest);
+    if (value !== undefined) return [normalValue(this.check.domain, lowest ?? '') ?? value, value];
+    const problem = `The greatest check value of ${this.description.label} is ${quoted(highest)}, and no later row could exceed it.`;
+    throw new SluiceError('BAD_VALUE', problem, `Leave such rows out with ${setting('where')}.`);
+  }
+
+  async activity(): Promise<Activity> {
+    return lingering(this.session, await this.session.activity());
+  }
+
+  async hasRows(...conditions: string[]): Promise<boolean> {
+    const rows = this.session.probeSql(this.description, '1', allOf(...conditions));
+    return (await this.session.query(`${rows} LIMIT 1`)).rows.length > 0;
+  }
+
+  async count(...conditions: string[]): Promise<number> {
+    return Number((await this.#values('COUNT(*)', allOf(...conditions)))[0]);
+  }
+
+  async #values(list: string, condition?: string): Promise<(string | null)[]> {
+    return (await this.session.query(this.session.probeSql(this.description, list, condition))).rows[0];
+  }
+}

@@ -1,0 +1,66 @@
+import { readDataset } from '../../../dataset/index.ts';
+import type { Selection } from '../../../dataset/record.ts';
+import type { ImportJob, Incremental } from '../../../job/schema.ts';
+import type { Run } from '../../../runner/tool.ts';
+import { readCheckpoints } from './checkpoint.ts';
+import { commandName, isFrom, JobMemory } from './job-memory.ts';
+import { asksTheSame } from './ownership.ts';
+import type { Remembered } from './start.ts';
+
+export interface Recalled {
+  /** The name under which the home keeps the checkpoint. */
+  name: string;
+  /** Whether that is a job's. A plain command goes on from the home only when it is given the last value that it printed. */
+  isJob: boolean;
+  etag?: string;
+  start?: string;
+  remembered?: Remembered;
+}
+
+/** What the home knows of the run before this one. */
+export async function recallRun(
+  { job, context }: Run<ImportJob>,
+  { saved, resume, lastValue, checkColumn }: Incremental,
+  {
+    selection,
+    location,
+    rotates,
+    settle,
+  }: { selection: Selection; location: string; rotates: boolean; settle: boolean },
+): Promise<Recalled> {
+  if (job.name !== undefined && (saved || job.scheduledTime || rotates)) {
+    const { reached, etag } = await new JobMemory(context.home, job.name).recall(
+      location,
+      settle && !saved?.oneOff,
+    );
+    const before = reached?.checkpoint.selection;
+    if (!saved?.oneOff || (before && asksTheSame(before, selection))) {
+      const start = resume === false || saved?.oneOff ? reached?.start : lastValue;
+      const remembered = isFrom(reached, start)
+        ? reached
+        : await latestOfVersion1(job.name, saved?.location, location);
+      return { name: job.name, isJob: true, etag, start, remembered };
+    }
+  }
+  const name = commandName(selection, checkColumn);
+  const { reached } =
+    lastValue === undefined ? {} : await new JobMemory(context.home, name).recall(location, false);
+  return {
+    name,
+    isJob: false,
+    remembered: resume === false && reached?.checkpoint.last === lastValue ? reached : undefined,
+  };
+}
+
+/** Version 0.1.0 kept no copy in the home, but the directory of the job's latest run may still have its checkpoint. */
+async function latestOfVersion1(
+  job: string,
+  latest: string | undefined,
+  location: string,
+): Promise<Remembered | undefined> {
+  if (latest === undefined || latest === location) return undefined;
+  const checkpoint = [...readCheckpoints(await readDataset(latest)).values()].find(
+    (each) => each.job === job,
+  );
+  return checkpoint && { checkpoint, location: latest, lists: latest };
+}

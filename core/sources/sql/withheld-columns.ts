@@ -1,0 +1,32 @@
+import { indexOfField } from '../../batch/types.ts';
+import type { Description, Session } from '../../databases/database.ts';
+import type { DatasetState } from '../../dataset/record.ts';
+import { hasCode, setting, quoted, SluiceError } from '../../support/errors.ts';
+import type { TargetPlan } from '../../sinks/directory/target.ts';
+
+/**
+ * MySQL does not list a column on which the account has no privilege, so it looks dropped, and the dataset's values
+ * would become NULL. Only selecting it by name tells the two apart.
+ */
+export async function refuseWithheldColumns(
+  session: Session,
+  description: Description,
+  dataset: DatasetState,
+  { location, layout, incoming }: TargetPlan,
+): Promise<void> {
+  const { source, columns, label } = description;
+  if (session.engine !== 'mysql' || source.table === undefined || source.columns) return;
+  const stored = [...layout.fields, ...(dataset.layout?.fields ?? [])];
+  for (const name of new Set(stored.map((field) => field.name))) {
+    if (indexOfField(incoming, name) >= 0 || indexOfField(columns, name) >= 0) continue;
+    try {
+      await session.query(`${session.probeSql(description, session.quoteName(name))} LIMIT 0`);
+    } catch (error) {
+      if (hasCode(error, 'DATABASE')) continue;
+      if (!hasCode(error, 'DENIED')) throw error;
+      const problem = `${location} has the column ${quoted(name)}, which this account may not read in ${label}.`;
+      const wayOut = `Grant SELECT on it, or list the other columns with ${setting('columns')} to go on without its values.`;
+      throw new SluiceError('DENIED', problem, wayOut);
+    }
+  }
+}

@@ -1,0 +1,69 @@
+import { explainAwsError, isAwsError } from './aws.ts';
+import { quoted, SluiceError } from './errors.ts';
+
+export interface DatabaseSecret {
+  username?: string;
+  password: string;
+  host?: string;
+  port?: number;
+  dbname?: string;
+}
+
+/** The current value of a Secrets Manager secret, by name or ARN. Never cached, because secrets rotate. */
+export async function readSecret(id: string): Promise<string> {
+  const { getSecretValue } = await import('./secrets-client.ts');
+  try {
+    const { SecretString, SecretBinary } = await getSecretValue(id);
+    return SecretString ?? new TextDecoder().decode(SecretBinary);
+  } catch (cause) {
+    if (isAwsError(cause, 'ResourceNotFoundException')) {
+      throw new SluiceError(
+        'NOT_FOUND',
+        `Secrets Manager has no secret ${quoted(id)}.`,
+        'Check its name and the region.',
+      );
+    }
+    const doing = `read the secret ${quoted(id)}`;
+    throw explainAwsError(cause, { doing, needs: 'secretsmanager:GetSecretValue', code: 'AUTHENTICATION' });
+  }
+}
+
+/** Reads the JSON that RDS keeps, or takes any other text as the password itself. No error quotes the text. */
+export function parseDatabaseSecret(text: string): DatabaseSecret {
+  const bare = text.replace(/^\uFEFF/, '');
+  if (!/^\s*\{\s*["'“}]|"password"\s*:/i.test(bare)) return { password: bare.replace(/[\r\n]+$/, '') };
+  let fields: Map<string, unknown>;
+  try {
+    fields = new Map(Object.entries(JSON.parse(bare)).map(([name, value]) => [name.toLowerCase(), value]));
+  } catch {
+    throw badSecret('it looks like JSON but is not valid JSON');
+  }
+  const textOf = (name: string): string | undefined => {
+    const value = fields.get(name) ?? undefined;
+    if (value === undefined || typeof value === 'string') return value;
+    if (Number.isSafeInteger(value)) return String(value);
+    throw badSecret(`its "${name}" is not text`);
+  };
+  const password = textOf('password');
+  if (password === undefined) throw badSecret('it has no "password"');
+  const port = textOf('port') ? Number(textOf('port')) : undefined;
+  if (port !== undefined && !(Number.isInteger(port) && port > 0 && port < 65536)) {
+    throw badSecret('its "port" is not a port number');
+  }
+  return {
+    username: textOf('username'),
+    password,
+    host: textOf('host')?.trim(),
+    port,
+    dbname: textOf('dbname'),
+  };
+}
+
+function badSecret(reason: string): SluiceError {
+  const shape = '{"username": "...", "password": "..."}';
+  return new SluiceError(
+    'USAGE',
+    `Cannot use the database secret: ${reason}.`,
+    `Store ${shape}, or the password alone.`,
+  );
+}

@@ -1,0 +1,244 @@
+import type { ColumnType } from '../../batch/types.ts';
+import { parseHiveType } from '../../catalog/names.ts';
+import type { Target, TargetColumn } from '../../databases/loader.ts';
+import { chooseColumns, findNamed, noSuchColumn } from '../../databases/source-sql.ts';
+import { mapFields } from '../../databases/type-mapping.ts';
+import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import type { WantedField } from '../../formats/input-options.ts';
+import { UNNAMED_INDEX, unreadableColumn } from '../../formats/named-columns.ts';
+import type { ExportJob } from '../../job/schema.ts';
+import type { InputFile } from './input.ts';
+import type { Piece, Shape } from './state.ts';
+
+type Destination = ExportJob['to'];
+
+export interface Matching {
+  columns: TargetColumn[];
+  keys: string[];
+  shapes: Shape[];
+  /** One for each file. */
+  pieces: Piece[];
+  notices: string[];
+}
+
+/** A field of a file, and the column that takes it, if one does. */
+type Binding = { name: string; column?: TargetColumn };
+
+/** Decides which field or partition value of each file goes to which column. */
+export function matchColumns(to: Destination, target: Target, files: readonly InputFile[]): Matching {
+  const wanted = chooseColumns(withMappings(to, target), { table: target.name, columns: to.columns });
+  const notices = new Set<string>();
+  const partitionsOf = (file: InputFile) =>
+    file.partition.flatMap(({ name, value }) => {
+      const level = file.datasetLayout?.partitions.find((key) => key.name === name && !key.unit);
+      const column = findColumn(wanted, level?.column ?? name) ?? findColumn(wanted, name);
+      if (!column && !to.columns)
+        notices.add(`The partition key ${quoted(name)} is no column of ${target.label}, and was left out.`);
+      return column ? [{ column, value }] : [];
+    });
+  const kinds = new Map<string, { file: InputFile; bindings: Binding[]; index: number }>();
+  const matched = files.map((file) => {
+    const partitions = partitionsOf(file);
+    const inPath = partitions.map(({ column }) => column);
+    const key = JSON.stringify([
+      file.format,
+      file.names,
+      file.writtenFields,
+      file.hiveTypes,
+      inPath.map(({ name }) => name),
+    ]);
+    const kind = kinds.get(key) ?? {
+      file,
+      bindings: bind(to, target, wanted, inPath, file),
+      index: kinds.size,
+    };
+    kinds.set(key, kind);
+    return { file, partitions, kind };
+  });
+
+  const fed = new Set([
+    ...[...kinds.values()].flatMap(({ bindings }) => bindings.map(({ column }) => column)),
+    ...matched.flatMap(({ partitions }) => partitions.map(({ column }) => column)),
+  ]);
+  const absent = files.length > 0 ? wanted.filter((column) => !fed.has(column)) : [];
+  if (absent.length > 0 && (to.columns || to.call)) {
+    throw new SluiceError(
+      'USAGE',
+      `No input file has a column ${quoted(absent[0].name)}. ${to.call ? `The ${target.label} needs it.` : `Take it out of ${setting('columns')}.`}`,
+    );
+  }
+  for (const { name, generated } of wanted.filter((column) => fed.has(column)))
+    if (generated === 'always')
+      notices.add(`The server computes column ${quoted(name)}, so the input's values for it were left out.`);
+  const columns = wanted.filter((column) => !absent.includes(column) && column.generated !== 'always');
+  if (columns.length === 0)
+    throw new SluiceError('USAGE', `The input has no column that ${target.label} can take.`);
+
+  return {
+    columns,
+    keys: updateKeys(to, target, columns),
+    shapes: [...kinds.values()].map(({ file, bindings }) => toShape(file, bindings, columns, target)),
+    pieces: matched.map(({ file: { location, file }, partitions, kind }) => ({
+      location,
+      entry: { key: file.key, size: file.size, etag: file.etag, modifiedMs: file.modifiedMs },
+      shape: kind.index,
+      constants: partitions.map(({ column, value }) => ({ column: columns.indexOf(column), value })),
+    })),
+    notices: [...notices],
+  };
+}
+
+/** A mapping to String hands the column's text to the server as it is. For the rest, the column's own type rules. */
+function withMappings(to: Destination, target: Target): TargetColumn[] {
+  const { decoded } = mapFields(target.columns, to, target.label);
+  return target.columns.map((column, index) => {
+    if (decoded[index] === column) return column;
+    return {
+      ...column,
+      ...decoded[index],
+      transfer: column.transfer === 'binary' ? undefined : column.transfer,
+    };
+  });
+}
+
+/** Avro, and Sqoop in every format, put `_` in place of what an identifier cannot hold. */
+function findColumn(columns: readonly TargetColumn[], name: string): TargetColumn | undefined {
+  const plain = (text: string) =>
+    text
+      .toLowerCase()
+      .replace(/[^\p{L}\p{N}]/gu, '_')
+      .replace(/^_+/, '');
+  const named = findNamed(columns, name);
+  const alike = named ? [named] : columns.filter((column) => plain(column.name) === plain(name));
+  return alike.length === 1 ? alike[0] : undefined;
+}
+
+function bind(
+  to: Destination,
+  target: Target,
+  wanted: TargetColumn[],
+  inPath: TargetColumn[],
+  file: InputFile,
+): Binding[] {
+  const inOrder = wanted.filter((column) => !inPath.includes(column));
+  const { names } = file;
+  if (!names) return inOrder.map((column) => ({ name: column.name, column }));
+  const byName = names.map((name) => ({ name, column: findColumn(wanted, name) }));
+  // An index with no name is only row labels, unless a column goes without a value that it may have been meant for.
+  const isUnfed = inOrder.some(
+    (column) => column.generated !== 'always' && !byName.some((each) => each.column === column),
+  );
+  const stranger = byName.find(({ name, column }) => !column && (name !== UNNAMED_INDEX || isUnfed));
+  if (names.length === inOrder.length && (file.writtenFields || to.call)) {
+    // Sqoop's scripts count on positions: --columns says what a text file's fields are, whatever their names.
+    const contradicted = byName.some(({ column }, index) => column && column !== inOrder[index]);
+    const stated = to.columns && file.writtenFields;
+    if (stated || (stranger && !contradicted))
+      return names.map((name, index) => ({ name, column: inOrder[index] }));
+  }
+  const path = `${file.location}/${file.file.key}`;
+  if (stranger?.name === UNNAMED_INDEX && !to.columns) {
+    throw new SluiceError(
+      'USAGE',
+      `${path} has a pandas index with no name, and lacks a column of ${target.label}.`,
+      `If the index is that column, name it so. If not, name the columns to export with ${setting('columns')}.`,
+    );
+  }
+  if (stranger && !to.columns) {
+    throw new SluiceError(
+      'USAGE',
+      `${path} has a column ${quoted(stranger.name)}, which ${target.label} lacks.`,
+      `Add it there, or name the columns to export with ${setting('columns')}.`,
+    );
+  }
+  // An exact name wins over one that only resembles it.
+  const exact = new Set(names);
+  const bound = byName.map(({ name, column }) => ({
+    name,
+    column: column && (column.name === name || !exact.has(column.name)) ? column : undefined,
+  }));
+  const taken = bound.flatMap(({ column }) => column ?? []);
+  const twice = (to.columns ? taken : byName.flatMap(({ column }) => column ?? [])).find(
+    (column, index, all) => all.indexOf(column) < index,
+  );
+  if (twice)
+    throw new SluiceError(
+      'USAGE',
+      `${path} has two columns that could be ${quoted(twice.name)}.`,
+      'Rename one of them.',
+    );
+  return bound;
+}
+
+function toShape(file: InputFile, bindings: Binding[], columns: TargetColumn[], target: Target): Shape {
+  const { format, writtenFields, hiveTypes } = file;
+  const byPosition = !writtenFields && (format.name === 'text' || format.name === 'sequencefile');
+  const read = bindings.filter(({ column }) => byPosition || (column && columns.includes(column)));
+  const fields = read.map(({ name, column }, index): WantedField => {
+    if (!column) return { name, type: { kind: 'string' } };
+    const { type, jdbcType, sqlType, limits } = column;
+    return {
+      name,
+      type,
+      jdbcType,
+      storedType: hiveTypes && storedTypeOf(file, name, hiveTypes[index], type),
+      takesJson: takesJson(target, column, hiveTypes !== undefined),
+      bitBytes: limits.form === 'bits' ? Math.ceil(Number(/\d+/.exec(sqlType)) / 8) : undefined,
+    };
+  });
+  const places = columns.map((column) => read.findIndex((binding) => binding.column === column));
+  return { format, fields, writtenFields, places };
+}
+
+/**
+ * PostgreSQL's literal suits arrays, even under a mapping to String, and text that may go back into one. A range would
+ * take `[1,2]` for its bounds. Every other type may be JSON: a domain, or MariaDB's, which is a binary LONGTEXT.
+ */
+function takesJson(target: Target, { name, type, sqlType }: TargetColumn, fromHive: boolean): boolean {
+  if (type.kind !== 'string' || findNamed(target.columns, name)?.type.kind === 'list') return false;
+  const isText = /^((tiny|medium|long)?text|(var)?char(acter)?)\b/.test(sqlType);
+  return isText ? fromHive || sqlType.startsWith('longtext COLLATE utf8mb4_bin') : !sqlType.endsWith('range');
+}
+
+/** Hive's text spells lists and binaries in ways of its own, so there the table's type says how to read a field. */
+function storedTypeOf(
+  { location }: InputFile,
+  name: string,
+  hiveType: string,
+  wanted: ColumnType,
+): ColumnType | undefined {
+  if (/(map|struct|uniontype)\s*<|<.*</i.test(hiveType))
+    throw unreadableColumn(location, name, 'a struct, map or nested list', 'have Hive write it as JSON');
+  if (/^\s*(array|binary)\b/i.test(hiveType)) return parseHiveType(hiveType);
+  return wanted.kind === 'list' || wanted.kind === 'binary' ? { kind: 'string' } : undefined;
+}
+
+function updateKeys(to: Destination, target: Target, columns: readonly TargetColumn[]): string[] {
+  if (!to.updateKey) return [];
+  const keys = to.updateKey.map((typed) => {
+    const column = findNamed(target.columns, typed);
+    if (!column) throw noSuchColumn(target.columns, typed, setting('update-key'), target.label);
+    if (columns.some(({ name }) => name === column.name)) return column.name;
+    throw new SluiceError(
+      'USAGE',
+      `${setting('update-key')} names ${quoted(typed)}, which is not among the exported columns.`,
+      `Add it to ${setting('columns')}, or to the input.`,
+    );
+  });
+  const others = columns.filter(({ name }) => !keys.includes(name));
+  if (others.length === 0 && to.updateMode !== 'allowinsert')
+    throw new SluiceError(
+      'USAGE',
+      `Every exported column is in ${setting('update-key')}, so there is nothing to update.`,
+      `To add missing rows, use ${setting('update-mode', 'allowinsert')}.`,
+    );
+  const identity = others.find(({ generated }) => generated === 'on-insert');
+  if (identity) {
+    throw new SluiceError(
+      'USAGE',
+      `Column ${quoted(identity.name)} is an identity, which cannot be updated.`,
+      `Put it in ${setting('update-key')}, or leave it out with ${setting('columns')}.`,
+    );
+  }
+  return [...new Set(keys)];
+}

@@ -1,0 +1,269 @@
+import { posix } from 'node:path';
+import { unescape } from 'node:querystring';
+import pMap from 'p-map';
+import { type Field, indexOfField } from '../../batch/types.ts';
+import type { Table } from '../../catalog/catalog.ts';
+import { tableName, warehouseOf } from '../../catalog/names.ts';
+import { parseCatalogValue } from '../../catalog/partition-path.ts';
+import { matchTemplate } from '../../catalog/path-template.ts';
+import { isProjected, type Projection, projectionOf } from '../../catalog/projection.ts';
+import { openCatalog } from '../../catalog/registry.ts';
+import { readFinishedDataset, writtenLayout } from '../../dataset/index.ts';
+import { LOG_DIRECTORY } from '../../dataset/log.ts';
+import { type PartitionValue, partitionValuesOf } from '../../dataset/partitions.ts';
+import type { DataFile, Layout } from '../../dataset/record.ts';
+import { refuseTablesAbove } from '../../dataset/table-formats.ts';
+import { setting, quoted, SluiceError, unlessDenied } from '../../support/errors.ts';
+import { detectFormat, formatOfStorage } from '../../formats/detect.ts';
+import type { InputFormat } from '../../formats/input-options.ts';
+import { loadFormat } from '../../formats/registry.ts';
+import { resolveDialect } from '../../formats/text/dialect.ts';
+import { usersDialect, withInputOptions, writerOf } from '../../formats/text/writers.ts';
+import { expandPlaceholders } from '../../job/placeholders.ts';
+import { ancestorsOf, firstChildren } from '../../store/children.ts';
+import { CALLS_AT_ONCE } from '../../store/keys.ts';
+import { resolveLocation, resolveWarehouse, splitLocation } from '../../store/location.ts';
+import { openStore } from '../../store/registry.ts';
+import type { ExportRun } from './state.ts';
+
+interface ListedFile {
+  location: string;
+  /** Read under its ETag, so that a file which changes during the run fails it. */
+  file: DataFile;
+  partition: PartitionValue[];
+  /** That of the dataset of ours in which the file lies, whoever put it there. */
+  datasetLayout?: Layout;
+}
+
+export interface InputFile extends ListedFile {
+  format: InputFormat;
+  /** The file's columns, where it, its record or its table names them. */
+  names?: string[];
+  /** Set for lines or records that we wrote. */
+  writtenFields?: Field[];
+  /** The Hive type of each of `names`, where only the table knows what a line's fields are. */
+  hiveTypes?: string[];
+}
+
+interface Listing {
+  location: string;
+  files: ListedFile[];
+  table?: Table;
+}
+
+/** The files to export, as of one moment, and the directory that holds them. */
+export async function findInput(run: ExportRun): Promise<{ location: string; files: InputFile[] }> {
+  const { context } = run;
+  const { from } = expandPlaceholders(run.job, run.startedMs);
+  const filesystem = from.link
+    ? await context.linkLocation(from.link)
+    : (from.filesystem ?? context.filesystem);
+  const name = from.table && tableName(from.table);
+  const { location, files, table } = name
+    ? await listTable(run, warehouseOf(resolveWarehouse(from.warehouse, filesystem), name), name)
+    : await listPath(run, resolveLocation(from.directory ?? '', filesystem));
+  // A directory that has no level for a key is taken to be that partition's own.
+  const wanted = Object.entries(from.partition ?? {}).filter(
+    ([key]) => table || files.some(({ partition }) => indexOfField(partition, key) >= 0),
+  );
+  const chosen = files.filter(({ partition }) =>
+    wanted.every(([name, value]) => partition[indexOfField(partition, name)]?.value === value),
+  );
+  if (wanted.length > 0 && chosen.length === 0) {
+    const partition = wanted.map(([name, value]) => `${name}=${value}`).join('/');
+    throw new SluiceError(
+      'NOT_FOUND',
+      `${location} has no partition ${quoted(partition)}.`,
+      'Check its keys and values.',
+    );
+  }
+  const filled = chosen.filter(({ file }) => file.size > 0 && !writerOf(from).sideFiles?.test(file.key));
+  return {
+    location,
+    files: await pMap(filled, (file) => inspect(run, file, table), { concurrency: CALLS_AT_ONCE }),
+  };
+}
+
+async function listPath(run: ExportRun, location: string): Promise<Listing> {
+  run.context.checkLocation(location, 'read');
+  const [parent, name] = splitLocation(location);
+  const single = name === '' ? undefined : await (await openStore(parent)).head(name).catch(unlessDenied);
+  if (single) {
+    const [root] = await Promise.all([findRoot(run, parent), refuseTablesAbove(location)]);
+    const files =
+      root === undefined ? [] : (await listRecorded(root, parent))?.filter(({ key }) => key === name);
+    return {
+      location: parent,
+      files: files?.length ? files : [{ location: parent, file: single, partition: [] }],
+    };
+  }
+  const files = await listDirectory(run, location);
+  const listing = files ? { location, files } : await listGlob(run, location);
+  if (listing) return listing;
+  throw new SluiceError('NOT_FOUND', `There are no files at ${location}.`, `Check ${setting('export-dir')}.`);
+}
+
+/** As in Hadoop, a pattern that matches a directory takes the files in it. */
+async function listGlob(run: ExportRun, pattern: string): Promise<Listing | undefined> {
+  const special = pattern.search(/[*?[{]/);
+  if (special < 0) return undefined;
+  const slash = pattern.lastIndexOf('/', special);
+  const location = pattern.slice(0, slash) || '/';
+  run.context.checkLocation(location, 'read');
+  const glob = pattern.slice(slash + 1).replace(/[()|+!@]/g, '\\$&');
+  const matches = (await import('picomatch')).default([glob, `${glob}/**`]);
+  const files = (await listDirectory(run, location, matches))?.filter(({ key }) => matches(key));
+  return files?.length ? { location, files } : undefined;
+}
+
+/** `key` is the file's path below the directory that was asked for. */
+type DirectoryFile = ListedFile & { key: string };
+
+async function listDirectory(
+  run: ExportRun,
+  location: string,
+  isRead?: (key: string) => boolean,
+): Promise<DirectoryFile[] | undefined> {
+  const root = await findRoot(run, location);
+  const recorded = root === undefined || root === location ? undefined : await listRecorded(root, location);
+  if (recorded?.length) return recorded;
+  const { files, exists, layout } = await readFinishedDataset(location, isRead);
+  return exists ? files.map((file) => toListed(location, layout, file, '')) : undefined;
+}
+
+/** The nearest directory with a log of ours: this one, or one above it that the account may see. */
+async function findRoot(run: ExportRun, location: string): Promise<string | undefined> {
+  const hasLog = async (place: string): Promise<boolean> => {
+    run.context.checkLocation(place, 'read');
+    return (await firstChildren(place, LOG_DIRECTORY)).length > 0;
+  };
+  const places = [location, ...ancestorsOf(location)];
+  return places[(await Promise.all(places.map((place) => hasLog(place).catch(unlessDenied)))).indexOf(true)];
+}
+
+/** The files of a directory that is a dataset of ours, or a partition of one. */
+async function listRecorded(root: string, location: string): Promise<DirectoryFile[] | undefined> {
+  const prefix = `${location}/`.slice(root.length).replace(/^\//, '');
+  const { files, layout } = await readFinishedDataset(root, (key) => key.startsWith(prefix));
+  if (!layout?.template && !/^([^/]*=[^/]*\/)*$/.test(prefix)) return undefined;
+  return files
+    .filter(({ key }) => key.startsWith(prefix))
+    .map((file) => toListed(root, layout, file, prefix));
+}
+
+function toListed(
+  location: string,
+  layout: Layout | undefined,
+  file: DataFile,
+  prefix: string,
+): DirectoryFile {
+  const key = file.key.slice(prefix.length);
+  const datasetLayout = file.recorded?.layout ?? layout;
+  const partition = partitionValuesOf(datasetLayout ? file : { key }, datasetLayout);
+  return { location, file, key, partition, datasetLayout };
+}
+
+async function listTable(
+  run: ExportRun,
+  warehouse: string,
+  name: { database: string; name: string },
+): Promise<Listing> {
+  const catalog = await openCatalog(warehouse);
+  const table = await catalog.getTable(name);
+  if (!table) {
+    throw new SluiceError(
+      'NOT_FOUND',
+      `The catalog of ${warehouse} has no table ${quoted(`${name.database}.${name.name}`)}.`,
+      `Check ${setting('hcatalog-database')}, ${setting('hcatalog-table')} and ${setting('fs')}.`,
+    );
+  }
+  const list = async (location: string) => {
+    run.context.checkLocation(location, 'read');
+    return (await listDirectory(run, location)) ?? [];
+  };
+  const location = resolveLocation(table.location);
+  const projection = projectionOf(table);
+  if (projection) return { location, files: await listProjected(run, table, projection), table };
+  const own = await list(location);
+  if (table.partitionColumns.length === 0) return { location, files: own, table };
+  // A commit shows its files before the catalog has their partitions, so recorded files need no entry there.
+  const files: ListedFile[] = own.filter(({ file }) => file.recorded);
+  const strangers = new Map<string, ListedFile[]>();
+  for (const listed of own.filter(({ file }) => !file.recorded)) {
+    for (let directory = posix.dirname(listed.key); directory !== '.'; directory = posix.dirname(directory)) {
+      const place = `${location}/${directory}`;
+      (strangers.get(place) ?? strangers.set(place, []).get(place))?.push(listed);
+    }
+  }
+  for (const entry of await catalog.listPartitions(name)) {
+    const place = resolveLocation(entry.location);
+    const partition = table.partitionColumns.map((column, level) => ({
+      name: column.name,
+      value: parseCatalogValue(entry.values[level]),
+    }));
+    const found = place.startsWith(`${location}/`) ? (strangers.get(place) ?? []) : await list(place);
+    for (const file of found) files.push({ ...file, partition });
+  }
+  return { location, files, table };
+}
+
+/** The files that Athena reads. */
+async function listProjected(
+  run: ExportRun,
+  { partitionColumns }: Table,
+  { root, template, domains, isDefault }: Projection,
+): Promise<ListedFile[]> {
+  const partitionOf = (key: string): PartitionValue[] | undefined => {
+    const match = matchTemplate(
+      template,
+      isDefault ? key.replace(/%(?!2F)[\dA-F]{2}/g, (escape) => unescape(escape)) : key,
+    );
+    if (!match?.texts.every((text, level) => isProjected(domains[level], text, run.startedMs)))
+      return undefined;
+    return partitionColumns.map(({ name }, level) => ({
+      name,
+      value: parseCatalogValue(match.values[level]),
+    }));
+  };
+  run.context.checkLocation(root, 'read');
+  const files = (await listDirectory(run, root, (key) => partitionOf(key) !== undefined)) ?? [];
+  return files.flatMap((file) => {
+    const partition = partitionOf(file.key);
+    return partition ? { ...file, partition } : [];
+  });
+}
+
+async function inspect(run: ExportRun, listed: ListedFile, table: Table | undefined): Promise<InputFile> {
+  const { from } = run.job;
+  const { text, calendar, timeZone } = from;
+  const source = (await openStore(listed.location)).open(listed.file);
+  const layout = await writtenLayout(listed.file, source);
+  if (layout && layout.format.name !== 'avro') {
+    const { format, fields } = layout;
+    const dialect = format.dialect && resolveDialect(text, format.dialect.style, format.dialect);
+    const writtenFields = format.name === 'parquet' ? undefined : fields;
+    return {
+      ...listed,
+      format: { ...format, dialect },
+      names: fields.map(({ name }) => name),
+      writtenFields,
+    };
+  }
+  const format = { ...(await detectFormat(source)), calendar, timeZone };
+  const fields = await (await loadFormat(format.name)).readFields(source);
+  const declared = table?.columns.map(({ name }) => name);
+  if (fields) {
+    const names = fields.map(({ name }) => name);
+    // A file may still hold a column that its table has dropped.
+    const kept = table && !layout ? names.filter((name) => indexOfField(table.columns, name) >= 0) : names;
+    return { ...listed, format, names: kept };
+  }
+  const stored = table && formatOfStorage(table.storage).dialect;
+  // A file that was edited or added by hand is taken to be like its neighbours, unless flags say otherwise.
+  const dialect =
+    stored && !from.writer
+      ? withInputOptions(resolveDialect(text, stored.style, stored), from)
+      : usersDialect(from, stored ?? listed.datasetLayout?.format.dialect);
+  const hiveTypes = dialect.style === 'hive' ? table?.columns.map(({ type }) => type) : undefined;
+  return { ...listed, format: { ...format, dialect }, names: declared, hiveTypes };
+}

@@ -1,0 +1,100 @@
+import type { Batch, BatchConsumer } from '../../batch/batch.ts';
+import type { Column } from '../../batch/column.ts';
+import { columnOfText, repeated } from '../../batch/ops/constant.ts';
+import { valueText } from '../../batch/text/render.ts';
+import { RowError, type TargetColumn } from '../../databases/loader.ts';
+import { messageOf, quoted, SluiceError } from '../../support/errors.ts';
+import type { RejectedRow } from '../../formats/format.ts';
+import { loadFormat } from '../../formats/registry.ts';
+import { openStore } from '../../store/registry.ts';
+import { createDayOrderCheck } from '../../runner/day-orders.ts';
+import { keepSkipped } from './skipped.ts';
+import type { ExportRun, Piece, Plan } from './state.ts';
+import { createValueChecks } from './value-checks.ts';
+
+const MAX_VALUES_SHOWN = 8;
+
+/** A failure that names its file and row. */
+export class LocatedError extends SluiceError {}
+
+/** Delivers a split's rows as batches of the exported columns. A RowError from `consume` gets its place. */
+export async function readSplit(
+  run: ExportRun,
+  plan: Plan,
+  split: number,
+  onReject: ((row: RejectedRow) => void) | undefined,
+  consume: BatchConsumer,
+): Promise<void> {
+  const check = createValueChecks(plan.columns);
+  const checkDayOrders = createDayOrderCheck(run.context.home, run.id);
+  const skipped = { titles: 0, emptyRows: 0 };
+  for (const piece of plan.splits[split]) {
+    const { format, fields, writtenFields, places } = plan.shapes[piece.shape];
+    const file = (await openStore(piece.location)).open(piece.entry);
+    const constants = plan.columns.map((column, index) => constantOf(piece, column, index));
+    await checkDayOrders(file.name, { fields: plan.columns, columns: constants });
+    const columns = places.map((place, index) =>
+      place >= 0 ? (batch: Batch) => batch.columns[place] : repeated(constants[index]),
+    );
+    let describeRow: ((row: number) => string) | undefined;
+    const onPositions = (describe: (row: number) => string) => void (describeRow = describe);
+    const request = { format, fields, writtenFields, section: piece.section, onReject, onPositions, skipped };
+    await (
+      await loadFormat(format.name)
+    ).read(file, request, async (read) => {
+      run.context.signal.throwIfAborted();
+      if (read.rows === 0) return;
+      const batch = { fields: plan.columns, columns: columns.map((column) => column(read)), rows: read.rows };
+      await checkDayOrders(file.name, batch);
+      try {
+        check(batch);
+        await consume(batch);
+      } catch (error) {
+        if (!(error instanceof RowError)) throw error;
+        const place = [file.name, describeRow?.(error.row), showValues(batch, error)].filter(Boolean);
+        throw new LocatedError('BAD_VALUE', `${place.join(', ')}: ${messageOf(error)}`);
+      }
+    });
+  }
+  await keepSkipped(run, split, skipped);
+}
+
+function showValues({ fields, columns }: Batch, { row, columns: names }: RowError): string {
+  const all = fields.map((field, index) => ({ name: field.name, text: valueText(columns[index], row) }));
+  const named = all.filter(({ name }) => names.includes(name));
+  const values = named.length > 0 ? named : all;
+  const list = values
+    .slice(0, MAX_VALUES_SHOWN)
+    .map(({ name, text }) => `column ${quoted(name)} = ${text === null ? 'NULL' : quoted(text)}`);
+  return [...list, ...(values.length > list.length ? ['…'] : [])].join(', ');
+}
+
+/** A one-row column: the piece's partition value, or NULL for a column that only other files have. */
+export function constantOf(piece: Piece, column: TargetColumn, index: number): Column {
+  const value = piece.constants.find((constant) => constant.column === index)?.value ?? null;
+  const one = columnOfText(column.type, value);
+  if (typeof one !== 'string') return one;
+  throw new SluiceError(
+    'BAD_VALUE',
+    `${piece.location}/${piece.entry.key}: the partition value ${quoted(value ?? '')} for column ${quoted(column.name)} ${one}.`,
+  );
+}
+
+/** The error for a split's `ordinal`th row, which is read again to learn its place and values. */
+export async function errorAt(
+  run: ExportRun,
+  plan: Plan,
+  split: number,
+  ordinal: number,
+  { columns, message }: Pick<RowError, 'columns' | 'message'>,
+): Promise<unknown> {
+  let before = 0;
+  const find: BatchConsumer = ({ rows }) => {
+    if (ordinal < before + rows) throw new RowError(ordinal - before, columns, message);
+    before += rows;
+  };
+  return readSplit(run, plan, split, () => {}, find).then(
+    () => new SluiceError('BAD_VALUE', `A row of ${plan.location} was refused: ${message}`),
+    (error: unknown) => error,
+  );
+}

@@ -1,0 +1,68 @@
+import pMap from 'p-map';
+import { SluiceError } from '../../support/errors.ts';
+import { loadFormat } from '../../formats/registry.ts';
+import { openStore } from '../../store/registry.ts';
+import { countMappers } from '../../runner/mappers.ts';
+import type { ExportRun, Piece, Shape } from './state.ts';
+
+/** Below this, a second connection costs more than it saves. */
+export const MIN_SPLIT_BYTES = 1024 * 1024;
+/** Sections are finer than splits, so that splits come out even. */
+const SECTIONS_PER_SPLIT = 8;
+/** The bytes of files that a task is sure to load in a millisecond, however well they are compressed. */
+const SLOW_BYTES_PER_MS = 500;
+const RELAY = { splitsPerMapper: 4, minBytes: 4 * 1024 * 1024 };
+
+function bytesOf({ section, entry }: Piece): number {
+  return section ? section.end - section.start : entry.size;
+}
+
+/** Cuts the files into splits of about equal size. Each is a run of neighbours, which keeps sorted input sorted. */
+export async function cutSplits(
+  run: ExportRun,
+  shapes: Shape[],
+  files: Piece[],
+  bytes: number,
+  wanted: number,
+): Promise<Piece[][]> {
+  const { limits } = run.context;
+  const forTime = limits ? Math.ceil(bytes / (limits.taskMs * SLOW_BYTES_PER_MS)) : 1;
+  if (limits && forTime > limits.tasks) {
+    throw new SluiceError(
+      'LIMIT',
+      `${bytes} bytes need more than the ${limits.tasks} tasks that one run may have.`,
+      'Export fewer files at a time.',
+    );
+  }
+  const count = Math.max(forTime, wanted);
+  if (count === 1) return [files];
+  const sectionBytes = Math.ceil(
+    Math.max(Math.min(MIN_SPLIT_BYTES, bytes / forTime), bytes / count / SECTIONS_PER_SPLIT),
+  );
+  const cut = async (file: Piece): Promise<Piece[]> => {
+    if (file.entry.size <= sectionBytes) return [file];
+    const { format } = shapes[file.shape];
+    const source = (await openStore(file.location)).open(file.entry);
+    const sections = await (await loadFormat(format.name)).sections(source, format, sectionBytes);
+    return sections.map((section) => ({ ...file, section }));
+  };
+  // Files that are many enough to share out evenly are not worth reading here.
+  const small = (file: Piece) => file.entry.size <= (bytes / count) * 1.1;
+  const even = files.every(small) && files.length % count === 0;
+  const pieces = even ? files : (await pMap(files, cut, { concurrency: 4 })).flat();
+  if (pieces.length <= count) return pieces.map((piece) => [piece]);
+  const splits = Array.from({ length: count }, (): Piece[] => []);
+  let before = 0;
+  for (const piece of pieces) {
+    splits[Math.min(count - 1, Math.floor(((before + bytesOf(piece) / 2) / bytes) * count))].push(piece);
+    before += bytesOf(piece);
+  }
+  return splits.filter((split) => split.length > 0);
+}
+
+/** Applying is serial, so it should start early and never wait. That takes small splits, each of which costs a table. */
+export function relaySplits(run: ExportRun, bytes: number): number {
+  const mappers = countMappers(run);
+  const small = Math.min(mappers * RELAY.splitsPerMapper, Math.floor(bytes / RELAY.minBytes));
+  return mappers === 1 ? 1 : Math.max(mappers, small);
+}

@@ -1,0 +1,144 @@
+import type { Batch } from '../../batch/batch.ts';
+import type { Column } from '../../batch/column.ts';
+import { valueText } from '../../batch/text/render.ts';
+import { countCharacters, getValue } from '../../batch/values.ts';
+import { RowError, type TargetColumn, type ValueLimits } from '../../databases/loader.ts';
+
+/** Says why the column cannot hold a value that is not NULL, if it cannot. */
+type Check = (values: Column, row: number) => string | undefined;
+
+const MICROSECOND_DIGITS = 6;
+const TIME = /^\s*-?\d+:\d+(:\d+(\.\d*)?)?\s*([ap]m)?\s*$/i;
+
+const textOf = ({ bytes, offsets }: Column, row: number) =>
+  bytes.toString('utf8', offsets[row], offsets[row + 1]);
+const lengthOf = ({ offsets }: Column, row: number) => offsets[row + 1] - offsets[row];
+
+/** Throws a RowError for a value that the server would change without a word. */
+export function createValueChecks(columns: readonly TargetColumn[]): (batch: Batch) => void {
+  const checks = columns.map(checksOf);
+  return ({ columns: values, rows }) =>
+    columns.forEach(({ name, limits }, index) => {
+      const column = values[index];
+      const missing = limits.form === 'not-null' ? column.valid.subarray(0, rows).indexOf(0) : -1;
+      if (missing >= 0) throw new RowError(missing, [name], 'the column is NOT NULL.');
+      for (const check of checks[index]) {
+        for (let row = 0; row < rows; row++) {
+          const reason = column.valid[row] === 0 ? undefined : check(column, row);
+          if (reason) throw new RowError(row, [name], `${reason}. Correct the value, or alter the column.`);
+        }
+      }
+    });
+}
+
+function checksOf({ type, limits }: TargetColumn): Check[] {
+  if (type.kind !== 'list') return scalarChecks(type.kind, limits);
+  return scalarChecks(type.element.kind, limits).map((check) => ({ items, offsets }, row) => {
+    for (let item = offsets[row]; item < offsets[row + 1]; item++) {
+      const reason = items!.valid[item] === 0 ? undefined : check(items!, item);
+      if (reason) return reason;
+    }
+    return undefined;
+  });
+}
+
+function scalarChecks(kind: Column['type']['kind'], limits: ValueLimits): Check[] {
+  const { characters, bytes, exactBytes, fractionDigits, members, form, smallestUnit } = limits;
+  const checks: Check[] = [];
+  const add = (reason: string, fails: (values: Column, row: number) => boolean) =>
+    checks.push((values, row) => (fails(values, row) ? reason : undefined));
+  if (kind === 'string' || kind === 'binary') {
+    if (characters !== undefined) {
+      add(
+        `the column holds at most ${characters} characters`,
+        (values, row) => lengthOf(values, row) > characters && countCharacters(values, row) > characters,
+      );
+    }
+    if (bytes !== undefined)
+      add(`the column holds at most ${bytes} bytes`, (values, row) => lengthOf(values, row) > bytes);
+    if (exactBytes !== undefined)
+      add(
+        `the column holds exactly ${exactBytes} bytes`,
+        (values, row) => lengthOf(values, row) !== exactBytes,
+      );
+  }
+  if (form === 'time')
+    add(
+      'the column holds a time alone, with no date or zone',
+      (values, row) => !TIME.test(textOf(values, row)),
+    );
+  if (form === 'year') {
+    add('the column holds four-digit years', (values, row) => {
+      const year = Number(getValue(values, row));
+      return year > 0 && year < 100;
+    });
+  }
+  if (form === 'bits' && kind !== 'string')
+    add('the column holds no negative number', ({ words, width }, row) => words[row * width + width - 1] < 0);
+  if (smallestUnit && smallestUnit !== 'second')
+    add(
+      `the column keeps whole ${smallestUnit}s, written like "3 ${smallestUnit}s"`,
+      (values, row) => !isWhole(textOf(values, row), smallestUnit),
+    );
+  if (members) add("it is not among the column's members", isMisreadMember(members));
+  const rounds = fractionDigits === undefined ? undefined : isRounded(kind, fractionDigits);
+  if (rounds) add(`the column keeps ${fractionDigits} fraction digits, and would round it`, rounds);
+  return checks;
+}
+
+const UNITS = ['year', 'mon', 'day', 'hour', 'min', 'sec'];
+
+/** Whether an interval is in a plain spelling, with nothing in it below a unit. */
+function isWhole(text: string, unit: string): boolean {
+  const smallest = UNITS.findIndex((name) => unit.startsWith(name));
+  const rest = text
+    .replace(/(\d+):(\d+):(\d+)/, '$1 hours $2 mins $3 secs')
+    .replace(
+      /[+-]?(\d+)\s*(year|mon|day|hour|min|sec)(?:th|ute|ond)?s?/gi,
+      (part, amount: string, name: string) =>
+        Number(amount) === 0 || UNITS.indexOf(name.toLowerCase()) <= smallest ? '' : part,
+    );
+  // The server takes a bare number in the column's own unit.
+  return rest.trim() === '' || /^\s*[+-]?\d+\s*$/.test(text);
+}
+
+/** The server refuses any other stranger itself, and knows members that its catalog cannot spell. */
+function isMisreadMember({ names, several }: NonNullable<ValueLimits['members']>) {
+  const exact = new Set(names);
+  const folded = new Set(names.map((name) => name.toLowerCase()));
+  const misread = (name: string) =>
+    !exact.has(name) && (/^\s*[+-]?\d+\s*$/.test(name) || folded.has(name.trimEnd().toLowerCase()));
+  return (values: Column, row: number) =>
+    several ? textOf(values, row).split(',').some(misread) : misread(textOf(values, row));
+}
+
+function isRounded(kind: Column['type']['kind'], digits: number) {
+  if (kind === 'timestamp' && digits < MICROSECOND_DIGITS) {
+    const unit = 10 ** (MICROSECOND_DIGITS - digits);
+    const carry = 2 ** 32 % unit;
+    return ({ words }: Column, row: number) =>
+      (words[row * 2 + 1] * carry + (words[row * 2] >>> 0)) % unit !== 0;
+  }
+  if (kind === 'float32' || kind === 'float64') {
+    return (values: Column, row: number) => {
+      const value = getValue(values, row) as number;
+      const kept = Number(value.toFixed(digits));
+      return (kind === 'float32' ? Math.fround(kept) : kept) !== value;
+    };
+  }
+  if (kind === 'decimal' && digits < 0)
+    return (values: Column, row: number) => needsDigits(valueText(values, row)!) > digits;
+  return kind === 'string'
+    ? (values: Column, row: number) => needsDigits(textOf(values, row)) > digits
+    : undefined;
+}
+
+/** The fraction digits that a number, or the seconds of a time, needs. Negative for a multiple of ten. */
+function needsDigits(text: string): number {
+  const match =
+    /(\d*)\.(\d+)(?:e([+-]?\d+))?/i.exec(text) ?? /^\s*[+-]?(\d+)()(?:e([+-]?\d+))?\s*$/i.exec(text);
+  if (!match) return -Infinity;
+  const [, whole, fraction, exponent = '0'] = match;
+  const last = Array.from(whole + fraction).findLastIndex((digit) => digit !== '0');
+  return last < 0 ? -Infinity : last + 1 - whole.length - Number(exponent);
+}

@@ -1,0 +1,90 @@
+import { sumBy } from '../support/sum.ts';
+import { fixedDirectory } from '../shuffle/partitioner.ts';
+import type { Arrangement, Output, Spill, Unit } from './state.ts';
+import { directoryOfKey } from '../dataset/stored-file.ts';
+
+const MB = 1 << 20;
+/** Small files that are written anew share one, until it is no longer small. */
+const SMALL_BYTES = 8 * MB;
+/** When a merge finds more small files of ours than this in a directory that it changes, it makes fewer of them. */
+const MOST_SMALL_FILES = 32;
+
+interface Findings {
+  spills: Spill[];
+  /** What was set aside, by directory. */
+  newRows: ReadonlyMap<string, { bytes: number }>;
+  /** All units of the files that have a replaced row. */
+  changed: Unit[];
+  /** The most new rows that one output may take. */
+  outputBytes: number;
+  unitsOf(files: number[]): Promise<Unit[]>;
+}
+
+/** The files that are still to be written, in the order of their directories. */
+export async function planOutputs(arrangement: Arrangement, findings: Findings): Promise<Output[]> {
+  const { spills, newRows, changed, outputBytes } = findings;
+  const directoryOf = ({ file }: Pick<Unit, 'file'>) => directoryOfKey(arrangement.oldFiles[file].key);
+  const nextIndexes = new Map<string, number>();
+  for (const { split, files } of spills) {
+    for (const { key } of files) {
+      const directory = directoryOfKey(key);
+      nextIndexes.set(directory, Math.max(nextIndexes.get(directory) ?? 0, split + 1));
+    }
+  }
+  const touched = new Set([...nextIndexes.keys(), ...newRows.keys(), ...changed.map(directoryOf)]);
+  const units = [...changed, ...(await findings.unitsOf(unchangedToCarry(arrangement, changed, touched)))];
+  const unitsIn = groupBy(
+    units.sort((left, right) => left.file - right.file),
+    directoryOf,
+  );
+
+  const outputs: Output[] = [];
+  for (const directory of [...new Set([...unitsIn.keys(), ...newRows.keys()])].sort()) {
+    let index = nextIndexes.get(directory) ?? 0;
+    let small: Output | undefined;
+    const outputFor = (bytes: number): Output => {
+      if (small && sumBy(small.units, (unit) => unit.bytes) >= SMALL_BYTES) small = undefined;
+      if (small && bytes < SMALL_BYTES) return small;
+      const output: Output = { directory, index: index++, units: [] };
+      outputs.push(output);
+      if (bytes < SMALL_BYTES) small = output;
+      return output;
+    };
+    for (const unit of unitsIn.get(directory) ?? []) outputFor(unit.bytes).units.push(unit);
+    const bytes = newRows.get(directory)?.bytes ?? 0;
+    const shares = Math.ceil(bytes / outputBytes);
+    for (let share = 0; share < shares; share++)
+      outputFor(shares > 1 ? Infinity : bytes).share = [share, shares];
+  }
+
+  const directory = fixedDirectory(arrangement);
+  const keepsFiles =
+    !arrangement.oldLocation && arrangement.oldFiles.length > new Set(units.map(({ file }) => file)).size;
+  if (directory === undefined || keepsFiles || nextIndexes.size > 0) return outputs;
+  return [{ ...(outputs[0] ?? { directory, index: 0, units: [] }), keepEmpty: true }, ...outputs.slice(1)];
+}
+
+/** The files with no replaced row that are written anew all the same. */
+function unchangedToCarry(
+  { oldFiles, oldLocation, mergeKey }: Arrangement,
+  changed: Unit[],
+  touched: Set<string>,
+): number[] {
+  if (!mergeKey) return [];
+  const changedFiles = new Set(changed.map(({ file }) => file));
+  const unchanged = [...oldFiles.keys()].filter((file) => !changedFiles.has(file));
+  if (oldLocation) return unchanged.filter((file) => oldFiles[file].size > 0);
+  const small = unchanged.filter((file) => oldFiles[file].recorded && oldFiles[file].size < SMALL_BYTES);
+  return [...groupBy(small, (file) => directoryOfKey(oldFiles[file].key))].flatMap(([directory, files]) =>
+    touched.has(directory) && files.length > MOST_SMALL_FILES ? files : [],
+  );
+}
+
+function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
+  }
+  return groups;
+}

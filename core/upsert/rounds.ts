@@ -1,0 +1,159 @@
+// Decides each round from the results of those before it: search for replaced rows, then write, then commit.
+import pMap from 'p-map';
+import { CALLS_AT_ONCE } from '../store/keys.ts';
+import { openStore } from '../store/registry.ts';
+import type { Context } from '../runner/context.ts';
+import { sumBy } from '../support/sum.ts';
+import { BUCKETS, keyFields, provenDistinct } from './new-keys.ts';
+import { MAX_PARTITIONS, tooManyPartitions } from '../shuffle/partitioner.ts';
+import { planOutputs } from './plan-outputs.ts';
+import { joinRanges, overlap, recordedRange } from '../dataset/ranks.ts';
+import { scratchTotals } from '../shuffle/spill-index.ts';
+import { TABLE_BYTES, unitTag } from './search.ts';
+import type { Work } from '../shuffle/output-plan.ts';
+import type {
+  Arranged,
+  Arrangement,
+  ArrangeResult,
+  ArrangeTask,
+  KeyScratches,
+  NewKeys,
+  Spill,
+  Unit,
+} from './state.ts';
+import { cutFile, directoryOfKey } from '../dataset/stored-file.ts';
+import { Workload } from '../runner/workload.ts';
+
+type Round = { tasks: ArrangeTask[]; light?: boolean };
+
+/** The next round of tasks, given the results of the earlier rounds; or the files to commit. */
+export async function nextRound(
+  arrangement: Arrangement,
+  spills: Spill[],
+  rounds: ArrangeResult[][],
+  mappers: number,
+  context: Context,
+): Promise<Round | Arranged> {
+  const workload = new Workload(mappers, context.limits);
+  const last = rounds.at(-1);
+  const keys = spills.flatMap((spill) => spill.keys);
+  if (last?.[0].kind === 'write') return outcome(arrangement, spills, rounds);
+  if (last?.[0].kind === 'scatter') return joinRound(keys, last, workload);
+  const search = !last && keys.length > 0 ? await searchRound(arrangement, keys, workload) : undefined;
+  return (
+    search ??
+    (await writeRound(arrangement, spills, rounds, workload)) ??
+    outcome(arrangement, spills, rounds)
+  );
+}
+
+/** Undefined where no old file can hold a new key, and no new key can repeat. */
+async function searchRound(
+  arrangement: Arrangement,
+  keys: NewKeys[],
+  workload: Workload,
+): Promise<Round | undefined> {
+  const fields = keyFields(arrangement);
+  const ranges = keys.map(({ range }) => range);
+  const candidates = arrangement.oldFiles.flatMap((file, index) => {
+    const recorded = recordedRange(file, fields[0]);
+    const isEmpty = file.size === 0 || file.recorded?.rows === 0;
+    return isEmpty || (recorded && !ranges.some((range) => overlap(recorded, range))) ? [] : [index];
+  });
+  if (candidates.length === 0) {
+    const withRows = keys.filter(({ deleted }) => !deleted);
+    return provenDistinct(fields, withRows) ? undefined : joinRound(withRows, [], workload);
+  }
+  const units = await unitsOf(arrangement, candidates, 0, workload);
+  const { groups, light } = workload.divide(units, ({ bytes }) => bytes);
+  const fits = sumBy(keys, ({ bytes }) => bytes) <= TABLE_BYTES;
+  const ids = keyScratches(keys);
+  const range = ranges.reduce((left, right) => joinRanges(left, right)!);
+  return {
+    tasks: groups.map((own) =>
+      fits ? { kind: 'find', ...ids, range, units: own } : { kind: 'scatter', units: own, ranges },
+    ),
+    light: light && fits,
+  };
+}
+
+function joinRound(keys: NewKeys[], scattered: ArrangeResult[], workload: Workload): Round {
+  const bytes = sumBy([...keys, ...scattered.flatMap(({ units }) => units)], (each) => each.bytes);
+  const { groups, light } = workload.divide(BUCKETS, () => bytes / BUCKETS.length, 0);
+  const ids = { ...keyScratches(keys), oldKeys: scratchesOf(scattered) };
+  return { tasks: groups.map((buckets) => ({ kind: 'join', ...ids, buckets })), light };
+}
+
+/** Undefined where the splits have written all that there is to write. */
+async function writeRound(
+  arrangement: Arrangement,
+  spills: Spill[],
+  rounds: ArrangeResult[][],
+  workload: Workload,
+): Promise<Round | undefined> {
+  const store = await openStore(arrangement.location);
+  const ids = { rows: scratchesOf(spills), replaced: scratchesOf(rounds.at(-1) ?? []) };
+  const [newRows, replaced] = await Promise.all([
+    scratchTotals(store, ids.rows),
+    scratchTotals(store, ids.replaced),
+  ]);
+  const direct = spills.flatMap(({ files }) => files.map(({ key }) => directoryOfKey(key)));
+  if (new Set([...newRows.keys(), ...direct]).size > MAX_PARTITIONS) throw tooManyPartitions();
+
+  const searched = (rounds[0] ?? []).flatMap(({ units }) => units);
+  const changed = new Set(
+    searched.filter(({ number }) => replaced.has(unitTag(number))).map(({ file }) => file),
+  );
+  const outputs = await planOutputs(arrangement, {
+    spills,
+    newRows,
+    changed: searched.filter(({ file }) => changed.has(file)),
+    outputBytes: workload.taskBytes,
+    unitsOf: (files) => unitsOf(arrangement, files, searched.length, workload),
+  });
+  if (outputs.length === 0) return undefined;
+  const { groups, light } = workload.divide(outputs, ({ units, directory, share }) => {
+    return sumBy(units, ({ bytes }) => bytes) + (share ? newRows.get(directory)!.bytes / share[1] : 0);
+  });
+  return { tasks: groups.map((own) => ({ kind: 'write', outputs: own, ...ids })), light };
+}
+
+function outcome(
+  { oldFiles, oldLocation }: Arrangement,
+  spills: Spill[],
+  rounds: ArrangeResult[][],
+): Arranged {
+  const results = rounds.flat();
+  const written = results.filter(({ kind }) => kind === 'write');
+  const rewritten = new Set(written.flatMap(({ units }) => units.map(({ file }) => file)));
+  return {
+    add: [...spills, ...written].flatMap(({ files }) => files),
+    remove: oldLocation ? [] : oldFiles.filter((_, file) => rewritten.has(file)),
+    replaced: sumBy(results, ({ replaced = 0 }) => replaced),
+    deleted: sumBy(results, ({ deleted = 0 }) => deleted),
+  };
+}
+
+async function unitsOf(
+  { oldFiles, oldLocation, location, layout, input }: Arrangement,
+  files: number[],
+  firstNumber: number,
+  { unitBytes }: Workload,
+): Promise<Unit[]> {
+  const store = await openStore(oldLocation ?? location);
+  const cut = (file: number) => cutFile(store, oldFiles[file], layout, unitBytes, input);
+  const sections = await pMap(files, cut, { concurrency: CALLS_AT_ONCE });
+  let number = firstNumber;
+  return files.flatMap((file, at) => sections[at].map((part) => ({ number: number++, file, ...part })));
+}
+
+function keyScratches(keys: NewKeys[]): KeyScratches {
+  return {
+    keys: scratchesOf(keys.filter(({ deleted }) => !deleted)),
+    deletedKeys: scratchesOf(keys.filter(({ deleted }) => deleted)),
+  };
+}
+
+function scratchesOf(works: readonly Pick<Work, 'scratch'>[]): string[] {
+  return works.flatMap(({ scratch }) => scratch ?? []);
+}

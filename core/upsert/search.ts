@@ -1,0 +1,228 @@
+// The rounds that find the old rows which new ones replace, and refuse a new key that repeats.
+import { type Batch, createBatch } from '../batch/batch.ts';
+import type { Column } from '../batch/column.ts';
+import { appendRows } from '../batch/ops/take.ts';
+import type { Field } from '../batch/types.ts';
+import { openStore } from '../store/registry.ts';
+import type { Store } from '../store/store.ts';
+import { sumBy } from '../support/sum.ts';
+import { KeyBitmap } from './key-bitmap.ts';
+import { hashKeys, type KeySet, KeyTable, TABLE_BYTES_PER_KEY } from '../shuffle/key-table.ts';
+import { BUCKETS, BucketSorter, keyFields, repeatedKey } from './new-keys.ts';
+import { overlap, type RankRange, recordedRange } from '../dataset/ranks.ts';
+import { listPieces, type Piece } from '../shuffle/spill-index.ts';
+import { PieceReader } from '../shuffle/spill-file.ts';
+import { everyRow, Sorter } from '../shuffle/sorter.ts';
+import type { Arrangement, ArrangeTask, MergeCounts, Share, Unit } from './state.ts';
+import { joinNeighbours, StoredFile } from '../dataset/stored-file.ts';
+
+/** The most that a table of new keys may take. */
+export const TABLE_BYTES = 48 << 20;
+
+const HELD_BYTES = 4 << 20;
+const int32 = (name: string): Field => ({ name, type: { kind: 'int32' } });
+/** A replaced row is set aside as its number, under the tag of its unit. */
+export const REPLACED_FIELDS = [int32('row')];
+const PLACE_FIELDS = [int32('unit'), int32('row')];
+
+export function unitTag(number: number): string {
+  return String(number).padStart(9, '0');
+}
+
+type Task<Kind> = Extract<ArrangeTask, { kind: Kind }>;
+
+/** Runs one task, and gives the id of what it set aside and the old rows that it found. */
+export async function search(
+  store: Store,
+  arrangement: Arrangement,
+  task: Task<'find' | 'scatter' | 'join'>,
+  signal: AbortSignal,
+): Promise<MergeCounts & { scratch?: string }> {
+  const searcher = new Searcher(store, arrangement, signal);
+  const sorter =
+    task.kind === 'scatter'
+      ? new BucketSorter(store, arrangement.run, [...searcher.fields, ...PLACE_FIELDS])
+      : new Sorter(store, arrangement.run, REPLACED_FIELDS, HELD_BYTES, unitTag);
+  try {
+    if (task.kind === 'scatter') await searcher.scatter(task, sorter as BucketSorter);
+    else if (task.kind === 'find') await searcher.find(task, sorter);
+    else await searcher.join(task, sorter);
+    return { ...searcher.counts, scratch: await sorter.finish() };
+  } catch (error) {
+    await sorter.discard();
+    throw error;
+  }
+}
+
+/** The keys of new rows, and those that are deleted. */
+interface Wanted {
+  fresh: KeySet;
+  deleted?: KeySet;
+}
+
+class Searcher {
+  readonly counts: MergeCounts = { replaced: 0, deleted: 0 };
+  readonly fields: Field[];
+  private readonly store: Store;
+  private readonly arrangement: Arrangement;
+  private readonly signal: AbortSignal;
+  private readonly places = createBatch(PLACE_FIELDS, 0).columns;
+  private matches = new Int32Array(0);
+
+  constructor(store: Store, arrangement: Arrangement, signal: AbortSignal) {
+    this.fields = keyFields(arrangement);
+    this.store = store;
+    this.arrangement = arrangement;
+    this.signal = signal;
+  }
+
+  async find({ keys, deletedKeys, range, units }: Task<'find'>, replaced: Sorter): Promise<void> {
+    const [fresh, deleted] = await Promise.all(
+      [keys, deletedKeys].map(async (ids) => (await listPieces(this.store, ids, BUCKETS)).flat()),
+    );
+    const wanted = await this.load(fresh, deleted, [0, 1], KeyBitmap.over(this.fields, range));
+    const mayHold = (stored: RankRange) =>
+      wanted.fresh.mayHold(stored) || Boolean(wanted.deleted?.mayHold(stored));
+    for (const unit of units) {
+      await this.scan(unit, mayHold, (batch, firstRow) => {
+        const rows = this.match(wanted, batch);
+        const [unitNumbers, rowNumbers] = this.placesOf(unit, firstRow, rows, this.matches);
+        return replaced.add({ fields: REPLACED_FIELDS, columns: [rowNumbers], rows }, unitNumbers.words);
+      });
+    }
+  }
+
+  async scatter({ units, ranges }: Task<'scatter'>, sorter: BucketSorter): Promise<void> {
+    const mayHold = (range: RankRange) => ranges.some((other) => overlap(range, other));
+    const fields = [...this.fields, ...PLACE_FIELDS];
+    for (const unit of units) {
+      await this.scan(unit, mayHold, (keys, firstRow) => {
+        const { columns, rows } = keys;
+        const places = this.placesOf(unit, firstRow, rows, everyRow(rows));
+        return sorter.addKeyed(keys, { fields, columns: [...columns, ...places], rows });
+      });
+    }
+  }
+
+  async join({ keys, deletedKeys, oldKeys, buckets }: Task<'join'>, replaced: Sorter): Promise<void> {
+    const { store, fields } = this;
+    const [fresh, deleted, old] = await Promise.all(
+      [keys, deletedKeys, oldKeys].map((ids) => listPieces(store, ids, buckets)),
+    );
+    const sizes = fresh.map((pieces, bucket) =>
+      sumBy([...pieces, ...deleted[bucket]], ({ bytes, rows }) => bytes + rows * TABLE_BYTES_PER_KEY),
+    );
+    for (let from = 0, to = 0; from < buckets.length; from = to) {
+      let bytes = sizes[to++];
+      while (to < buckets.length && bytes + sizes[to] <= TABLE_BYTES / 2) bytes += sizes[to++];
+      // A bucket that is too large by itself takes several passes.
+      const passes = Math.ceil(bytes / TABLE_BYTES);
+      for (let pass = 0; pass < passes; pass++) {
+        const wanted = await this.load(fresh.slice(from, to).flat(), deleted.slice(from, to).flat(), [
+          pass,
+          passes,
+        ]);
+        const reader = new PieceReader(store, [old.slice(from, to).flat()], [...fields, ...PLACE_FIELDS]);
+        await reader.readNext(({ columns, rows }) => {
+          const count = this.match(wanted, { fields, columns: columns.slice(0, fields.length), rows });
+          const [unitNumbers, rowNumbers] = columns.slice(fields.length);
+          const numbers = { fields: REPLACED_FIELDS, columns: [rowNumbers], rows };
+          return replaced.add(numbers, unitNumbers.words, this.matches, count);
+        });
+      }
+    }
+  }
+
+  private async load(fresh: Piece[], deleted: Piece[], share: Share, bitmap?: KeySet): Promise<Wanted> {
+    const spare = createBatch(this.fields, 0);
+    const tableFor = (pieces: Piece[]) => new KeyTable(this.fields, Math.ceil(rowsIn(pieces) / share[1]));
+    const read = (pieces: Piece[], add: (keys: Batch) => void) =>
+      new PieceReader(this.store, [pieces], this.fields).readNext((batch) => {
+        this.signal.throwIfAborted();
+        add(shareOf(batch, share, spare));
+      });
+    const set = bitmap ?? tableFor(fresh);
+    await read(fresh, (keys) => {
+      const repeated = set.addAll(keys);
+      if (repeated >= 0) throw repeatedKey(keys, repeated);
+    });
+    if (deleted.length === 0) return { fresh: set };
+    const table = tableFor(deleted);
+    await read(deleted, (keys) => table.include(keys));
+    return { fresh: set, deleted: table };
+  }
+
+  /** Delivers a unit's keys, but for those that their ranges rule out. */
+  private async scan(
+    unit: Unit,
+    mayHold: (range: RankRange) => boolean,
+    consume: (keys: Batch, firstRow: number) => Promise<void>,
+  ): Promise<void> {
+    const { oldFiles, oldLocation, location, layout, input } = this.arrangement;
+    const [first] = this.fields;
+    const isWanted = (range: RankRange | undefined) => !range || mayHold(range);
+    if (!isWanted(recordedRange(oldFiles[unit.file], first))) return;
+    const file = await StoredFile.open(
+      await openStore(oldLocation ?? location),
+      oldFiles[unit.file],
+      layout,
+      input,
+    );
+    const stretches = (await file.stretches(unit.section)).filter((stretch) =>
+      isWanted(stretch.rangeOf(first)),
+    );
+    for (const { section, firstRow } of joinNeighbours(stretches)) {
+      let next = firstRow;
+      await file.read(this.fields, section, (keys) => {
+        this.signal.throwIfAborted();
+        next += keys.rows;
+        return consume(keys, next - keys.rows);
+      });
+    }
+  }
+
+  /** Lists in `matches` the rows whose keys are wanted, and gives their count. */
+  private match({ fresh, deleted }: Wanted, keys: Batch): number {
+    if (this.matches.length < keys.rows) this.matches = new Int32Array(keys.rows);
+    const replaced = fresh.findAll(keys, this.matches);
+    this.counts.replaced += replaced;
+    if (!deleted) return replaced;
+    const found = new Int32Array(keys.rows);
+    const both = new Set([
+      ...this.matches.subarray(0, replaced),
+      ...found.subarray(0, deleted.findAll(keys, found)),
+    ]);
+    this.matches.set([...both]);
+    this.counts.deleted += both.size - replaced;
+    return both.size;
+  }
+
+  /** Columns of PLACE_FIELDS for the first `count` of some rows of a batch. They are valid until the next call. */
+  private placesOf(unit: Unit, firstRow: number, count: number, rows: Int32Array): readonly Column[] {
+    const { places } = this;
+    for (const column of places) {
+      column.reserveRows(count);
+      column.valid.fill(1, 0, count);
+    }
+    places[0].words.fill(unit.number, 0, count);
+    const { words } = places[1];
+    for (let index = 0; index < count; index++) words[index] = firstRow + rows[index];
+    return places;
+  }
+}
+
+function rowsIn(pieces: readonly Piece[]): number {
+  return sumBy(pieces, ({ rows }) => rows);
+}
+
+/** The keys that one of several passes takes: the batch itself if there is only one, and otherwise in `spare`. */
+function shareOf(keys: Batch, [pass, passes]: Share, spare: Batch): Batch {
+  if (passes === 1) return keys;
+  const hashes = hashKeys(keys);
+  // Multiplied, because the bucket and the table go by the hash's own bits.
+  const isOwn = (row: number) => (Math.imul(hashes[row], 0x9e3779b1) >>> 16) % passes === pass;
+  const rows = everyRow(keys.rows).subarray(0, keys.rows).filter(isOwn);
+  spare.rows = 0;
+  appendRows(spare, keys, rows, rows.length);
+  return spare;
+}

@@ -1,0 +1,88 @@
+import type { DataFile, NewFile } from '../dataset/record.ts';
+import type { Section } from '../formats/format.ts';
+import type { InputOptions } from '../formats/input-options.ts';
+import type { RankRange } from '../dataset/ranks.ts';
+import type { OutputPlan, Work } from '../shuffle/output-plan.ts';
+
+export interface Arrangement extends OutputPlan {
+  /** What a merge may replace. */
+  oldFiles: DataFile[];
+  /** Where the old files lie, if that is not `location`. They then stay, and all that they keep is carried over. */
+  oldLocation?: string;
+  /** How to read those of them that no record describes. */
+  input?: InputOptions;
+}
+
+/** One split's rows: in files of their own, or set aside under their partition directories. */
+export interface Spill extends Work {
+  split: number;
+  /** Empty without a merge key, or without rows. */
+  keys: NewKeys[];
+}
+
+export interface NewKeys {
+  /** These keys come with no row: the old rows that have them only go. */
+  deleted: boolean;
+  /** Holds the keys, under their buckets. */
+  scratch: string;
+  /** What they take in a table in memory. */
+  bytes: number;
+  /** Of the first key column. */
+  range: RankRange;
+  /** The first and last key, encoded, if each key was greater than the one before. */
+  ends?: string;
+}
+
+/** An old file, or a section of a large one. Its rows are numbered from 0. */
+export interface Unit {
+  /** Unique in the run. */
+  number: number;
+  /** An index into `oldFiles`. */
+  file: number;
+  section?: Section;
+  bytes: number;
+}
+
+/** The k-th of n parts. */
+export type Share = [k: number, n: number];
+
+/** One new file: what some units keep, and then a share of the rows that were set aside for its directory. */
+export interface Output {
+  directory: string;
+  index: number;
+  units: Unit[];
+  share?: Share;
+  /** Written even with no row, so that the dataset has a file to show its columns. */
+  keepEmpty?: boolean;
+}
+
+/** The scratches of the new rows' keys, and of the deleted keys. */
+export interface KeyScratches {
+  keys: string[];
+  deletedKeys: string[];
+}
+
+/** The old rows that a merge takes out. */
+export interface MergeCounts {
+  replaced: number;
+  deleted: number;
+}
+
+export type ArrangeTask =
+  /** Looks for all new keys in some units. */
+  | ({ kind: 'find'; range: RankRange; units: Unit[] } & KeyScratches)
+  /** Where the new keys do not fit in memory: sets the old keys aside under their buckets, and then joins by bucket. */
+  | { kind: 'scatter'; units: Unit[]; ranges: RankRange[] }
+  | ({ kind: 'join'; oldKeys: string[]; buckets: string[] } & KeyScratches)
+  | { kind: 'write'; outputs: Output[]; rows: string[]; replaced: string[] };
+
+export interface ArrangeResult extends Work, Partial<MergeCounts> {
+  kind: ArrangeTask['kind'];
+  /** Those that were searched, or written anew. */
+  units: Unit[];
+}
+
+export interface Arranged extends MergeCounts {
+  add: NewFile[];
+  remove: DataFile[];
+}

@@ -1,0 +1,117 @@
+// The last round: each output takes what its units keep, and then the new rows that were set aside for it.
+import { createBatch } from '../batch/batch.ts';
+import { compact } from '../batch/ops/compact.ts';
+import { RowSet } from '../batch/ops/row-set.ts';
+import type { NewFile } from '../dataset/record.ts';
+import type { ParquetWriter } from '../formats/parquet/writer.ts';
+import { openStore } from '../store/registry.ts';
+import type { Store } from '../store/store.ts';
+import { sumBy } from '../support/sum.ts';
+import { OutputFile } from '../shuffle/output-file.ts';
+import { listPieces } from '../shuffle/spill-index.ts';
+import { PieceReader } from '../shuffle/spill-file.ts';
+import { REPLACED_FIELDS, unitTag } from './search.ts';
+import type { Arrangement, ArrangeTask, Unit } from './state.ts';
+import { joinNeighbours, StoredFile, type Stretch } from '../dataset/stored-file.ts';
+
+/** Ending a file is mostly waiting, so small ones end behind the writing of the next. */
+const MOST_ENDING = 16;
+const SMALL_BYTES = 1 << 20;
+/** A row group that keeps less than both of these is encoded again with its neighbours, so that small ones do not pile up. */
+const COPIED_ROWS = 50_000;
+const COPIED_BYTES = 1 << 20;
+
+export async function writeOutputs(
+  store: Store,
+  arrangement: Arrangement,
+  { outputs, rows, replaced }: Extract<ArrangeTask, { kind: 'write' }>,
+  signal: AbortSignal,
+): Promise<NewFile[]> {
+  const tags = outputs.flatMap(({ units }) => units.map(({ number }) => unitTag(number)));
+  const directories = outputs.map(({ directory }) => directory);
+  const [unitPieces, all] = await Promise.all([
+    listPieces(store, replaced, tags),
+    listPieces(store, rows, directories),
+  ]);
+  const shares = outputs.map(({ share }, at) =>
+    all[at].filter((_, piece, { length }) => share && Math.floor((piece * share[1]) / length) === share[0]),
+  );
+  const replacedRows = new PieceReader(store, unitPieces, REPLACED_FIELDS);
+  const newRows = new PieceReader(store, shares, arrangement.layout.fields);
+  const files: OutputFile[] = [];
+  const idleWriters: ParquetWriter[] = [];
+  const endings: Promise<NewFile[]>[] = [];
+  try {
+    for (const [at, output] of outputs.entries()) {
+      const file = new OutputFile(store, arrangement, { ...output, idleWriters });
+      files.push(file);
+      if (output.keepEmpty) await file.open();
+      for (const unit of output.units) {
+        const dropped = new RowSet();
+        await replacedRows.readNext((batch) => dropped.add(batch));
+        await carryOver(arrangement, unit, dropped, file, signal);
+      }
+      await newRows.readNext((batch) => {
+        signal.throwIfAborted();
+        return file.write(batch);
+      });
+      const ending = file.finish();
+      ending.catch(() => {});
+      endings.push(ending);
+      const isSmall = sumBy([...output.units, ...shares[at]], ({ bytes }) => bytes) < SMALL_BYTES;
+      await (isSmall ? endings[at - MOST_ENDING] : ending);
+    }
+    return (await Promise.all(endings)).flat();
+  } catch (error) {
+    await Promise.allSettled(endings);
+    await Promise.all(files.map((file) => file.discard()));
+    throw error;
+  }
+}
+
+async function carryOver(
+  { oldFiles, oldLocation, location, layout, input }: Arrangement,
+  unit: Unit,
+  dropped: RowSet,
+  output: OutputFile,
+  signal: AbortSignal,
+): Promise<void> {
+  const file = await StoredFile.open(
+    await openStore(oldLocation ?? location),
+    oldFiles[unit.file],
+    layout,
+    input,
+  );
+  await file.requireKnownColumns();
+  const spare = createBatch(layout.fields, 0);
+  const waiting: Stretch[] = [];
+  const encodeWaiting = async () => {
+    for (const { section, firstRow } of joinNeighbours(waiting.splice(0))) {
+      let next = firstRow;
+      await file.read(layout.fields, section, (batch) => {
+        signal.throwIfAborted();
+        const { runs, rows } = dropped.outside(next, batch.rows);
+        next += batch.rows;
+        if (rows === batch.rows) return output.write(batch);
+        compact(spare, batch, runs);
+        return output.write(spare);
+      });
+    }
+  };
+  for (const stretch of await file.stretches(unit.section)) {
+    const { group, firstRow } = stretch;
+    if (group) {
+      const rows = group.rows - dropped.countWithin(firstRow, group.rows);
+      if (rows === 0) continue;
+      const bytes = ((group.section.end - group.section.start) * rows) / group.rows;
+      if (rows >= COPIED_ROWS || bytes >= COPIED_BYTES) {
+        signal.throwIfAborted();
+        await encodeWaiting();
+        const within = (first: number, count: number) => dropped.outside(firstRow + first, count);
+        if (await output.copy(group, { rows, within })) continue;
+      }
+    }
+    waiting.push(stretch);
+  }
+  await encodeWaiting();
+}
