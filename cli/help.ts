@@ -56,7 +56,7 @@ function wrap(text: string, width: number): string[] {
   return (text.match(new RegExp(`\\S.{0,${width - 1}}(?= |$)`, 'g')) ?? []).map((line) => line.trimEnd());
 }
 
-/** The text of docs/flags.md. */
+/** The text of docs/reference/flags.md. */
 export function flagsPage(): string {
   const row = (...cells: string[]): string =>
     `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;

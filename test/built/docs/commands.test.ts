@@ -22,9 +22,9 @@ const IMPORT_ORDERS = 'sluice import --connect "$URL" --username "$DB_USER" -P -
 
 /** What a page takes to have happened before its first command. */
 const GIVEN = {
-  'docs/partitions-and-merge.md': `export SLUICE_FS=s3://lake
+  'docs/reference/partitions-and-merge.md': `export SLUICE_FS=s3://lake
     for place in staging lake; do ${IMPORT_ORDERS} --target-dir /$place/orders; done`,
-  'docs/export.md': `${IMPORT_ORDERS} --target-dir s3://lake/orders`,
+  'docs/reference/export.md': `${IMPORT_ORDERS} --target-dir s3://lake/orders`,
 };
 
 // The reader's shop, as the pages imagine it.

@@ -4,7 +4,7 @@ const FENCE = /^ *```(.*)\n([^]*?)^ *```$/gm;
 
 const paths = [
   ...readdirSync('.').filter((name) => /^(README|CONTRIBUTING|CHANGELOG)\.md$/.test(name)),
-  ...readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
+  ...readdirSync('docs', { recursive: true }).flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
 ];
 
 /** Each page with its fenced blocks. A block's `kind` is all that follows the opening fence. */

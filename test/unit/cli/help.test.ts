@@ -4,8 +4,8 @@ import { TOOL_NAMES } from '../../../cli/flags/tools.ts';
 import { flagsPage, toolHelp } from '../../../cli/help.ts';
 import { progressLine } from '../../../cli/progress.ts';
 
-test('docs/flags.md is current', async () => {
-  await expect(flagsPage()).toMatchFileSnapshot('../../../docs/flags.md');
+test('docs/reference/flags.md is current', async () => {
+  await expect(flagsPage()).toMatchFileSnapshot('../../../docs/reference/flags.md');
 });
 
 test('each name has one entry, and so one class', () => {
