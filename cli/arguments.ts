@@ -72,7 +72,7 @@ export function parseFlags(tool: ToolName, words: readonly string[]): Options {
     }
     const { name, attached } = splitWord(word);
     const flag = flagOf(tool, name, word);
-    if (forConnector && flag.name !== 'schema' && flag.class !== 'accepted') {
+    if (forConnector && flag.name !== 'schema' && flag.name !== 'verbose' && flag.class !== 'accepted') {
       throw usageError(`Only --schema may follow a lone --. Put ${spelling(flag.name)} before it.`);
     }
     if (!flag.value && attached !== undefined) throw usageError(`${spelling(flag.name)} takes no value.`);

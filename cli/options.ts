@@ -104,8 +104,9 @@ export class Options {
     }
   }
 
-  /** Hands the S3 properties to the AWS SDK. */
+  /** Hands `--verbose` to the threads that start later, and the S3 properties to the AWS SDK. */
   setEnvironment(): void {
+    if (this.has('verbose')) process.env.SLUICE_VERBOSE = '1';
     if (this.environment.AWS_ACCESS_KEY_ID) {
       // The SDK prefers a profile to keys, and would send the shell's token with them.
       delete process.env.AWS_PROFILE;

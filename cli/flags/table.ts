@@ -189,6 +189,7 @@ export const FLAG_GROUPS = [
   { title: 'General', tools: TOOL_NAMES, flags: {
     json: works('', 'Print the result as JSON.', only(...RUNNING, 'verify', 'link', 'status', 'stop', 'eval', 'list-databases', 'list-tables')),
     'dry-run': works('', "Print an import's splits, SQL and types, or an export's or merge's files and columns, and write nothing.", only(...RUNNING)),
+    verbose: works('', 'Print the SQL that this machine sends, and the time of each phase, to standard error.'),
     stack: works('NAME', 'Run on a deployed stack, in place of this machine.'),
     'no-wait': works('', "With --stack, print the run's id and return.", only(...RUNNING)),
     'mapreduce-job-name': accepted('NAME', 'Runs are known by their id, or by their saved job.', only(...TRANSFERS, 'merge')),
@@ -199,7 +200,6 @@ export const FLAG_GROUPS = [
     help: works('', "Show the tool's flags.", { alias: 'h' }),
     'throw-on-error': works('', 'Print the stack trace of a failure.'),
     conf: refused('FILE', 'Hadoop configuration files are not read. Pass the properties that matter with -D.'),
-    verbose: accepted('', 'There is no debug log. --dry-run shows the SQL.'),
     'temporary-rootdir': accepted('DIRECTORY', 'Files are staged at their final place.'),
     'hadoop-mapred-home': accepted('DIRECTORY', NO_HADOOP),
     'hadoop-home': accepted('DIRECTORY', NO_HADOOP),

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { parseArguments } from '../../../cli/arguments.ts';
 import { FLAGS, spelling } from '../../../cli/flags/table.ts';
 import { readJsonObject } from '../../../cli/json-file.ts';
@@ -252,4 +252,16 @@ test('an accent apart from its letter is refused in files, unless it is escaped'
   const read = (value) => readJsonObject('job file', fileWith(`{\n"where": "${value}"}`));
   expect(() => read(loose)).toThrow(/NFD.*line 2/);
   expect([read('Zu\\u0308rich').where, read('Zürich x́').where]).toEqual([loose, 'Zürich x́']);
+});
+
+test.each([
+  ['import --table t --verbose', '1'],
+  ['export --table t -- --schema s --verbose', '1'],
+  ['job --exec nightly --verbose', '1'],
+  ['import --table t', ''],
+])('%s leaves SLUICE_VERBOSE as %j', (line, value) => {
+  vi.stubEnv('SLUICE_VERBOSE', '');
+  parseArguments(line.split(' ')).setEnvironment();
+  expect(process.env.SLUICE_VERBOSE).toBe(value);
+  vi.unstubAllEnvs();
 });
