@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import { quoted, SluiceError } from '../support/errors.ts';
 import type { Entry } from './store.ts';
 
@@ -18,6 +19,19 @@ export function checkKey(key: string): string {
     );
   }
   return key;
+}
+
+/** A place inside a resolved location. Parts may hold slashes, but cannot lead out of it. */
+export function joinLocation(location: string, ...parts: string[]): string {
+  const names = parts.flatMap((part) => checkKey(part).split('/')).filter(Boolean);
+  return names.length === 0 ? location : [location === '/' ? '' : location, ...names].join('/');
+}
+
+/** As `joinLocation`, for a path that a user wrote, whose `..` may stay inside `root`. */
+export function resolveUnder(root: string, path: string): string {
+  const normal = posix.normalize(`./${path}`).replace(/\/$/, '');
+  if (`${normal}/`.startsWith('../')) throw new SluiceError('USAGE', `${quoted(path)} leads out of ${root}.`);
+  return normal === '.' ? root : joinLocation(root, normal);
 }
 
 export function checkRun(run: string): string {

@@ -29,16 +29,37 @@ export interface PutOptions {
   temporary?: boolean;
 }
 
+/** What code outside a store may know about its kind. Test a trait, never the form of a location. */
+export interface StoreTraits {
+  /** Equal for two locations on the same kind of store. */
+  scheme: string;
+  /** Its locations are paths on this machine: calls cross no network, and files have owners and modes. */
+  isLocal: boolean;
+  /** The catalog that holds its tables by default. */
+  catalog: 'glue' | 'local';
+}
+
+/** One entry of the registry in `kinds.ts`. Every run loads it, so only `open` may import the store's client. */
+export interface StoreKind {
+  traits: StoreTraits;
+  /** Gives the one spelling of a URL's location, with no trailing slash, or refuses the URL. */
+  resolve(url: { text: string; authority: string; path: string }): string;
+  open(location: string): Promise<Store>;
+}
+
 /** The objects under one location. Keys are relative to it and use `/`. Every failure is a SluiceError. */
 export interface Store {
-  /** `s3://bucket/prefix` or an absolute path, with no trailing slash. */
+  /** A URL or an absolute path, with no trailing slash. */
   readonly location: string;
+  readonly traits: StoreTraits;
   /** The store of a directory in this one, as private as this one is. */
   at(directory: string): Store;
   get(key: string): Promise<{ bytes: Buffer; etag: string } | undefined>;
   head(key: string): Promise<Entry | undefined>;
   /** Everything under a directory (`''` or ending in `/`), at any depth, in key order, but for `except`. */
   list(directory: string, except?: string): Promise<Entry[]>;
+  /** Up to `limit` of the names directly in a directory, in any order. It is quick however much lies below. */
+  listNames(directory: string, limit: number): Promise<string[]>;
   open(entry: Pick<Entry, 'key' | 'size'> & Partial<Entry>): ByteSource;
   /** Atomic. False when the condition does not hold; true when a retry meets this call's own write. */
   put(key: string, bytes: Uint8Array, options?: PutOptions): Promise<boolean>;

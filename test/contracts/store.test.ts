@@ -1,13 +1,22 @@
 import { describe } from 'vitest';
+import { STORE_KINDS } from '../../core/store/kinds.ts';
 import { useAws } from '../support/aws/index.ts';
-import { newLocation, STORES } from '../support/aws/places.ts';
+import { newLocation } from '../support/aws/places.ts';
 import { testStoreContract } from './store.ts';
 
 const aws = useAws();
 
-describe.each(STORES)('the %s store', (kind) =>
+/** A registered kind that is missing here fails every test. */
+const NEW_LOCATIONS = {
+  file: () => newLocation('local', aws),
+  s3: () => newLocation('s3', aws),
+};
+
+const schemes = new Set(Object.values(STORE_KINDS).map(({ traits }) => traits.scheme));
+
+describe.each([...schemes])('the %s store', (scheme) =>
   testStoreContract({
-    newLocation: () => newLocation(kind, aws),
+    newLocation: NEW_LOCATIONS[scheme],
     openUploads: (location) => aws.s3.openUploads(location),
   }),
 );

@@ -1,5 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
+import { getStoreTraits } from '../../core/store/kinds.ts';
+import { resolveLocation } from '../../core/store/location.ts';
 import { openStore } from '../../core/store/registry.ts';
 
 const bytes = (text) => Buffer.from(text);
@@ -63,6 +65,22 @@ export function testStoreContract({ newLocation, openUploads }) {
       undefined,
       undefined,
     ]);
+  });
+
+  test('lists the names directly in a directory, up to a limit', async () => {
+    const store = await newStore();
+    for (const key of ['a/x', 'a/y/deep', 'a/z', 'b']) await store.put(key, bytes(''));
+    expect((await store.listNames('', 10)).sort()).toEqual(['a', 'b']);
+    expect((await store.listNames('a/', 10)).sort()).toEqual(['x', 'y', 'z']);
+    expect(await store.listNames('a/', 2)).toHaveLength(2);
+    expect(await store.listNames('missing/', 10)).toEqual([]);
+  });
+
+  test('has the traits that its location shows, and a location that resolves to itself', async () => {
+    const store = (await newStore()).at('a');
+    expect(store.traits).toEqual(getStoreTraits(store.location));
+    expect(resolveLocation(store.location)).toBe(store.location);
+    expect(store.location.startsWith(store.traits.isLocal ? '/' : `${store.traits.scheme}://`)).toBe(true);
   });
 
   test('gives the store of one of its directories', async () => {

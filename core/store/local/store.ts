@@ -3,18 +3,19 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { SluiceError } from '../../support/errors.ts';
-import { byKey, changedWhileRead, checkKey } from '../keys.ts';
-import { joinLocation } from '../location.ts';
+import { byKey, changedWhileRead, checkKey, joinLocation } from '../keys.ts';
 import type { Entry, PutOptions, Staged, Store, Upload } from '../store.ts';
-import { etagOf, explained, MISSING, removeEmpty, removeFile, statOf, unless } from './files.ts';
+import { etagOf, explained, MISSING, namesIn, removeEmpty, removeFile, statOf, unless } from './files.ts';
 import { putFile, SCRATCH_PREFIX, sweepPuts } from './put.ts';
 import { Staging } from './staging.ts';
+import { LOCAL_TRAITS } from './traits.ts';
 
 const read = promisify(fs.read);
 
 /** A directory on a local or network disk. */
 export class LocalStore implements Store {
   readonly location: string;
+  readonly traits = LOCAL_TRAITS;
   readonly #staging: Staging;
   readonly #isPrivate: boolean;
 
@@ -65,6 +66,14 @@ export class LocalStore implements Store {
     return this.#reading(() => {
       visit(directory);
       return entries.sort(byKey);
+    });
+  }
+
+  listNames(directory: string, limit: number): Promise<string[]> {
+    return this.#reading(() => {
+      const names: string[] = [];
+      for (const name of namesIn(this.#path(directory))) if (names.push(name) === limit) break;
+      return names;
     });
   }
 

@@ -24,13 +24,14 @@ import {
   checkKey,
   checkRun,
   deadRuns,
+  joinLocation,
 } from '../keys.ts';
-import { joinLocation } from '../location.ts';
 import type { Entry, PutOptions, Staged, Store, Upload } from '../store.ts';
 import { otherStoreOf } from './bucket.ts';
 import { PROBES, requireConditionalWrites } from './conditions.ts';
 import { Prefix, WRITE_ID } from './prefix.ts';
 import { RETRIES, retryingRaces } from './retries.ts';
+import { S3_TRAITS } from './traits.ts';
 import { abortUpload, parseHandle, S3Upload, type Ticket, TICKETS } from './upload.ts';
 
 const KEYS_PER_DELETE = 1000;
@@ -39,6 +40,7 @@ const DIRECTORY_OBJECT = /(^|\/|_\$folder\$)$/;
 
 export class S3Store implements Store {
   readonly location: string;
+  readonly traits = S3_TRAITS;
   readonly #prefix: Prefix;
   #probing: Promise<void> | undefined;
 
@@ -83,6 +85,16 @@ export class S3Store implements Store {
       }
       return entries.sort(byKey);
     });
+  }
+
+  async listNames(directory: string, limit: number): Promise<string[]> {
+    const { Bucket, Key: path } = this.#prefix.object(directory);
+    const command = new ListObjectsV2Command({ Bucket, Prefix: path, Delimiter: '/', MaxKeys: limit });
+    const { Contents = [], CommonPrefixes = [] } = await this.#prefix.call('list', directory, (s3) =>
+      s3.send(command),
+    );
+    const keys = [...Contents.map(({ Key }) => Key!), ...CommonPrefixes.map((each) => each.Prefix!)];
+    return keys.map((key) => key.slice(path.length).replace(/\/$/, ''));
   }
 
   open({ key, size, etag }: Pick<Entry, 'key' | 'size'> & Partial<Entry>): ByteSource {

@@ -3,6 +3,8 @@ import { engineOf } from '../../databases/connection/url.ts';
 import type { ExportJob } from '../../job/schema.ts';
 import { countMappers } from '../../runner/mappers.ts';
 import type { Stage, Tool } from '../../runner/tool.ts';
+import { resolveWarehouse } from '../../store/location.ts';
+import { openStore } from '../../store/registry.ts';
 import { withTarget } from './connection.ts';
 import { abort, finish } from './finish.ts';
 import { planExport } from './plan.ts';
@@ -39,8 +41,13 @@ export const tool: Tool<ExportJob, State, PlannedTask, Result> = {
 
   explain: async (run) => (await import('./explain.ts')).explainExport(run),
 
-  async warmUp({ job }) {
-    if (job.to.connect) await loadDatabase(engineOf(job.to.connect));
+  // The files' formats are not known until the plan has looked at them.
+  async warmUp({ job: { from, to }, context }) {
+    if (to.connect) await loadDatabase(engineOf(to.connect));
+    const filesystem = from.link
+      ? await context.linkLocation(from.link)
+      : (from.filesystem ?? context.filesystem);
+    await openStore(resolveWarehouse(from.directory ?? from.warehouse, filesystem));
   },
 
   runTask: (run, { plan, task }) => runExportTask(run, plan, task),

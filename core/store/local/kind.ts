@@ -1,0 +1,25 @@
+import { resolve } from 'node:path';
+import { unescape } from 'node:querystring';
+import { quoted, SluiceError } from '../../support/errors.ts';
+import type { StoreKind } from '../store.ts';
+import { LOCAL_TRAITS } from './traits.ts';
+
+export const localKind: StoreKind = {
+  traits: LOCAL_TRAITS,
+
+  resolve({ text, authority, path }) {
+    if (authority !== '' && authority !== 'localhost')
+      throw new SluiceError(
+        'USAGE',
+        `${quoted(text)} names a host.`,
+        'A local path takes three slashes: file:///PATH.',
+      );
+    // A partition directory's `%XX` is part of its name on disk.
+    return resolve(
+      '/',
+      path.replace(/[^/]+/g, (name) => (name.includes('=') ? name : unescape(name))),
+    );
+  },
+
+  open: async (location) => new (await import('./store.ts')).LocalStore(location),
+};
