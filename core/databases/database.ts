@@ -159,6 +159,8 @@ export interface EngineTraits {
   hidesDeniedColumns: boolean;
   /** The digits after the second in a table's timestamp that states none. */
   timestampDigits: number;
+  /** A sentence for users on why `snapshotSharing` gave `none`. */
+  noSharingReason: string;
 }
 
 /** One connection, in UTC and UTF-8. Every failure is a SluiceError; a lost connection is a transient one. */
@@ -169,6 +171,8 @@ export interface Session {
   readonly usable: boolean;
   quoteName(name: string): string;
   quoteText(text: string): string;
+  /** The first rows of a SELECT, which may end in ORDER BY, after skipping some. */
+  limitSql(select: string, rows: number, skip?: number): string;
   query(sql: string): Promise<QueryResult>;
   listDatabases(): Promise<string[]>;
   /** What Sqoop lists. */
@@ -211,8 +215,4 @@ export interface Session {
   endRead(): Promise<void>;
   /** Never fails, and does not wait for a running statement. */
   close(): Promise<void>;
-}
-
-export interface Database {
-  connect(connection: Connection): Promise<Session>;
 }

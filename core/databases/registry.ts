@@ -1,16 +1,11 @@
-import type { Connection, Database, EngineName, Session } from './database.ts';
-import { engineOf } from './connection/url.ts';
+import { engineOf, parseUrl } from './connection/url.ts';
+import type { Connection, Session } from './database.ts';
+import type { Engine } from './engine.ts';
 
-// Loaded on demand, so that a run pays the start-up time of its own driver only.
-const databases: Record<EngineName, () => Promise<{ database: Database }>> = {
-  postgres: () => import('./postgres/index.ts'),
-  mysql: () => import('./mysql/index.ts'),
-};
-
-export async function loadDatabase(engine: EngineName): Promise<Database> {
-  return (await databases[engine]()).database;
+export async function loadDatabase(engine: Engine): Promise<void> {
+  await engine.load();
 }
 
 export async function connect(connection: Connection): Promise<Session> {
-  return (await loadDatabase(engineOf(connection.url))).connect(connection);
+  return (await engineOf(connection.url).load()).connect(parseUrl(connection));
 }

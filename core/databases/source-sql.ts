@@ -96,6 +96,10 @@ export function isNullSql(engine: EngineName, sql: string): string {
   return engine === 'mysql' ? `${sql} <=> NULL` : `${sql} IS NULL`;
 }
 
+export function limitSql(select: string, rows: number, skip = 0): string {
+  return `${select} LIMIT ${rows}${skip > 0 ? ` OFFSET ${skip}` : ''}`;
+}
+
 /** The source's `--where`, in parentheses. */
 export function filterSql(dialect: Dialect, { where }: SqlSource): string | undefined {
   return where?.trim() ? `(${embeddable(dialect, where, setting('where'))})` : undefined;

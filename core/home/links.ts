@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { engineOf } from '../databases/connection/url.ts';
+import { CONNECTOR_NAMES, type ConnectorName } from '../databases/engines.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
 import { refuseCredentials } from '../store/location.ts';
 import type { Store } from '../store/store.ts';
@@ -14,8 +15,7 @@ const database = databaseAccess.omit({ link: true, schema: true }).required({ co
 
 /** What a link of each connector holds, besides its name. */
 export const connectorSettings = {
-  mysql: database,
-  postgresql: database,
+  ...Object.fromEntries(CONNECTOR_NAMES.map((connector) => [connector, database])),
   s3: z.strictObject({
     location: z
       .string()
@@ -31,8 +31,7 @@ export const connectorSettings = {
 };
 
 const linkSchema = z.discriminatedUnion('connector', [
-  connectorSettings.mysql.extend({ name, connector: z.literal('mysql') }),
-  connectorSettings.postgresql.extend({ name, connector: z.literal('postgresql') }),
+  database.extend({ name, connector: z.literal(CONNECTOR_NAMES) }),
   connectorSettings.s3.extend({ name, connector: z.literal('s3') }),
   connectorSettings.local.extend({ name, connector: z.literal('local') }),
 ]);
@@ -41,8 +40,8 @@ const linkSchema = z.discriminatedUnion('connector', [
 export type Link = z.infer<typeof linkSchema>;
 export type DatabaseLink = Extract<Link, { connect: string }>;
 
-export function connectorOf(url: string): DatabaseLink['connector'] {
-  return engineOf(url) === 'mysql' ? 'mysql' : 'postgresql';
+export function connectorOf(url: string): ConnectorName {
+  return engineOf(url).connector as ConnectorName;
 }
 
 export function parseLink(value: unknown): Link {

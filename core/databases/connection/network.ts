@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { ConnectionOptions } from 'node:tls';
 import { messageOf, quoted, SluiceError } from '../../support/errors.ts';
-import type { Address } from './url.ts';
+import type { Address } from '../engine.ts';
 
 const RDS_HOST = /\.rds\.([\w-]+\.)?amazonaws\.com(\.cn)?$/i;
 

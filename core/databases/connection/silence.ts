@@ -1,5 +1,5 @@
 import { quoted, SluiceError } from '../../support/errors.ts';
-import type { Address } from './url.ts';
+import type { Address } from '../engine.ts';
 
 const FIRST_NOTICE_MS = 10_000;
 /** A slow query is silent too, so the notices grow further apart. */

@@ -1,45 +1,32 @@
-import { quoted, SluiceError } from '../../support/errors.ts';
-import type { EngineName } from '../database.ts';
+import { SluiceError } from '../../support/errors.ts';
 
-const SCHEMES = new Map<string, EngineName>([
-  ['mysql', 'mysql'],
-  ['mariadb', 'mysql'],
-  ['postgresql', 'postgres'],
-  ['postgres', 'postgres'],
-]);
-const EXAMPLES = 'Write jdbc:mysql://host:3306/database or jdbc:postgresql://host:5432/database.';
+export const EXAMPLES = 'Write jdbc:mysql://host:3306/database or jdbc:postgresql://host:5432/database.';
 
 /** An @ in any other parameter is more likely the end of a password that was not escaped. */
 const MAY_HOLD_AT_SIGN =
   /^(user(name)?|\w*password|sessionVariables|options|application_?name|host|(server)?ssl[\w-]+)=/i;
 
-/** By hand, because JDBC URLs are not URLs to WHATWG, and people leave passwords in them unescaped. */
-export function cutUrl(url: string) {
-  const [start, name = ''] = /^(?:jdbc:)?([a-z][a-z0-9+-]*):/i.exec(url.trim()) ?? [''];
-  const rest = url.trim().slice(start.length);
-  const scheme = name.toLowerCase();
-  const engine = SCHEMES.get(scheme);
-  if (!engine && (/^jdbc:./i.test(start) || (start && rest.startsWith('//')))) {
-    throw new SluiceError(
-      'UNSUPPORTED',
-      `${quoted(name, 30)} databases are not supported: Sluice works with MySQL, MariaDB and PostgreSQL. ${EXAMPLES}`,
-    );
-  }
-  if (!engine) throw malformed('does not start with a database type');
-  const lead = /^(?:(?:aurora|loadbalance|replication|sequential|failover):)?\/\//i.exec(rest)?.[0] ?? '';
-  if (!lead && (engine === 'mysql' || /[:@]/.test(rest.split('?')[0]))) throw malformed('lacks "//"');
+/** A URL's pieces, still escaped. Without the credentials, it is `lead`, `place` and the other `pairs`. */
+export interface UrlParts {
+  lead: string;
+  userInfo?: string;
+  /** The hosts, and then a slash and the database. */
+  place: string;
+  pairs: string[];
+}
+
+/** Reads `//user:password@host:port/database?name=value`. By hand, since people leave passwords unescaped. */
+export function splitServerUrl(rest: string): UrlParts {
+  const lead = /^(?:(?:aurora|loadbalance|replication|sequential|failover):)?\/\//i.exec(rest)?.[0];
+  if (!lead) throw malformed('lacks "//"');
   const body = rest.slice(lead.length);
   const queryAt = body.search(/\?(?:[\w.&-]*$|[\w.&-]+=)/);
   const head = queryAt < 0 ? body : body.slice(0, queryAt);
   const at = head.lastIndexOf('@');
   const place = head.slice(at + 1);
   // Checked here, so that a piece of a password is never taken for a host and shown.
-  if (
-    lead &&
-    !/^(?:(?:\[[\da-f:.%\w]+\]|[^\s:/?,;=()[\]]*)(?::\d*)?,?)(?:,[^/]*)?(?:\/[^;=?]*)?$/i.test(place)
-  ) {
+  if (!/^(?:(?:\[[\da-f:.%\w]+\]|[^\s:/?,;=()[\]]*)(?::\d*)?,?)(?:,[^/]*)?(?:\/[^;=?]*)?$/i.test(place))
     throw malformed('has no valid host, port and database (in a password, write ? as %3F)');
-  }
   const userInfo = at < 0 ? undefined : head.slice(0, at);
   // Parameters that were not recognised as such, with the @ of a password taken for the start of the host.
   if (userInfo && /[?&;]\s*password\s*=/i.test(userInfo))
@@ -47,15 +34,7 @@ export function cutUrl(url: string) {
   const pairs = queryAt < 0 ? [] : body.slice(queryAt + 1).split(/&(?:amp;)?/);
   if (pairs.some((pair) => pair.includes('@') && !MAY_HOLD_AT_SIGN.test(pair)))
     throw malformed('has a stray @ (in a password, write ? as %3F and & as %26)');
-  return {
-    scheme,
-    engine,
-    // pgJDBC's short form, jdbc:postgresql:database, means this machine.
-    prefix: lead ? `${start}${lead}` : `${start}//localhost/`,
-    userInfo,
-    place: lead ? place : place.replace(/^\//, ''),
-    pairs: pairs.filter((pair) => pair !== ''),
-  };
+  return { lead, userInfo, place, pairs: pairs.filter((pair) => pair !== '') };
 }
 
 export function decodePair(pair: string): [string, string] {
@@ -74,5 +53,5 @@ export function decode(text: string): string {
 
 /** Never quotes the URL, which may hold a password. */
 export function malformed(fault: string): SluiceError {
-  return new SluiceError('USAGE', `The connection URL ${fault}. ${EXAMPLES}`);
+  return new SluiceError('USAGE', `The connection URL ${fault}.`, EXAMPLES);
 }

@@ -11,8 +11,13 @@ export interface TlsSettings {
   certificate?: string;
   key?: string;
   minVersion?: 'TLSv1.3';
-  /** Whether PostgreSQL's login proves that the server, and no one in between, holds the TLS key. */
-  channelBinding: 'disable' | 'prefer' | 'require';
+}
+
+export interface TlsRules {
+  /** The scheme's own driver checks a certificate only when it is told to. */
+  trustsAnyCertificate?: boolean;
+  /** A setting that cannot do without TLS. */
+  tlsNeededBy?: string;
 }
 
 const TLS_MODES: Record<string, TlsMode> = {
@@ -32,7 +37,7 @@ const TLS_MODES: Record<string, TlsMode> = {
 };
 
 /** What the TLS parameters of all the drivers come to. */
-export function parseTls(parameters: Parameters, scheme: string, local: boolean, iam: boolean): TlsSettings {
+export function parseTls(parameters: Parameters, rules: TlsRules, local: boolean, iam: boolean): TlsSettings {
   const root = parameters.text('sslrootcert', 'serverSslCert', 'ssl-ca', 'sslca');
   const stated = parameters.choice(TLS_MODES, 'sslMode', 'ssl-mode');
   const wanted = parameters.flag('useSSL', 'ssl');
@@ -44,22 +49,17 @@ export function parseTls(parameters: Parameters, scheme: string, local: boolean,
   const validating = parameters.choice(factories, 'sslfactory');
   const protocols = parameters.text('enabledTLSProtocols', 'tlsVersions', 'enabledSslProtocolSuites');
   const minimum = parameters.text('ssl_min_protocol_version');
-  const bindings = { disable: 'disable', prefer: 'prefer', require: 'require' } as const;
-  const postgres = scheme.startsWith('postgres');
-  const channelBinding =
-    (postgres && parameters.choice(bindings, 'channel_binding', 'channelBinding')) || 'prefer';
 
   const implied = (): TlsMode => {
     if (wanted === false && !required) return 'disable';
     // Without a check of the certificate, TLS protects nothing on the way to this same machine.
     if (!(wanted || required || verify || root || iam)) return local ? 'allow' : 'prefer';
     if (verify === false || trustAny || validating === false) return 'require';
-    // As in each scheme's own driver: Connector/J checks only when told to, and the others by default.
-    if (scheme === 'mysql' && !iam) return verify || root ? 'verify-ca' : 'require';
+    if (rules.trustsAnyCertificate && !iam) return verify || root ? 'verify-ca' : 'require';
     return anyName ? 'verify-ca' : 'verify-full';
   };
   let mode = stated ?? implied();
-  const needsTls = iam ? 'IAM authentication' : channelBinding === 'require' && 'channel_binding=require';
+  const needsTls = iam ? 'IAM authentication' : rules.tlsNeededBy;
   if (needsTls && mode === 'disable') throw malformed(`turns TLS off, which ${needsTls} needs`);
   if (needsTls && (mode === 'allow' || mode === 'prefer')) mode = 'require';
   if (root && stated === 'require') mode = 'verify-ca';
@@ -70,6 +70,5 @@ export function parseTls(parameters: Parameters, scheme: string, local: boolean,
     certificate: parameters.text('sslcert', 'ssl-cert'),
     key: parameters.text('sslkey', 'ssl-key'),
     minVersion: (minimum ?? protocols) === 'TLSv1.3' ? 'TLSv1.3' : undefined,
-    channelBinding,
   };
 }

@@ -10,7 +10,7 @@ import { connectWithTls, readPem, type TlsOptions } from '../connection/network.
 import type { ReceiveBuffer } from '../wire/row-stream.ts';
 import { answerTo, watchSilence } from '../connection/silence.ts';
 import { tapSocket } from '../connection/socket-tap.ts';
-import type { Address } from '../connection/url.ts';
+import type { MysqlAddress } from './engine.ts';
 import { errnoOf, toSluiceError } from './errors.ts';
 import { askForBulkExecution } from './load-wire.ts';
 import { quoteName, sessionSettings } from './sql.ts';
@@ -30,19 +30,18 @@ type Callback<T> = (error: unknown, value: T) => void;
 
 /** One connection, with promises for results and SluiceErrors for failures. */
 export class Client {
-  readonly address: Address;
+  readonly address: MysqlAddress;
   readonly driver: Driver;
   /** The default database, which starts as the URL's. */
   database: string | undefined;
-  readonly #iam: boolean;
   /** Whoever awaits the server, to be told if the connection ends. */
   readonly #waiting = new Set<(error: SluiceError) => void>();
   #ended: SluiceError | undefined;
 
-  static async open(address: Address, iam: boolean): Promise<Client> {
-    const serverPublicKey = await readPem(address.mysql.serverPublicKey);
+  static async open(address: MysqlAddress): Promise<Client> {
+    const serverPublicKey = await readPem(address.serverPublicKey);
     const attempt = async (tls: TlsOptions | undefined): Promise<Client> => {
-      const client = new Client(address, iam, tls, serverPublicKey);
+      const client = new Client(address, tls, serverPublicKey);
       try {
         const { serverVersion } = await client.call<Greeting>((done) =>
           client.driver.once('connect', (greeting: Greeting) => done(null, greeting)),
@@ -64,10 +63,9 @@ export class Client {
     );
   }
 
-  private constructor(address: Address, iam: boolean, tls: TlsOptions | undefined, serverPublicKey?: string) {
+  private constructor(address: MysqlAddress, tls: TlsOptions | undefined, serverPublicKey?: string) {
     this.address = address;
     this.database = address.database;
-    this.#iam = iam;
     const socket = openSocket(address);
     try {
       this.driver = mysql.createConnection({
@@ -75,20 +73,20 @@ export class Client {
         host: address.host,
         port: address.port,
         // Over a socket file MySQL expects the password as it is, not a request for its key.
-        socketPath: address.mysql.socketPath,
+        socketPath: address.socketPath,
         database: address.database,
         user: address.username,
         password: address.password,
         connectTimeout: address.connectTimeoutMs,
         ssl: tls && { ...tls, verifyIdentity: address.tls.mode === 'verify-full' },
-        enableCleartextPlugin: tls && (iam || tls.rejectUnauthorized),
-        allowPublicKeyRetrieval: address.mysql.allowPublicKeyRetrieval,
+        enableCleartextPlugin: tls && (address.iam || tls.rejectUnauthorized),
+        allowPublicKeyRetrieval: address.allowPublicKeyRetrieval,
         serverPublicKey,
         // Even with LOCAL_FILES, the driver opens no file: it sends only a stream that the statement came with.
         flags: [
           '-IGNORE_SPACE',
           '-CLIENT_QUERY_ATTRIBUTES',
-          ...(address.mysql.allowLocalInfile ? [] : ['-LOCAL_FILES']),
+          ...(address.allowLocalInfile ? [] : ['-LOCAL_FILES']),
         ],
         charset: 'utf8mb4_general_ci',
         connectAttributes: { program_name: 'sluice' },
@@ -122,7 +120,7 @@ export class Client {
 
   /** One more connection of the same account. */
   another(): Promise<Client> {
-    return Client.open(this.address, this.#iam);
+    return Client.open(this.address);
   }
 
   /** Of a procedure's several results, the answer is the first. */

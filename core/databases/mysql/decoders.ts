@@ -4,7 +4,7 @@ import { setTimestamp } from '../../batch/text/parse-time.ts';
 import type { Field } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { Tally } from '../wire/row-stream.ts';
-import type { Address } from '../connection/url.ts';
+import type { MysqlAddress } from './engine.ts';
 import { decimalDecoder } from './decimals.ts';
 import { UNSIGNED_FLAG, WIRE } from './types.ts';
 
@@ -28,7 +28,7 @@ export interface WireColumn {
 
 export interface Policy {
   tally: Tally;
-  zeroDates: Address['mysql']['zeroDates'];
+  zeroDates: MysqlAddress['zeroDates'];
   label: string;
 }
 

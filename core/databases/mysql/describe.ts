@@ -54,7 +54,7 @@ export async function describe(client: Client, source: SqlSource): Promise<Mysql
   const byName = new Map(typed.map((column) => [column.field.name, column]));
   // An account that only writes a column, as for an export, cannot ask the server to select it.
   const typeOfColumn = ({ name, sourceType }: Omit<MysqlColumn, 'family'>): Typed =>
-    byName.get(name) ?? declaredType(name, sourceType, client.address.mysql.tinyInt1isBit);
+    byName.get(name) ?? declaredType(name, sourceType, client.address.tinyInt1isBit);
   const isBase = table?.isView === false;
   const columns = (
     declared ??
@@ -135,7 +135,7 @@ async function resultTypes(
       if (errnoOf(error) !== DUPLICATE_COLUMN) throw error;
       throw new SluiceError('USAGE', `${messageOf(error)} Rename one of the query's columns with AS.`);
     });
-  return fields.map((field) => typeOf(field, client.address.mysql.tinyInt1isBit));
+  return fields.map((field) => typeOf(field, client.address.tinyInt1isBit));
 }
 
 export function tableSql({ database, name }: Table): string {

@@ -1,6 +1,6 @@
 import { type ErrorCode, messageOf, setting, quoted, SluiceError } from '../../support/errors.ts';
 import { hidePassword, networkFailure } from '../connection/network.ts';
-import type { Address } from '../connection/url.ts';
+import type { MysqlAddress } from './engine.ts';
 
 /** An error that the server sent, as the driver gives it. */
 interface ServerError extends Error {
@@ -68,7 +68,7 @@ export function errnoOf(error: unknown): number {
 }
 
 /** Any failure of the driver as a SluiceError, with the original as its cause. */
-export function toSluiceError(cause: unknown, address: Address): SluiceError {
+export function toSluiceError(cause: unknown, address: MysqlAddress): SluiceError {
   const message = hidePassword(messageOf(cause), address);
   if (isServerError(cause)) {
     const {

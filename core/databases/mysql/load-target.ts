@@ -99,7 +99,7 @@ export async function describeRoutine(client: Client, typed: string, schema?: st
 
 function toColumn(client: Client, row: CatalogRow): TargetColumn {
   const { name, type, data_type: family, collation_name: collation, extra = '' } = row;
-  const { field } = declaredType(name, type, client.address.mysql.tinyInt1isBit);
+  const { field } = declaredType(name, type, client.address.tinyInt1isBit);
   return {
     ...field,
     // Sqoop wrote TINYINT(1) as true and false.

@@ -14,7 +14,7 @@ import {
 import type { Client } from './connect.ts';
 import { unlessDenied } from './describe.ts';
 import { errnoOf } from './errors.ts';
-import type { MysqlSession } from './index.ts';
+import type { MysqlSession } from './session.ts';
 import { executeInBulk, keepsTriggersApart } from './load-bulk.ts';
 import { loadData, mysqlRenderer } from './load-data.ts';
 import { identitySql, interrupt } from './load-interrupt.ts';
@@ -41,7 +41,7 @@ export async function createLoader(anySession: Session): Promise<Loader> {
        IF(@@log_bin, @@binlog_format, '') AS log_format, (${identitySql('CONNECTION_ID()')}) AS identity`,
   );
   const statementBytes = Number(server.packet) - PACKET_OVERHEAD;
-  const mayLoad = server.loads === '1' && client.address.mysql.allowLocalInfile;
+  const mayLoad = server.loads === '1' && client.address.allowLocalInfile;
   const logsStatements = server.log_format === 'STATEMENT';
   // A binary log of statements cannot hold a bulk execution.
   const mayBind = keepsTriggersApart(server.version) && !logsStatements;

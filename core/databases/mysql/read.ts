@@ -28,7 +28,7 @@ export async function read(
   const tally = new Tally(description);
   const result = new ResultSet(
     decoded,
-    { tally, label, zeroDates: client.address.mysql.zeroDates },
+    { tally, label, zeroDates: client.address.zeroDates },
     (errno, message) => toSluiceError(serverError(errno, message), client.address),
   );
   const checked = textChecker(description, tally);

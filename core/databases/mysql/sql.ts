@@ -1,6 +1,6 @@
 import { setting, SluiceError } from '../../support/errors.ts';
 import type { Dialect } from '../source-sql.ts';
-import type { Address } from '../connection/url.ts';
+import type { MysqlAddress } from './engine.ts';
 
 export function quoteName(name: string): string {
   return `\`${name.replaceAll('`', '``')}\``;
@@ -56,7 +56,7 @@ const LIFTED =
   ' /*!80003 , information_schema_stats_expiry = 0 */';
 
 /** The statements that start a session. The URL's `sessionVariables` may put the limits back. */
-export function sessionSettings({ mysql: { sessionVariables } }: Address): string[] {
+export function sessionSettings({ sessionVariables }: MysqlAddress): string[] {
   if (!sessionVariables) return [`SET ${LIFTED}, ${FIXED}`];
   const clash = /\b(?:time_zone(?!\s*=\s*['"]?(?:utc|[+ ]0?0:00))|sql_select_limit)\b/i.exec(
     sessionVariables,

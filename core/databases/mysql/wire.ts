@@ -1,15 +1,15 @@
 import type { Socket } from 'node:net';
 import type { Connection, PrepareStatementInfo } from 'mysql2';
 import { createSocket } from '../connection/socket-tap.ts';
-import type { Address } from '../connection/url.ts';
+import type { MysqlAddress } from './engine.ts';
 
 // Every reach into the private parts of mysql2, whose version is pinned, is in this file or in load-wire.ts.
 
 const COM_STMT_EXECUTE = 0x17;
 const KEEPALIVE_MS = 30_000;
 
-export function openSocket({ host, port, mysql }: Address): Socket {
-  const socket = createSocket().connect(mysql.socketPath ? { path: mysql.socketPath } : { host, port });
+export function openSocket({ host, port, socketPath }: MysqlAddress): Socket {
+  const socket = createSocket().connect(socketPath ? { path: socketPath } : { host, port });
   socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_MS);
   // mysql2 gives TLS no name for an IP address, and Node would then check the certificate against "localhost".
   return Object.assign(socket, { _host: host });

@@ -3,7 +3,7 @@ import pg from 'pg';
 import { messageOf, setting, quoted, SluiceError } from '../../support/errors.ts';
 import { connectWithTls, type TlsOptions } from '../connection/network.ts';
 import { createSocket } from '../connection/socket-tap.ts';
-import type { Address } from '../connection/url.ts';
+import type { PostgresAddress } from './engine.ts';
 import { serverError, toSluiceError } from './errors.ts';
 import { quoteText } from './quote.ts';
 import { askedSettings, KEEPALIVE_SECONDS, ownSettings, readOptions, setLocal } from './settings.ts';
@@ -31,15 +31,11 @@ interface Opened {
 
 const OLDEST_VERSION = 9.6;
 
-export function applicationName(address: Address): string {
-  return address.postgres.applicationName ?? 'sluice';
-}
-
-export function setsOption(address: Address, name: string): boolean {
+export function setsOption(address: PostgresAddress, name: string): boolean {
   return readOptions(address).values.has(name);
 }
 
-export async function openClient(address: Address): Promise<Opened> {
+export async function openClient(address: PostgresAddress): Promise<Opened> {
   try {
     return await connectWithTls(address, (tls) => attempt(address, tls), otherWayMayWork);
   } catch (error) {
@@ -54,7 +50,7 @@ function otherWayMayWork(error: unknown, usedTls: boolean): boolean {
   return usedTls && !(error instanceof SluiceError) && /SSL|TLS/i.test(messageOf(error));
 }
 
-async function attempt(address: Address, tls: TlsOptions | undefined, startup = {}): Promise<Opened> {
+async function attempt(address: PostgresAddress, tls: TlsOptions | undefined, startup = {}): Promise<Opened> {
   const { client, checkLogin } = createClient(address, tls, startup);
   const reported = new Map<string, string>();
   client.connection.on('parameterStatus', (status: { parameterName: string; parameterValue: string }) =>
@@ -81,9 +77,13 @@ async function attempt(address: Address, tls: TlsOptions | undefined, startup = 
   return attempt(address, tls, { standard_conforming_strings: 'on' });
 }
 
-function createClient(address: Address, tls: TlsOptions | undefined, startup: Record<string, string>) {
+function createClient(
+  address: PostgresAddress,
+  tls: TlsOptions | undefined,
+  startup: Record<string, string>,
+) {
   const user = address.username || userInfo().username;
-  const { channelBinding } = address.tls;
+  const { channelBinding } = address;
   const login = { bound: false, proved: false };
   const requireBinding = (met: boolean): void => {
     if (met || channelBinding !== 'require') return;
@@ -149,10 +149,14 @@ function refuseOtherProducts(reported: Map<string, string>): void {
   if (parseFloat(version) < OLDEST_VERSION) refuse(`PostgreSQL ${quoted(version)}`, 'Upgrade the server.');
 }
 
-async function examine(client: pg.Client, address: Address, reported: Map<string, string>): Promise<Server> {
+async function examine(
+  client: pg.Client,
+  address: PostgresAddress,
+  reported: Map<string, string>,
+): Promise<Server> {
   const version = parseInt(reported.get('server_version') ?? '0', 10);
   const asked = askedSettings(address);
-  const name = quoteText(applicationName(address));
+  const name = quoteText(address.applicationName);
   // A pooler makes up the process id that it gives at the login. It would pass a name given there on to other clients.
   const { processID } = client as pg.Client & { processID: number | null };
   const nameIfOwn = `CASE pg_backend_pid() WHEN ${processID} THEN set_config('application_name', ${name}, false) END`;
@@ -182,7 +186,7 @@ async function examine(client: pg.Client, address: Address, reported: Map<string
 }
 
 /** Transient, since a failover may be under way. */
-function checkTarget({ host, port, postgres: { target } }: Address, [role, access]: string[]): void {
+function checkTarget({ host, port, target }: PostgresAddress, [role, access]: string[]): void {
   if (target === undefined || target === role || target === access) return;
   throw new SluiceError(
     'CONNECTION',

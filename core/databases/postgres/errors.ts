@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { type ErrorCode, messageOf, setting, quoted, SluiceError } from '../../support/errors.ts';
 import { networkFailure } from '../connection/network.ts';
-import type { Address } from '../connection/url.ts';
+import type { PostgresAddress } from './engine.ts';
 
 export const RECODE_ADVICE = `Name its true encoding in a ${setting('query')}, as in convert_from(convert(convert_to(c, getdatabaseencoding()), 'LATIN1', 'UTF8'), 'UTF8')`;
 
@@ -35,7 +35,7 @@ export function serverError(error: unknown): pg.DatabaseError | undefined {
 }
 
 /** Any failure of the driver as a SluiceError, with the original as its cause. */
-export function toSluiceError(error: unknown, address: Address): SluiceError {
+export function toSluiceError(error: unknown, address: PostgresAddress): SluiceError {
   if (!(error instanceof pg.DatabaseError)) return networkFailure(error, address);
   const said = [error.message, error.detail, error.hint]
     .flatMap((part) =>

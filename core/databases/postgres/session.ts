@@ -15,12 +15,12 @@ import type {
 } from '../database.ts';
 import { planSplits } from '../splits/plan-splits.ts';
 import { answerTo, watchSilence } from '../connection/silence.ts';
-import { selectFrom } from '../source-sql.ts';
-import type { Address } from '../connection/url.ts';
+import { limitSql, selectFrom } from '../source-sql.ts';
+import type { PostgresAddress } from './engine.ts';
 import { queryComments } from '../comments.ts';
 import { commentsSql } from './comments.ts';
 import { activity, storageId } from './activity.ts';
-import type { Server } from './connect.ts';
+import { openClient, type Server } from './connect.ts';
 import { asPostgres, describe, type PostgresDescription } from './describe.ts';
 import { lostOnStandby, toSluiceError } from './errors.ts';
 import { quoteName, quoteText } from './quote.ts';
@@ -46,16 +46,18 @@ export class PostgresSession implements Session {
     needsPin: false,
     hidesDeniedColumns: false,
     timestampDigits: 6,
+    noSharingReason: 'The readers cannot share a snapshot of rows that other servers hold.',
   };
+  readonly limitSql = limitSql;
   readonly client: pg.Client;
-  readonly address: Address;
+  readonly address: PostgresAddress;
   readonly server: Server;
   readonly quoteName = quoteName;
   readonly quoteText = quoteText;
   readonly #settings: string[];
   #usable = true;
 
-  constructor(client: pg.Client, address: Address, server: Server) {
+  constructor(client: pg.Client, address: PostgresAddress, server: Server) {
     this.client = client;
     this.address = address;
     this.server = server;
@@ -209,5 +211,16 @@ export class PostgresSession implements Session {
     const timer = setTimeout(() => this.client.connection.stream.destroy(), GOODBYE_MS);
     await this.client.end();
     clearTimeout(timer);
+  }
+}
+
+export async function connect(address: PostgresAddress): Promise<Session> {
+  try {
+    const { client, server } = await openClient(address);
+    return new PostgresSession(client, address, server);
+  } catch (error) {
+    const [next, ...otherHosts] = address.otherHosts;
+    if (!next || !hasCode(error, 'CONNECTION')) throw error;
+    return connect({ ...address, ...next, otherHosts });
   }
 }

@@ -1,4 +1,4 @@
-import type { Address } from '../connection/url.ts';
+import type { PostgresAddress } from './engine.ts';
 import { quoteName, quoteText } from './quote.ts';
 
 /*
@@ -39,7 +39,7 @@ const LINUX_DEFAULTS: typeof DEFAULTS = [
 const OPTION = /(?<!\S)(?:-c\s*|--)([\w.-]+)=((?:\\.|\S)*)/gs;
 
 /** The URL's `options`: what it sets, and the rest, such as a host's routing hint. */
-export function readOptions({ postgres: { options = '' } }: Address): {
+export function readOptions({ options }: PostgresAddress): {
   values: Map<string, string>;
   rest: string;
 } {
@@ -51,9 +51,9 @@ export function readOptions({ postgres: { options = '' } }: Address): {
 }
 
 /** What the URL asks for, as `name = value`. A pooler would refuse these at the start of a connection, or drop them. */
-export function askedSettings(address: Address): string[] {
+export function askedSettings(address: PostgresAddress): string[] {
   const { values } = readOptions(address);
-  if (address.postgres.currentSchema) values.set('search_path', address.postgres.currentSchema);
+  if (address.currentSchema) values.set('search_path', address.currentSchema);
   return [...values]
     .filter(([name]) => !name.startsWith('default_transaction_'))
     .map(([name, value]) => {
@@ -63,7 +63,7 @@ export function askedSettings(address: Address): string[] {
 }
 
 /** The defaults that the URL gives for transactions, as the settings of one that has begun. */
-export function transactionModes(address: Address): string[] {
+export function transactionModes(address: PostgresAddress): string[] {
   const { values } = readOptions(address);
   if (address.readOnly) values.set('default_transaction_read_only', 'on');
   return [...values]
@@ -71,7 +71,7 @@ export function transactionModes(address: Address): string[] {
     .map(([name, value]) => `${name.replace('default_', '').replace(/\W/g, '')} = ${quoteText(value)}`);
 }
 
-export function ownSettings(address: Address, version: number, onLinux: boolean): string[] {
+export function ownSettings(address: PostgresAddress, version: number, onLinux: boolean): string[] {
   const { values } = readOptions(address);
   const defaults = [...DEFAULTS, ...(onLinux ? LINUX_DEFAULTS : [])]
     .filter(([name, , since]) => version >= since && !values.has(name))

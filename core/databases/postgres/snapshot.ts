@@ -1,7 +1,7 @@
 import { quoted, SluiceError } from '../../support/errors.ts';
 import type { ReadView } from '../database.ts';
 import { READING_MARK } from './activity.ts';
-import { applicationName, setsOption } from './connect.ts';
+import { setsOption } from './connect.ts';
 import { columnType, type PostgresDescription } from './describe.ts';
 import { serverError } from './errors.ts';
 import {
@@ -108,7 +108,7 @@ function setUp(session: PostgresSession): string[] {
   // Set again, because a pooler may hand each transaction to another server process.
   const settings = [
     ...server.settings,
-    `application_name = ${quoteText(applicationName(address) + READING_MARK)}`,
+    `application_name = ${quoteText(address.applicationName + READING_MARK)}`,
   ];
   // Off makes the server refuse a statement from which a policy would hide rows.
   if (!setsOption(address, 'row_security')) settings.push('row_security = off');

@@ -17,13 +17,14 @@ test.each([
   ['jdbc:mysql:aurora://db/shop?', 'mysql', 'db', 3306, 'shop'],
   ['mysql://db', 'mysql', 'db', 3306, undefined],
   ['jdbc:mysql:///shop', 'mysql', 'localhost', 3306, 'shop'],
-  ['jdbc:postgresql://[::1]:6432/shop', 'postgres', '::1', 6432, 'shop'],
-  ['postgres://[::1]/shop', 'postgres', '::1', 5432, 'shop'],
-  ['jdbc:postgresql:shop', 'postgres', 'localhost', 5432, 'shop'],
-  ['postgresql:///shop?host=/run/postgresql&port=5433', 'postgres', '/run/postgresql', 5433, 'shop'],
-])('%j', (url, engine, host, port, database) => {
-  expect(engineOf(url)).toBe(engine);
-  expect(parse(url)).toMatchObject({ engine, host, port, database });
+  ['jdbc:postgresql://[::1]:6432/shop', 'postgresql', '::1', 6432, 'shop'],
+  ['postgres://[::1]/shop', 'postgresql', '::1', 5432, 'shop'],
+  ['jdbc:postgresql:shop', 'postgresql', 'localhost', 5432, 'shop'],
+  ['jdbc:postgresql:/shop?user=ann@db', 'postgresql', 'localhost', 5432, 'shop'],
+  ['postgresql:///shop?host=/run/postgresql&port=5433', 'postgresql', '/run/postgresql', 5433, 'shop'],
+])('%j', (url, connector, host, port, database) => {
+  expect(engineOf(url).connector).toBe(connector);
+  expect(parse(url)).toMatchObject({ host, port, database });
 });
 
 test.each([
@@ -31,6 +32,7 @@ test.each([
   ['jdbc:sqlserver://db;password=hunter2', 'UNSUPPORTED', '"sqlserver"'],
   ['scott:hunter2@db/shop', 'USAGE', 'database type'],
   ['mysql:scott:hunter2@db', 'USAGE', '//'],
+  ['postgres:scott:hunter2@db', 'USAGE', '//'],
   ['mysql://scott:hunter2?a=b@db/shop', 'USAGE', '%3F'],
   ['mysql://db/shop;password=hunter2', 'USAGE', 'no valid host'],
   ['mysql://db:70000/shop', 'USAGE', 'port'],
@@ -87,7 +89,8 @@ test("old scripts' parameters are accepted, and the URL wins over properties", (
     username: 'ann',
     password: 'pw',
     socketTimeoutMs: 5,
-    mysql: { tinyInt1isBit: true, zeroDates: 'round' },
+    tinyInt1isBit: true,
+    zeroDates: 'round',
   });
   expect(
     parse(
@@ -95,7 +98,8 @@ test("old scripts' parameters are accepted, and the URL wins over properties", (
     ),
   ).toMatchObject({
     connectTimeoutMs: 5000,
-    postgres: { currentSchema: 'a,b', options: '-c work_mem=1GB -c jit=off' },
+    currentSchema: 'a,b',
+    options: '-c work_mem=1GB -c jit=off',
   });
 });
 

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, expect } from 'vitest';
 import { rowsOf } from '../../../../core/batch/values.ts';
-import { database as mysql } from '../../../../core/databases/mysql/index.ts';
+import { connect } from '../../../../core/databases/registry.ts';
 import { uniqueName, useDatabase } from '../../../support/databases.ts';
 
 export const isMariadb = !process.env.SLUICE_TEST_MYSQLD;
@@ -18,7 +18,7 @@ export function useMysql(ownServer?) {
   });
   const open = async (overrides = {}) => {
     const { query = '', ...rest } = overrides;
-    const session = await mysql.connect({ ...db.connection, url: db.url + query, ...rest });
+    const session = await connect({ ...db.connection, url: db.url + query, ...rest });
     sessions.push(session);
     return session;
   };

@@ -1,8 +1,6 @@
 import type { BatchConsumer } from '../../batch/batch.ts';
 import type {
   Activity,
-  Connection,
-  Database,
   QueryResult,
   ReadCounts,
   ReadOptions,
@@ -13,8 +11,8 @@ import type {
   SplitRequest,
 } from '../database.ts';
 import { planSplits } from '../splits/plan-splits.ts';
-import { selectFrom } from '../source-sql.ts';
-import { parseUrl } from '../connection/url.ts';
+import { limitSql, selectFrom } from '../source-sql.ts';
+import type { MysqlAddress } from './engine.ts';
 import { queryComments } from '../comments.ts';
 import { commentsSql } from './comments.ts';
 import { activity, storageId } from './activity.ts';
@@ -30,7 +28,15 @@ import { BINARY_CHARSET } from './types.ts';
 
 export class MysqlSession implements Session {
   readonly engine = 'mysql';
-  readonly traits = { readsUncommitted: true, needsPin: true, hidesDeniedColumns: true, timestampDigits: 0 };
+  readonly traits = {
+    readsUncommitted: true,
+    needsPin: true,
+    hidesDeniedColumns: true,
+    timestampDigits: 0,
+    noSharingReason:
+      'The readers cannot share a snapshot: that takes the LOCK TABLES privilege on a transactional table.',
+  };
+  readonly limitSql = limitSql;
   readonly client: Client;
   readonly quoteName = quoteName;
   readonly quoteText = quoteText;
@@ -168,8 +174,6 @@ export class MysqlSession implements Session {
   }
 }
 
-export const database = {
-  async connect(connection: Connection): Promise<MysqlSession> {
-    return new MysqlSession(await Client.open(parseUrl(connection), connection.iam ?? false));
-  },
-} satisfies Database;
+export async function connect(address: MysqlAddress): Promise<MysqlSession> {
+  return new MysqlSession(await Client.open(address));
+}
