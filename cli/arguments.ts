@@ -71,12 +71,12 @@ export function parseFlags(tool: ToolName, words: readonly string[]): Options {
       continue;
     }
     const { name, attached } = splitWord(word);
-    const flag = flagOf(tool, name, word);
+    const flag = resolveFlag(tool, name, word);
     if (forConnector && flag.name !== 'schema' && flag.name !== 'verbose' && flag.class !== 'accepted') {
       throw usageError(`Only --schema may follow a lone --. Put ${spelling(flag.name)} before it.`);
     }
     if (!flag.value && attached !== undefined) throw usageError(`${spelling(flag.name)} takes no value.`);
-    record(options, flag, flag.value ? (attached ?? valueOf(flag, words.at(++index))) : '');
+    record(options, flag, flag.value ? (attached ?? parseValue(flag, words.at(++index))) : '');
     previous = flag;
   }
   return options;
@@ -92,7 +92,7 @@ function splitWord(word: string): { name: string; attached?: string } {
   return { name: attached === undefined ? name.trimEnd() : name, attached };
 }
 
-function flagOf(tool: ToolName, name: string, word: string): NamedFlag {
+function resolveFlag(tool: ToolName, name: string, word: string): NamedFlag {
   const flag = findFlag(name);
   if (flag?.name === 'options-file') throw usageError('An options file cannot name another one.');
   if (flag && (flag.tools.includes(tool) || flag.class === 'refused')) return flag;
@@ -124,7 +124,7 @@ function nearest(word: string, names: readonly string[]): string | undefined {
   return folded.length >= 4 ? names.find((name) => name.startsWith(folded)) : undefined;
 }
 
-function valueOf(flag: NamedFlag, word: string | undefined): string {
+function parseValue(flag: NamedFlag, word: string | undefined): string {
   if (word === undefined || word === '--' || (/^--?\w/.test(word) && findFlag(word.replace(/^--?/, '')))) {
     throw usageError(`${spelling(flag.name)} needs a value: ${flag.value}.`);
   }

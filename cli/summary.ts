@@ -25,7 +25,7 @@ export function summaryOf(report: Report): string[] {
   return [
     `${partial}${VERBS[tool] ?? 'Imported'} ${counted(rows, 'row')}${destination(report, tool === 'export')} in ${seconds.toFixed(2)} s${rate}.`,
     `  ${[...amounts(report), counted(report.splits, 'split')].join(', ')}${how}`,
-    ...loadOf(report),
+    ...describeLoad(report),
     ...(report.branches ?? []).map((branch) => `  ${part(branch.name, branch)}`),
     ...(report.tables ?? []).map((table) =>
       'report' in table
@@ -33,12 +33,12 @@ export function summaryOf(report: Report): string[] {
         : `  ${oneLine(table.name)}: FAILED: ${table.failure.message}`,
     ),
     ...new Set((report.failures ?? []).map(({ message }) => `Error: ${message}`)),
-    ...noticesOf(report).map((notice) => `Note: ${notice}`),
+    ...collectNotices(report).map((notice) => `Note: ${notice}`),
   ];
 }
 
 /** What kind of run an incremental job's was. */
-function loadOf({ load, reason, fromValue, lastValue }: Report): string[] {
+function describeLoad({ load, reason, fromValue, lastValue }: Report): string[] {
   if (fromValue === undefined) return [];
   const to = typeof lastValue === 'string' ? ` up to ${lastValue}` : '';
   return [
@@ -46,7 +46,7 @@ function loadOf({ load, reason, fromValue, lastValue }: Report): string[] {
   ];
 }
 
-function noticesOf({ notices = [], tables = [] }: Report): string[] {
+function collectNotices({ notices = [], tables = [] }: Report): string[] {
   const ofTables = tables.flatMap((table) =>
     'report' in table
       ? (table.report.notices ?? []).map((notice) => `${oneLine(table.name)}: ${notice}`)

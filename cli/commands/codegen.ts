@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { resolveDialect } from '../../core/formats/text/dialect.ts';
 import type { ImportJob } from '../../core/job/schema.ts';
 import { columnMap } from '../mapping/connection.ts';
-import { formatOf } from '../mapping/storage.ts';
+import { readFormat } from '../mapping/storage.ts';
 import { inputText } from '../mapping/text.ts';
 import { type Options, usageError } from '../options.ts';
 import { print } from '../output.ts';
@@ -15,7 +15,7 @@ const TAKEN = ['Generator', 'Parameters', 'Record', 'Uint8Array'];
 
 export async function codegen(options: Options): Promise<void> {
   if (!options.oneOf('table', 'query')) throw usageError('codegen needs --table TABLE or --query SQL.');
-  if ((formatOf(options) ?? 'text') !== 'text') {
+  if ((readFormat(options) ?? 'text') !== 'text') {
     options.warnings.push('The generated parser reads text files only.');
   }
   const dialect = resolveDialect(

@@ -8,7 +8,7 @@ import { type Options, usageError } from '../options.ts';
 import { logWarnings, printResult, settingLines } from '../output.ts';
 import { executeSaved } from './move.ts';
 import { listRuns } from './runs.ts';
-import { clientOf, localClientOf } from './setup.ts';
+import { clientOf, createLocalClient } from './setup.ts';
 
 /** The keys that scripts read from Sqoop's `job --show`, for our own. */
 const SQOOP_KEYS = new Map([
@@ -62,7 +62,7 @@ async function findJob(options: Options, name: string): Promise<SavedJob> {
     return await clientOf(options).jobs.get(name);
   } catch (error) {
     if (!options.has('stack') || !hasCode(error, 'NOT_FOUND')) throw error;
-    return localClientOf(options)
+    return createLocalClient(options)
       .jobs.get(name)
       .catch(() => Promise.reject(error));
   }
@@ -83,7 +83,7 @@ async function save(outer: Options, action: 'create' | 'update', name: string): 
       'The password is not saved, so each run asks for it. For unattended runs, use --password-file or --password-alias.',
     );
   }
-  const client = outer.has('stack') ? clientOf(outer) : localClientOf(options);
+  const client = outer.has('stack') ? clientOf(outer) : createLocalClient(options);
   await client.jobs[action]({ name, job: built, asksPassword });
   logWarnings(options);
 }

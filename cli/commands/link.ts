@@ -15,9 +15,9 @@ export async function link(options: Options): Promise<void> {
   const client = clientOf(options);
   switch (action) {
     case 'create':
-      return client.links.create(linkOf(options, name));
+      return client.links.create(buildLink(options, name));
     case 'update':
-      return client.links.update(linkOf(options, name, await client.links.get(name)));
+      return client.links.update(buildLink(options, name, await client.links.get(name)));
     case 'delete':
       return client.links.delete(name);
     case 'show': {
@@ -45,7 +45,7 @@ export async function link(options: Options): Promise<void> {
 }
 
 /** An update keeps the settings that its flags do not name. */
-function linkOf(options: Options, name: string, current?: Link): Link {
+function buildLink(options: Options, name: string, current?: Link): Link {
   const kind = options.oneOf('connect', 'location');
   if (!kind && !current)
     throw usageError('A link needs --connect URL for a database, or --location URL for files.');

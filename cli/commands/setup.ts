@@ -6,7 +6,7 @@ import { type Options, usageError } from '../options.ts';
 import { chooseSpelling, logWarnings } from '../output.ts';
 import { askPassword } from '../password.ts';
 
-function settingsOf(options: Options): LocalSettings {
+function readSettings(options: Options): LocalSettings {
   const { metaConnect, filesystem } = options;
   if (metaConnect?.startsWith('jdbc:')) {
     throw usageError(
@@ -19,15 +19,15 @@ function settingsOf(options: Options): LocalSettings {
 
 export function clientOf(options: Options): SluiceClient {
   return new SluiceClient({
-    ...settingsOf(options),
+    ...readSettings(options),
     spelling: chooseSpelling(options),
     stack: options.filled('stack'),
   });
 }
 
 /** The client for this machine's saved jobs, even where the run goes to a stack. */
-export function localClientOf(options: Options): SluiceClient {
-  return new SluiceClient(settingsOf(options));
+export function createLocalClient(options: Options): SluiceClient {
+  return new SluiceClient(readSettings(options));
 }
 
 export function refuseStack(options: Options): void {
@@ -48,7 +48,7 @@ export async function withContext<T>(
   refuseStack(options);
   logWarnings(options);
   const password = options.has('P') ? await askPassword() : given;
-  const context = await createLocalContext({ ...settingsOf(options), password });
+  const context = await createLocalContext({ ...readSettings(options), password });
   try {
     return await work(context);
   } finally {

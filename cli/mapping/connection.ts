@@ -31,7 +31,7 @@ export function connectionOf(options: Options): { access: Patch; password?: stri
 function parameterFile(path: string | undefined) {
   if (path === undefined) return undefined;
   const entries = Object.entries(getProperties(readText('parameter file', path)));
-  const valueOf = (name: RegExp) => entries.find(([key]) => name.test(key))?.[1];
+  const findValue = (name: RegExp) => entries.find(([key]) => name.test(key))?.[1];
   const others = entries.filter(([key]) => !/^(user|username|password)$/i.test(key));
   const secret = others.find(holdsSecret);
   if (secret) {
@@ -40,8 +40,8 @@ function parameterFile(path: string | undefined) {
     );
   }
   return {
-    username: valueOf(/^user(name)?$/i)?.trimEnd(),
-    password: valueOf(/^password$/i),
+    username: findValue(/^user(name)?$/i)?.trimEnd(),
+    password: findValue(/^password$/i),
     parameters: Object.fromEntries(others.map(([key, value]) => [key, value.trimEnd()])),
   };
 }

@@ -3,9 +3,9 @@ import { type ImportAllJob, type ImportJob, MAX_MAPPERS } from '../../core/job/s
 import { type Options, usageError } from '../options.ts';
 import { columnMap } from './connection.ts';
 import { type Patch, section, unless } from './overlay.ts';
-import { targetOf } from './target.ts';
+import { mapTarget } from './target.ts';
 
-export function importOf(options: Options, access: Patch, saved: ImportJob | undefined): Patch {
+export function mapImport(options: Options, access: Patch, saved: ImportJob | undefined): Patch {
   const [table, query] = [options.filled('table'), options.filled('query')];
   if (!options.oneOf('table', 'query') && !saved)
     throw usageError(`${options.tool} needs --table TABLE or --query SQL.`);
@@ -18,11 +18,11 @@ export function importOf(options: Options, access: Patch, saved: ImportJob | und
       query: unless(table, query),
       columns: options.list('columns'),
       where: options.text('where')?.trim() === '' ? null : options.text('where'),
-      ...valueMappingOf(options),
+      ...mapValueSettings(options),
     },
-    to: targetOf(options, saved && (saved.to ?? {})),
-    driver: readDriverOf(options),
-    incremental: incrementalOf(options, saved),
+    to: mapTarget(options, saved && (saved.to ?? {})),
+    driver: mapReadDriver(options),
+    incremental: mapIncremental(options, saved),
     reload: options.on('reload'),
     runChecks: section({
       minRows: options.count('min-rows'),
@@ -47,31 +47,31 @@ function refuseLostConditions(query: string): void {
   );
 }
 
-export function importAllOf(options: Options, access: Patch, saved: ImportAllJob | undefined): Patch {
+export function mapImportAll(options: Options, access: Patch, saved: ImportAllJob | undefined): Patch {
   const excluded = options.text('exclude-tables')?.trim() === '' ? [] : options.list('exclude-tables');
   return {
     tool: 'import-all-tables',
-    from: { ...access, excludeTables: excluded, ...valueMappingOf(options) },
-    to: targetOf(options, saved?.to),
-    driver: readDriverOf(options),
+    from: { ...access, excludeTables: excluded, ...mapValueSettings(options) },
+    to: mapTarget(options, saved?.to),
+    driver: mapReadDriver(options),
   };
 }
 
-function valueMappingOf(options: Options): Patch {
+function mapValueSettings(options: Options): Patch {
   return {
     mapColumnJava: columnMap(options, 'map-column-java'),
     unrepresentable: options.choice('unrepresentable'),
   };
 }
 
-function readDriverOf(options: Options): Patch | undefined {
+function mapReadDriver(options: Options): Patch | undefined {
   // Scripts turn these two off with 0 or a negative number.
   const positive = (flag: 'split-limit' | 'fetch-size') => {
     const value = options.count(flag, -Infinity);
     return value !== undefined && value <= 0 ? null : value;
   };
   return section({
-    mappers: mappersOf(options),
+    mappers: readMappers(options),
     splitBy: options.filled('split-by'),
     splitLimit: positive('split-limit'),
     boundaryQuery: options.filled('boundary-query'),
@@ -85,14 +85,14 @@ function readDriverOf(options: Options): Patch | undefined {
 }
 
 /** The number is only a limit, so a cluster-sized one is lowered and not refused. */
-export function mappersOf(options: Options): number | undefined {
+export function readMappers(options: Options): number | undefined {
   const mappers = options.count('num-mappers', 1);
   if (mappers === undefined || mappers <= MAX_MAPPERS) return mappers;
   options.warnings.push(`--num-mappers is lowered to its limit of ${MAX_MAPPERS}.`);
   return MAX_MAPPERS;
 }
 
-function incrementalOf(options: Options, saved: ImportJob | undefined): Patch | undefined {
+function mapIncremental(options: Options, saved: ImportJob | undefined): Patch | undefined {
   const lastValue = options.filled('last-value');
   const incremental = section({
     mode: options.choice('incremental'),

@@ -8,7 +8,7 @@ import { inputText, statedText } from './text.ts';
 const INPUT_FLAGS = FLAGS.map(({ name }) => name).filter((name) => /^input-|^skip-lines$/.test(name));
 
 /** How to read the files that others wrote. `saved` is what the flags override. */
-export function inputOf(options: Options, saved: InputOptions | undefined, text = inputText(options)): Patch {
+export function mapInput(options: Options, saved: InputOptions | undefined, text = inputText(options)): Patch {
   const usualZone =
     options.properties.get('user.timezone') ?? (process.env.SLUICE_INPUT_TIME_ZONE || undefined);
   return {
@@ -22,7 +22,7 @@ export function inputOf(options: Options, saved: InputOptions | undefined, text 
 }
 
 /** The same for the files in an import's target, which only a merge and `verify` have to read. */
-export function targetInputOf(options: Options, saved: Target | undefined): Patch | undefined {
+export function mapTargetInput(options: Options, saved: Target | undefined): Patch | undefined {
   const isVerify = options.tool === 'verify';
   if (!isVerify && !options.has('merge-key') && !saved?.mergeKey)
     return void options.warnUnused('on the files that an import writes', ...INPUT_FLAGS);
@@ -32,5 +32,5 @@ export function targetInputOf(options: Options, saved: Target | undefined): Patc
     options.warnUnused('on an import without --input-writer: --null-string counts', 'input-null-string');
     delete text.nullString;
   }
-  return section(inputOf(options, saved?.input, text));
+  return section(mapInput(options, saved?.input, text));
 }

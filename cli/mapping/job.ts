@@ -7,13 +7,13 @@ import { readJsonObject } from '../json-file.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap, connectionOf } from './connection.ts';
 import { refuseConversions, refuseIgnoredFlags } from './ignored.ts';
-import { applyTextFlags, markOneOff, importAllOf, importOf, mappersOf } from './import.ts';
-import { inputOf } from './input.ts';
+import { applyTextFlags, markOneOff, mapImportAll, mapImport, readMappers } from './import.ts';
+import { mapInput } from './input.ts';
 import { overlay, type Patch, section, unless } from './overlay.ts';
-import { compressionOf } from './storage.ts';
-import { lakeOf, staticPartitions, tableNameOf } from './target.ts';
+import { readCompression } from './storage.ts';
+import { mapLake, staticPartitions, readTableName } from './target.ts';
 
-const STAGE_KEYS = ['converters', 'checks', 'runChecks', 'forks'];
+const TRANSFORMS_FILE_KEYS = ['converters', 'checks', 'runChecks', 'forks'];
 
 export const JOB_TOOLS: readonly string[] = [
   'import',
@@ -26,8 +26,8 @@ export const JOB_TOOLS: readonly string[] = [
 export function buildJob(options: Options, saved?: Job): { job: Job; password?: string } {
   const { access, password } = connectionOf(options);
   if (!saved && options.tool !== 'merge' && !options.has('link')) options.required('connect');
-  const patch = patchOf(options, access, saved);
-  const job = parseJob(overlay(overlay(saved, stagesOf(options)), patch));
+  const patch = mapFlags(options, access, saved);
+  const job = parseJob(overlay(overlay(saved, readTransformsFile(options)), patch));
   if (job.tool === 'import' || job.tool === 'import-all-tables') refuseIgnoredFlags(options, job);
   if (job.tool === 'import') applyTextFlags(options, job);
   if (job.tool === 'import' && saved?.tool === 'import') markOneOff(options, job, saved);
@@ -35,29 +35,29 @@ export function buildJob(options: Options, saved?: Job): { job: Job; password?: 
   return { job, password };
 }
 
-function patchOf(options: Options, access: Patch, saved: Job | undefined): Patch {
+function mapFlags(options: Options, access: Patch, saved: Job | undefined): Patch {
   switch (options.tool) {
     case 'export':
-      return exportOf(options, access, saved as ExportJob | undefined);
+      return mapExport(options, access, saved as ExportJob | undefined);
     case 'merge':
-      return mergeOf(options, saved as MergeJob | undefined);
+      return mapMerge(options, saved as MergeJob | undefined);
     case 'import-all-tables':
-      return importAllOf(options, access, saved as ImportAllJob | undefined);
+      return mapImportAll(options, access, saved as ImportAllJob | undefined);
     default:
-      return importOf(options, access, saved as ImportJob | undefined);
+      return mapImport(options, access, saved as ImportJob | undefined);
   }
 }
 
-function stagesOf(options: Options): Patch {
+function readTransformsFile(options: Options): Patch {
   const path = options.filled('stages');
   const stages = path === undefined ? {} : readJsonObject('stages file', path);
-  const other = Object.keys(stages).find((key) => !STAGE_KEYS.includes(key));
+  const other = Object.keys(stages).find((key) => !TRANSFORMS_FILE_KEYS.includes(key));
   if (other !== undefined)
-    throw usageError(`The stages file holds ${STAGE_KEYS.join(', ')}, but not ${quoted(other)}.`);
+    throw usageError(`The stages file holds ${TRANSFORMS_FILE_KEYS.join(', ')}, but not ${quoted(other)}.`);
   return stages;
 }
 
-function exportOf(options: Options, access: Patch, saved: ExportJob | undefined): Patch {
+function mapExport(options: Options, access: Patch, saved: ExportJob | undefined): Patch {
   if (!options.oneOf('table', 'call') && !saved)
     throw usageError('export needs --table TABLE or --call PROCEDURE.');
   if (!options.oneOf('export-dir', 'hcatalog-table') && !saved) {
@@ -78,12 +78,12 @@ function exportOf(options: Options, access: Patch, saved: ExportJob | undefined)
   return {
     tool: 'export',
     from: {
-      ...lakeOf(options),
+      ...mapLake(options),
       directory: inCatalog ? null : directory,
       warehouse: inCatalog ? options.filled('warehouse-dir') : null,
-      table: inCatalog ? tableNameOf(options) : null,
+      table: inCatalog ? readTableName(options) : null,
       partition: partitions && Object.fromEntries(partitions.map(({ name, value }) => [name, value])),
-      ...inputOf(options, saved?.from),
+      ...mapInput(options, saved?.from),
     },
     to: {
       ...access,
@@ -97,7 +97,7 @@ function exportOf(options: Options, access: Patch, saved: ExportJob | undefined)
       mapColumnJava: columnMap(options, 'map-column-java'),
     },
     driver: section({
-      mappers: mappersOf(options),
+      mappers: readMappers(options),
       validate: options.on('validate'),
       commitPerSplit: options.on('commit-per-split'),
       maxRejected: options.count('max-rejected'),
@@ -105,7 +105,7 @@ function exportOf(options: Options, access: Patch, saved: ExportJob | undefined)
   };
 }
 
-function mergeOf(options: Options, saved: MergeJob | undefined): Patch {
+function mapMerge(options: Options, saved: MergeJob | undefined): Patch {
   if (!saved)
     for (const flag of ['new-data', 'onto', 'target-dir', 'merge-key'] as const) options.required(flag);
   refuseConversions(options);
@@ -114,15 +114,15 @@ function mergeOf(options: Options, saved: MergeJob | undefined): Patch {
     from: {
       newData: options.filled('new-data'),
       onto: options.filled('onto'),
-      ...inputOf(options, saved?.from),
+      ...mapInput(options, saved?.from),
       side: options.choice('input-side'),
     },
     to: {
-      ...lakeOf(options),
+      ...mapLake(options),
       directory: options.filled('target-dir'),
       mergeKey: options.list('merge-key'),
-      compression: compressionOf(options),
+      compression: readCompression(options),
     },
-    driver: section({ mappers: mappersOf(options) }),
+    driver: section({ mappers: readMappers(options) }),
   };
 }

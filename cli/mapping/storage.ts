@@ -32,13 +32,13 @@ const STORED_AS = new Map<string, FormatName>([
   ['sequencefile', 'sequencefile'],
 ]);
 
-export function formatOf(options: Options): FormatName | undefined {
+export function readFormat(options: Options): FormatName | undefined {
   const [first, ...others] = FORMAT_FLAGS.filter(([flag]) => options.has(flag));
   if (first) options.warnUnused(`beside --${first[0]}`, ...others.map(([flag]) => flag));
   return first?.[1];
 }
 
-export function compressionOf(options: Options, format?: FormatName): Codec | 'default' | undefined {
+export function readCompression(options: Options, format?: FormatName): Codec | 'default' | undefined {
   const { properties } = options;
   const byHadoop = properties.get('mapreduce.output.fileoutputformat.compress')?.toLowerCase() === 'true';
   const name =

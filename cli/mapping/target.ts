@@ -2,15 +2,15 @@ import { quoted } from '../../core/support/errors.ts';
 import type { Target } from '../../core/job/schema.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap } from './connection.ts';
-import { targetInputOf } from './input.ts';
+import { mapTargetInput } from './input.ts';
 import { type Patch, section, unless } from './overlay.ts';
-import { compressionOf, formatOf, parseStanza } from './storage.ts';
+import { readCompression, readFormat, parseStanza } from './storage.ts';
 import { outputText } from './text.ts';
 
 type Partition = NonNullable<Target['partitions']>[number];
 
 /** Where an import writes, and how. `saved` is the target that the flags override, if there is one. */
-export function targetOf(options: Options, saved: Target | undefined): Patch {
+export function mapTarget(options: Options, saved: Target | undefined): Patch {
   options.oneOf('hive-import', 'hcatalog-table');
   options.oneOf('append', 'delete-target-dir', 'overwrite-partitions');
   options.oneOf('append', 'hive-overwrite');
@@ -22,38 +22,38 @@ export function targetOf(options: Options, saved: Target | undefined): Patch {
   if (creating && !inCatalog) throw usageError(`--${creating} needs --hcatalog-table.`);
   if (!creating) options.warnUnused('unless a flag creates the table', 'hcatalog-storage-stanza');
   const stanza = parseStanza((creating && options.text('hcatalog-storage-stanza')) ?? '');
-  const stated = formatOf(options);
+  const stated = readFormat(options);
   if (stated && stanza.format && stated !== stanza.format) {
     throw usageError(`--hcatalog-storage-stanza asks for ${stanza.format}, but an --as flag for ${stated}.`);
   }
   const format = stated ?? stanza.format ?? saved?.format;
   const defaultFormat = saved ? saved.defaultFormat : options.has('hcatalog-table') ? 'parquet' : 'text';
-  const partitions = partitionsOf(options, inCatalog, saved);
+  const partitions = readPartitions(options, inCatalog, saved);
   return {
-    ...lakeOf(options),
+    ...mapLake(options),
     // For a catalog table, --target-dir is only where Sqoop staged the files.
     directory: saved?.table ? undefined : null,
-    ...(inCatalog ? tableOf(options, stanza.location) : directoryOf(options)),
+    ...(inCatalog ? mapTable(options, stanza.location) : mapDirectory(options)),
     format,
     defaultFormat,
-    compression: compressionOf(options, format ?? defaultFormat ?? 'parquet') ?? stanza.compression,
+    compression: readCompression(options, format ?? defaultFormat ?? 'parquet') ?? stanza.compression,
     legacyParquet: options.on('legacy-parquet'),
     text: section({ ...stanza.text, ...outputText(options) }),
-    recordName: recordNameOf(options, format),
-    mode: modeOf(options, inCatalog, saved),
+    recordName: readRecordName(options, format),
+    mode: readMode(options, inCatalog, saved),
     partitions,
     emptyPartition: options.choice('empty-partition'),
-    mergeKey: mergeKeyOf(options, inCatalog),
-    input: targetInputOf(options, saved),
+    mergeKey: readMergeKey(options, inCatalog),
+    input: mapTargetInput(options, saved),
   };
 }
 
-export function lakeOf(options: Options): Patch {
+export function mapLake(options: Options): Patch {
   const link = options.filled('lake-link');
   return { link, filesystem: link === undefined ? options.filesystem : null };
 }
 
-function directoryOf(options: Options): Patch {
+function mapDirectory(options: Options): Patch {
   options.oneOf('target-dir', 'warehouse-dir');
   if (options.has('external-table-dir')) throw usageError('--external-table-dir needs --hive-import.');
   options.warnUnused(
@@ -70,14 +70,14 @@ function directoryOf(options: Options): Patch {
   return { directory: unless(warehouse, directory), warehouse: unless(directory, warehouse) };
 }
 
-function tableOf(options: Options, stanzaLocation: string | undefined): Patch {
+function mapTable(options: Options, stanzaLocation: string | undefined): Patch {
   const hcatalog = options.has('hcatalog-table');
   const recreate = options.has('drop-and-create-hcatalog-table');
   const create = options.has('create-hcatalog-table', 'create-hive-table');
   return {
     warehouse: options.filled('warehouse-dir'),
     table: {
-      ...tableNameOf(options),
+      ...readTableName(options),
       location: options.filled('external-table-dir') ?? stanzaLocation,
       ifExists: recreate ? 'recreate' : create ? 'fail' : undefined,
       mustExist: recreate || create ? null : hcatalog || undefined,
@@ -86,7 +86,7 @@ function tableOf(options: Options, stanzaLocation: string | undefined): Patch {
   };
 }
 
-export function tableNameOf(options: Options): { database?: string; name?: string } {
+export function readTableName(options: Options): { database?: string; name?: string } {
   const hcatalog = options.has('hcatalog-table', 'hcatalog-database') && !options.has('hive-import');
   const [kind, other] = hcatalog ? (['hcatalog', 'hive'] as const) : (['hive', 'hcatalog'] as const);
   options.warnUnused(`beside the --${kind} flags`, `${other}-table`, `${other}-database`);
@@ -103,7 +103,7 @@ export function tableNameOf(options: Options): { database?: string; name?: strin
   return { database: parts[0], name: parts[1] };
 }
 
-function modeOf(options: Options, inCatalog: boolean, saved: Target | undefined): Target['mode'] {
+function readMode(options: Options, inCatalog: boolean, saved: Target | undefined): Target['mode'] {
   if (options.has('overwrite-partitions')) return 'overwrite-partitions';
   if (options.has('append')) return 'append';
   if (!inCatalog) return options.has('delete-target-dir') ? 'overwrite' : undefined;
@@ -111,13 +111,13 @@ function modeOf(options: Options, inCatalog: boolean, saved: Target | undefined)
   return saved?.table ? undefined : 'append';
 }
 
-function mergeKeyOf(options: Options, inCatalog: boolean): string[] | null | undefined {
+function readMergeKey(options: Options, inCatalog: boolean): string[] | null | undefined {
   if (!options.has('append') || inCatalog) return options.list('merge-key');
   options.warnUnused('beside --append, as in Sqoop. Remove --append to merge', 'merge-key');
   return null;
 }
 
-function recordNameOf(options: Options, format: Target['format']): string | undefined {
+function readRecordName(options: Options, format: Target['format']): string | undefined {
   options.oneOf('class-name', 'package-name');
   if (format !== 'avro' && format !== 'sequencefile') return undefined;
   const prefix = options.filled('package-name');
@@ -130,7 +130,7 @@ function recordNameOf(options: Options, format: Target['format']): string | unde
   return `${prefix}.${options.text('table') ?? 'QueryResult'}`;
 }
 
-function partitionsOf(
+function readPartitions(
   options: Options,
   inCatalog: boolean,
   saved: Target | undefined,
