@@ -4,7 +4,7 @@ import { refuseCredentials } from '../core/store/location.ts';
 import { isRefused } from './flags/flag.ts';
 import { findProperty } from './flags/properties.ts';
 import { findFlag, FLAGS, type NamedFlag, NO_MAINFRAME, spelling } from './flags/table.ts';
-import { OPERANDS, TOOL_NAMES, type ToolName, WRAPPERS } from './flags/tools.ts';
+import { TOOL_NAMES, type ToolName, TOOLS, WRAPPERS } from './flags/tools.ts';
 import { expandOptionsFiles } from './local-files.ts';
 import { Options, usageError } from './options.ts';
 
@@ -65,7 +65,7 @@ export function parseFlags(tool: ToolName, words: readonly string[]): Options {
     }
     const verb = index === 0 && (tool === 'job' || tool === 'link') && findFlag(word);
     if (!verb && !word.replace(TYPOGRAPHIC_DASH, '-').startsWith('-')) {
-      if (!OPERANDS[tool] || options.operand !== undefined) throw strayWord(word, previous);
+      if (!TOOLS[tool].operand || options.operand !== undefined) throw strayWord(word, previous);
       refuseCredentials(word);
       options.operand = word;
       continue;

@@ -2,18 +2,11 @@
 // them in the wrong place, and still exit with 0.
 import { quoted } from '../../core/support/errors.ts';
 import type { ImportAllJob, ImportJob } from '../../core/job/schema.ts';
-import { type FlagName, spelling } from '../flags/table.ts';
+import { findFlag, FLAGS, spelling } from '../flags/table.ts';
 import { type Options, usageError } from '../options.ts';
+import { HIVE_TABLE_FLAGS } from './target.ts';
 
-const TABLE_FLAGS = [
-  'hive-table',
-  'hive-database',
-  'hive-overwrite',
-  'create-hive-table',
-  'hive-partition-key',
-  'hcatalog-database',
-  'hcatalog-partition-keys',
-] satisfies FlagName[];
+const TABLE_FLAGS = [...HIVE_TABLE_FLAGS, 'hcatalog-database', 'hcatalog-partition-keys'] as const;
 
 export function refuseIgnoredFlags(options: Options, job: ImportJob | ImportAllJob): void {
   const { table, directory, warehouse } = job.to ?? {};
@@ -53,20 +46,10 @@ function refuseOtherDatabase(options: Options, used = 'default'): void {
 
 /** A merge writes rows as the files have them. */
 export function refuseConversions(options: Options): void {
-  const converting = (
-    [
-      'fields-terminated-by',
-      'lines-terminated-by',
-      'enclosed-by',
-      'optionally-enclosed-by',
-      'escaped-by',
-      'null-string',
-      'null-non-string',
-    ] as const
-  ).find(
-    (name) =>
-      options.has(name) && (options.text(`input-${name}`) ?? options.text(name)) !== options.text(name),
-  );
+  const converting = FLAGS.find(({ name }) => {
+    const twin = findFlag(`input-${name}`)?.name;
+    return twin && options.has(name) && options.has(twin) && options.text(twin) !== options.text(name);
+  })?.name;
   const flag = options.has('map-column-java') ? 'map-column-java' : converting;
   if (flag)
     throw usageError(`merge keeps the types and delimiters of its files. Leave ${spelling(flag)} out.`);

@@ -9,6 +9,14 @@ import { outputText } from './text.ts';
 
 type Partition = NonNullable<Target['partitions']>[number];
 
+export const HIVE_TABLE_FLAGS = [
+  'hive-table',
+  'hive-database',
+  'hive-overwrite',
+  'create-hive-table',
+  'hive-partition-key',
+] as const;
+
 /** Where an import writes, and how. `saved` is the target that the flags override, if there is one. */
 export function mapTarget(options: Options, saved: Target | undefined): Patch {
   options.oneOf('hive-import', 'hcatalog-table');
@@ -56,15 +64,7 @@ export function mapLake(options: Options): Patch {
 function mapDirectory(options: Options): Patch {
   options.oneOf('target-dir', 'warehouse-dir');
   if (options.has('external-table-dir')) throw usageError('--external-table-dir needs --hive-import.');
-  options.warnUnused(
-    'without --hive-import',
-    'hive-table',
-    'hive-database',
-    'hive-overwrite',
-    'create-hive-table',
-    'hive-partition-key',
-    'map-column-hive',
-  );
+  options.warnUnused('without --hive-import', ...HIVE_TABLE_FLAGS, 'map-column-hive');
   options.warnUnused('without --hcatalog-table', 'hcatalog-database', 'hcatalog-partition-keys');
   const [directory, warehouse] = [options.filled('target-dir'), options.filled('warehouse-dir')];
   return { directory: unless(warehouse, directory), warehouse: unless(directory, warehouse) };

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
@@ -158,8 +159,7 @@ test('links serve flags and a JSON job', async () => {
 });
 
 describe('a run in another process', () => {
-  async function slowRun() {
-    const me = user();
+  async function slowRun(me = user()) {
     const started = startSluice(['import', ...me.login, '--table', 'slow', '-m', '1'], me);
     const latest = async () => {
       const runs = JSON.parse(await output(['status', '--json'], me));
@@ -186,10 +186,20 @@ describe('a run in another process', () => {
   });
 
   test('exits at once on a second signal', async () => {
-    const { child, done } = await slowRun();
-    // Held back, so that both signals arrive before the clean-up can end.
-    for (const signal of ['SIGSTOP', 'SIGINT', 'SIGTERM', 'SIGCONT']) child.kill(signal);
-    expect((await done).status).toBeOneOf([130, 143]);
+    aws.s3.createBucket('signals');
+    const { child, done } = await slowRun({ ...user(), env: { SLUICE_HOME: 's3://signals/home' } });
+    // Any thread may take a signal, so two that are sent together can be handled far apart. A home that
+    // does not answer keeps the clean-up from ending in between.
+    let answer;
+    const answering = new Promise((resolve) => (answer = resolve));
+    aws.intercept(() => answering);
+    child.kill('SIGINT');
+    await once(child.stderr, 'readable');
+    child.kill('SIGTERM');
+    expect(await done.finally(answer)).toMatchObject({
+      status: 143,
+      stderr: expect.not.stringContaining('was stopped'),
+    });
   });
 
   test('is shown as failed once it has been killed', async () => {

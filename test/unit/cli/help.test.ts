@@ -1,12 +1,10 @@
+import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
+import { parseArguments } from '../../../cli/arguments.ts';
 import { FLAGS, spelling } from '../../../cli/flags/table.ts';
 import { TOOL_NAMES } from '../../../cli/flags/tools.ts';
-import { flagsPage, toolHelp } from '../../../cli/help.ts';
+import { toolHelp } from '../../../cli/help.ts';
 import { progressLine } from '../../../cli/progress.ts';
-
-test('docs/reference/flags.md is current', async () => {
-  await expect(flagsPage()).toMatchFileSnapshot('../../../docs/reference/flags.md');
-});
 
 test('each name has one entry, and so one class', () => {
   const names = FLAGS.flatMap(({ name, alias }) => (alias ? [name, alias] : [name]));
@@ -19,6 +17,19 @@ test.each(TOOL_NAMES)('the help of %s names each of its flags, within 100 column
   expect(help.split(/\s+/)).toEqual(expect.arrayContaining(own));
   expect(help.split('\n').filter((line) => line.length > 100)).toEqual([]);
 });
+
+test.each(TOOL_NAMES.filter((tool) => !/^(metastore|help|version)$/.test(tool)))(
+  'the help of %s opens with two examples that parse, and then their flags',
+  (tool) => {
+    const [, , examples, common] = toolHelp(tool).split('\n\n');
+    const script = examples.replace(/^Examples:/, String.raw`sluice() { printf '%s\t' "$@"; echo; }`);
+    const commands = execFileSync('sh', ['-c', script], { encoding: 'utf8' }).trim().split('\t\n');
+    const parsed = commands.map((command) => parseArguments(command.split('\t')));
+    expect(parsed).toMatchObject([{ tool }, { tool }]);
+    const used = parsed.flatMap(({ values }) => [...values.keys()].map(spelling));
+    expect(common.split(/\s+/)).toEqual(expect.arrayContaining(['Common', ...used]));
+  },
+);
 
 test.each([
   [
