@@ -193,6 +193,7 @@ export const FLAG_CASES = {
 
   json: [NAMES, '', '"rows":3'],
   'dry-run': [NAMES, '', /^(?!.*part-m-).*SELECT/s],
+  verbose: [NAMES, '', /SELECT.*pets/],
   stack: ['import --link sea --table pets --target-dir OWN', 'STACK', 'Imported 3 rows to s3://'],
   'no-wait': ['import --link sea --table pets --target-dir OWN --stack STACK', '', /^status 0\n\d{14}-\w+\n(?!.*Imported)/s],
   'meta-connect': [SAVE, 'shared', 'shared/jobs/j.json'],
