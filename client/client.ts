@@ -1,9 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { toJSONSchema } from 'zod';
 import { fromFailure, quoted, SluiceError } from '../core/support/errors.ts';
 import { connectorSettings, type Link } from '../core/home/links.ts';
-import { parseJob } from '../core/job/parse.ts';
+import { parseJob, toVerifiableJob } from '../core/job/parse.ts';
 import type { Report } from '../core/job/report.ts';
 import { runnableJob, type SavedJob } from '../core/home/saved-jobs.ts';
 import type { ImportJob, Job } from '../core/job/schema.ts';
@@ -11,6 +10,7 @@ import { READS_AT_ONCE, runsIn, withLatestValue } from '../core/home/history.ts'
 import { JobMemory } from '../core/sources/sql/incremental/job-memory.ts';
 import { newRunId, type Outcome, RunFiles } from '../core/runner/run-files.ts';
 import type { Verification } from '../core/tools/verify/index.ts';
+import { poll } from '../core/support/poll.ts';
 import { spellSettings } from '../core/support/settings.ts';
 import type { Backend } from './backend.ts';
 import type {
@@ -128,9 +128,7 @@ export class SluiceClient {
   /** Compares an import's dataset with its source, in this process. Nothing is written. */
   async verify(job: ImportJob | string, options: StartOptions = {}): Promise<Verification> {
     const [backend, checked] = await Promise.all([this.#open(), this.#checked(job)]);
-    if (checked.tool !== 'import')
-      throw new SluiceError('USAGE', 'Only the job of an import can be verified.');
-    if (backend.verify) return backend.verify(checked, options);
+    if (backend.verify) return backend.verify(toVerifiableJob(checked), options);
     throw new SluiceError('UNSUPPORTED', 'A stack does not verify.', 'Use a client without `stack`.');
   }
 
@@ -146,13 +144,12 @@ export class SluiceClient {
   }
 
   async #ended(run: string, { onProgress }: WaitOptions): Promise<RunStatus> {
-    const { pollMs } = await this.#open();
-    for (;;) {
+    const check = async (): Promise<RunStatus | undefined> => {
       const status = await this.#status(run);
       if (status.state !== 'running') return status;
       onProgress?.({ rows: status.rows, estimatedRows: status.estimatedRows });
-      await sleep(pollMs);
-    }
+    };
+    return poll(check, { pauseMs: (await this.#open()).pollMs });
   }
 
   async #locate(run: string): Promise<{ backend: Backend; files: RunFiles }> {

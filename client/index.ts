@@ -2,7 +2,7 @@ export { type ErrorCode, type Failure, SluiceError } from '../core/support/error
 export type { Link } from '../core/home/links.ts';
 export type { Report } from '../core/job/report.ts';
 export type { SavedJob } from '../core/home/saved-jobs.ts';
-export type { ExportJob, ImportAllJob, ImportJob, Job, MergeJob } from '../core/job/schema.ts';
+export type { ExportJob, ImportAllJob, ImportJob, Job, MergeJob, TransferJob } from '../core/job/schema.ts';
 export type { Verification } from '../core/tools/verify/index.ts';
 export type * from '../core/transform/module-api.ts';
 export { SluiceClient } from './client.ts';

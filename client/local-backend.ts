@@ -1,6 +1,6 @@
-import { hostname } from 'node:os';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../core/support/errors.ts';
+import { hasEnded } from '../core/support/liveness.ts';
+import { poll } from '../core/support/poll.ts';
 import { Links } from '../core/home/links.ts';
 import type { Report } from '../core/job/report.ts';
 import { SavedJobs } from '../core/home/saved-jobs.ts';
@@ -15,14 +15,9 @@ import type { Backend, Liveness } from './backend.ts';
 import { createLocalContext, type LocalSettings } from './local/context.ts';
 import { DIED, leftOpen, openCommits } from './local/dead-runs.ts';
 import { runLocally } from './local/driver.ts';
+import type { Heartbeat } from './local/heartbeat.ts';
 import { openHome } from './local/home.ts';
 import type { Progress, StartOptions, WaitOptions } from './types.ts';
-
-interface Heartbeat extends Progress {
-  pid: number;
-  host: string;
-  updatedMs: number;
-}
 
 interface OwnRun {
   report: Promise<Report>;
@@ -65,15 +60,11 @@ export class LocalBackend implements Backend {
       // Failing to prune says nothing about this run, and a later one tries again.
     ).finally(() => pruneRuns(this.home, () => this.jobs.list()).catch(() => {}));
     this.#own.set(files.id, { report, stopping, listeners });
-    const ended = report.then(
-      () => true,
-      () => true,
-    );
+    const ended = new AbortController();
+    report.finally(() => ended.abort()).catch(() => {});
     // Once this returns, other processes can find the run. A look that fails says nothing of the run, which goes on.
-    while (
-      !(await Promise.race([ended, sleep(START_POLL_MS, false)])) &&
-      !(await files.start().catch(() => undefined))
-    );
+    const findStart = () => files.start().catch(() => undefined);
+    await poll(findStart, { pauseMs: START_POLL_MS, signal: ended.signal }).catch(() => {});
   }
 
   join(run: string, { onProgress }: WaitOptions): Promise<Report> | undefined {
@@ -86,12 +77,12 @@ export class LocalBackend implements Backend {
     const beat = await getJson<Heartbeat>(this.home, files.keptKey('progress.json'));
     const lastSeenMs = beat?.updatedMs ?? (await files.start())?.startedMs;
     if (lastSeenMs === undefined) return undefined;
-    const gone = leftOpen.has(files.id) || (beat?.host === hostname() && !isRunning(beat.pid));
-    if (gone || Date.now() - lastSeenMs > STALE_MS) return { failure: await this.#deathOf(files) };
+    const gone = leftOpen.has(files.id) || hasEnded(beat?.owner ?? '');
+    if (gone || Date.now() - lastSeenMs > STALE_MS) return { failure: await this.#describeDeath(files) };
     return { progress: { rows: beat?.rows ?? 0, estimatedRows: beat?.estimatedRows ?? 0 } };
   }
 
-  async #deathOf(files: RunFiles): Promise<Failure> {
+  async #describeDeath(files: RunFiles): Promise<Failure> {
     // Whoever asks may have no access to the datasets.
     const places = await openCommits(this.home, files).catch(() => undefined);
     if (!places?.length) return DIED;
@@ -119,14 +110,5 @@ export class LocalBackend implements Backend {
     await abortRun(files.id, { code: 'STOPPED', message, transient: false }, context).finally(() =>
       context.sessions.close(),
     );
-  }
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    // Signal 0 only asks whether the process exists.
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code !== 'ESRCH';
   }
 }

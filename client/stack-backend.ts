@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import {
   DescribeExecutionCommand,
   type DescribeExecutionOutput,
@@ -11,10 +10,13 @@ import {
 import pMap from 'p-map';
 import { explainAwsError, sharedClient, unlessAws } from '../core/support/aws.ts';
 import { type Failure, setting, quoted, SluiceError } from '../core/support/errors.ts';
+import { poll } from '../core/support/poll.ts';
+import { sumBy } from '../core/support/sum.ts';
 import type { Link } from '../core/home/links.ts';
-import { localPathOf, type SavedJob } from '../core/home/saved-jobs.ts';
+import type { SavedJob } from '../core/home/saved-jobs.ts';
+import { isFileUrl, listLocations } from '../core/job/locations.ts';
 import type { Job } from '../core/job/schema.ts';
-import { type StackManifest, stateMachineName } from '../core/home/stack.ts';
+import { chooseMachine, MACHINE_KINDS, type StackManifest, stateMachineName } from '../core/home/stack.ts';
 import { READS_AT_ONCE } from '../core/home/history.ts';
 import type { RunFiles } from '../core/runner/run-files.ts';
 import { getJson } from '../core/store/json.ts';
@@ -71,14 +73,15 @@ export class StackBackend implements Backend {
         `Name one of the stack's links, with ${setting('link')}.`,
       );
     }
-    const local = localPathOf(job);
+    const local = listLocations(job).find(isFileUrl);
     if (local !== undefined) {
       throw new SluiceError(
         'USAGE',
-        `A stack cannot reach ${quoted(local)}, which is on this machine. A job's paths are fixed when it is saved: save it with s3:// paths, ${setting('fs')} or ${setting('lake-link')}, or name another place for this run.`,
+        `A stack cannot reach ${quoted(local)}, which is on this machine.`,
+        `A job's paths are fixed when it is saved: save it with s3:// paths, ${setting('fs')} or ${setting('lake-link')}, or name another place for this run.`,
       );
     }
-    const stateMachineArn = `${this.#arnPrefix}:stateMachine:${stateMachineName(this.#stack, job.tool)}`;
+    const stateMachineArn = `${this.#arnPrefix}:stateMachine:${stateMachineName(this.#stack, chooseMachine(job))}`;
     const command = new StartExecutionCommand({
       stateMachineArn,
       name: files.id,
@@ -118,18 +121,14 @@ export class StackBackend implements Backend {
   }
 
   async #execution(run: string): Promise<DescribeExecutionOutput | undefined> {
-    const young = Math.abs(Date.now() - timeInId(run)) < YOUNG_RUN_LAG_MS;
-    const untilMs = Date.now() + (young ? YOUNG_RUN_LAG_MS : ANY_RUN_LAG_MS);
-    for (;;) {
-      const found = await this.#describe(run);
-      if (found || Date.now() > untilMs) return found;
-      await sleep(LAG_POLL_MS);
-    }
+    const young = Math.abs(Date.now() - parseTimeInId(run)) < YOUNG_RUN_LAG_MS;
+    const timeoutMs = young ? YOUNG_RUN_LAG_MS : ANY_RUN_LAG_MS;
+    return poll(() => this.#describe(run), { pauseMs: LAG_POLL_MS, timeoutMs });
   }
 
   async #describe(run: string): Promise<DescribeExecutionOutput | undefined> {
-    for (const tool of ['import', 'export'] as const) {
-      const executionArn = `${this.#arnPrefix}:execution:${stateMachineName(this.#stack, tool)}:${run}`;
+    for (const kind of MACHINE_KINDS) {
+      const executionArn = `${this.#arnPrefix}:execution:${stateMachineName(this.#stack, kind)}:${run}`;
       const found = await calling(this.#stack, () =>
         unlessAws(
           ['ExecutionDoesNotExist'],
@@ -151,14 +150,14 @@ export class StackBackend implements Backend {
     ];
     const counts = await pMap(results, count, READS_AT_ONCE);
     this.#taskRows = new Map(counts);
-    const sum = (tasks: typeof counts): number => tasks.reduce((total, [, rows]) => total + rows, 0);
+    const sum = (tasks: typeof counts): number => sumBy(tasks, ([, rows]) => rows);
     const before = counts.filter(([key]) => !key.startsWith(files.workKey(`results/${last}-`)));
     return { rows: sum(counts), estimatedRows: stage?.estimatedRows ? sum(before) + stage.estimatedRows : 0 };
   }
 }
 
 /** When `newRunId` made this id, or NaN. */
-function timeInId(run: string): number {
+function parseTimeInId(run: string): number {
   const [, year, month, ...rest] = (/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)-/.exec(run) ?? []).map(Number);
   return Date.UTC(year, month - 1, ...rest);
 }

@@ -1,7 +1,8 @@
 import { tableName } from '../core/catalog/names.ts';
 import { setting, quoted, SluiceError } from '../core/support/errors.ts';
 import type { DatabaseLink, Link } from '../core/home/links.ts';
-import { lakesOf } from '../core/job/locations.ts';
+import { isFileUrl, listLakeLocations } from '../core/job/locations.ts';
+import { listResources, type Use } from '../core/job/resources.ts';
 import type { DatabaseAccess, Job } from '../core/job/schema.ts';
 import { resolveLocation } from '../core/store/location.ts';
 
@@ -29,7 +30,8 @@ export function databaseLink({ links }: Deployment, access: DatabaseAccess): Dat
   if (given || access.link === undefined) {
     throw new SluiceError(
       'DENIED',
-      `On a stack a job reaches a database only through a link, which binds host and secret at deploy time. ${given ? `Remove "${given}", and give` : 'Give'} ${setting('link')}: ${choices(databases.map(({ name }) => name))}.`,
+      `On a stack a job reaches a database only through a link, which binds host and secret at deploy time.`,
+      `${given ? `Remove "${given}", and give` : 'Give'} ${setting('link')}: ${choices(databases.map(({ name }) => name))}.`,
     );
   }
   return linkNamed('database link', databases, access.link);
@@ -40,7 +42,7 @@ export function linkLocation({ links }: Deployment, name: string): string {
   return linkNamed('S3 link', places, name).location;
 }
 
-export function checkLocation(deployment: Deployment, location: string, use: 'read' | 'write'): void {
+export function checkLocation(deployment: Deployment, location: string, use: Use): void {
   const granted = [deployment.filesystem];
   for (const link of deployment.links) {
     if ('location' in link && (use === 'read' || !deployment.readOnlyLinks.includes(link.name)))
@@ -75,31 +77,26 @@ export function checkModule({ modules }: Deployment, name: string): void {
 
 /** Refuses what can be told from the job alone: at synth time, and again before a job is stored. */
 export function checkJob(deployment: Deployment, job: Job): void {
-  if (job.tool !== 'merge') databaseLink(deployment, job.tool === 'export' ? job.to : job.from);
-  for (const { link, ...side } of lakesOf(job)) {
-    if (link !== undefined) linkLocation(deployment, link);
+  const { databases, lakes, modules, secrets } = listResources(job);
+  for (const { database } of databases) databaseLink(deployment, database);
+  for (const { lake, use } of lakes) {
+    if (lake.link !== undefined) linkLocation(deployment, lake.link);
     // A bucket's name may be unknown until deploy time, so the steps check the places on S3.
-    const local = [side.filesystem, side.directory, side.warehouse].find((text) =>
-      /^file:/i.test(text ?? ''),
-    );
-    if (local) checkLocation(deployment, resolveLocation(local), job.tool === 'export' ? 'read' : 'write');
+    const local = listLakeLocations(lake).find(isFileUrl);
+    if (local) checkLocation(deployment, resolveLocation(local), use);
   }
-  const branches = job.tool === 'import' ? [job, ...(job.forks ?? [])] : [];
-  for (const stage of branches.flatMap(({ converters = [], checks = [] }) => [...converters, ...checks])) {
-    if (stage.type === 'module') checkModule(deployment, stage.module);
-    if (stage.type === 'hash') secretId(deployment, stage.secret);
-  }
-  for (const database of catalogDatabasesOf(job)) {
+  for (const { module } of modules) checkModule(deployment, module);
+  for (const { secret } of secrets) secretId(deployment, secret);
+  for (const database of listCatalogDatabases(job)) {
     if (!deployment.catalogDatabases.includes(database))
       throw notDeployed('catalog database', database, deployment.catalogDatabases);
   }
 }
 
-export function catalogDatabasesOf(job: Job): string[] {
-  const tables = lakesOf(job).flatMap(({ table }) => table ?? []);
-  // A fork's table is in the job's own database, unless it names another.
-  const inherited = job.tool === 'import' ? job.to?.table?.database : undefined;
-  return tables.map(({ database = inherited, name = 'any' }) => tableName({ name, database }).database);
+export function listCatalogDatabases(job: Job): string[] {
+  return listResources(job).tables.map(
+    ({ database, name = 'any' }) => tableName({ name, database }).database,
+  );
 }
 
 function linkNamed<L extends Link>(kind: string, links: L[], name: string): L {

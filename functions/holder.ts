@@ -1,4 +1,4 @@
 import { lambda } from './handler.ts';
-import { type Leg, runLeg } from './relay.ts';
+import { holdUntilHandover, type Lane } from './handover.ts';
 
-export const handler = lambda((leg: Leg) => leg, runLeg);
+export const handler = lambda((lane: Lane) => lane, holdUntilHandover);

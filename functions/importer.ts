@@ -1,2 +1,2 @@
-// The worker under another role: the tasks of import-all-tables also plan and commit their tables.
+// The worker under another role: it runs the stages whose tasks may commit to the lake.
 export { handler } from './worker.ts';

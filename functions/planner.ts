@@ -1,5 +1,6 @@
 import { isUnreachable } from '../core/support/aws.ts';
 import { fromFailure, SluiceError } from '../core/support/errors.ts';
+import { chooseMachine, type MachineKind } from '../core/home/stack.ts';
 import { parseJob } from '../core/job/parse.ts';
 import { countMappers } from '../core/runner/mappers.ts';
 import { planRun } from '../core/runner/runner.ts';
@@ -11,7 +12,7 @@ import { failed, type Progress, taskAllowance, toProgress, waiting } from './pro
 import { type AccountSettings, quotaIn, waitedForTurn } from './quota.ts';
 
 interface PlanEvent {
-  machine: 'import' | 'export';
+  machine: MachineKind;
   execution: Execution;
   /** A job. A schedule adds its own ARN, as `schedule`. */
   input: unknown;
@@ -44,7 +45,7 @@ async function plan(
   const scheduled = input instanceof Object && 'schedule' in input;
   const { schedule, ...rest } = scheduled ? input : { schedule: undefined };
   const job = parseJob(scheduled ? rest : input);
-  if ((job.tool === 'export') !== (machine === 'export')) {
+  if (chooseMachine(job) !== machine) {
     throw new SluiceError(
       'USAGE',
       `The ${machine} state machine does not run ${job.tool} jobs.`,
@@ -54,7 +55,8 @@ async function plan(
   if (scheduled && !job.scheduledTime) {
     throw new SluiceError(
       'USAGE',
-      'Input with "schedule" needs "scheduledTime" too. Schedules are set with addJob.',
+      'Input with "schedule" needs "scheduledTime" too.',
+      'Schedules are set with addJob.',
     );
   }
   checkJob(context.deployment, job);
@@ -69,9 +71,5 @@ async function plan(
     ...context,
     limits: { ...context.limits, tasks: taskAllowance(events) },
   });
-  return toProgress(
-    first,
-    { runsOn: Number(job.tool === 'import-all-tables'), quota, events },
-    context.deployment.timeLimitMs,
-  );
+  return toProgress(first, { quota, events }, context.deployment.timeLimitMs);
 }

@@ -14,17 +14,15 @@ export interface Waiting {
   events: number;
 }
 
-/** What stays the same from a run's first stage to its last. */
-interface Placement {
-  /** Which function runs the tasks: 0 for the worker, 1 for the importer. */
+export interface Running extends Pick<
+  Step,
+  'run' | 'stage' | 'tasks' | 'concurrency' | 'lease' | 'tolerant'
+> {
+  status: 'running';
+  /** Which function runs the tasks: 0 for the worker, 1 for the importer, which may commit to the lake. */
   runsOn: number;
   /** The account's limit on concurrent invocations. */
   quota: number;
-}
-
-export interface Running
-  extends Pick<Step, 'run' | 'stage' | 'tasks' | 'concurrency' | 'lease' | 'tolerant'>, Placement {
-  status: 'running';
   /** One entry for each lane of lease holders. */
   lanes: number[];
   /** Whether the stage before had this same lease, so that its holders go on. */
@@ -42,8 +40,10 @@ export type Ended = { sameLease: false } & (
 const EVENT_BUDGET = 23_000;
 const EVENTS_PER_TASK = 7;
 const EVENTS_PER_STAGE = 30;
+/** For the two holders that a new lease starts. */
+const EVENTS_PER_LEASE = 22;
 const EVENTS_PER_WAIT = 15;
-const RELAY_EVENTS_PER_TIME_LIMIT = 35;
+const HANDOVER_EVENTS_PER_TIME_LIMIT = 35;
 const MAX_OUTPUT_BYTES = 128 * 1024;
 const MAX_CAUSE_LENGTH = 8000;
 
@@ -61,17 +61,19 @@ export function waiting(waitedMs: number, events: number): Waiting {
 /** `before` is the stage that has just run, or what the planner began with. */
 export function toProgress(
   next: Step | Finished,
-  before: Placement & Pick<Running, 'events'> & Partial<Pick<Running, 'lease' | 'atMs'>>,
+  before: Pick<Running, 'quota' | 'events'> & Partial<Pick<Running, 'lease' | 'atMs'>>,
   timeLimitMs: number,
 ): Progress {
   if (next.done) return ended(next);
   const { run, stage, tasks, lease, tolerant } = next;
   const atMs = Date.now();
   const timeLimitsHeld = before.lease ? (atMs - before.atMs!) / timeLimitMs : 0;
+  const sameLease = before.lease === lease;
   const events =
     before.events +
-    Math.ceil(timeLimitsHeld * RELAY_EVENTS_PER_TIME_LIMIT) +
+    Math.ceil(timeLimitsHeld * HANDOVER_EVENTS_PER_TIME_LIMIT) +
     EVENTS_PER_STAGE +
+    (lease !== null && !sameLease ? EVENTS_PER_LEASE : 0) +
     tasks.length * EVENTS_PER_TASK;
   if (events > EVENT_BUDGET) {
     throw new SluiceError(
@@ -87,12 +89,12 @@ export function toProgress(
     tasks,
     // To a Map, 0 means no limit.
     concurrency: Math.max(1, Math.min(next.concurrency, tasksAtOnce(before.quota))),
-    runsOn: before.runsOn,
+    runsOn: Number(next.commitsTo === 'lake'),
     quota: before.quota,
     tolerant,
     lease,
     lanes: lease === null ? [] : [0, 1],
-    sameLease: before.lease === lease,
+    sameLease,
     events,
     atMs,
   };

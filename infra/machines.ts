@@ -5,15 +5,13 @@ import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import { DefinitionBody, LogLevel, StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import type { Construct } from 'constructs';
-import { stateMachineName } from '../core/home/stack.ts';
-import exportDefinition from '../state-machines/export.asl.json' with { type: 'json' };
-import importDefinition from '../state-machines/import.asl.json' with { type: 'json' };
+import { type MachineKind, stateMachineName } from '../core/home/stack.ts';
+import runDefinition from '../state-machines/run.asl.json' with { type: 'json' };
 import { acknowledge } from './acknowledge.ts';
 import { allow } from './grants.ts';
 import type { Handler } from './handlers.ts';
 
-/** Two machines, so that the right to write to databases can be given apart from the right to read them. */
-export type Machines = Record<'import' | 'export', StateMachine>;
+export type Machines = Record<MachineKind, StateMachine>;
 
 interface MachineSettings {
   name: string;
@@ -25,8 +23,8 @@ interface MachineSettings {
 
 export function createMachines(scope: Construct, settings: MachineSettings): Machines {
   const machines = {
-    import: createMachine(scope, 'import', importDefinition, settings),
-    export: createMachine(scope, 'export', exportDefinition, settings),
+    import: createMachine(scope, 'import', settings),
+    export: createMachine(scope, 'export', settings),
   };
   new Rule(scope, 'Cleanup', {
     description: 'Aborts the runs of executions that ended without reaching a Catch.',
@@ -43,12 +41,7 @@ export function createMachines(scope: Construct, settings: MachineSettings): Mac
   return machines;
 }
 
-function createMachine(
-  scope: Construct,
-  kind: keyof Machines,
-  source: object,
-  settings: MachineSettings,
-): StateMachine {
+function createMachine(scope: Construct, kind: MachineKind, settings: MachineSettings): StateMachine {
   const arns = Object.entries(settings.functions).map(([name, lambda]) => [name, lambda.functionArn]);
   const values: Record<string, string> = {
     machine: kind,
@@ -56,7 +49,7 @@ function createMachine(
     ...Object.fromEntries(arns),
   };
   // Not CloudFormation's own substitution, which would also take up any `${...}` in the manifest's jobs.
-  const filled = JSON.stringify(source).replace(/\$\{(\w+)\}/g, (_, name: string) => values[name]);
+  const filled = JSON.stringify(runDefinition).replace(/\$\{(\w+)\}/g, (_, name: string) => values[name]);
   const definition = {
     ...JSON.parse(filled),
     Comment: settings.manifestJson,

@@ -1,21 +1,21 @@
-import type { Handler } from './handlers.ts';
+import { type Handler, HANDLERS } from './handlers.ts';
 
 /** Which functions get each right. All of them keep the runs' own files. */
-const HOLDERS = {
+const GRANTEES = {
   /** A planner finishes the commit that an earlier run left, and an aborter that of its own run. */
   commit: ['planner', 'importer', 'publisher', 'aborter'],
   stage: ['worker'],
-  /** Only exports and merges read a place that they do not write. */
-  readOnlyPlace: ['planner', 'worker', 'publisher'],
-  /** A publisher plans again when a run starts over. */
-  hashKey: ['planner', 'worker', 'publisher'],
+  /** For a source that lies in the lake. A publisher plans again when a run starts over. */
+  readOnlyPlace: ['planner', 'worker', 'importer', 'publisher'],
+  hashKey: ['planner', 'worker', 'importer', 'publisher'],
+  /** A user's source or sink may need its secret in any step, even to hold a lease or to abort. */
+  moduleSecret: HANDLERS,
   /** An aborter drops an export's staging tables. */
-  mysql: ['planner', 'worker', 'importer', 'publisher', 'aborter', 'holder'],
-  postgresql: ['planner', 'worker', 'importer', 'publisher', 'aborter', 'holder'],
-} satisfies Record<string, Handler[]>;
+  database: HANDLERS,
+} satisfies Record<string, readonly Handler[]>;
 
-type Right = keyof typeof HOLDERS;
+type Right = keyof typeof GRANTEES;
 
 export function granteesOf<Grantee>(right: Right, functions: Record<Handler, Grantee>): Grantee[] {
-  return HOLDERS[right].map((handler) => functions[handler]);
+  return GRANTEES[right].map((handler) => functions[handler]);
 }

@@ -12,8 +12,8 @@ import { messageOf, quoted, SluiceError } from '../core/support/errors.ts';
 import { checkName } from '../core/home/collection.ts';
 import { parseLastingJob } from '../core/job/parse.ts';
 import type { Job } from '../core/job/schema.ts';
-import type { StackManifest } from '../core/home/stack.ts';
-import { catalogDatabasesOf, checkJob, type Deployment } from '../functions/deployment.ts';
+import { chooseMachine, type StackManifest } from '../core/home/stack.ts';
+import { listCatalogDatabases, checkJob, type Deployment } from '../functions/deployment.ts';
 import { spellSettings } from '../core/support/settings.ts';
 import { createEndpoints } from './endpoints.ts';
 import { createFunctions } from './functions.ts';
@@ -117,8 +117,12 @@ export class Sluice extends Construct implements IConnectable {
     this.#grantWriting(lake);
     for (const lambda of Object.values(this.functions)) allowArea(lambda, this.#home.under('runs'), 'keep');
     this.#grantCatalogs(props);
+    const secretReaders = granteesOf(
+      deployment.modules.length > 0 ? 'moduleSecret' : 'hashKey',
+      this.functions,
+    );
     for (const secret of Object.values(secrets))
-      for (const lambda of granteesOf('hashKey', this.functions)) allowSecret(lambda, secret);
+      for (const lambda of secretReaders) allowSecret(lambda, secret);
     for (const key of props.secretKeys ?? [])
       for (const lambda of Object.values(this.functions)) allowSecretKey(lambda, key);
     this.#ready.add(...this.node.children);
@@ -140,7 +144,7 @@ export class Sluice extends Construct implements IConnectable {
     }
     links.push(toDatabaseLink(name, props));
     const { secret, iamResourceId, username, allowAccessTo } = props;
-    for (const lambda of granteesOf(props.engine, this.functions)) {
+    for (const lambda of granteesOf('database', this.functions)) {
       if (secret) allowSecret(lambda, secret);
       if (iamResourceId && username) allowDatabaseUser(lambda, this, iamResourceId, username);
     }
@@ -161,10 +165,11 @@ export class Sluice extends Construct implements IConnectable {
     try {
       const given = Array.isArray(job) ? jobFromArguments(job) : job;
       const parsed = parseLastingJob({ ...given, name, ...(timeZone && { timeZone }) });
-      const machine = this.machines[parsed.tool === 'export' ? 'export' : 'import'];
       if (schedule !== undefined)
-        createSchedule(this, machine, parsed, schedule).node.addDependency(this.#ready);
-      for (const database of catalogDatabasesOf(parsed)) this.#grantCatalog(database);
+        createSchedule(this, this.machines[chooseMachine(parsed)], parsed, schedule).node.addDependency(
+          this.#ready,
+        );
+      for (const database of listCatalogDatabases(parsed)) this.#grantCatalog(database);
       this.#jobs.set(name, parsed);
     } catch (cause) {
       throw new SluiceError('USAGE', `Job ${quoted(name)}: ${messageOf(cause)}`, { cause });

@@ -3,13 +3,14 @@ import { dirname } from 'node:path';
 import { parseJob } from '../../core/job/parse.ts';
 import type { Report } from '../../core/job/report.ts';
 import { fixModulePaths } from '../../core/home/saved-jobs.ts';
-import type { Job } from '../../core/job/schema.ts';
+import type { Job, TransferJob } from '../../core/job/schema.ts';
 import { spellSettings } from '../../core/support/settings.ts';
 import { parseFlags } from '../arguments.ts';
 import { toolHelp } from '../help.ts';
 import { readJsonObject } from '../json-file.ts';
+import { connectionOf } from '../mapping/connection.ts';
 import { buildJob } from '../mapping/job.ts';
-import { type Options, usageError } from '../options.ts';
+import { Options, usageError } from '../options.ts';
 import { chooseSpelling, log, logWarnings, oneLine, print, printResult } from '../output.ts';
 import { askPassword } from '../password.ts';
 import { summaryOf } from '../summary.ts';
@@ -41,17 +42,29 @@ export async function runFile(options: Options): Promise<void> {
 
 /** Runs a job with the overrides that follow `--`. The flags before it say how, and where, it runs. */
 export async function executeSaved(outer: Options, saved: Job, asksPassword = false): Promise<void> {
-  const options = parseFlags(saved.tool, outer.rest.slice(outer.rest[0] === saved.tool ? 1 : 0));
-  if (options.has('help')) return print(toolHelp(saved.tool));
-  options.inherit(outer);
-  options.warnings.push(...outer.warnings);
-  options.setEnvironment();
-  const { job, password } = buildJob(options, saved);
+  if (saved.tool === 'transfer') return executeTransfer(outer, saved);
+  const overrides = parseFlags(saved.tool, outer.rest.slice(outer.rest[0] === saved.tool ? 1 : 0));
+  if (overrides.has('help')) return print(toolHelp(saved.tool));
+  overrides.inherit(outer);
+  overrides.setEnvironment();
+  const { job, password } = buildJob(overrides, saved);
+  // Under the outer tool's name, which decides whether a report names flags or keys.
+  const options = new Options(outer.tool);
+  options.inherit(overrides);
+  options.warnings.push(...outer.warnings, ...overrides.warnings);
   if (asksPassword && password === undefined && !options.has('link', 'password-file', 'password-alias')) {
     options.values.set('P', ['']);
   }
   const report = await execute(options, job, password);
   if (typeof report?.lastValue === 'string') log(`Last value: ${oneLine(report.lastValue)}`);
+}
+
+async function executeTransfer(options: Options, job: TransferJob): Promise<void> {
+  if (options.rest.length > 0)
+    throw usageError('A transfer job has no flags, so nothing may follow a lone --. Change the job instead.');
+  const { filesystem } = options;
+  const to = filesystem && job.to.kind === 'directory' ? { ...job.to, filesystem } : job.to;
+  await execute(options, parseJob({ ...job, to }), connectionOf(options).password);
 }
 
 async function execute(options: Options, job: Job, given: string | undefined): Promise<Report | undefined> {

@@ -1,9 +1,10 @@
 import type { Failure } from '../../core/support/errors.ts';
+import { hasEnded, processTag } from '../../core/support/liveness.ts';
+import { writesTo } from '../../core/job/resources.ts';
 import type { Context } from '../../core/runner/context.ts';
 import { RunFiles } from '../../core/runner/run-files.ts';
 import { abortRun } from '../../core/runner/runner.ts';
 import { ABANDONED_AFTER_MS } from '../../core/store/keys.ts';
-import { hasEnded, processTag } from '../../core/store/owner.ts';
 import type { Store } from '../../core/store/store.ts';
 
 /** Has a key for each run that may still have work files, so that finding the dead ones does not read the history. */
@@ -35,7 +36,7 @@ export async function finishDeadRuns(context: Context): Promise<void> {
 /** Removes the work files of runs whose process has died. What they staged is for their datasets to settle. */
 export async function clearDeadRuns(home: Store): Promise<void> {
   const needsPlan = async (files: RunFiles) =>
-    (await isOpenExport(files)) || (await openCommits(home, files));
+    (await isOpenOutsideLake(files)) || (await openCommits(home, files));
   let found = false;
   for (const { key, files, abandoned } of await deadRuns(home)) {
     if (!abandoned && (await needsPlan(files).catch(() => true))) continue;
@@ -51,7 +52,7 @@ export async function clearDeadRuns(home: Store): Promise<void> {
 export async function openCommits(home: Store, files: RunFiles): Promise<string[] | undefined> {
   if (await files.outcome()) return undefined;
   let places: string[] | undefined;
-  // The runs of import-all-tables lie within this one, each with its own decisions.
+  // Each table of a run has its own decisions.
   for (const { key } of await home.list(files.keptKey(''))) {
     if (!/\/decision[^/]*$/.test(key)) continue;
     const own = await (await import('../../core/dataset/index.ts')).unfinishedPlaces({ store: home, key });
@@ -70,7 +71,8 @@ async function deadRuns(home: Store): Promise<{ key: string; files: RunFiles; ab
   });
 }
 
-/** `sluice stop` needs an export's plan, to learn whether it committed and to drop its staging tables. */
-async function isOpenExport(files: RunFiles): Promise<boolean> {
-  return (await files.start())?.job.tool === 'export' && !(await files.outcome());
+/** Such a run has no dataset log. `sluice stop` needs its plan, to learn whether it committed and to drop what it staged. */
+async function isOpenOutsideLake(files: RunFiles): Promise<boolean> {
+  const start = await files.start();
+  return start !== undefined && !writesTo(start.job, 'lakes') && !(await files.outcome());
 }

@@ -1,7 +1,9 @@
 import { availableParallelism } from 'node:os';
 import pRetry from 'p-retry';
-import { type Failure, fromFailure, SluiceError, toFailure } from '../../core/support/errors.ts';
+import { type Failure, fromFailure, isTransient, SluiceError, toFailure } from '../../core/support/errors.ts';
+import { trace } from '../../core/support/trace.ts';
 import type { Report } from '../../core/job/report.ts';
+import { writesTo } from '../../core/job/resources.ts';
 import type { Job } from '../../core/job/schema.ts';
 import type { Context } from '../../core/runner/context.ts';
 import { newRunId } from '../../core/runner/run-files.ts';
@@ -13,12 +15,13 @@ import {
   publishStage,
   type Step,
 } from '../../core/runner/runner.ts';
+import type { Progress } from '../types.ts';
 import { createLocalContext, type LocalSettings } from './context.ts';
 import { finishDeadRuns } from './dead-runs.ts';
-import { type Progress, startHeartbeat } from './heartbeat.ts';
+import { startHeartbeat } from './heartbeat.ts';
 import { driverLane, type Lane, lightLane, threadLane } from './lanes.ts';
 
-export interface RunOptions {
+interface RunOptions {
   id?: string;
   signal?: AbortSignal;
   onProgress?: (progress: Progress) => void;
@@ -46,7 +49,7 @@ export async function runLocally(
   };
   const unstoppable = { ...(await createLocalContext(settings)), onRows };
   // Before the plan, which must know what they committed. A home that is down fails the first step.
-  if (job.tool !== 'export') await finishDeadRuns(unstoppable).catch(() => {});
+  if (writesTo(job, 'lakes')) await finishDeadRuns(unstoppable).catch(() => {});
   const endHeartbeat = startHeartbeat(unstoppable.home, id, progress, stop);
   const driver = new Driver({ ...unstoppable, signal: stopper.signal }, settings, progress);
   try {
@@ -91,21 +94,27 @@ class Driver {
     try {
       // A thread takes as long to start as a plan takes to make, so the first one starts now if a core is free.
       if (job.driver?.mappers !== 1 && availableParallelism() > 1) this.#thread(0, job);
-      let next = await retrying(() => planRun(id, job, context), context.signal, IMPATIENT_MS);
+      let next = await timed('plan', 0, () =>
+        retrying(() => planRun(id, job, context), context.signal, IMPATIENT_MS),
+      );
       while (!next.done) {
         const step = next;
-        // An import commits in a stage that has no tasks. The other tools' tasks commit.
-        this.mayHaveCommitted = job.tool !== 'import' || step.tasks.length === 0;
-        if (step.estimatedRows > 0) this.#progress.estimatedRows = this.#progress.rows + step.estimatedRows;
-        const lanes = this.#lanesFor(step, job);
-        await this.#holdLeaseOf(step);
-        await runTasks(step, lanes, context.signal);
-        next = await retrying(() => publishStage(step, context), context.signal, PATIENT_MS);
+        next = await timed(step.phase, step.tasks.length, () => this.#runStage(step, job));
       }
       return next;
     } finally {
       await Promise.all([this.#held?.release(), ...this.#threads.map((lane) => lane.close())]);
     }
+  }
+
+  async #runStage(step: Step, job: Job): Promise<Step | Finished> {
+    const context = this.#context;
+    this.mayHaveCommitted ||= step.commitsTo !== undefined;
+    if (step.estimatedRows > 0) this.#progress.estimatedRows = this.#progress.rows + step.estimatedRows;
+    const lanes = this.#lanesFor(step, job);
+    await this.#holdLease(step);
+    await runTasks(step, lanes, context.signal);
+    return retrying(() => publishStage(step, context), context.signal, PATIENT_MS);
   }
 
   #thread(index: number, job: Job): Lane {
@@ -119,7 +128,7 @@ class Driver {
     return [driverLane(this.#context), ...others];
   }
 
-  async #holdLeaseOf(step: Step): Promise<void> {
+  async #holdLease(step: Step): Promise<void> {
     if (this.#held?.lease === step.lease) return;
     await this.#held?.release();
     this.#held = undefined;
@@ -139,6 +148,15 @@ class Driver {
     };
     await retrying(take, this.#context.signal, PATIENT_MS);
   }
+}
+
+/** For `--verbose`. A phase that fails is timed too. */
+function timed<T>(phase: string, tasks: number, work: () => Promise<T>): Promise<T> {
+  const startedMs = performance.now();
+  const count = tasks === 0 ? '' : `${tasks} task${tasks === 1 ? '' : 's'}, `;
+  return work().finally(() =>
+    trace(() => `${phase}: ${count}${((performance.now() - startedMs) / 1000).toFixed(2)} s`),
+  );
 }
 
 /** Ends only when no task is running any more, so that an abort finds everything there is to clean up. */
@@ -174,7 +192,7 @@ function retrying<T>(step: () => Promise<T>, signal: AbortSignal, patienceMs: nu
     retries: Math.floor(Math.log2(patienceMs / minTimeout)),
     minTimeout,
     maxRetryTime: patienceMs === IMPATIENT_MS ? patienceMs : Infinity,
-    shouldRetry: ({ error }) => error instanceof SluiceError && error.transient,
+    shouldRetry: ({ error }) => isTransient(error),
     signal,
   });
   return attempts.then(

@@ -1,12 +1,14 @@
-import { hostname } from 'node:os';
 import { RunFiles } from '../../core/runner/run-files.ts';
 import { putJson } from '../../core/store/json.ts';
 import type { Store } from '../../core/store/store.ts';
+import { processTag } from '../../core/support/liveness.ts';
+import type { Progress } from '../types.ts';
 import { clearDeadRuns, leftOpen, openCommits, runningKey } from './dead-runs.ts';
 
-export interface Progress {
-  rows: number;
-  estimatedRows: number;
+export interface Heartbeat extends Progress {
+  /** The driver's process tag. */
+  owner: string;
+  updatedMs: number;
 }
 
 const BEAT_MS = 1000;
@@ -20,7 +22,7 @@ export function startHeartbeat(
 ): () => Promise<void> {
   const files = new RunFiles(home, id);
   const beat = async (): Promise<void> => {
-    const record = { ...progress, pid: process.pid, host: hostname(), updatedMs: Date.now() };
+    const record: Heartbeat = { ...progress, owner: processTag(), updatedMs: Date.now() };
     await putJson(home, runningKey(id), true, { temporary: true });
     await putJson(home, files.keptKey('progress.json'), record, { temporary: true });
     if (await home.head(files.keptKey('stop'))) onStop();

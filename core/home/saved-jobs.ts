@@ -3,8 +3,9 @@ import { resolve } from 'node:path';
 import { isOnS3, resolveLocation, resolveWarehouse } from '../store/location.ts';
 import type { Store } from '../store/store.ts';
 import { Collection } from './collection.ts';
-import { type Lake, listLocations } from '../job/locations.ts';
+import { changeLocations } from '../job/locations.ts';
 import { parseLastingJob } from '../job/parse.ts';
+import { type Lake, listResources } from '../job/resources.ts';
 import type { DatabaseAccess, Job } from '../job/schema.ts';
 
 export interface SavedJob {
@@ -48,63 +49,41 @@ function upgraded(job: Job): unknown {
 
 function withFixedPaths(original: Job, filesystem: string | undefined): Job {
   const job = structuredClone(original);
+  // A job with no target writes under the working directory, which must be fixed too.
+  job.to ??= {};
   fixModulePaths(job, '.');
-  if (job.tool === 'merge') {
-    const base = job.to.filesystem ?? filesystem;
-    if (job.to.link === undefined) {
-      job.from.newData = fixedPath(job.from.newData, base);
-      job.from.onto = fixedPath(job.from.onto, base);
-    }
-    fixLake(job.to, filesystem);
-    return job;
-  }
-  const [database, lake] = job.tool === 'export' ? [job.to, job.from] : [job.from, (job.to ??= {})];
-  fixPasswordFile(database, lake.filesystem ?? filesystem);
-  fixLake(lake, filesystem);
-  for (const { to } of job.tool === 'import' ? (job.forks ?? []) : []) {
-    if (lake.link !== undefined && to.filesystem === undefined) continue;
-    const inherits = to.warehouse === undefined && lake.warehouse !== undefined;
-    fixLake(to, lake.filesystem ?? filesystem);
-    if (inherits) delete to.warehouse;
+  const { databases, lakes } = listResources(job);
+  for (const { database } of databases) fixPasswordFile(database, lakes.at(0)?.lake.filesystem ?? filesystem);
+  for (const { lake, parent } of lakes) {
+    const underLink = lake.link ?? (lake.filesystem === undefined ? parent?.link : undefined);
+    if (underLink !== undefined) continue;
+    const inherits = lake.warehouse === undefined && parent?.warehouse !== undefined;
+    fixLake(lake, lake.filesystem ?? parent?.filesystem ?? filesystem);
+    if (inherits) delete lake.warehouse;
   }
   return job;
 }
 
-/** The first place for data that a job fixes to this machine's disk. */
-export function localPathOf(job: Job): string | undefined {
-  return listLocations(job).find((path) => /^file:/i.test(path));
-}
-
 /** Resolves the job's modules and key files from a directory. A bare name is a deployed module's, and stays. */
 export function fixModulePaths(job: Job, directory: string): void {
-  if (job.tool !== 'import') return;
-  for (const { converters = [], checks = [] } of [job, ...(job.forks ?? [])]) {
-    for (const stage of [...converters, ...checks]) {
-      if (stage.type === 'module' && /\/|\.[cm]?[jt]s$/.test(stage.module))
-        stage.module = resolve(directory, stage.module);
-      if (stage.type === 'hash' && /^file:(?!\/)/.test(stage.secret))
-        stage.secret = asUrl(
-          resolve(directory, stage.secret.slice('file:'.length).replace(/^~(?=\/)/, homedir)),
-        );
-    }
-  }
+  const { modules, secrets } = listResources(job);
+  for (const each of modules.filter(({ module }) => /\/|\.[cm]?[jt]s$/.test(module)))
+    each.module = resolve(directory, each.module);
+  for (const each of secrets.filter(({ secret }) => /^file:(?!\/)/.test(secret)))
+    each.secret = asUrl(resolve(directory, each.secret.slice('file:'.length).replace(/^~(?=\/)/, homedir)));
 }
 
 export function fixPasswordFile(access: DatabaseAccess, filesystem: string | undefined): void {
   if (access.passwordFile !== undefined) access.passwordFile = fixedPath(access.passwordFile, filesystem);
 }
 
-function fixLake(lake: Lake, defaultFilesystem: string | undefined): void {
-  if (lake.link !== undefined) return;
-  const filesystem = lake.filesystem ?? defaultFilesystem;
-  if (lake.filesystem && lake.filesystem !== 'local') lake.filesystem = fixedPath(lake.filesystem, undefined);
-  if (lake.directory !== undefined) lake.directory = fixedPath(lake.directory, filesystem);
-  if (lake.table) {
-    lake.warehouse = asUrl(resolveWarehouse(lake.warehouse, filesystem));
-    if (lake.table.location !== undefined) lake.table.location = fixedPath(lake.table.location, filesystem);
-  } else if (lake.directory === undefined) {
-    lake.warehouse = fixedPath(lake.warehouse ?? '.', filesystem);
-  }
+function fixLake(lake: Lake, filesystem: string | undefined): void {
+  if (lake.table) lake.warehouse = asUrl(resolveWarehouse(lake.warehouse, filesystem));
+  else if ((lake.directory ?? lake.onto) === undefined) lake.warehouse ??= '.';
+  changeLocations(lake, (location, key) => {
+    if (key !== 'filesystem') return fixedPath(location, filesystem);
+    return location === 'local' ? location : fixedPath(location, undefined);
+  });
 }
 
 function fixedPath(path: string, filesystem: string | undefined): string {

@@ -1,35 +1,30 @@
-import type { Job, Target } from './schema.ts';
+import type { Context } from '../runner/context.ts';
+import { type Lake, listResources } from './resources.ts';
+import type { Job } from './schema.ts';
 
-export type Lake = Pick<Target, 'link' | 'filesystem' | 'directory' | 'warehouse'> & {
-  table?: { database?: string; name?: string; location?: string };
-};
-
-/** The sections of a job that name a place in the lake. */
-export function lakesOf(job: Job): Lake[] {
-  if (job.tool === 'export') return [job.from];
-  const forks = job.tool === 'import' ? (job.forks ?? []) : [];
-  return [job, ...forks].flatMap(({ to }) => to ?? []);
+/** The location under which a lake's paths resolve. */
+export async function resolveFilesystem(lake: Lake, context: Context): Promise<string | undefined> {
+  return lake.link ? context.linkLocation(lake.link) : (lake.filesystem ?? context.filesystem);
 }
 
-/** A copy of a job with each location of its data passed through `change`. */
-export function mapLocations<T extends Job>(original: T, change: (location: string) => string): T {
-  const job = structuredClone(original);
-  const changeKeys = <Key extends string>(
-    section: Partial<Record<Key, string>> | undefined,
-    ...keys: Key[]
-  ) => {
-    for (const key of keys) if (section?.[key] !== undefined) section[key] = change(section[key]);
-  };
-  for (const lake of lakesOf(job)) {
-    changeKeys(lake, 'filesystem', 'directory', 'warehouse');
-    changeKeys(lake.table, 'location');
-  }
-  if (job.tool === 'merge') changeKeys(job.from, 'newData', 'onto');
-  return job;
+/** Passes each of a lake's locations through `change`, in place. */
+export function changeLocations(lake: Lake, change: (location: string, key?: keyof Lake) => string): void {
+  for (const key of ['filesystem', 'directory', 'warehouse', 'newData', 'onto'] as const)
+    if (lake[key] !== undefined) lake[key] = change(lake[key], key);
+  if (lake.table?.location !== undefined) lake.table.location = change(lake.table.location);
+}
+
+export function listLakeLocations(lake: Lake): string[] {
+  const locations: string[] = [];
+  changeLocations(lake, (location) => (locations.push(location), location));
+  return locations;
 }
 
 export function listLocations(job: Job): string[] {
-  const locations: string[] = [];
-  mapLocations(job, (location) => (locations.push(location), location));
-  return locations;
+  return listResources(job).lakes.flatMap(({ lake }) => listLakeLocations(lake));
+}
+
+/** Whether a location is fixed to the disk of the machine that runs the job. */
+export function isFileUrl(location: string): boolean {
+  return /^file:/i.test(location);
 }

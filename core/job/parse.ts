@@ -6,6 +6,7 @@ import { forkTarget } from './forks.ts';
 import { listLocations } from './locations.ts';
 import { expandPlaceholders } from './placeholders.ts';
 import { parseWith } from './problems.ts';
+import { listResources } from './resources.ts';
 import {
   type DatabaseAccess,
   type DriverSettings,
@@ -15,6 +16,7 @@ import {
   type Job,
   jobSchema,
   type Target,
+  type TransferJob,
 } from './schema.ts';
 
 /** Under the 256 KiB that Step Functions takes as input, with room for what the machine adds. */
@@ -24,38 +26,41 @@ const MAX_JOB_BYTES = 200_000;
 export function parseJob(value: unknown): Job {
   const size = Buffer.byteLength(JSON.stringify(value) ?? '');
   if (size > MAX_JOB_BYTES) {
-    const wayOut = 'Move a long query or filter into a view.';
-    throw new SluiceError(
-      'LIMIT',
-      `The job is ${size} bytes of JSON, and the limit is ${MAX_JOB_BYTES}.`,
-      wayOut,
-    );
+    const problem = `The job is ${size} bytes of JSON, and the limit is ${MAX_JOB_BYTES}.`;
+    throw new SluiceError('LIMIT', problem, 'Move a long query or filter into a view.');
   }
   const job = parseWith(jobSchema, value, 'The job');
-  listLocations(job).forEach(refuseCredentials);
+  const { databases, secrets, modules } = listResources(job);
+  const names = [...secrets.map(({ secret }) => secret), ...modules.map(({ module }) => module)];
+  [...listLocations(job), ...names].forEach(refuseCredentials);
   expandPlaceholders(job, 0);
-  const input = job.tool === 'export' || job.tool === 'merge' ? job.from : job.to?.input;
-  if (input?.timeZone) offsetsOf(input.timeZone);
+  for (const { database } of databases) checkAccess(database);
   if (job.tool === 'import') checkImport(job);
-  if (job.tool === 'export') checkExport(job);
   if (job.tool === 'import-all-tables') checkImportAll(job);
+  if (job.tool === 'merge') checkInput(job.from);
+  if (job.tool === 'export') checkExport(job);
+  if (job.tool === 'transfer') checkTransfer(job);
   return job;
 }
 
 /** Checks a job that will run again and again. */
 export function parseLastingJob(value: unknown): Job {
   const job = parseJob(value);
-  if (job.tool !== 'import' || !job.reload) return job;
-  const wayOut = 'Give it for one run, as in: sluice job --exec NAME -- --reload';
-  throw new SluiceError(
-    'USAGE',
+  refuse(
+    'reload' in job && job.reload,
     `${setting('reload')} is not part of a job, since it drops the rows that only the lake still holds.`,
-    wayOut,
+    'Give it for one run, as in: sluice job --exec NAME -- --reload',
   );
+  return job;
 }
 
-function refuse(when: unknown, message: string): void {
-  if (when) throw new SluiceError('USAGE', message);
+export function toVerifiableJob(job: Job): ImportJob {
+  if (job.tool === 'import') return job;
+  throw new SluiceError('USAGE', 'Only the job of an import can be verified.');
+}
+
+function refuse(when: unknown, problem: string, wayOut?: string): void {
+  if (when) throw new SluiceError('USAGE', problem, wayOut);
 }
 
 function checkAccess(access: DatabaseAccess): void {
@@ -63,52 +68,38 @@ function checkAccess(access: DatabaseAccess): void {
   refuse(!link === !connect, `Name the database with either ${setting('connect')} or a link.`);
   refuse(
     link && (username ?? passwordFile ?? passwordSecret ?? parameters),
-    'A link brings its own account and driver settings. Leave those out of the job, or change the link.',
+    'A link brings its own account and driver settings.',
+    'Leave those out of the job, or change the link.',
   );
   refuse(passwordFile && passwordSecret, 'Give a password file or a secret, not both.');
   refuse(
     holdsPassword(access),
-    'A job is stored, so it cannot hold a password. Use passwordFile, passwordSecret or a link.',
+    'A job is stored, so it cannot hold a password.',
+    `Use ${setting('password-file')}, ${setting('password-alias')} or a link.`,
   );
 }
 
 function checkImport(job: ImportJob): void {
-  const { from, incremental, driver } = job;
-  checkAccess(from);
-  refuse(!from.table === !from.query, `Give either ${setting('table')} or ${setting('query')}.`);
-  refuse(
-    driver?.relaxedIsolation && driver.consistency === 'snapshot',
-    `${setting('relaxed-isolation')} reads uncommitted rows, which no snapshot holds. Leave it or ${setting('consistency', 'snapshot')} out.`,
-  );
+  const { from, incremental, driver, forks = [] } = job;
+  checkSource(from, driver);
   refuse(
     job.reload && !incremental && !job.to?.mergeKey,
-    `${setting('reload')} is for incremental and merging jobs. To replace the rows of any other, use ${setting('overwrite')}.`,
+    `${setting('reload')} is for incremental and merging jobs.`,
+    `To replace the rows of any other, use ${setting('overwrite')}.`,
   );
-  const forks = job.forks ?? [];
-  for (const stage of [job, ...forks].flatMap(({ converters = [], checks = [] }) => [
-    ...converters,
-    ...checks,
-  ])) {
-    if (stage.type === 'hash') refuseCredentials(stage.secret);
-    if (stage.type === 'module') refuseCredentials(stage.module);
-  }
   const repeated = firstRepeated(['main', ...forks.map((fork) => fork.name)]);
   refuse(repeated, `Two branches are called ${quoted(repeated ?? '')}. The job's own target is "main".`);
   for (const to of [job.to ?? {}, ...forks.map((fork) => forkTarget(job, fork))]) {
-    checkTarget(to, driver);
-    refuse(
-      from.query && !(to.table ? to.table.name : to.directory),
-      `A query has no name to call its output by. Give ${setting('target-dir')} or ${setting('hive-table')}.`,
-    );
+    checkTarget(to, driver, from.query);
     refuse(
       incremental && (to.mode?.startsWith('overwrite') || to.table?.ifExists === 'recreate'),
-      `An incremental import fetches only new rows, so overwriting would lose the earlier ones. Use ${setting('append')} or ${setting('merge-key')} in place of the overwrite.`,
+      'An incremental import fetches only new rows, so overwriting would lose the earlier ones.',
+      `Use ${setting('append')} or ${setting('merge-key')} in place of the overwrite.`,
     );
   }
 }
 
-function checkImportAll({ from, to, driver }: ImportAllJob): void {
-  checkAccess(from);
+function checkImportAll({ to, driver }: ImportAllJob): void {
   checkTarget(to, driver);
   refuse(
     to.directory ??
@@ -117,11 +108,31 @@ function checkImportAll({ from, to, driver }: ImportAllJob): void {
       to.mergeKey ??
       driver?.splitBy ??
       driver?.boundaryQuery,
-    `import-all-tables takes no directory, table name, merge key or split column, since each suits one table only. Use ${setting('warehouse-dir')}, or import that table alone.`,
+    'import-all-tables takes no directory, table name, merge key or split column, since each suits one table only.',
+    `Use ${setting('warehouse-dir')}, or import that table alone.`,
   );
 }
 
-function checkTarget(to: Target, driver: DriverSettings | undefined): void {
+function checkTransfer({ from, to, driver }: TransferJob): void {
+  if (from.kind === 'sql') checkSource(from, driver);
+  if (to.kind === 'directory') checkTarget(to, driver, from.kind === 'sql' ? from.query : undefined);
+}
+
+function checkSource(from: ImportJob['from'], driver: DriverSettings | undefined): void {
+  refuse(!from.table === !from.query, `Give either ${setting('table')} or ${setting('query')}.`);
+  refuse(
+    driver?.relaxedIsolation && driver.consistency === 'snapshot',
+    `${setting('relaxed-isolation')} reads uncommitted rows, which no snapshot holds.`,
+    `Leave it or ${setting('consistency', 'snapshot')} out.`,
+  );
+}
+
+function checkInput({ timeZone }: { timeZone?: string } = {}): void {
+  if (timeZone) offsetsOf(timeZone);
+}
+
+function checkTarget(to: Target, driver: DriverSettings | undefined, query?: string): void {
+  checkInput(to.input);
   refuse(
     to.directory && to.warehouse && !to.table,
     `Give ${setting('target-dir')} or ${setting('warehouse-dir')}, not both.`,
@@ -129,11 +140,13 @@ function checkTarget(to: Target, driver: DriverSettings | undefined): void {
   refuse(to.link && to.filesystem, 'Give the target a link or a filesystem, not both.');
   refuse(
     to.mergeKey && to.mode?.startsWith('overwrite'),
-    `${setting('merge-key')} keeps the old rows that have no new version, and an overwrite does not. Choose one.`,
+    `${setting('merge-key')} keeps the old rows that have no new version, and an overwrite does not.`,
+    'Choose one.',
   );
   refuse(
     to.mergeKey && driver?.commitPolicy === 'successful',
-    'The commit policy `successful` never replaces old data, and a merge does. Use the policy `all`.',
+    `${setting('commit-policy', 'successful')} never replaces old data, and a merge does.`,
+    `Use ${setting('commit-policy', 'all')}.`,
   );
   const partitions = to.partitions ?? [];
   const repeated = firstRepeated(partitions.map(({ name }) => name.toLowerCase()));
@@ -145,10 +158,15 @@ function checkTarget(to: Target, driver: DriverSettings | undefined): void {
     );
     refuse(unit && !column, `Partition ${quoted(name)} needs the column to take the ${unit} of.`);
   }
+  refuse(
+    query && !(to.table ? to.table.name : to.directory),
+    'A query has no name to call its output by.',
+    `Give ${setting('target-dir')} or ${setting('hive-table')}.`,
+  );
 }
 
 function checkExport({ from, to, driver }: ExportJob): void {
-  checkAccess(to);
+  checkInput(from);
   refuse(!to.table === !to.call, `Give either ${setting('table')} or ${setting('call')}.`);
   refuse(
     !from.directory === !from.table,
@@ -156,7 +174,8 @@ function checkExport({ from, to, driver }: ExportJob): void {
   );
   refuse(
     to.stagingTable && (to.updateKey || to.call || driver?.commitPerSplit),
-    `${setting('staging-table')} serves plain all-or-nothing inserts only. Leave it out: Sluice stages rows by itself.`,
+    `${setting('staging-table')} serves plain all-or-nothing inserts only.`,
+    'Leave it out: Sluice stages rows by itself.',
   );
   refuse(
     to.stagingTable && to.stagingTable.toLowerCase() === to.table?.toLowerCase(),

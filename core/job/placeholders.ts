@@ -1,6 +1,7 @@
 import { setting, quoted, SluiceError } from '../support/errors.ts';
-import { mapLocations } from './locations.ts';
-import type { Job, Target } from './schema.ts';
+import { changeLocations } from './locations.ts';
+import { listResources } from './resources.ts';
+import type { Job } from './schema.ts';
 
 const PLACEHOLDER = /\$\{(date|time|year|month|day|hour)(?:([+-]\d{1,5})([hdm]))?\}/g;
 const HOUR_MS = 3_600_000;
@@ -16,31 +17,20 @@ export function expandPlaceholders<T extends Job>(given: T, startedMs: number): 
     text.replace(PLACEHOLDER, (_, name: string, amount?: string, unit?: string) =>
       spell(name, shifted(instant, Number(amount ?? 0), unit, zone)),
     );
-  const fillTarget = (to: Target): Target => ({
-    ...to,
-    partitions: to.partitions?.map((partition) => ({
-      ...partition,
-      value: partition.value && fill(partition.value),
-    })),
-  });
-  const job = mapLocations(given, fill);
-  switch (job.tool) {
-    case 'import': {
-      const { where, query } = job.from;
-      return {
-        ...job,
-        from: { ...job.from, where: where && fill(where), query: query && fill(query) },
-        to: job.to && fillTarget(job.to),
-        forks: job.forks?.map((fork) => ({ ...fork, to: fillTarget(fork.to) })),
-      };
-    }
-    case 'export': {
-      const filled = Object.entries(job.from.partition ?? {}).map(([name, value]) => [name, fill(value)]);
-      return { ...job, from: { ...job.from, partition: job.from.partition && Object.fromEntries(filled) } };
-    }
-    default:
-      return job;
+  const job = structuredClone(given);
+  const { databases, lakes } = listResources(job);
+  for (const { database } of databases) {
+    database.where &&= fill(database.where);
+    database.query &&= fill(database.query);
   }
+  for (const { lake } of lakes) {
+    changeLocations(lake, fill);
+    for (const partition of lake.partitions ?? []) partition.value &&= fill(partition.value);
+    lake.partition &&= Object.fromEntries(
+      Object.entries(lake.partition).map(([name, value]) => [name, fill(value)]),
+    );
+  }
+  return job;
 }
 
 /** For a place that is no part of a job, and that no run would fill in. */

@@ -178,7 +178,10 @@ const importJob = z.strictObject({
   reload: z.boolean().optional().describe("For one run: read everything again, and replace this job's rows."),
   ...transforms.shape,
   runChecks: runChecks.optional(),
-  forks: z.array(branch).optional().describe('More targets for the same read, each with its own stages.'),
+  forks: z
+    .array(branch)
+    .optional()
+    .describe('More targets for the same read, each with its own converters and checks.'),
 });
 
 const importAllJob = z.strictObject({
@@ -241,7 +244,7 @@ const ownModule = z.strictObject({
   options: z.record(name, z.json()).optional().describe('Handed to the module as they are.'),
 });
 
-export const transferJob = z.strictObject({
+const transferJob = z.strictObject({
   tool: z.literal('transfer'),
   ...common,
   from: z.discriminatedUnion('kind', [source.extend({ kind: z.literal('sql') }), ownModule]),
@@ -251,7 +254,13 @@ export const transferJob = z.strictObject({
   runChecks: runChecks.optional(),
 });
 
-export const jobSchema = z.discriminatedUnion('tool', [importJob, importAllJob, mergeJob, exportJob]);
+export const jobSchema = z.discriminatedUnion('tool', [
+  importJob,
+  importAllJob,
+  mergeJob,
+  exportJob,
+  transferJob,
+]);
 
 export type Job = z.infer<typeof jobSchema>;
 export type ImportJob = z.infer<typeof importJob>;

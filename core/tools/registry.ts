@@ -20,6 +20,7 @@ const tools: Record<Job['tool'], () => Promise<{ tool: AnyTool }>> = {
       (await import('../steps/merge/index.ts')).tool,
       (await import('../steps/merge/explain.ts')).explainMerge,
     ),
+  transfer: () => tools.import(),
   export: () => import('./export/index.ts'),
 };
 

@@ -162,7 +162,7 @@ describe('a stack with a private database, a key and a second bucket', () => {
     expect(Object.fromEntries(handlers.map((handler) => [handler, rights(handler).join(' ')]))).toEqual({
       planner: 'data deleteData deleteLog runs readPartner table key pepper iam mysql',
       worker: 'data runs readPartner key pepper iam mysql',
-      importer: 'data deleteData deleteLog runs table key iam mysql',
+      importer: 'data deleteData deleteLog runs readPartner table key pepper iam mysql',
       publisher: 'data deleteData deleteLog runs readPartner table key pepper iam mysql',
       aborter: 'data deleteData deleteLog runs table key iam mysql',
       holder: 'runs key iam mysql',
@@ -320,7 +320,7 @@ describe('a config file with every option', () => {
       using('GenerateDataKey', 'inbox'),
       using('GenerateDataKey', 'outbox'),
       using('Decrypt', 'secrets'),
-    ]).toEqual(['planner worker publisher', '', 'planner worker importer publisher aborter', '']);
+    ]).toEqual(['planner worker importer publisher', '', 'planner worker importer publisher aborter', '']);
     for (const { Role } of resources('Lambda::Function'))
       expect(statementsOf(resources, Role)).toContainEqual(throughSecretsManager('secrets'));
   });

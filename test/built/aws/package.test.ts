@@ -9,7 +9,7 @@ test("the manual's CDK example compiles and synthesizes in another project", asy
   const project = newProject();
   copyPackage(project);
   linkPackages(project, [...Object.keys(manifest.peerDependencies), '@types/node']);
-  const [, example] = /```ts\n(.*?)```/s.exec(readFileSync('docs/deploying.md', 'utf8'));
+  const [, example] = /```ts\n(.*?)```/s.exec(readFileSync('docs/guides/deploying.md', 'utf8'));
   const app = `import { App, Stack, aws_ec2 as ec2, aws_rds as rds, aws_secretsmanager as secrets } from 'aws-cdk-lib';
     import type { SluiceClient } from 'sluice';
     const app = new App({ outdir: 'out' });

@@ -5,8 +5,7 @@ import { expect, test } from 'vitest';
 import { ended, taskAllowance, toProgress, waiting } from '../../../functions/progress.ts';
 import { caughtFailure, toStepError } from '../../../functions/step-error.ts';
 
-const progressOf = (next, before = { runsOn: 0, quota: 1000, events: 0 }) =>
-  toProgress(next, before, 900_000);
+const progressOf = (next, before = { quota: 1000, events: 0 }) => toProgress(next, before, 900_000);
 
 function step(tasks, more?) {
   const indexes = Array.from({ length: tasks }, (_, index) => index);
@@ -22,8 +21,8 @@ function step(tasks, more?) {
   };
 }
 
-test.each(['import', 'export'])('the %s machine is valid ASL', (name) => {
-  const source = readFileSync(`state-machines/${name}.asl.json`, 'utf8');
+test('the definition of both machines is valid ASL', () => {
+  const source = readFileSync('state-machines/run.asl.json', 'utf8');
   const definition = JSON.parse(
     source
       .replaceAll('${partition}', 'aws')
@@ -37,6 +36,13 @@ test("a Map's concurrency is never unlimited, nor more than an inline Map gives"
   expect([0, 7, 256].map((concurrency) => progressOf(step(1, { concurrency })).concurrency)).toEqual([
     1, 7, 40,
   ]);
+});
+
+test('a stage runs on the importer only if it commits to the lake, whatever the stage before did', () => {
+  let progress;
+  const places = ['lake', undefined, 'lake', 'database'];
+  const runsOn = places.map((commitsTo) => (progress = progressOf(step(1, { commitsTo }), progress)).runsOn);
+  expect(runsOn).toEqual([1, 0, 1, 0]);
 });
 
 test('a run is refused in plain words before its history would overflow', () => {

@@ -1,18 +1,19 @@
+// Lease handover: two lanes of holders take turns, so that a lease outlives any one Lambda.
 import { hasCode, SluiceError } from '../core/support/errors.ts';
 import { RunFiles } from '../core/runner/run-files.ts';
 import { holdLease, leaseIsWanted, type StageRef } from '../core/runner/runner.ts';
 import { getJson, putJson } from '../core/store/json.ts';
 import type { LambdaContext } from './context.ts';
 import { logger } from './handler.ts';
-import { pollUntil, workUntil } from './poll.ts';
+import { waitUntil, workUntil } from './watch.ts';
 
-export interface Leg extends StageRef {
+export interface Lane extends StageRef {
   lease: string;
   lane: number;
 }
 
 /** Who has the lease, and when that Lambda's time is up. */
-interface Baton {
+interface CurrentHolder {
   lane: number;
   untilMs: number;
 }
@@ -25,16 +26,16 @@ const FRESH = 0.6;
  * One invocation in one of the two lanes: it stands by until the other lane's holder nears its deadline, and then
  * holds the lease until it is relieved in turn. Answers whether the lane should go on.
  */
-export async function runLeg(leg: Leg, context: LambdaContext): Promise<boolean> {
+export async function holdUntilHandover(own: Lane, context: LambdaContext): Promise<boolean> {
   const { home, limits } = context;
-  const files = new RunFiles(home, leg.run);
-  const key = files.workKey(`relay/${leg.stage}`);
-  const wanted = (): Promise<boolean> => leaseIsWanted(leg.run, leg.lease, context);
+  const files = new RunFiles(home, own.run);
+  const key = files.workKey(`holders/${own.stage}`);
+  const wanted = (): Promise<boolean> => leaseIsWanted(own.run, own.lease, context);
   const isNear = (timeMs: number, share: number): boolean => timeMs - Date.now() < limits.taskMs * share;
 
   // The stage after the lease cannot begin until both lanes have ended, so they look out for it closely.
-  let newest = leg.stage;
-  const glance = async (): Promise<boolean> => {
+  let newest = own.stage;
+  const quickCheck = async (): Promise<boolean> => {
     const begun = (await files.stage(newest + 1)) !== undefined;
     if (begun) newest++;
     return begun;
@@ -42,29 +43,32 @@ export async function runLeg(leg: Leg, context: LambdaContext): Promise<boolean>
 
   let myTurn = false;
   const mayStopWaiting = async (): Promise<boolean> => {
-    const [isWanted, baton] = await Promise.all([wanted(), getJson<Baton>(home, key)]);
+    const [isWanted, current] = await Promise.all([wanted(), getJson<CurrentHolder>(home, key)]);
     if (!isWanted || isNear(limits.deadlineMs, FRESH)) return true;
-    // A baton in this lane is that of a holder that was killed, or that nobody relieved.
-    myTurn = baton ? baton.lane === leg.lane || isNear(baton.untilMs, HANDOVER) : leg.lane === 0;
+    // If the current holder is in this lane, it was killed or nobody relieved it.
+    myTurn = current ? current.lane === own.lane || isNear(current.untilMs, HANDOVER) : own.lane === 0;
     return myTurn;
   };
-  await pollUntil(context, { ask: mayStopWaiting, glance });
+  await waitUntil(context, { check: mayStopWaiting, quickCheck });
   if (!myTurn) return wanted();
 
   let held = false;
   let announced = false;
   const mayGo = async (): Promise<boolean> => {
     if (held && !announced) {
-      announced = await putJson(home, key, { lane: leg.lane, untilMs: limits.deadlineMs } satisfies Baton);
-      logger.info('Holding the lease', { lane: leg.lane });
+      announced = await putJson(home, key, {
+        lane: own.lane,
+        untilMs: limits.deadlineMs,
+      } satisfies CurrentHolder);
+      logger.info('Holding the lease', { lane: own.lane });
     }
     if (!(await wanted())) return true;
-    return announced && (await getJson<Baton>(home, key))?.lane !== leg.lane;
+    return announced && (await getJson<CurrentHolder>(home, key))?.lane !== own.lane;
   };
   const reason = new SluiceError('STOPPED', 'The lease is no longer needed from this holder.');
   let lost = false;
-  await workUntil(context, { ask: mayGo, glance, reason }, async (holding) => {
-    await holdLease(leg, holding, () => (held = true)).catch((error: unknown) => {
+  await workUntil(context, { check: mayGo, quickCheck, reason }, async (holding) => {
+    await holdLease(own, holding, () => (held = true)).catch((error: unknown) => {
       if (!holding.signal.aborted && !hasCode(error, 'SNAPSHOT_LOST')) throw error;
     });
     lost = !holding.signal.aborted;

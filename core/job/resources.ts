@@ -1,0 +1,78 @@
+import type { DatabaseAccess, Job, Target } from './schema.ts';
+import type { Transforms } from './transforms.ts';
+
+export type Use = 'read' | 'write';
+
+/** A section of a job that names a database. */
+export type Database = DatabaseAccess & { query?: string; where?: string };
+
+/** A section of a job that names places in the lake. */
+export interface Lake extends Pick<Target, 'link' | 'filesystem' | 'directory' | 'warehouse' | 'partitions'> {
+  table?: { database?: string; name?: string; location?: string };
+  newData?: string;
+  onto?: string;
+  partition?: Record<string, string>;
+}
+
+/** What a job needs. All but `tables` are the job's own sections, so a caller that has a copy may change them. */
+export interface Resources {
+  databases: { database: Database; use: Use }[];
+  /** The job's main one is first. A lake takes the link, filesystem or warehouse that it leaves out from its `parent`. */
+  lakes: { lake: Lake; use: Use; parent?: Lake }[];
+  /** In the catalog. One with no name is called after its source. */
+  tables: { database?: string; name?: string; use: Use }[];
+  secrets: { secret: string }[];
+  modules: { module: string }[];
+}
+
+export function listResources(job: Job): Resources {
+  const { databases = [], lakes = [], modules = [], branches = [] } = listSections(job);
+  const transforms = branches.flatMap(({ converters = [], checks = [] }) => [...converters, ...checks]);
+  return {
+    databases,
+    lakes,
+    tables: lakes.flatMap(({ lake: { table }, use, parent }) =>
+      table ? { database: table.database ?? parent?.table?.database, name: table.name, use } : [],
+    ),
+    secrets: transforms.filter((transform) => transform.type === 'hash'),
+    modules: [...modules, ...transforms.filter((transform) => transform.type === 'module')],
+  };
+}
+
+export function writesTo(job: Job, kind: 'databases' | 'lakes'): boolean {
+  return listResources(job)[kind].some(({ use }) => use === 'write');
+}
+
+/** The one place that knows which sections each tool's job has. */
+function listSections(job: Job): Partial<Resources> & { branches?: Transforms[] } {
+  switch (job.tool) {
+    case 'import':
+    case 'import-all-tables': {
+      const { to = {}, forks = [] } = { forks: undefined, ...job };
+      return {
+        databases: [{ database: job.from, use: 'read' }],
+        lakes: [
+          { lake: to, use: 'write' },
+          ...forks.map((fork) => ({ lake: fork.to, use: 'write' as const, parent: to })),
+        ],
+        branches: job.tool === 'import' ? [job, ...forks] : [],
+      };
+    }
+    case 'merge':
+      return {
+        lakes: [
+          { lake: job.to, use: 'write' },
+          { lake: job.from, use: 'read', parent: job.to },
+        ],
+      };
+    case 'export':
+      return { databases: [{ database: job.to, use: 'write' }], lakes: [{ lake: job.from, use: 'read' }] };
+    case 'transfer':
+      return {
+        databases: job.from.kind === 'sql' ? [{ database: job.from, use: 'read' }] : [],
+        lakes: job.to.kind === 'directory' ? [{ lake: job.to, use: 'write' }] : [],
+        modules: [job.from, job.to].filter((end) => end.kind === 'module'),
+        branches: [job],
+      };
+  }
+}
