@@ -180,6 +180,11 @@ export function pendingCatalogKey(run: string): string {
   return `${PENDING_DIRECTORY}${run}${PENDING_CATALOG}`;
 }
 
+/** Where a run keeps a file of the rows that it set aside, be it an import or an export. */
+export function quarantineKey(run: string, name: string): string {
+  return `${OWN_DIRECTORY}/quarantine/${run}/${name}`;
+}
+
 function logKey(number: number, kind: 'commit' | 'verdict'): string {
   return `${LOG_DIRECTORY}${String(number).padStart(10, '0')}.${kind}.json`;
 }

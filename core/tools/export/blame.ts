@@ -1,8 +1,8 @@
 import { type Batch, createBatch } from '../../batch/batch.ts';
 import { appendRows } from '../../batch/ops/take.ts';
 import { type Loader, type Refusal, RowError, type Rows } from '../../databases/loader.ts';
-import { SluiceError } from '../../support/errors.ts';
-import type { Plan } from './state.ts';
+import { isTransient } from '../../support/errors.ts';
+import type { Destination } from './state.ts';
 
 /*
  * A server that refuses a bulk statement seldom says for which row. Rather than have every row carry its
@@ -14,14 +14,13 @@ const NOT_ABOUT_A_ROW = /^(08|0A|25|28|2D|3[BDF]|40|42|5[3578]|70|XX)/;
 
 export function rowRefusal(loader: Loader, error: unknown): Refusal | undefined {
   const refusal = loader.refusal(error);
-  const transient = error instanceof SluiceError && error.transient;
-  return refusal && !transient && !NOT_ABOUT_A_ROW.test(refusal.sqlState) ? refusal : undefined;
+  return refusal && !isTransient(error) && !NOT_ABOUT_A_ROW.test(refusal.sqlState) ? refusal : undefined;
 }
 
-export function blame(loader: Loader, plan: Plan, error: unknown, row: number): RowError | undefined {
+export function blame(loader: Loader, to: Destination, error: unknown, row: number): RowError | undefined {
   const refusal = rowRefusal(loader, error);
   if (!refusal) return undefined;
-  const constraint = plan.target.constraints.find(({ name }) => name === refusal.constraint);
+  const constraint = to.target.constraints.find(({ name }) => name === refusal.constraint);
   const columns = refusal.column === undefined ? (constraint?.columns ?? []) : [refusal.column];
   return new RowError(row, columns, `the server refused it: ${refusal.text}`);
 }
@@ -56,7 +55,7 @@ export async function findRefusedRow(
 /** Gives `write` one batch at a time. Throws from within the read, where the refused row's place is known. */
 export function replay(
   loader: Loader,
-  plan: Plan,
+  to: Destination,
   refusal: Refusal,
   rows: Rows,
   write: (rows: Rows) => Promise<unknown>,
@@ -68,7 +67,7 @@ export function replay(
     if (!found) return;
     // Taken apart, a load can fail in a new way, as when a row refers to a later one.
     const same = loader.refusal(found.error)?.code === refusal.code;
-    throw (same && blame(loader, plan, found.error, found.row)) || found.error;
+    throw (same && blame(loader, to, found.error, found.row)) || found.error;
   });
 }
 

@@ -1,9 +1,7 @@
 import { type Loader, openLoader, type Target } from '../../databases/loader.ts';
-import { setting, SluiceError } from '../../support/errors.ts';
+import { windDownMs } from '../../runner/context.ts';
+import { isTransient, setting, SluiceError } from '../../support/errors.ts';
 import type { ExportRun } from './state.ts';
-
-/** The share of a task's time that is kept for storing its result or its failure. */
-const RESERVE = 0.05;
 
 export function tooLong(): SluiceError {
   return new SluiceError(
@@ -27,14 +25,13 @@ export async function withLoader<T>(run: ExportRun, work: (loader: Loader) => Pr
     };
     const onAbort = (): void => giveUp(signal.reason);
     signal.addEventListener('abort', onAbort);
-    const timer =
-      limits && setTimeout(() => giveUp(tooLong()), limits.deadlineMs - limits.taskMs * RESERVE - Date.now());
+    const timer = limits && setTimeout(() => giveUp(tooLong()), windDownMs(limits) - Date.now());
     try {
       loader = await openLoader(session);
       return await work(loader);
     } catch (error) {
-      const lost = error instanceof SluiceError && error.transient;
-      throw lost ? (reason ?? error) : error;
+      // Giving up shows as a lost connection.
+      throw isTransient(error) ? (reason ?? error) : error;
     } finally {
       clearTimeout(timer);
       signal.removeEventListener('abort', onAbort);

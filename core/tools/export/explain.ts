@@ -4,13 +4,13 @@ import { sumBy } from '../../support/sum.ts';
 import { matchColumns } from './columns.ts';
 import { withLoader } from './connection.ts';
 import { findInput } from './input.ts';
-import { describe } from './plan.ts';
+import { describeTarget } from './plan.ts';
 import type { ExportRun } from './state.ts';
 
 /** What an export would read, and which columns it would fill. No row is read, and nothing is written. */
 export async function explainExport(run: ExportRun): Promise<Explanation> {
   const { job } = run;
-  const { target } = await withLoader(run, (loader) => describe(run, loader));
+  const { target } = await withLoader(run, (loader) => describeTarget(run, loader));
   const { location, files } = await findInput(run);
   const columns = matchColumns(job.to, target, files).columns.map(({ name, type }) => ({
     name,
@@ -27,15 +27,6 @@ export async function explainExport(run: ExportRun): Promise<Explanation> {
   ];
   return {
     lines,
-    json: {
-      location,
-      files: files.length,
-      bytes,
-      formats,
-      target: target.label,
-      mode,
-      updateKey,
-      columns,
-    },
+    json: { location, files: files.length, bytes, formats, target: target.label, mode, updateKey, columns },
   };
 }

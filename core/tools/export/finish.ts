@@ -1,38 +1,49 @@
-import pRetry from 'p-retry';
-import { type Failure, messageOf, setting, SluiceError, toFailure } from '../../support/errors.ts';
+import pRetry, { type Options } from 'p-retry';
+import {
+  type Failure,
+  isTransient,
+  messageOf,
+  setting,
+  SluiceError,
+  toFailure,
+} from '../../support/errors.ts';
 import type { ToolReport } from '../../job/report.ts';
 import { getJson, putFirstJson } from '../../store/json.ts';
 import { withTarget } from './connection.ts';
-import { endedKey, type TransactionOutcome, openLedger, outcomeUnknown } from './commit-guard.ts';
+import { endedKey, outcomeUnknown, seal, type TransactionOutcome } from './commit-guard.ts';
 import { dropLeftovers } from './own-tables.ts';
 import { publishRejected } from './quarantine.ts';
 import { skippedNotices } from './skipped.ts';
 import { mergeFurthest, unmovedNotice } from './sequences.ts';
-import { type Counts, type ExportRun, type Plan, type State, sumCounts } from './state.ts';
+import { type Counts, type ExportRun, type State, sumCounts } from './state.ts';
 
-const SEAL_RETRIES = { retries: 4, minTimeout: 100 };
+const SEAL_RETRIES: Options = { retries: 4, minTimeout: 100, shouldRetry: ({ error }) => isTransient(error) };
 
-const isCommitted = (fate: TransactionOutcome): fate is Counts => typeof fate === 'object';
+const isCommitted = (outcome: TransactionOutcome): outcome is Counts => typeof outcome === 'object';
 
-/** Ends a run whose steps have each met their fate. Nothing here can fail it: its rows are in, or out, for good. */
-export async function finish(run: ExportRun, plan: Plan, fates: TransactionOutcome[]): Promise<ToolReport> {
-  await putFirstJson(run.context.home, endedKey(run), fates);
-  const notices = [...plan.notices];
+/** Ends a run whose transactions all have an outcome. Nothing here can fail it: its rows are in, or out, for good. */
+export async function finish(
+  run: ExportRun,
+  { plan, input }: State,
+  outcomes: TransactionOutcome[],
+): Promise<ToolReport> {
+  await putFirstJson(run.context.home, endedKey(run), outcomes);
+  const notices = [...input.notices];
   const noting = (what: string) => (error: unknown) => void notices.push(`${what}: ${messageOf(error)}`);
   notices.push(
     ...((await skippedNotices(run, plan).catch(noting('The skipped lines could not be counted'))) ?? []),
   );
-  const committed = (split: number) => isCommitted(fates[fates.length > 1 ? split : 0]);
-  const quarantined = await publishRejected(run, plan, committed).catch(
+  const committed = (split: number) => isCommitted(outcomes[outcomes.length > 1 ? split : 0]);
+  const quarantined = await publishRejected(run, plan.location, committed).catch(
     noting('The rejected lines could not be written'),
   );
-  if (plan.ownTables !== undefined) {
-    await withTarget(run, plan.target, (loader) => dropLeftovers(loader, plan.target, plan.ownTables)).catch(
+  if (plan.runTable !== undefined) {
+    await withTarget(run, plan.target, (loader) => dropLeftovers(loader, plan.target, plan.runTable)).catch(
       noting('The staging tables are left for the next export to drop'),
     );
   }
-  const { rows, inserted, updated, unmatched } = sumCounts(fates.filter(isCommitted));
-  notices.push(...mergeFurthest(plan, fates.filter(isCommitted)).map(unmovedNotice));
+  const { rows, inserted, updated, unmatched } = sumCounts(outcomes.filter(isCommitted));
+  notices.push(...mergeFurthest(plan, outcomes.filter(isCommitted)).map(unmovedNotice));
   const table = plan.target.kind === 'table';
   if (unmatched > 0)
     notices.push(
@@ -46,9 +57,9 @@ export async function finish(run: ExportRun, plan: Plan, fates: TransactionOutco
     status: 'succeeded',
     rows: rows - unmatched,
     rowsRead: rows + (quarantined ?? 0),
-    bytes: plan.bytes,
-    files: plan.files,
-    splits: plan.splits.length,
+    bytes: input.bytes,
+    files: input.files,
+    splits: input.splits,
     consistency: 'snapshot',
     location: plan.location,
     table: plan.target.name,
@@ -58,43 +69,38 @@ export async function finish(run: ExportRun, plan: Plan, fates: TransactionOutco
   };
 }
 
-/** Bars every step that has not committed, and says what the target then holds. */
+/** Bars every transaction that has not committed, and says what the target then holds. */
 export async function abort(
   run: ExportRun,
   state: State,
   failure: Failure,
 ): Promise<ToolReport | { failure: Failure } | undefined> {
-  const fates =
+  const outcomes =
     (await getJson<TransactionOutcome[]>(run.context.home, endedKey(run))) ??
     (await sealAll(run, state, failure));
-  const report = await finish(run, state, fates);
-  if (fates.every(isCommitted)) return report;
-  if (fates.includes('unknown') && failure.code !== 'OUTCOME_UNKNOWN')
-    return { failure: toFailure(outcomeUnknown(state, failure.message)) };
-  const splits = fates.filter(isCommitted).length;
+  const report = await finish(run, state, outcomes);
+  if (outcomes.every(isCommitted)) return report;
+  if (outcomes.includes('unknown') && failure.code !== 'OUTCOME_UNKNOWN')
+    return { failure: toFailure(outcomeUnknown(state.plan, failure.message)) };
+  const splits = outcomes.filter(isCommitted).length;
   if (splits === 0) return undefined;
-  const kept = `Under ${setting('commit-per-split')}, ${report.rows} rows from ${splits} of ${fates.length} splits stay committed.`;
+  const kept = `Under ${setting('commit-per-split')}, ${report.rows} rows from ${splits} of ${outcomes.length} splits stay committed.`;
   return { failure: new SluiceError(failure.code, failure.message, kept).failure };
 }
 
-async function sealAll(run: ExportRun, state: State, failure: Failure): Promise<TransactionOutcome[]> {
-  const ledger = openLedger(run, state);
-  const writing = ['write', 'apply', 'gather', 'move'].includes(state.doing);
-  const refused =
-    state.commits.length === 1 && ['BAD_VALUE', 'BAD_FILE', 'CHECK_FAILED'].includes(failure.code);
-  const fates: TransactionOutcome[] = [];
+async function sealAll(
+  run: ExportRun,
+  { phase, plan, transactions }: State,
+  failure: Failure,
+): Promise<TransactionOutcome[]> {
+  const outcomes: TransactionOutcome[] = [];
   try {
-    for (const step of state.commits) {
-      const seal = () => ledger.seal(step, (work) => withTarget(run, state.target, work));
-      fates.push(
-        await pRetry(seal, {
-          ...SEAL_RETRIES,
-          shouldRetry: ({ error }) => error instanceof SluiceError && error.transient,
-        }),
-      );
-    }
+    for (const name of transactions) outcomes.push(await pRetry(() => seal(run, plan, name), SEAL_RETRIES));
   } catch {
-    // Out of the server's reach, a step that may have been under way stays in doubt.
+    // Out of the server's reach, a transaction that may have been under way stays in doubt.
   }
-  return state.commits.map((_, index) => fates[index] ?? (writing && !refused ? 'unknown' : 'aborted'));
+  const writing = ['write', 'apply', 'move'].includes(phase);
+  const refused =
+    transactions.length === 1 && ['BAD_VALUE', 'BAD_FILE', 'CHECK_FAILED'].includes(failure.code);
+  return transactions.map((_, index) => outcomes[index] ?? (writing && !refused ? 'unknown' : 'aborted'));
 }

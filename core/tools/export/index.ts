@@ -14,7 +14,6 @@ import { refuseRepeatedKeys } from './staging.ts';
 import {
   type Counts,
   type ExportRun,
-  type Plan,
   type Result,
   type StagedSplit,
   type State,
@@ -23,21 +22,10 @@ import {
 } from './state.ts';
 import { runExportTask } from './tasks.ts';
 
-type PlannedTask = { plan: State; task: Task };
-
 const DROP_WAIT_SECONDS = 1;
 
-/*
- * Rows take one of three routes:
- *   write                    one transaction for all rows, or one for each split
- *   stage -> apply           through tables of ours; `gather` applies them while they are being filled
- *   prepare -> fill -> move  through the user's staging table
- */
-export const tool: Tool<ExportJob, State, PlannedTask, Result> = {
-  async plan(run) {
-    const plan = await planExport(run);
-    return stageOf(run, plan, firstTasks(plan));
-  },
+export const tool: Tool<ExportJob, State, Task, Result> = {
+  plan: async (run) => createStage(run, await planExport(run), []),
 
   explain: async (run) => (await import('./explain.ts')).explainExport(run),
 
@@ -50,44 +38,28 @@ export const tool: Tool<ExportJob, State, PlannedTask, Result> = {
     await openStore(resolveWarehouse(from.directory ?? from.warehouse, filesystem));
   },
 
-  runTask: (run, { plan, task }) => runExportTask(run, plan, task),
+  runTask: runExportTask,
 
   async publish(run, state, outcomes) {
     const results = outcomes.flatMap((outcome) => ('result' in outcome ? [outcome.result] : []));
-    const { commits, splits, keys } = state;
-    switch (state.doing) {
-      case 'stage': {
-        const staged = results as StagedSplit[];
-        if (keys.length > 0)
-          await withTarget(run, state.target, (loader) => refuseRepeatedKeys(run, loader, state, staged));
-        const share = (index: number) => (commits.length > 1 ? [staged[index]] : staged);
-        return stageOf(
-          run,
-          state,
-          commits.map((step, index) => ({ do: 'apply', step, staged: share(index) })),
-        );
-      }
+    const { plan } = state;
+    switch (state.phase) {
+      case 'stage':
+        if (plan.keys.length > 0)
+          await withTarget(run, plan.target, (loader) =>
+            refuseRepeatedKeys(run, loader, plan, results as StagedSplit[]),
+          );
+        return createStage(run, { ...state, phase: 'apply' }, results);
       case 'prepare':
-        return stageOf(
-          run,
-          state,
-          splits.map((_, split) => ({ do: 'fill', step: `fill-${split}`, split })),
-        );
+        return createStage(run, { ...state, phase: 'fill' }, results);
       case 'fill':
-        return stageOf(run, state, [
-          {
-            do: 'move',
-            step: commits[0],
-            rows: sumCounts(results as Counts[]).rows,
-            furthest: mergeFurthest(state, results),
-          },
-        ]);
+        return createStage(run, { ...state, phase: 'move' }, results);
       default:
-        return { report: await finish(run, state, results.slice(0, commits.length) as Counts[]) };
+        return { report: await finish(run, state, results as Counts[]) };
     }
   },
 
-  // Each attempt stages in a table of its own. What any other task did, the ledger has counted once.
+  // Each attempt stages in a table of its own. What any other task did, the commit guard has counted once.
   async discard(run, { plan }, result) {
     if ('table' in result)
       await withTarget(run, plan.target, (loader) => loader.dropTable(result.table, DROP_WAIT_SECONDS));
@@ -96,23 +68,54 @@ export const tool: Tool<ExportJob, State, PlannedTask, Result> = {
   abort,
 };
 
-function firstTasks({ splits, commits, stages, userStaging, gathers }: Plan): Task[] {
-  if (userStaging) return [{ do: 'prepare', step: 'prepare' }];
-  if (!stages) return commits.map((step, split) => ({ do: 'write', step, split }));
-  const tasks = splits.map((_, split): Task => ({ do: 'stage', split }));
-  return gathers ? tasks.with(0, { do: 'gather', step: commits[0] }) : tasks;
-}
-
-function stageOf(run: ExportRun, plan: Plan, tasks: Task[]): Stage<State, PlannedTask> {
-  const doing = tasks[0].do;
-  const light = doing === 'apply' || plan.bytes < MIN_SPLIT_BYTES;
-  const state = { ...plan, doing };
+/** `results` are those of the stage before. */
+function createStage(run: ExportRun, state: State, results: Result[]): Stage<State, Task> {
   return {
-    phase: doing,
+    phase: state.phase,
     state,
-    tasks: tasks.map((task) => ({ plan: state, task })),
+    tasks: createTasks(state, results),
     concurrency: countMappers(run),
     commitsTo: 'database',
-    light,
+    light: state.phase === 'apply' || state.input.bytes < MIN_SPLIT_BYTES,
   };
+}
+
+function createTasks(state: State, results: Result[]): Task[] {
+  const { plan, transactions } = state;
+  const eachSplit = Object.values(plan.splits).map((pieces, split) => ({
+    split,
+    plan: { ...plan, splits: { [split]: pieces } },
+  }));
+  switch (state.phase) {
+    case 'write':
+      return eachSplit.map((own) => ({ ...own, phase: 'write', transaction: transactions[own.split] }));
+    case 'stage':
+      return eachSplit.map((own) => ({ ...own, phase: 'stage' }));
+    case 'apply': {
+      const staged = results as StagedSplit[];
+      // A task reads the splits that it applies only to find a row that the server has refused.
+      if (transactions.length === 1) return [{ phase: 'apply', plan, transaction: transactions[0], staged }];
+      return eachSplit.map(({ plan, split }) => ({
+        phase: 'apply',
+        plan,
+        transaction: transactions[split],
+        staged: [staged[split]],
+      }));
+    }
+    case 'prepare':
+      return [
+        { phase: 'prepare', plan: { ...plan, splits: {} }, transaction: 'prepare', staging: state.staging },
+      ];
+    case 'fill':
+      return eachSplit.map((own) => ({
+        ...own,
+        phase: 'fill',
+        transaction: `fill-${own.split}`,
+        staging: state.staging,
+      }));
+    case 'move': {
+      const filled = { rows: sumCounts(results as Counts[]).rows, furthest: mergeFurthest(plan, results) };
+      return [{ phase: 'move', plan, transaction: transactions[0], staging: state.staging, ...filled }];
+    }
+  }
 }

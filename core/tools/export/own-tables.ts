@@ -1,59 +1,38 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, readlinkSync } from 'node:fs';
-import { hostname } from 'node:os';
 import type { Loader, Target } from '../../databases/loader.ts';
-import type { ExportRun, Plan } from './state.ts';
+import { hasEnded, processTag } from '../../support/liveness.ts';
+import type { ExportRun, Destination } from './state.ts';
 
 /*
  * A run's own table is `_sluice_<start>_<run>_<machine>_<process>`, and its staging tables add a suffix. It holds
- * the run's last sign of life and, on MySQL, the markers of its steps.
+ * the run's last sign of life and, on MySQL, the markers of its transactions.
  * A lock would tell a live run more simply, but no connection lasts a whole run, and one kept for
  * the purpose would count against -m.
  */
 const OWN_TABLE = /^(_sluice_([a-z\d]{7})_[a-f\d]{10}_([a-f\d]{8})_(\d+))(?:_[a-f\d]{10})?$/;
 
-/** A run elsewhere counts as dead once it has started no step for this long, and has no transaction open. */
+/** A run elsewhere counts as dead once it has started no task for this long, and has no transaction open. */
 const SILENCE_SECONDS = 6 * 3600;
-const NO_MACHINE = '00000000';
+const NO_PROCESS = '00000000-0';
 const OWN_WAIT_SECONDS = 10;
 const OTHERS_WAIT_SECONDS = 1;
 
-const digest = (text: string, length: number) =>
-  createHash('sha256').update(text).digest('hex').slice(0, length);
 const nowSeconds = () => Math.floor(Date.now() / 1000);
-const hasProc = existsSync('/proc/self/ns/pid');
-
-/** The same for two processes only if they see the same process ids. */
-function machine(): string {
-  const linux = hasProc
-    ? [readFileSync('/proc/sys/kernel/random/boot_id', 'utf8'), readlinkSync('/proc/self/ns/pid')]
-    : [];
-  return digest([hostname(), ...linux].join(), NO_MACHINE.length);
-}
-
-function processIsAlive(id: number): boolean {
-  try {
-    process.kill(id, 0);
-    // A killed process keeps its id, as a zombie, until its parent asks after it.
-    return !hasProc || !/\) Z [^)]*$/.test(readFileSync(`/proc/${id}/stat`, 'utf8'));
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'EPERM';
-  }
-}
 
 export function tableBeside(loader: Loader, target: Target, name: string): string {
   return loader.tableSql({ schema: target.schema, name });
 }
 
-export function newStagingName(plan: Plan): string {
-  return `${plan.ownTables ?? '_sluice'}_${randomBytes(5).toString('hex')}`;
+export function newStagingName(to: Destination): string {
+  return `${to.runTable ?? '_sluice'}_${randomBytes(5).toString('hex')}`;
 }
 
 /** Gives the table's name, or undefined for an account that may not create, fill and drop tables. */
 export async function createRunTable(run: ExportRun, loader: Loader, target: Target) {
   const started = Math.floor(run.startedMs / 1000).toString(36);
-  const owner = run.context.limits ? `${NO_MACHINE}_0` : `${machine()}_${process.pid}`;
-  const name = `_sluice_${started.padStart(7, '0')}_${digest(`${run.id} ${run.startedMs}`, 10)}_${owner}`;
+  const digest = createHash('sha256').update(`${run.id} ${run.startedMs}`).digest('hex').slice(0, 10);
+  const owner = (run.context.limits ? NO_PROCESS : processTag('boot')).replace('-', '_');
+  const name = `_sluice_${started.padStart(7, '0')}_${digest}_${owner}`;
   const table = tableBeside(loader, target, name);
   const { session } = loader;
   let created = false;
@@ -75,10 +54,10 @@ export async function createRunTable(run: ExportRun, loader: Loader, target: Tar
   }
 }
 
-/** Waits for any open transaction that has written this step's marker. False if one has committed it. */
-export async function insertMarker(loader: Loader, table: string, step: string, outcome: string | null) {
+/** Waits for any open transaction that has written this marker. False if one has committed it. */
+export async function insertMarker(loader: Loader, table: string, name: string, outcome: string | null) {
   const { session } = loader;
-  const values = `${session.quoteText(step)}, ${outcome === null ? 'NULL' : session.quoteText(outcome)}`;
+  const values = `${session.quoteText(name)}, ${outcome === null ? 'NULL' : session.quoteText(outcome)}`;
   try {
     await session.query(`INSERT INTO ${table} (step, outcome) VALUES (${values})`);
     return true;
@@ -88,8 +67,8 @@ export async function insertMarker(loader: Loader, table: string, step: string, 
   }
 }
 
-export async function showLife(loader: Loader, target: Target, markers: string): Promise<void> {
-  const table = tableBeside(loader, target, markers);
+export async function showLife(loader: Loader, target: Target, runTable: string): Promise<void> {
+  const table = tableBeside(loader, target, runTable);
   await loader.session.query(`UPDATE ${table} SET outcome = '${nowSeconds()}' WHERE step = 'alive'`);
 }
 
@@ -105,12 +84,12 @@ export async function dropLeftovers(loader: Loader, target: Target, ended?: stri
     const match = OWN_TABLE.exec(name ?? '');
     if (match) runs.set(match[1], [...(runs.get(match[1]) ?? []), match]);
   }
-  for (const [markers, matches] of runs) {
+  for (const [runTable, matches] of runs) {
     // The run's own table sorts first. While a transaction holds it, the run's other tables are left alone.
     const names = matches.map(([name]) => name).sort();
     try {
-      if (markers !== ended && !(await isDead(loader, target, matches[0], names[0] === markers))) continue;
-      const wait = markers === ended ? OWN_WAIT_SECONDS : OTHERS_WAIT_SECONDS;
+      if (runTable !== ended && !(await isDead(loader, target, matches[0], names[0] === runTable))) continue;
+      const wait = runTable === ended ? OWN_WAIT_SECONDS : OTHERS_WAIT_SECONDS;
       for (const name of names) await loader.dropTable(tableBeside(loader, target, name), wait);
     } catch (error) {
       if (!loader.refusal(error)) throw error;
@@ -118,13 +97,13 @@ export async function dropLeftovers(loader: Loader, target: Target, ended?: stri
   }
 }
 
-async function isDead(loader: Loader, target: Target, name: RegExpExecArray, hasMarkers: boolean) {
-  const [, markers, started, owner, processId] = name;
-  if (owner === machine() && !processIsAlive(Number(processId))) return true;
+async function isDead(loader: Loader, target: Target, name: RegExpExecArray, hasRunTable: boolean) {
+  const [, runTable, started, machine, processId] = name;
+  if (hasEnded(`${machine}-${processId}`)) return true;
   const isOld = (seconds: number) => nowSeconds() - seconds > SILENCE_SECONDS;
   if (!isOld(parseInt(started, 36))) return false;
-  if (!hasMarkers) return true;
-  const table = tableBeside(loader, target, markers);
+  if (!hasRunTable) return true;
+  const table = tableBeside(loader, target, runTable);
   const { rows } = await loader.session.query(`SELECT outcome FROM ${table} WHERE step = 'alive'`);
   return isOld(Number(rows[0]?.[0] ?? 0));
 }

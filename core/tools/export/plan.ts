@@ -1,6 +1,7 @@
 import type { Loader, Target, TargetColumn } from '../../databases/loader.ts';
 import { findNamed } from '../../databases/source-sql.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import { sumBy } from '../../support/sum.ts';
 import { countMappers } from '../../runner/mappers.ts';
 import { matchColumns } from './columns.ts';
 import { tooLong, withLoader, withTarget } from './connection.ts';
@@ -8,23 +9,22 @@ import { findInput } from './input.ts';
 import { createRunTable, dropLeftovers } from './own-tables.ts';
 import { checkQuarantine } from './quarantine.ts';
 import { constantOf } from './read.ts';
-import { cutSplits, MIN_SPLIT_BYTES, relaySplits } from './splits.ts';
-import type { ExportRun, Plan } from './state.ts';
+import { cutSplits, MIN_SPLIT_BYTES } from './splits.ts';
+import type { Destination, ExportRun, Phase, State } from './state.ts';
 
 /** No server takes more bytes of files in a millisecond over one connection. */
 const FAST_BYTES_PER_MS = 100_000;
 
-export async function planExport(run: ExportRun): Promise<Plan> {
+export async function planExport(run: ExportRun): Promise<State> {
   const { to, driver } = run.job;
   if (to.updateMode && !to.updateKey) {
     const wayOut = `Name the columns that tell rows apart, or leave ${setting('update-mode')} out to insert every row.`;
     throw new SluiceError('USAGE', `${setting('update-mode')} needs ${setting('update-key')}.`, wayOut);
   }
   const perSplit = driver?.commitPerSplit ?? false;
-  const { target, userStaging } = await withLoader(run, (loader) => describe(run, loader));
+  const { target, userStaging } = await withLoader(run, (loader) => describeTarget(run, loader));
   const { location, files } = await findInput(run);
-  const { pieces, ...matching } = matchColumns(to, target, files);
-  const { columns, keys, shapes } = matching;
+  const { pieces, columns, keys, shapes, notices } = matchColumns(to, target, files);
   for (const piece of pieces)
     for (const { column } of piece.constants) if (column >= 0) constantOf(piece, columns[column], column);
   const missing = userStaging && columns.find(({ name }) => !findNamed(userStaging.columns, name));
@@ -32,36 +32,32 @@ export async function planExport(run: ExportRun): Promise<Plan> {
     throw new SluiceError(
       'USAGE',
       `The staging ${userStaging.label} has no column ${quoted(missing.name)}.`,
-      `Give it the columns of ${target.label}.`,
+      { wayOut: `Give it the columns of ${target.label}.`, subject: { table: userStaging.name } },
     );
   }
   await checkQuarantine(run, location);
-  const bytes = pieces.reduce((sum, { entry }) => sum + entry.size, 0);
+  const bytes = sumBy(pieces, ({ entry }) => entry.size);
   const { limits } = run.context;
   if (limits && !perSplit && bytes > limits.taskMs * FAST_BYTES_PER_MS) throw tooLong();
-  const sharing = sharingOf(run, target, bytes);
-  const wanted = sharing === 'relay' ? relaySplits(run, bytes) : countMappers(run);
   const cut =
-    sharing === 'none' || pieces.length === 0
-      ? [pieces]
-      : await cutSplits(run, shapes, pieces, bytes, wanted);
+    pieces.length > 0 && isWorthSplitting(run, bytes)
+      ? await cutSplits(run, shapes, pieces, bytes, countMappers(run))
+      : [pieces];
 
   const needsStaging = !userStaging && (keys.length > 0 || (!perSplit && cut.length > 1));
   // Last, so that a plan that fails leaves no table.
-  const route = await withTarget(run, target, (loader) => prepareRoute(run, loader, target, needsStaging));
-  const splits = needsStaging && !route.stages ? [pieces] : cut;
-  const commits = perSplit ? splits.map((_, split) => `split-${split}`) : ['all'];
+  const { stages, ...route } = await withTarget(run, target, (loader) =>
+    prepareRoute(run, loader, target, needsStaging),
+  );
+  const splits = needsStaging && !stages ? [pieces] : cut;
+  const phase: Phase = userStaging
+    ? { phase: 'prepare', staging: limitBulkLoad(userStaging, columns) }
+    : { phase: stages ? 'stage' : 'write' };
   return {
-    ...matching,
-    target: loading(target, columns),
-    userStaging: userStaging && loading(userStaging, columns),
-    splits,
-    commits,
-    gathers: sharing === 'relay',
-    ...route,
-    location,
-    bytes,
-    files: files.length,
+    ...phase,
+    plan: { target: limitBulkLoad(target, columns), columns, keys, ...route, location, shapes, splits },
+    transactions: perSplit ? splits.map((_, split) => `split-${split}`) : ['all'],
+    input: { bytes, files: files.length, splits: splits.length, notices },
   };
 }
 
@@ -70,37 +66,31 @@ async function prepareRoute(
   loader: Loader,
   target: Target,
   needsStaging: boolean,
-): Promise<Pick<Plan, 'ownTables' | 'stages' | 'ledger'>> {
+): Promise<Pick<Destination, 'runTable' | 'guard'> & { stages: boolean }> {
   await dropLeftovers(loader, target);
   const stages = needsStaging && loader.mayStage;
-  const ownTables = stages || !loader.receipts ? await createRunTable(run, loader, target) : undefined;
-  const created = ownTables !== undefined;
-  const ledger = loader.receipts ? 'receipts' : created && target.transactional ? 'markers' : 'claims';
-  return { ownTables, stages: stages && created, ledger };
+  const runTable = stages || !loader.receipts ? await createRunTable(run, loader, target) : undefined;
+  const created = runTable !== undefined;
+  const guard = loader.receipts ? 'receipts' : created && target.transactional ? 'markers' : 'claims';
+  return { runTable, guard, stages: stages && created };
 }
 
 /** Where a required column is left out, only INSERT is sure to complain, unless a trigger fills it. */
-function loading(table: Target, columns: readonly TargetColumn[]): Target {
+function limitBulkLoad(table: Target, columns: readonly TargetColumn[]): Target {
   const leftOut = ({ name, required, generated }: TargetColumn) =>
     required && !generated && !findNamed(columns, name);
   return table.columns.some(leftOut) ? { ...table, bulk: false } : table;
 }
 
-/** How connections share the rows: not at all, side by side, or by staging for one that is applying already. */
-function sharingOf({ job, context }: ExportRun, target: Target, bytes: number): 'none' | 'even' | 'relay' {
-  const { to, driver } = job;
-  if (driver?.commitPerSplit) return 'even';
+function isWorthSplitting({ job: { to, driver }, context }: ExportRun, bytes: number): boolean {
+  if (driver?.commitPerSplit) return true;
   // Calls cannot be staged.
-  if (bytes < MIN_SPLIT_BYTES || to.call !== undefined) return 'none';
-  // Under a time limit, the applying transaction must be brief, and must not wait for other tasks.
-  if (context.limits || to.updateKey || to.stagingTable !== undefined) return 'even';
-  // PostgreSQL must have all rows in one statement, and takes them from COPY nearly as fast as from a table.
-  if (!target.rowByRow) return 'none';
-  // The snapshot of --validate would be older than the staging tables.
-  return driver?.validate ? 'even' : 'relay';
+  if (bytes < MIN_SPLIT_BYTES || to.call !== undefined) return false;
+  // Inserting on one connection beats staging on several, but under a time limit the one transaction must be brief.
+  return Boolean(context.limits || to.updateKey || to.stagingTable !== undefined);
 }
 
-export async function describe(
+export async function describeTarget(
   run: ExportRun,
   loader: Loader,
 ): Promise<{ target: Target; userStaging?: Target }> {
@@ -111,7 +101,10 @@ export async function describe(
     throw new SluiceError(
       'UNSUPPORTED',
       `The storage engine of ${target.label} cannot roll back, so a failure would leave part of the rows in it.`,
-      `Change it to InnoDB, or accept that with ${setting('commit-per-split')}.`,
+      {
+        wayOut: `Change it to InnoDB, or accept that with ${setting('commit-per-split')}.`,
+        subject: { table },
+      },
     );
   }
   if (stagingTable === undefined) return { target };

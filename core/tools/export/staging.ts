@@ -1,11 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Column } from '../../batch/column.ts';
 import { columnList, type Loader, type Rows, type TargetColumn } from '../../databases/loader.ts';
 import { SluiceError } from '../../support/errors.ts';
-import { RunFiles } from '../../runner/run-files.ts';
+import { sumBy } from '../../support/sum.ts';
 import { queryNumber } from './connection.ts';
 import { errorAt } from './read.ts';
-import { type Counts, type ExportRun, NO_ROWS, type Plan, type StagedSplit } from './state.ts';
+import {
+  type Counts,
+  type Destination,
+  type ExportRun,
+  NO_ROWS,
+  type Plan,
+  type StagedSplit,
+} from './state.ts';
 import { insertInto, REPEATED_KEY } from './statements.ts';
 
 /** Rows staged for an update carry their split in the high word, and their number in it, from 1, in the low. */
@@ -17,18 +23,17 @@ const ORIGIN: TargetColumn = {
   transfer: 'binary',
 };
 const ROWS_PER_SPLIT = 2 ** 32;
-const POLL_MS = 20;
 const ALL = '1 = 1';
 const UPDATE_PART_ROWS = 100_000;
 /** Each part scans the whole staging table. */
 const MAX_UPDATE_PARTS = 16;
 
-export function stagedColumns(plan: Plan): TargetColumn[] {
+export function stagedColumns(plan: Destination): TargetColumn[] {
   return plan.keys.length > 0 ? [...plan.columns, ORIGIN] : plan.columns;
 }
 
 /** A split's rows, with the columns of a staging table. */
-export function stagedRows(plan: Plan, split: number, rows: Rows): Rows {
+export function stagedRows(plan: Destination, split: number, rows: Rows): Rows {
   if (plan.keys.length === 0) return rows;
   const fields = stagedColumns(plan);
   const origins = new Column(ORIGIN.type, 0);
@@ -51,17 +56,6 @@ export function originRange(split: number, start: number, end: number): string {
   return `s.${ORIGIN.name} > ${base + start} AND s.${ORIGIN.name} <= ${base + end}`;
 }
 
-/** The table that a task of the first stage fills. If that task fails, the driver stops this one. */
-export async function awaitStaged({ id, context }: ExportRun, split: number): Promise<StagedSplit> {
-  const files = new RunFiles(context.home, id);
-  for (;;) {
-    const stored = await files.result({ stage: 0, task: split });
-    if (stored) return stored.result as StagedSplit;
-    context.signal.throwIfAborted();
-    await sleep(POLL_MS);
-  }
-}
-
 /** MySQL collects an UPDATE's new values in a temporary table, which is slow once it spills to disk. */
 function updateParts(split: number, rows: number): string[] {
   const size = Math.max(UPDATE_PART_ROWS, Math.ceil(rows / MAX_UPDATE_PARTS));
@@ -72,7 +66,7 @@ function updateParts(split: number, rows: number): string[] {
 
 type Staged = Pick<StagedSplit, 'table' | 'rows'>;
 
-function unionOf(
+function selectUnion(
   loader: Loader,
   columns: readonly { name: string }[],
   staged: readonly Staged[],
@@ -95,7 +89,7 @@ export async function refuseRepeatedKeys(
   const present = plan.keys.map((name) => `${session.quoteName(name)} IS NOT NULL`).join(' AND ');
   // The comment has MySQL sort the keys, which is faster than grouping them on disk.
   const { rows } =
-    await session.query(`SELECT /*! SQL_BIG_RESULT */ max(${ORIGIN.name}) FROM (${unionOf(loader, [...keys, ORIGIN], staged)}) s WHERE ${present}
+    await session.query(`SELECT /*! SQL_BIG_RESULT */ max(${ORIGIN.name}) FROM (${selectUnion(loader, [...keys, ORIGIN], staged)}) s WHERE ${present}
      GROUP BY ${columnList(session, keys)} HAVING count(*) > 1 LIMIT 1`);
   if (rows.length === 0) return;
   const origin = Number(rows[0][0]);
@@ -117,15 +111,19 @@ export async function checkStaged(loader: Loader, staged: readonly Staged[]): Pr
 }
 
 /** On PostgreSQL one statement, so that a row may refer to a later one. MySQL would first copy a UNION. */
-export async function insertStaged(loader: Loader, plan: Plan, staged: readonly Staged[]): Promise<Counts> {
+export async function insertStaged(
+  loader: Loader,
+  plan: Destination,
+  staged: readonly Staged[],
+): Promise<Counts> {
   const { session } = loader;
   const insert = insertInto(loader, loader.tableSql(plan.target), plan.columns);
   const where = `WHERE ${loader.stagedCondition}`;
   let inserted = 0;
   for (const tables of plan.target.rowByRow ? staged.map((table) => [table]) : [staged])
-    inserted += (await session.query(`${insert} ${unionOf(loader, plan.columns, tables, where)}`))
+    inserted += (await session.query(`${insert} ${selectUnion(loader, plan.columns, tables, where)}`))
       .affectedRows;
-  const rows = staged.reduce((sum, table) => sum + table.rows, 0);
+  const rows = sumBy(staged, (table) => table.rows);
   // If they are all there, a trigger has skipped some, or sent them elsewhere.
   if (inserted !== rows) await checkStaged(loader, staged);
   return { ...NO_ROWS, rows, inserted };
@@ -135,7 +133,7 @@ export async function insertStaged(loader: Loader, plan: Plan, staged: readonly 
 export async function updateStaged(
   run: ExportRun,
   loader: Loader,
-  plan: Plan,
+  plan: Destination,
   { table: source, rows, split }: StagedSplit,
   condition?: string,
 ): Promise<Counts> {
@@ -160,8 +158,8 @@ export async function updateStaged(
     : await queryNumber(loader, `SELECT count(*) ${absent}`);
   // No lock keeps others from adding a key between the two statements. On PostgreSQL a trigger may skip a row too.
   if (target.rowByRow && !condition && set.length > 0 && matched + missing < rows) {
-    const message = `Another session added some of the exported keys to ${target.label} during the update. Run the export again.`;
-    throw new SluiceError('DATABASE', message, { transient: true });
+    const message = `Another session added some of the exported keys to ${target.label} during the update.`;
+    throw new SluiceError('DATABASE', message, { wayOut: 'Run the export again.', transient: true });
   }
   return { rows, inserted: upsert ? missing : 0, updated: rows - missing, unmatched: upsert ? 0 : missing };
 }

@@ -34,7 +34,7 @@ export interface Counts {
   inserted: number;
   updated: number;
   unmatched: number;
-  /** Of a step that wrote to the target: only those that a sequence could not be moved past. */
+  /** Of a transaction that wrote to the target: only those that a sequence could not be moved past. */
   furthest?: Furthest[];
 }
 
@@ -67,49 +67,51 @@ export interface StagedSplit {
   furthest: Furthest[];
 }
 
-/** A task with a `step` is one transaction, which the ledger lets commit once. */
-export type Task =
-  /** Reads a split straight into the target. */
-  | { do: 'write'; step: string; split: number }
-  /** Through tables of ours. */
-  | { do: 'stage'; split: number }
-  | { do: 'apply'; step: string; staged: StagedSplit[] }
-  /** Writes the first split while the stage's other tasks stage theirs, and then applies those. */
-  | { do: 'gather'; step: string }
-  /** Through the user's staging table. */
-  | { do: 'prepare'; step: string }
-  | { do: 'fill'; step: string; split: number }
-  | { do: 'move'; step: string; rows: number; furthest: Furthest[] };
-
-export type Result = Counts | StagedSplit;
-
-export interface Plan {
+/** Where the rows go. */
+export interface Destination {
   target: Target;
   /** The columns written, in the order that every batch has. */
   columns: TargetColumn[];
   /** Empty unless rows are updated. */
   keys: string[];
-  userStaging?: Target;
-  shapes: Shape[];
-  splits: Piece[][];
-  /** The directory that holds the input, and its quarantine. */
-  location: string;
-  bytes: number;
-  files: number;
-  /** The name of the run's own table, which begins the names of its staging tables; none if it needs or may create none. */
-  ownTables?: string;
-  /** Whether rows go through staging tables of ours. */
-  stages: boolean;
-  /** What keeps a step from committing twice. */
-  ledger: 'receipts' | 'markers' | 'claims';
-  /** The steps that write to the target: one for all rows, or one for each split. */
-  commits: string[];
-  /** Whether staged rows are applied as they come, rather than in a stage of their own. */
-  gathers: boolean;
-  notices: string[];
+  /** The run's own table, whose name begins those of its staging tables. Absent if it needs or may create none. */
+  runTable?: string;
+  /** What keeps a transaction from committing twice. */
+  guard: 'receipts' | 'markers' | 'claims';
 }
 
-export interface State extends Plan {
-  /** What the stage's tasks do. */
-  doing: Task['do'];
+export interface Plan extends Destination {
+  /** The directory that holds the input, and its quarantine. */
+  location: string;
+  shapes: Shape[];
+  /** By number. A task gets only the splits that it may have to read. */
+  splits: Record<number, Piece[]>;
 }
+
+/**
+ * Rows take one of three routes:
+ *   write                    straight into the target
+ *   stage -> apply           through staging tables of ours
+ *   prepare -> fill -> move  through the user's staging table
+ */
+export type Phase =
+  { phase: 'write' | 'stage' | 'apply' } | { phase: 'prepare' | 'fill' | 'move'; staging: Target };
+
+export type State = Phase & {
+  plan: Plan;
+  /** The transactions that write to the target: one for all rows, or one for each split. */
+  transactions: string[];
+  input: { bytes: number; files: number; splits: number; notices: string[] };
+};
+
+/** The commit guard lets each named transaction commit once. */
+export type Task = { plan: Plan } & (
+  | { phase: 'write'; transaction: string; split: number }
+  | { phase: 'stage'; split: number }
+  | { phase: 'apply'; transaction: string; staged: StagedSplit[] }
+  | { phase: 'prepare'; transaction: string; staging: Target }
+  | { phase: 'fill'; transaction: string; staging: Target; split: number }
+  | { phase: 'move'; transaction: string; staging: Target; rows: number; furthest: Furthest[] }
+);
+
+export type Result = Counts | StagedSplit;

@@ -10,13 +10,13 @@ type Check = (values: Column, row: number) => string | undefined;
 const MICROSECOND_DIGITS = 6;
 const TIME = /^\s*-?\d+:\d+(:\d+(\.\d*)?)?\s*([ap]m)?\s*$/i;
 
-const textOf = ({ bytes, offsets }: Column, row: number) =>
+const readText = ({ bytes, offsets }: Column, row: number) =>
   bytes.toString('utf8', offsets[row], offsets[row + 1]);
-const lengthOf = ({ offsets }: Column, row: number) => offsets[row + 1] - offsets[row];
+const countBytes = ({ offsets }: Column, row: number) => offsets[row + 1] - offsets[row];
 
 /** Throws a RowError for a value that the server would change without a word. */
 export function createValueChecks(columns: readonly TargetColumn[]): (batch: Batch) => void {
-  const checks = columns.map(checksOf);
+  const checks = columns.map(createChecks);
   return ({ columns: values, rows }) =>
     columns.forEach(({ name, limits }, index) => {
       const column = values[index];
@@ -31,7 +31,7 @@ export function createValueChecks(columns: readonly TargetColumn[]): (batch: Bat
     });
 }
 
-function checksOf({ type, limits }: TargetColumn): Check[] {
+function createChecks({ type, limits }: TargetColumn): Check[] {
   if (type.kind !== 'list') return scalarChecks(type.kind, limits);
   return scalarChecks(type.element.kind, limits).map((check) => ({ items, offsets }, row) => {
     for (let item = offsets[row]; item < offsets[row + 1]; item++) {
@@ -51,21 +51,21 @@ function scalarChecks(kind: Column['type']['kind'], limits: ValueLimits): Check[
     if (characters !== undefined) {
       add(
         `the column holds at most ${characters} characters`,
-        (values, row) => lengthOf(values, row) > characters && countCharacters(values, row) > characters,
+        (values, row) => countBytes(values, row) > characters && countCharacters(values, row) > characters,
       );
     }
     if (bytes !== undefined)
-      add(`the column holds at most ${bytes} bytes`, (values, row) => lengthOf(values, row) > bytes);
+      add(`the column holds at most ${bytes} bytes`, (values, row) => countBytes(values, row) > bytes);
     if (exactBytes !== undefined)
       add(
         `the column holds exactly ${exactBytes} bytes`,
-        (values, row) => lengthOf(values, row) !== exactBytes,
+        (values, row) => countBytes(values, row) !== exactBytes,
       );
   }
   if (form === 'time')
     add(
       'the column holds a time alone, with no date or zone',
-      (values, row) => !TIME.test(textOf(values, row)),
+      (values, row) => !TIME.test(readText(values, row)),
     );
   if (form === 'year') {
     add('the column holds four-digit years', (values, row) => {
@@ -78,7 +78,7 @@ function scalarChecks(kind: Column['type']['kind'], limits: ValueLimits): Check[
   if (smallestUnit && smallestUnit !== 'second')
     add(
       `the column keeps whole ${smallestUnit}s, written like "3 ${smallestUnit}s"`,
-      (values, row) => !isWhole(textOf(values, row), smallestUnit),
+      (values, row) => !isWhole(readText(values, row), smallestUnit),
     );
   if (members) add("it is not among the column's members", isMisreadMember(members));
   const rounds = fractionDigits === undefined ? undefined : isRounded(kind, fractionDigits);
@@ -109,7 +109,7 @@ function isMisreadMember({ names, several }: NonNullable<ValueLimits['members']>
   const misread = (name: string) =>
     !exact.has(name) && (/^\s*[+-]?\d+\s*$/.test(name) || folded.has(name.trimEnd().toLowerCase()));
   return (values: Column, row: number) =>
-    several ? textOf(values, row).split(',').some(misread) : misread(textOf(values, row));
+    several ? readText(values, row).split(',').some(misread) : misread(readText(values, row));
 }
 
 function isRounded(kind: Column['type']['kind'], digits: number) {
@@ -129,7 +129,7 @@ function isRounded(kind: Column['type']['kind'], digits: number) {
   if (kind === 'decimal' && digits < 0)
     return (values: Column, row: number) => needsDigits(valueText(values, row)!) > digits;
   return kind === 'string'
-    ? (values: Column, row: number) => needsDigits(textOf(values, row)) > digits
+    ? (values: Column, row: number) => needsDigits(readText(values, row)) > digits
     : undefined;
 }
 

@@ -99,7 +99,7 @@ describe.each(ENGINES)('%s', (engine) => {
     const applying =
       engine === 'postgres'
         ? `SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%${table}%'`
-        : `SELECT 1 FROM information_schema.processlist WHERE info LIKE 'INSERT INTO%${table}%SELECT%'`;
+        : `SELECT 1 FROM information_schema.processlist WHERE info LIKE 'INSERT INTO%${table}%'`;
     await vi.waitFor(async () => expect(await db.sql(applying)).toHaveLength(1), { timeout: 30_000 });
     return { blocker, ...started };
   }

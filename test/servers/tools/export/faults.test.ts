@@ -1,7 +1,11 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { startMysql, startPostgres } from '../../../../scripts/servers.ts';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { createLocalContext } from '../../../../client/local/context.ts';
+import { parseJob } from '../../../../core/job/parse.ts';
+import { unrecordedRun } from '../../../../core/runner/run-files.ts';
+import { tool } from '../../../../core/tools/export/index.ts';
+import { ADMIN, startMysql, startPostgres } from '../../../../scripts/servers.ts';
 import { ENGINES, openClient, useDatabase } from '../../../support/databases.ts';
 import { isMariadb } from '../../databases/mysql/support.ts';
 import {
@@ -36,8 +40,8 @@ describe.each(ENGINES)('%s', (engine) => {
   afterEach(async () => expect(await ownTables(db)).toEqual([]));
 
   const ROUTES = {
-    // With no time limit, only MySQL stages its inserts.
-    staged: async () => [{}, {}, engine === 'postgres' ? ON_LAMBDA : {}],
+    // Inserts are staged only under a time limit.
+    staged: async () => [{}, {}, ON_LAMBDA],
     direct: async () => [{}, { mappers: 1 }],
     'per split': async () => [{}, { commitPerSplit: true }],
     upsert: async () => [{ updateKey: ['id'], updateMode: 'allowinsert' }, {}],
@@ -153,6 +157,18 @@ describe.each(ENGINES)('%s', (engine) => {
     change(join(input, 'b'));
     await expect(steps.finish()).rejects.toMatchObject({ code: 'CONFLICT' });
     expect(await countRows(db, table)).toBe(0);
+  });
+
+  test('a task is given the files of its own split only', async () => {
+    const input = twoSplits();
+    const job = parseJob(exportJob(db, input, await createTable(db, UNKEYED), { commitPerSplit: true }));
+    const context = await createLocalContext({ password: ADMIN.password });
+    onTestFinished(() => context.sessions.close());
+    const run = unrecordedRun(job, context);
+    const { state, tasks, commitsTo } = await tool.plan(run);
+    await tool.abort(run, state, { code: 'STOPPED', message: '', transient: false });
+    const files = tasks.map((task) => JSON.stringify(task).match(/"key":"\w"/g));
+    expect([files, commitsTo]).toEqual([[['"key":"a"'], ['"key":"b"']], 'database']);
   });
 
   test('two splits that deadlock both finish', async () => {

@@ -62,7 +62,7 @@ describe.each(ENGINES)('%s', (engine) => {
     const table = await createTable(db, PADDED_COLUMNS);
     expect(await runExport(db, twoSplits(), table, ROUTES[route])).toMatchObject({
       inserted: 2000,
-      splits: postgres && !ROUTES[route].commitPerSplit ? 1 : 2,
+      splits: ROUTES[route].commitPerSplit ? 2 : 1,
     });
     const moved = twoSplits((id) => `${id + 500},-1,${PAD}`);
     const report = await runExport(
@@ -302,7 +302,9 @@ describe.each(ENGINES)('%s', (engine) => {
       const input = directoryOf(
         Array.from({ length: 21_000 }, (_, index) => `${index + 1},1,${PAD}\n`).join(''),
       );
-      expect(await runExport(db, input, table)).toMatchObject({ splits: 3, inserted: 21_000 });
+      // Inserts are staged only under a time limit.
+      const report = await runJob(exportJob(db, input, table, { mappers: 3 }), { taskMs: 60_000 });
+      expect(report).toMatchObject({ splits: 3, inserted: 21_000 });
       expect(await db.sql(`SELECT count(*), sum(place = id) FROM ${audit}`)).toEqual([['21000', '21000']]);
     });
 
