@@ -39,6 +39,14 @@ export const exports: Suite = async (bench) => {
     bench.group(`lineitem from Parquet into ${target.label}`);
     bench.row('Sluice, all or nothing', await intoEmpty(command()));
     bench.row('Sluice, --commit-per-split', await intoEmpty(command('--commit-per-split')));
+    if (target.engine === 'mysql') {
+      // With no prepared statement to be had, the loader falls back from bulk execution to LOAD DATA.
+      const allowed = target.sql('SELECT @@GLOBAL.max_prepared_stmt_count');
+      const allow = (count: string): void => void target.sql(`SET GLOBAL max_prepared_stmt_count = ${count}`);
+      allow('0');
+      const took = await intoEmpty(command('--commit-per-split')).finally(() => allow(allowed));
+      bench.row('Sluice, --commit-per-split, without bulk execution', took);
+    }
     bench.row('Spark, warm', typeof spark === 'string' ? spark : checked(await spark.warm(sparkRequests)));
     bench.row(
       "the server's floor",
