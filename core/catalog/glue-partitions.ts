@@ -3,8 +3,8 @@ import {
   BatchDeletePartitionCommand,
   BatchUpdatePartitionCommand,
   type ErrorDetail,
-  GetPartitionsCommand,
   type GlueClient,
+  paginateGetPartitions,
   type Partition,
   type PartitionInput,
   type StorageDescriptor,
@@ -16,7 +16,7 @@ import { slices } from '../support/slices.ts';
 import { joinLocation } from '../store/location.ts';
 import type { TableName } from './catalog.ts';
 import { STATISTIC, without } from './changes.ts';
-import { encodingOf, readsAlike } from './glue-table.ts';
+import { getEncoding, readsAlike } from './glue-table.ts';
 
 const PER_WRITE = 100;
 const PER_DELETE = 25;
@@ -45,19 +45,15 @@ export class GluePartitions {
   }
 
   /** Page by page, since each partition carries its own copy of the columns. */
-  async *pages(withColumns: boolean): AsyncGenerator<Partition[]> {
-    let NextToken: string | undefined;
-    do {
-      const request = { ...this.#table, MaxResults: PER_PAGE, ExcludeColumnSchema: !withColumns, NextToken };
-      const page = await this.#glue.send(new GetPartitionsCommand(request));
+  async *#pages(withColumns: boolean): AsyncGenerator<Partition[]> {
+    const request = { ...this.#table, MaxResults: PER_PAGE, ExcludeColumnSchema: !withColumns };
+    for await (const page of paginateGetPartitions({ client: this.#glue }, request))
       yield page.Partitions ?? [];
-      NextToken = page.NextToken;
-    } while (NextToken);
   }
 
   async all(): Promise<Partition[]> {
     const partitions: Partition[] = [];
-    for await (const page of this.pages(false)) partitions.push(...page);
+    for await (const page of this.#pages(false)) partitions.push(...page);
     return partitions;
   }
 
@@ -93,7 +89,7 @@ export class GluePartitions {
     if (readsAlike(from, to)) return;
     await this.#update(({ StorageDescriptor: own = {} }) => {
       const encoding =
-        own.SerdeInfo?.SerializationLibrary === from.SerdeInfo?.SerializationLibrary && encodingOf(to);
+        own.SerdeInfo?.SerializationLibrary === from.SerdeInfo?.SerializationLibrary && getEncoding(to);
       const wanted = { ...own, ...encoding, Columns: to.Columns };
       return !readsAlike(own, wanted) && { StorageDescriptor: wanted };
     });
@@ -101,7 +97,7 @@ export class GluePartitions {
 
   /** Gives each partition the fields that `change` answers with, if any. */
   async #update(change: (partition: Partition) => PartitionInput | false): Promise<void> {
-    for await (const page of this.pages(true)) {
+    for await (const page of this.#pages(true)) {
       const entries = page.flatMap((partition) => {
         const { Values, Parameters, LastAccessTime, StorageDescriptor } = partition;
         const changed = change(partition);

@@ -25,7 +25,8 @@ export function requireWithinLimits(change: TableChange, input: TableInput): voi
   if (long !== undefined)
     throw refused(
       change,
-      `the name ${quoted(long)} is over ${MAX_NAME_BYTES} bytes. Rename it with AS in ${setting('query')}`,
+      `the name ${quoted(long)} is over ${MAX_NAME_BYTES} bytes`,
+      `Rename it with AS in ${setting('query')}`,
     );
   const odd = [database, name, location, ...names, ...change.addPartitions].find((each) =>
     NO_CHARACTER.test(each),
@@ -33,7 +34,8 @@ export function requireWithinLimits(change: TableChange, input: TableInput): voi
   if (odd !== undefined)
     throw refused(
       change,
-      `${quoted(odd)} holds U+FFFE or U+FFFF. Change that name, or that value in ${setting('query')}`,
+      `${quoted(odd)} holds U+FFFE or U+FFFF`,
+      `Change that name, or that value in ${setting('query')}`,
     );
   const parameters = Object.values({
     ...input.Parameters,
@@ -46,7 +48,8 @@ export function requireWithinLimits(change: TableChange, input: TableInput): voi
   )
     throw refused(
       change,
-      `its definition would be too large. Choose fewer columns with ${setting('columns')}`,
+      'its definition would be too large',
+      `Choose fewer columns with ${setting('columns')}`,
     );
 }
 
@@ -64,7 +67,11 @@ export async function requireFitForIndexes(
   for (const { IndexName, IndexStatus, Keys = [] } of indexes) {
     if (IndexStatus !== 'ACTIVE' && IndexStatus !== 'CREATING') continue;
     const refuse = (problem: string, wayOut: string): SluiceError =>
-      refused(change, `its partition index ${quoted(IndexName!)} ${problem}. ${wayOut}, or delete the index`);
+      refused(
+        change,
+        `its partition index ${quoted(IndexName!)} ${problem}`,
+        `${wayOut}, or delete the index`,
+      );
     if (oldNames.some((each, level) => partitionColumns[level]?.name !== each))
       throw refuse(`ties it to the partition keys ${quoted(oldNames.join(', '))}`, 'Keep to those');
     for (const key of Keys) {
@@ -98,7 +105,11 @@ function isIndexable({ Type = '' }: KeySchemaElement, value: string | null): boo
   );
 }
 
-function refused({ table }: TableChange, reason: string): SluiceError {
-  const label = quoted(`${table.database}.${table.name}`);
-  return new SluiceError('CATALOG', `Glue would refuse the change to table ${label}: ${reason}.`);
+function refused({ table }: TableChange, reason: string, wayOut: string): SluiceError {
+  const subject = { table: `${table.database}.${table.name}` };
+  return new SluiceError(
+    'CATALOG',
+    `Glue would refuse the change to table ${quoted(subject.table)}: ${reason}.`,
+    { wayOut: `${wayOut}.`, subject },
+  );
 }

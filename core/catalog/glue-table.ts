@@ -34,8 +34,8 @@ export function fromGlueTable({ database, name }: TableName, glue: GlueTable): T
     columns,
     partitionColumns,
     inferred: Parameters[COLUMNS] === columnsDigest({ columns, partitionColumns }),
-    loaded: lastCommitOf(glue) !== undefined,
-    storage: storageOf(glue),
+    loaded: getLastCommit(glue) !== undefined,
+    storage: toHiveStorage(glue),
     comment: Parameters.comment ?? glue.Description,
     ...((descriptor.NumberOfBuckets ?? 0) > 0 && { bucketed: true }),
   };
@@ -45,7 +45,7 @@ export function plainLocation(location: string): string {
   return location.replace(/^s3[an]:/, 's3:').replace(/\/+$/, '');
 }
 
-export function lastCommitOf(glue: GlueTable | undefined): Commit | undefined {
+export function getLastCommit(glue: GlueTable | undefined): Commit | undefined {
   const { [DATASET]: dataset, [COMMIT]: number } = glue?.Parameters ?? {};
   return dataset === undefined ? undefined : { dataset, number: Number(number) };
 }
@@ -56,7 +56,7 @@ export function toTableInput(
   commit: Commit,
   old: GlueTable | undefined,
 ): TableInput {
-  const storage = keepOthersParameters(table.storage, old && storageOf(old));
+  const storage = keepOthersParameters(table.storage, old && toHiveStorage(old));
   const descriptor = old?.StorageDescriptor;
   return {
     Name: table.name,
@@ -105,7 +105,7 @@ function loadParameters({ startedMs, rows }: NonNullable<TableChange['load']>): 
 }
 
 /** The part of a descriptor that says how files are encoded. */
-export function encodingOf({
+export function getEncoding({
   InputFormat,
   OutputFormat,
   SerdeInfo,
@@ -115,12 +115,12 @@ export function encodingOf({
 }
 
 /** The part of a descriptor that says what the files hold. */
-export function typesOf({ Columns = [] }: StorageDescriptor = {}): Column[] {
+export function getColumnTypes({ Columns = [] }: StorageDescriptor = {}): Column[] {
   return Columns.map(({ Name, Type }) => ({ Name, Type }));
 }
 
 export function readsAlike(left?: StorageDescriptor, right?: StorageDescriptor): boolean {
-  const reading = (each?: StorageDescriptor): unknown => [typesOf(each), encodingOf(each)];
+  const reading = (each?: StorageDescriptor): unknown => [getColumnTypes(each), getEncoding(each)];
   return isDeepStrictEqual(reading(left), reading(right));
 }
 
@@ -145,7 +145,7 @@ function toGlueColumns(columns: TableColumn[], old: Column[] = []): Column[] {
   });
 }
 
-function storageOf({ StorageDescriptor: descriptor, Parameters = {} }: GlueTable): HiveStorage {
+function toHiveStorage({ StorageDescriptor: descriptor, Parameters = {} }: GlueTable): HiveStorage {
   const { [DATASET]: _dataset, [COMMIT]: _commit, [COLUMNS]: _columns, ...tableParameters } = Parameters;
   return {
     inputFormat: descriptor?.InputFormat ?? '',

@@ -10,7 +10,7 @@ import {
 } from '@aws-sdk/client-glue';
 import pRetry from 'p-retry';
 import { explainAwsError, isAwsError, sharedClient, unlessAws } from '../support/aws.ts';
-import { regionOf } from '../store/s3/bucket.ts';
+import { fetchRegion } from '../store/s3/bucket.ts';
 import type { Catalog, Commit, Table, TableChange, TableName } from './catalog.ts';
 import { fitsTable, isSuperseded, valuesIn } from './changes.ts';
 import { GluePartitions } from './glue-partitions.ts';
@@ -19,10 +19,10 @@ import { requireFitForIndexes, requireWithinLimits } from './glue-rules.ts';
 import {
   fromGlueTable,
   hasSameKeys,
-  lastCommitOf,
+  getLastCommit,
   plainLocation,
   toTableInput,
-  typesOf,
+  getColumnTypes,
 } from './glue-table.ts';
 
 const MISSING = ['EntityNotFoundException'];
@@ -90,14 +90,14 @@ export class GlueCatalog implements Catalog {
 async function applyOnce(glue: GlueClient, change: TableChange, commit: Commit): Promise<void> {
   const { table } = change;
   const old = await fetchTable(glue, table);
-  if (isSuperseded(commit, lastCommitOf(old))) return;
+  if (isSuperseded(commit, getLastCommit(old))) return;
   const input = toTableInput(change, commit, old);
   const partitions = new GluePartitions(glue, table);
   const partitioned = table.partitionColumns.length > 0;
   try {
     if (!old) {
       await createTable(glue, table.database, input);
-    } else if (!isDeepStrictEqual(lastCommitOf(old), commit)) {
+    } else if (!isDeepStrictEqual(getLastCommit(old), commit)) {
       // Partitions go first: after a crash, the table's old definition is what shows that they need the work.
       if (!hasSameKeys(old, input)) {
         const stale = (await partitions.all()).filter(
@@ -110,7 +110,10 @@ async function applyOnce(glue: GlueClient, change: TableChange, commit: Commit):
         await partitions.follow(old.StorageDescriptor, input.StorageDescriptor);
       }
       // Glue limits a table's versions, so one is kept only when its columns change.
-      const SkipArchive = isDeepStrictEqual(typesOf(old.StorageDescriptor), typesOf(input.StorageDescriptor));
+      const SkipArchive = isDeepStrictEqual(
+        getColumnTypes(old.StorageDescriptor),
+        getColumnTypes(input.StorageDescriptor),
+      );
       const request = {
         DatabaseName: table.database,
         TableInput: input,
@@ -130,7 +133,7 @@ async function applyOnce(glue: GlueClient, change: TableChange, commit: Commit):
   } finally {
     // Partitions have no versions. If a later commit overtook this one, they must end up with its columns.
     const now = partitioned ? await fetchTable(glue, table) : undefined;
-    if (isSuperseded(commit, lastCommitOf(now)))
+    if (isSuperseded(commit, getLastCommit(now)))
       await partitions.follow(input.StorageDescriptor, now!.StorageDescriptor);
   }
 }
@@ -162,7 +165,7 @@ async function call<T>(
   action: (glue: GlueClient) => Promise<T>,
 ): Promise<T> {
   try {
-    return await action(await glueClient({ defaultRegion: () => regionOf(warehouse) }));
+    return await action(await glueClient({ defaultRegion: () => fetchRegion(warehouse) }));
   } catch (cause) {
     const doing = `${verb} the Glue table ${table.database}.${table.name}`;
     throw explainAwsError(cause, { doing, needs: NEEDS[verb], code: 'CATALOG' });

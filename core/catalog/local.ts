@@ -50,7 +50,7 @@ export class LocalCatalog implements Catalog {
   }
 
   async check({ table }: TableChange): Promise<void> {
-    const probe = `${keyOf(table).replace(/[^/]*$/, '')}.probe`;
+    const probe = `${tableKey(table).replace(/[^/]*$/, '')}.probe`;
     await this.#warehouse.put(probe, new Uint8Array(), { temporary: true });
     await this.#warehouse.delete([probe]);
   }
@@ -77,21 +77,22 @@ export class LocalCatalog implements Catalog {
       commit,
     };
     const condition = etag === undefined ? { ifAbsent: true } : { ifMatch: etag };
-    if (!(await putJson(this.#warehouse, keyOf(table), file, condition))) return this.apply(change, commit);
+    if (!(await putJson(this.#warehouse, tableKey(table), file, condition)))
+      return this.apply(change, commit);
     await this.#warehouse.sweep(`${OWN_DIRECTORY}/catalog/`);
   }
 
   async #read(name: TableName): Promise<{ file: TableFile; etag: string } | undefined> {
-    const stored = await this.#warehouse.get(keyOf(name));
-    const path = joinLocation(this.#warehouse.location, keyOf(name));
+    const stored = await this.#warehouse.get(tableKey(name));
+    const path = joinLocation(this.#warehouse.location, tableKey(name));
     return stored && { file: parseVersioned<TableFile>(stored.bytes, path), etag: stored.etag };
   }
 
   #locate({ location }: TableFile): string {
-    return /^(s3:\/)?\//.test(location) ? location : joinLocation(this.#warehouse.location, location);
+    return /^(\w+:\/)?\//.test(location) ? location : joinLocation(this.#warehouse.location, location);
   }
 }
 
-function keyOf({ database, name }: TableName): string {
+function tableKey({ database, name }: TableName): string {
   return `${OWN_DIRECTORY}/catalog/${database}/${name}.json`;
 }

@@ -38,7 +38,8 @@ function checkedName(text: string, kind: 'database' | 'table'): string {
   throw new SluiceError(
     'USAGE',
     `${quoted(text)} cannot name a catalog ${kind}: a name has 1 to ${MAX_TABLE_NAME_BYTES} bytes, with no dot, slash, ` +
-      `control character or outer space, and is not ${OWN_DIRECTORY}. Choose another with ${setting(`hive-${kind}`)}.`,
+      `control character or outer space, and is not ${OWN_DIRECTORY}.`,
+    `Choose another with ${setting(`hive-${kind}`)}.`,
   );
 }
 
@@ -54,20 +55,20 @@ export function tableLocation(warehouse: string, { database, name }: TableName):
 
 /** Names are only lower-cased: engines find a column in a Parquet file by its name, so any other change would read as NULL. */
 export function tableColumns(fields: readonly Field[]): TableColumn[] {
-  const advice = `Rename it with AS in ${setting('query')}, or leave it out with ${setting('columns')}.`;
+  const wayOut = `Rename it with AS in ${setting('query')}, or leave it out with ${setting('columns')}.`;
   const sources = new Map<string, string>();
   return fields.map((field) => {
     const name = field.name.toLowerCase();
     if (!/^\P{Cc}+$/u.test(name) || name.length > MAX_COLUMN_NAME_LENGTH) {
       const rule = `1 to ${MAX_COLUMN_NAME_LENGTH} characters on one line`;
-      throw new SluiceError('USAGE', `Column ${quoted(field.name)} needs a catalog name of ${rule}.`, advice);
+      throw new SluiceError('USAGE', `Column ${quoted(field.name)} needs a catalog name of ${rule}.`, wayOut);
     }
     const other = sources.get(name);
     if (other !== undefined) {
       throw new SluiceError(
         'USAGE',
         `Column ${quoted(field.name)} collides with ${quoted(other)}: the catalog calls both ${quoted(name)}.`,
-        advice,
+        wayOut,
       );
     }
     sources.set(name, field.name);

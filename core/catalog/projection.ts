@@ -64,9 +64,9 @@ export function projectionOf(table: Table): Projection | undefined {
   const placed = new Set(used.map(([, name]) => name));
   if (placed.size !== names.length || names.some((name) => !placed.has(name)))
     throw broken('does not have each partition column, and only those, in its template');
-  if (rootEnd <= 's3://'.length || /(^|\/)[_./]/.test(path))
+  if (rootEnd <= whole.indexOf('://') + '://'.length || /(^|\/)[_./]/.test(path))
     throw broken('has a template with a variable bucket, or with an empty or hidden directory');
-  const keys = table.partitionColumns.map((column, level) => keyOf(column, domains[level]));
+  const keys = table.partitionColumns.map((column, level) => createTemplateKey(column, domains[level]));
   return {
     root: resolveLocation(whole.slice(0, rootEnd)),
     template: { path, keys },
@@ -90,7 +90,7 @@ export function isProjected(domain: Domain, text: string, nowMs: number): boolea
   const [timeMs, [firstMs, lastMs]] = [pattern.parse(text), dateRange(domain, nowMs)];
   if (Number.isNaN(timeMs)) return false;
   // The first step that is not before the text's time must be written as that text.
-  const unit = unitOf(domain);
+  const unit = getIntervalUnit(domain);
   const stepMs = interval * (UNIT_MS[unit] ?? UNIT_MONTHS[unit] * 31 * UNIT_MS.DAY);
   let steps = Math.max(0, Math.floor((timeMs - firstMs) / stepMs));
   while (later(firstMs, steps * interval, unit) < timeMs) steps++;
@@ -104,10 +104,10 @@ function isComplete(domain: Domain): boolean {
   if (type === 'integer') return /^\s*-?\d+\s*,\s*-?\d+\s*$/.test(range);
   if (type !== 'date') return type === 'injected' || (type === 'enum' && values !== undefined);
   if (!format || range.split(',').length !== 2) return false;
-  return ![...dateRange(domain, 0), later(0, 1, unitOf(domain))].some(Number.isNaN);
+  return ![...dateRange(domain, 0), later(0, 1, getIntervalUnit(domain))].some(Number.isNaN);
 }
 
-function keyOf({ name, type }: TableColumn, domain: Domain): TemplateKey {
+function createTemplateKey({ name, type }: TableColumn, domain: Domain): TemplateKey {
   const key = { name: name.toLowerCase(), pattern: '[^/]+' };
   const kind = type.toLowerCase();
   if (domain.type === 'enum')
@@ -138,7 +138,7 @@ function dateRange({ range, format }: Domain, nowMs: number): number[] {
   });
 }
 
-function unitOf({ 'interval.unit': unit, format }: Domain): string {
+function getIntervalUnit({ 'interval.unit': unit, format }: Domain): string {
   return singular(unit ?? (format!.replace(/'[^']*'/g, '').includes('d') ? 'DAY' : 'MONTH'));
 }
 

@@ -8,24 +8,21 @@ export class OutOfTime extends SluiceError {
   }
 }
 
-/** Cuts long work into slices, and stops between two of them while there is still time to say so. */
+/** Cuts long work into slices, and starts none after `stopMs`. That is the step's `windDownMs`, which has the margin. */
 export class Clock {
-  readonly #deadlineMs: number;
-  #longestSliceMs: number | undefined;
+  readonly #stopMs: number;
+  #hasWorked = false;
 
-  constructor(deadlineMs = Infinity) {
-    this.#deadlineMs = deadlineMs;
+  constructor(stopMs = Infinity) {
+    this.#stopMs = stopMs;
   }
 
   /** The first slice always runs, so that every call gets further. */
   async inSlices<T>(items: readonly T[], size: number, work: (slice: T[]) => Promise<void>): Promise<void> {
     for (const slice of slices(items, size)) {
-      const startedMs = Date.now();
-      if (this.#longestSliceMs !== undefined && startedMs + 3 * this.#longestSliceMs >= this.#deadlineMs) {
-        throw new OutOfTime();
-      }
+      if (this.#hasWorked && Date.now() >= this.#stopMs) throw new OutOfTime();
       await work(slice);
-      this.#longestSliceMs = Math.max(this.#longestSliceMs ?? 0, Date.now() - startedMs);
+      this.#hasWorked = true;
     }
   }
 }

@@ -1,11 +1,11 @@
 import { openCatalog } from '../catalog/registry.ts';
 import { FORMAT_VERSION } from '../store/versioned.ts';
 import { type Clock, OutOfTime } from './clock.ts';
-import { findPlace, type LogSlot } from './conflicts.ts';
+import { findLogSlot, type LogSlot } from './conflicts.ts';
 import {
   type CommitRecord,
   type PendingCommit,
-  draftKey,
+  pendingCommitKey,
   Log,
   MARKER,
   type CommitOutcome,
@@ -15,71 +15,71 @@ import { partitionsOf } from './partitions.ts';
 import { filledDirectories, mark, Publication } from './publication.ts';
 import type { Summary } from './summary.ts';
 
-/** Takes a draft through its commit point to its end, together with the other branches of its fork. */
-export async function commitDraft(log: Log, draft: PendingCommit, clock: Clock): Promise<CommitOutcome> {
+/** Takes a pending commit through its commit point to its end, together with the other branches of its fork. */
+export async function commitPending(log: Log, pending: PendingCommit, clock: Clock): Promise<CommitOutcome> {
   // Nearly always nothing has been committed since the plan, and the conditional write is check enough.
   const { summary } = await log.storedSummary();
-  const record = summary.number === draft.base && !draft.fork && (await log.append(draft, summary));
+  const record = summary.number === pending.base && !pending.fork && (await log.append(pending, summary));
   if (record) {
     const branches = [new Publication(log, record, clock)];
-    return publish(record, branches, () => judge(branches, []), clock);
+    return publish(record, branches, () => decideOutcome(branches, []), clock);
   }
-  const place = await takeNumber(log, draft, clock);
-  return 'conflict' in place ? voided(place.conflict) : finishCommit(log, place.record, clock);
+  const slot = await takeNumber(log, pending, clock);
+  return 'conflict' in slot ? voided(slot.conflict) : finishCommit(log, slot.record, clock);
 }
 
-/** Gives a draft the next number in its log, unless it has one already or a commit since its base conflicts with it. */
+/** Gives a pending commit the next number in its log, unless it has one already or a commit since its base conflicts with it. */
 async function takeNumber(
   log: Log,
-  draft: PendingCommit,
+  pending: PendingCommit,
   clock: Clock,
 ): Promise<Exclude<LogSlot, { free: number }>> {
-  for (let base = draft.base; ;) {
-    const place = await findPlace(log, draft.run, base, draft);
-    if (!('free' in place)) return place;
-    base = place.free - 1;
+  for (let base = pending.base; ;) {
+    const slot = await findLogSlot(log, pending.run, base, pending);
+    if (!('free' in slot)) return slot;
+    base = slot.free - 1;
     const { summary, unfinished } = await log.head();
     if (unfinished?.number === base) {
       await finishCommit(log, unfinished, clock);
     } else if (summary.number < base) {
       return { conflict: `The commit log of ${log.store.location} was deleted during the run.` };
     } else if (summary.number === base) {
-      const record = await log.append(draft, summary);
+      const record = await log.append(pending, summary);
       if (record) return { record };
-    } else if (!(await log.record(place.free))) {
-      return { conflict: `Commit ${place.free} is missing from the log of ${log.store.location}.` };
+    } else if (!(await log.record(slot.free))) {
+      return { conflict: `Commit ${slot.free} is missing from the log of ${log.store.location}.` };
     }
   }
 }
 
 /** Takes a commit from its record to its end, together with the other branches of its fork. */
 export async function finishCommit(log: Log, record: CommitRecord, clock: Clock): Promise<CommitOutcome> {
-  const { branches, conflict } = await gatherBranches(log, record, clock);
+  const { branches, conflict } = await collectBranches(log, record, clock);
   const open: Publication[] = [];
   for (const branch of branches) {
     if ((await branch.log.head()).summary.number < branch.record.number) open.push(branch);
   }
-  const reachVerdict = async (): Promise<CommitOutcome> => {
+  const reachOutcome = async (): Promise<CommitOutcome> => {
     for (const branch of open) await branch.resume();
-    const stored = await Promise.all(branches.map((each) => each.log.verdict(each.record.number)));
-    return judge(branches, stored, conflict);
+    const stored = await Promise.all(branches.map((each) => each.log.outcome(each.record.number)));
+    return decideOutcome(branches, stored, conflict);
   };
-  return publish(record, open, reachVerdict, clock);
+  return publish(record, open, reachOutcome, clock);
 }
 
-/** Carries out a verdict on the branches that are still open, and closes them. */
+/** Carries out an outcome on the branches that are still open, and closes them. */
 async function publish(
   { run, fork }: CommitRecord,
   open: Publication[],
-  reachVerdict: () => Promise<CommitOutcome>,
+  reachOutcome: () => Promise<CommitOutcome>,
   clock: Clock,
 ): Promise<CommitOutcome> {
-  let verdict: CommitOutcome;
+  let outcome: CommitOutcome;
   try {
-    verdict = await reachVerdict();
+    outcome = await reachOutcome();
     for (const branch of open) {
-      await (verdict.published ? branch.replaceOld() : branch.withdrawNew());
-      if (!branch.isCatalogPending) await mark(branch.log, verdict.published);
+      await (outcome.published ? branch.replaceOld() : branch.withdrawNew());
+      if (!branch.isCatalogPending) await mark(branch.log, outcome.published);
     }
   } catch (error) {
     if (error instanceof OutOfTime) for (const branch of open) await branch.suspend();
@@ -90,16 +90,17 @@ async function publish(
     throw error;
   }
   // No branch is closed before all are published, so that settling any one of them finishes the rest.
-  if (fork) await dropDrafts(run, await Promise.all(fork.branches.map(({ location }) => Log.open(location))));
+  if (fork)
+    await dropPending(run, await Promise.all(fork.branches.map(({ location }) => Log.open(location))));
   for (const branch of open) {
     await branch.log.store.delete(branch.scratchKeys);
-    const first = await branch.log.close(branch.record, verdict);
+    const first = await branch.log.close(branch.record, outcome);
     // Whoever brings the catalog up to date repairs the rest too.
     if (!branch.isCatalogPending && (!first || !(await branch.log.store.head(MARKER))))
       await repairIfLate(branch, clock);
     await branch.leave();
   }
-  return verdict;
+  return outcome;
 }
 
 /** Finishes whatever commit is unfinished. */
@@ -112,9 +113,9 @@ export async function finishAll(log: Log, clock: Clock): Promise<Summary> {
 }
 
 /** Removes all that a run has left in these datasets without committing it. */
-export async function dropDrafts(run: string, logs: readonly Log[]): Promise<void> {
+export async function dropPending(run: string, logs: readonly Log[]): Promise<void> {
   for (const { store } of logs) {
-    await store.delete([draftKey(run)]);
+    await store.delete([pendingCommitKey(run)]);
     await store.discardRun(run);
   }
 }
@@ -123,7 +124,7 @@ export async function dropDrafts(run: string, logs: readonly Log[]): Promise<voi
  * A fork is committed once every branch has its record, and void if one can never have it. Branches take their
  * numbers in order of location, so two forks never wait for each other in a circle.
  */
-async function gatherBranches(own: Log, record: CommitRecord, clock: Clock) {
+async function collectBranches(own: Log, record: CommitRecord, clock: Clock) {
   const { run, fork } = record;
   if (!fork) return { branches: [new Publication(own, record, clock)] };
   const branches: Publication[] = [];
@@ -134,26 +135,26 @@ async function gatherBranches(own: Log, record: CommitRecord, clock: Clock) {
       continue;
     }
     const log = await Log.open(location);
-    const draft =
-      index > fork.index && !conflict ? await log.document<PendingCommit>(draftKey(run)) : undefined;
-    const place = draft ? await takeNumber(log, draft, clock) : await findPlace(log, run, base);
-    if ('record' in place) branches.push(new Publication(log, place.record, clock));
-    else conflict ??= 'conflict' in place ? place.conflict : `The files staged in ${location} are gone.`;
+    const pending =
+      index > fork.index && !conflict ? await log.document<PendingCommit>(pendingCommitKey(run)) : undefined;
+    const slot = pending ? await takeNumber(log, pending, clock) : await findLogSlot(log, run, base);
+    if ('record' in slot) branches.push(new Publication(log, slot.record, clock));
+    else conflict ??= 'conflict' in slot ? slot.conflict : `The files staged in ${location} are gone.`;
   }
   return { branches, conflict };
 }
 
-/** Finishers may disagree, as when an upload expires between them. The first verdict stored holds for all. */
-async function judge(
+/** Finishers may disagree, as when an upload expires between them. The first outcome stored holds for all. */
+async function decideOutcome(
   branches: Publication[],
   stored: (CommitOutcome | undefined)[],
   conflict?: string,
 ): Promise<CommitOutcome> {
-  let verdict = stored.find(Boolean) ?? (conflict ? voided(conflict) : await completeUploads(branches));
+  let outcome = stored.find(Boolean) ?? (conflict ? voided(conflict) : await completeUploads(branches));
   for (const [index, { log, record }] of branches.entries()) {
-    if (!stored[index]) verdict = await log.putVerdict(record.number, verdict);
+    if (!stored[index]) outcome = await log.putOutcome(record.number, outcome);
   }
-  return verdict;
+  return outcome;
 }
 
 async function completeUploads(branches: Publication[]): Promise<CommitOutcome> {

@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { hasCode, SluiceError } from '../support/errors.ts';
+import { hasCode } from '../support/errors.ts';
 import { putFirstJson, putJson } from '../store/json.ts';
-import { OWN_DIRECTORY } from '../store/keys.ts';
-import { joinLocation } from '../store/location.ts';
+import { damaged, joinLocation, OWN_DIRECTORY } from '../store/keys.ts';
 import { openStore } from '../store/registry.ts';
 import type { Entry, Store } from '../store/store.ts';
 import { FORMAT_VERSION, parseVersioned, type Versioned } from '../store/versioned.ts';
@@ -22,7 +21,7 @@ const SUMMARY_KEY = `${OWN_DIRECTORY}/summary.json`;
 /** Past this many files, a summary forgets most of those that users have deleted. */
 const PRUNE_SUMMARY_FROM = 10_000;
 
-/** A proposal as its dataset keeps it. It holds no path of its own, so a dataset can be moved. */
+/** A commit request as its dataset keeps it. It holds no path of its own, so a dataset can be moved. */
 export interface PendingCommit extends Versioned, Omit<CommitRequest, 'location'> {
   /** The datasets that commit together, in order of location, and which of them this is. */
   fork?: { branches: Pick<CommitRequest, 'location' | 'base'>[]; index: number };
@@ -80,28 +79,27 @@ export class Log {
   }
 
   /** The commit point: takes the number after `summary`'s. Undefined if that number is taken. */
-  async append(draft: PendingCommit, summary: Summary): Promise<CommitRecord | undefined> {
+  async append(pending: PendingCommit, summary: Summary): Promise<CommitRecord | undefined> {
     const number = summary.number + 1;
     const dataset = summary.dataset ?? randomUUID();
-    const record: CommitRecord = { ...draft, number, dataset, time: new Date().toISOString() };
+    const record: CommitRecord = { ...pending, number, dataset, time: new Date().toISOString() };
     const written = await putJson(this.store, logKey(number, 'commit'), record, { ifAbsent: true });
     return written ? record : undefined;
   }
 
-  verdict(number: number): Promise<CommitOutcome | undefined> {
+  outcome(number: number): Promise<CommitOutcome | undefined> {
     return this.document(logKey(number, 'verdict'));
   }
 
-  putVerdict(number: number, verdict: CommitOutcome): Promise<CommitOutcome> {
-    return putFirstJson(this.store, logKey(number, 'verdict'), verdict);
+  putOutcome(number: number, outcome: CommitOutcome): Promise<CommitOutcome> {
+    return putFirstJson(this.store, logKey(number, 'verdict'), outcome);
   }
 
-  /** The verdict of a commit that is known to be finished. */
-  async finalVerdict(number: number): Promise<CommitOutcome> {
-    const verdict = await this.verdict(number);
-    if (verdict) return verdict;
-    const name = joinLocation(this.store.location, logKey(number, 'verdict'));
-    throw new SluiceError('BAD_FILE', `${name} is missing.`, 'Restore it from a copy.');
+  /** The outcome of a commit that is known to be finished. */
+  async finalOutcome(number: number): Promise<CommitOutcome> {
+    const outcome = await this.outcome(number);
+    if (outcome) return outcome;
+    throw damaged(joinLocation(this.store.location, logKey(number, 'verdict')), 'is missing');
   }
 
   /** One read. It lags behind the log if it was lost. */
@@ -118,20 +116,20 @@ export class Log {
     while (unfinished) {
       const next = await this.record(unfinished.number + 1);
       if (!next) break;
-      summary = addCommit(summary, unfinished, await this.finalVerdict(unfinished.number));
+      summary = addCommit(summary, unfinished, await this.finalOutcome(unfinished.number));
       unfinished = next;
     }
     return { ...stored, summary, unfinished };
   }
 
   /** Notes that a commit is finished. False if someone else had done so. */
-  async close(record: CommitRecord, verdict: CommitOutcome): Promise<boolean> {
+  async close(record: CommitRecord, outcome: CommitOutcome): Promise<boolean> {
     const before = record.number - 1;
     // The record is read again in case the dataset was deleted, and made anew, meanwhile.
     const [stored, current] = await Promise.all([this.storedSummary(), this.record(record.number)]);
     const { summary, summaryEtag } = stored.summary.number < before ? await this.head() : stored;
     if (summary.number !== before || current?.run !== record.run) return false;
-    const next = addCommit(summary, record, verdict);
+    const next = addCommit(summary, record, outcome);
     if (next.files.length > PRUNE_SUMMARY_FROM) {
       const present = new Set((await this.listing()).map(({ key }) => key));
       // One lost file stays for each origin, to show that its commit is no longer whole.
@@ -142,7 +140,7 @@ export class Log {
     }
     const condition = summaryEtag === undefined ? { ifAbsent: true } : { ifMatch: summaryEtag };
     const written = await putJson(this.store, SUMMARY_KEY, next, { ...condition, temporary: true });
-    return written || this.close(record, verdict);
+    return written || this.close(record, outcome);
   }
 
   async document<T extends Versioned>(key: string): Promise<T | undefined> {
@@ -166,7 +164,7 @@ export function voided(reason: string): CommitOutcome {
 }
 
 /** Where a branch of a fork waits for its number, so that any run can commit it. */
-export function draftKey(run: string): string {
+export function pendingCommitKey(run: string): string {
   return `${PENDING_DIRECTORY}${run}.draft.json`;
 }
 

@@ -20,7 +20,8 @@ export async function catchUp(log: Log, key: string): Promise<void> {
     const wayOut =
       'Remove the cause and run the job again, which updates the catalog first and adds no row twice. Or give up ' +
       `that change to the catalog, and free the dataset, by deleting ${joinLocation(log.store.location, key)}.`;
-    throw new SluiceError('CATALOG_PENDING', `${describePending(log, record)} ${message} ${wayOut}`, {
+    throw new SluiceError('CATALOG_PENDING', `${describePending(log, record)} ${message}`, {
+      wayOut,
       cause,
       transient,
     });

@@ -7,7 +7,7 @@ import { CALLS_AT_ONCE } from '../store/keys.ts';
 import type { Entry, Staged } from '../store/store.ts';
 import { FORMAT_VERSION, type Versioned } from '../store/versioned.ts';
 import { Clock, OutOfTime } from './clock.ts';
-import { directoriesOf } from './conflicts.ts';
+import { listDirectories } from './conflicts.ts';
 import {
   type CatalogNote,
   type CommitRecord,
@@ -72,7 +72,7 @@ export class Publication {
     return gone ? undefined : etags;
   }
 
-  /** What follows a verdict of published. */
+  /** What follows an outcome of published. */
   async replaceOld(): Promise<void> {
     const discarding = this.log.store.discardRun(this.record.run, this.record.add);
     const replacing = this.#removeFiles().then(() => this.#updateCatalog());
@@ -81,7 +81,7 @@ export class Publication {
     await Promise.all([discarding, replacing]);
   }
 
-  /** What follows a void verdict: takes back the files that had become visible. */
+  /** What follows a void outcome: takes back the files that had become visible. */
   async withdrawNew(): Promise<void> {
     const { store } = this.log;
     // First, so that nobody can complete one behind our back. From here on `complete` only recognises our files.
@@ -153,7 +153,7 @@ export class Publication {
 
 export async function filledDirectories(log: Log): Promise<Set<string>> {
   const keys = (await log.listing()).map(({ key }) => key);
-  return new Set(keys.filter(isDataKey).flatMap(directoriesOf));
+  return new Set(keys.filter(isDataKey).flatMap(listDirectories));
 }
 
 /** Writes `_SUCCESS`, except where voided commits are all there is: a rerun would take the dataset for made. */

@@ -1,4 +1,5 @@
 import { setting } from '../support/errors.ts';
+
 const EFFECT =
   "which reads everything again and replaces this job's rows. Rows that the source no longer has will go: to keep them, copy the dataset first.";
 

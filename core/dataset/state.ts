@@ -1,10 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { SluiceError } from '../support/errors.ts';
+import { poll } from '../support/poll.ts';
 import { ABANDONED_AFTER_MS } from '../store/keys.ts';
 import type { Entry } from '../store/store.ts';
 import { Clock } from './clock.ts';
-import { findPlace } from './conflicts.ts';
-import { dropDrafts, finishAll, finishCommit, repair } from './finish.ts';
+import { findLogSlot } from './conflicts.ts';
+import { dropPending, finishAll, finishCommit, repair } from './finish.ts';
 import {
   type CommitRecord,
   type PendingCommit,
@@ -22,8 +22,7 @@ import { addCommit, type Summary } from './summary.ts';
 import { refuseTablesAbove, refuseTablesIn } from './table-formats.ts';
 import { checkDatasetsIn, describeUnfinished } from './unfinished.ts';
 
-const PUBLISH_WAIT_MS = 5000;
-const PUBLISH_POLL_MS = 250;
+const PUBLISH_WAIT = { pauseMs: 250, timeoutMs: 5000 };
 
 /** The state to plan a write on. Finishes an unfinished commit first, and clears away what dead runs left. */
 export async function settleDataset(location: string): Promise<DatasetState> {
@@ -42,7 +41,7 @@ export async function settleDataset(location: string): Promise<DatasetState> {
     );
     await settlePending(log, listing);
     if (await log.record(summary.number + 1)) continue;
-    for (const run of abandoned) await dropDrafts(run, [log]);
+    for (const run of abandoned) await dropPending(run, [log]);
     return toState(location, summary, listing);
   }
 }
@@ -63,11 +62,11 @@ export async function readDataset(
   for (;;) {
     const listing = await log.listing();
     const record = await log.record(summary.number + 1);
-    const verdict = record && (await log.verdict(record.number));
-    if (verdict?.published) for (const { key, etag } of record!.remove) removed.set(key, etag);
+    const outcome = record && (await log.outcome(record.number));
+    if (outcome?.published) for (const { key, etag } of record!.remove) removed.set(key, etag);
     else for (const { key } of record?.add ?? []) withdrawn.add(key);
-    if (verdict) {
-      [summary, judged] = [addCommit(summary, record, verdict), record];
+    if (outcome) {
+      [summary, judged] = [addCommit(summary, record, outcome), record];
       continue;
     }
     const keys = listing.map(({ key }) => key);
@@ -78,25 +77,27 @@ export async function readDataset(
     if (below.isOutdated) continue;
     const open = record ?? (keys.includes(MARKER) ? undefined : judged);
     const noteKey = keys.find((key) => key.startsWith(PENDING_DIRECTORY) && key.endsWith(PENDING_CATALOG));
-    const pending = noteKey === undefined ? undefined : await notedRecord(log, noteKey);
-    // Old files go only after a verdict, so without one the listing still had them all.
+    const noted = noteKey === undefined ? undefined : await notedRecord(log, noteKey);
+    // Old files go only after an outcome, so without one the listing still had them all.
     const visible = listing.filter(({ key, etag }) => !withdrawn.has(key) && removed.get(key) !== etag);
     return {
       ...toState(location, summary, visible),
       unfinished: open ? describeUnfinished(location, open) : below.unfinished,
-      catalogPending: pending && `${describePending(log, pending)} The next import into it tries again.`,
+      catalogPending: noted && `${describePending(log, noted)} The next import into it tries again.`,
     };
   }
 }
 
 /** `readDataset` for whoever acts on the rows. It waits briefly for a publish, and refuses one that does not end. */
 export async function readFinishedDataset(...request: Parameters<typeof readDataset>): Promise<DatasetState> {
-  for (const untilMs = Date.now() + PUBLISH_WAIT_MS; ; await sleep(PUBLISH_POLL_MS)) {
+  let unfinished: string | undefined;
+  const finished = await poll(async () => {
     const state = await readDataset(...request);
-    if (!state.unfinished) return state;
-    if (Date.now() > untilMs)
-      throw new SluiceError('COMMIT_UNFINISHED', state.unfinished, { transient: true });
-  }
+    unfinished = state.unfinished;
+    return !unfinished && state;
+  }, PUBLISH_WAIT);
+  if (!finished) throw new SluiceError('COMMIT_UNFINISHED', unfinished!, { transient: true });
+  return finished;
 }
 
 async function settlePending(log: Log, listing: Entry[]): Promise<void> {
@@ -111,13 +112,13 @@ async function settlePending(log: Log, listing: Entry[]): Promise<void> {
   }
 }
 
-/** A draft may belong to a fork whose first branch has committed. */
-async function finishFork(draft: PendingCommit | undefined): Promise<void> {
-  if (!draft?.fork) return;
-  const [{ location, base }] = draft.fork.branches;
+/** A pending commit may belong to a fork whose first branch has committed. */
+async function finishFork(pending: PendingCommit | undefined): Promise<void> {
+  if (!pending?.fork) return;
+  const [{ location, base }] = pending.fork.branches;
   const first = await Log.open(location);
-  const place = await findPlace(first, draft.run, base);
-  if ('record' in place) await finishCommit(first, place.record, new Clock());
+  const slot = await findLogSlot(first, pending.run, base);
+  if ('record' in slot) await finishCommit(first, slot.record, new Clock());
 }
 
 function toState(location: string, summary: Summary, listing: Entry[]): DatasetState {

@@ -28,9 +28,9 @@ export const NO_COMMITS: Summary = {
   files: [],
 };
 
-export function addCommit(summary: Summary, record: CommitRecord, verdict: CommitOutcome): Summary {
+export function addCommit(summary: Summary, record: CommitRecord, outcome: CommitOutcome): Summary {
   const next = { ...summary, formatVersion: FORMAT_VERSION, dataset: record.dataset, number: record.number };
-  if (!verdict.published) return next;
+  if (!outcome.published) return next;
 
   const layouts = new Numbering<Layout>();
   const origins = new Numbering<Origin & { commit: number }>();
@@ -39,15 +39,15 @@ export function addCommit(summary: Summary, record: CommitRecord, verdict: Commi
     .filter(({ key }) => !replaced.has(key))
     .map((file) => ({
       ...file,
-      layout: layouts.numberOf(summary.layouts[file.layout]),
-      origin: file.origin === undefined ? undefined : origins.numberOf(summary.origins![file.origin]),
+      layout: layouts.assign(summary.layouts[file.layout]),
+      origin: file.origin === undefined ? undefined : origins.assign(summary.origins![file.origin]),
     }));
-  const layout = layouts.numberOf(record.layout);
+  const layout = layouts.assign(record.layout);
   const origin =
     record.origin && record.add.length > 0
-      ? origins.numberOf({ ...record.origin, commit: record.number })
+      ? origins.assign({ ...record.origin, commit: record.number })
       : undefined;
-  const etags = verdict.etags[record.fork?.index ?? 0];
+  const etags = outcome.etags[record.fork?.index ?? 0];
   const added = record.add.map(({ key, size, rows, keyRange }, file) => ({
     key,
     etag: etags[file],
@@ -74,7 +74,7 @@ class Numbering<Item extends object> {
   readonly items: Item[] = [];
   readonly #numbers = new Map<Item | string, number>();
 
-  numberOf(item: Item): number {
+  assign(item: Item): number {
     const known = this.#numbers.get(item);
     if (known !== undefined) return known;
     const text = JSON.stringify(item);

@@ -35,8 +35,9 @@ export function refuseTablesIn(
     throw new SluiceError(
       'UNSUPPORTED',
       `${joinLocation(location, directory)} is ${format}, whose own log says which of its files count. Reading them ` +
-        'would bring rows that are gone, and writing among them would harm it. To read its rows, have an engine that ' +
-        'knows the format copy them to plain files. To write, name a directory that is neither in it nor above it.',
+        'would bring rows that are gone, and writing among them would harm it.',
+      'To read its rows, have an engine that knows the format copy them to plain files. ' +
+        'To write, name a directory that is neither in it nor above it.',
     );
   }
 }

@@ -1,5 +1,5 @@
-import { setting } from '../support/errors.ts';
 // How a reader learns that a listing may be a mix of old and new files.
+import { setting } from '../support/errors.ts';
 import { joinLocation } from '../store/location.ts';
 import { type CommitRecord, Log, LOG_DIRECTORY, MARKER } from './log.ts';
 
@@ -9,7 +9,7 @@ export function describeUnfinished(location: string, { run }: CommitRecord): str
   return (
     `Run ${id} has committed to ${location} but not finished, so the files there may be a mix of old and new. ` +
     `If it is still running, wait for it. If not, finish it with "sluice stop ${id}" or with any import into the ` +
-    `dataset, such as one with ${setting('append')} ${setting('where', '1=0')}.`
+    `dataset, such as one with ${setting('append')} and ${setting('where', '1=0')}.`
   );
 }
 

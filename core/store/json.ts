@@ -1,4 +1,4 @@
-import { SluiceError } from '../support/errors.ts';
+import { damaged, joinLocation } from './keys.ts';
 import type { PutOptions, Store } from './store.ts';
 
 export async function getJson<T>(store: Store, key: string): Promise<T | undefined> {
@@ -6,10 +6,7 @@ export async function getJson<T>(store: Store, key: string): Promise<T | undefin
   try {
     return stored && (JSON.parse(stored.bytes.toString()) as T);
   } catch (cause) {
-    throw new SluiceError('BAD_FILE', `${store.location}/${key} is not valid JSON.`, {
-      wayOut: 'Restore it from a copy.',
-      cause,
-    });
+    throw damaged(joinLocation(store.location, key), 'is not valid JSON', cause);
   }
 }
 

@@ -53,10 +53,13 @@ export function deadRuns(uploads: readonly { run: string; dead: boolean }[]): st
   return [...runs];
 }
 
-export function changedWhileRead(name: string): SluiceError {
-  return new SluiceError(
-    'CONFLICT',
-    `${name} was changed or removed while it was being read.`,
-    'Run the job again.',
-  );
+export function changedWhileRead(file: string): SluiceError {
+  const details = { wayOut: 'Run the job again.', subject: { file } };
+  return new SluiceError('CONFLICT', `${file} was changed or removed while it was being read.`, details);
+}
+
+/** For a file of Sluice's own that cannot be read. */
+export function damaged(file: string, problem: string, cause?: unknown): SluiceError {
+  const wayOut = 'Restore it from a copy.';
+  return new SluiceError('BAD_FILE', `${file} ${problem}.`, { wayOut, subject: { file }, cause });
 }

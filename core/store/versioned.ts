@@ -1,4 +1,5 @@
 import { SluiceError } from '../support/errors.ts';
+import { damaged } from './keys.ts';
 
 /** The version of every document that Sluice keeps beside a dataset. Version 2 only adds keys to version 1. */
 export const FORMAT_VERSION = 2;
@@ -20,8 +21,8 @@ export function parseVersioned<T extends Versioned>(bytes: Buffer, name: string)
     throw new SluiceError(
       'UNSUPPORTED',
       `${name} has format version ${version}, and this Sluice reads up to version ${FORMAT_VERSION}.`,
-      'Upgrade Sluice.',
+      { wayOut: 'Upgrade Sluice.', subject: { file: name } },
     );
   }
-  throw new SluiceError('BAD_FILE', `${name} is damaged.`, 'Restore it from a copy.');
+  throw damaged(name, 'is damaged');
 }

@@ -53,8 +53,8 @@ export function cast(fields: readonly Field[], { columns, onFail }: ConverterSet
   });
   return {
     fields: result,
-    apply(batch, fates) {
-      current = fates;
+    apply(batch, status) {
+      current = status;
       return convert(batch).columns;
     },
   };
@@ -105,7 +105,7 @@ export function runValue(
   return withValue(fields, { name: column, type }, text, 'run');
 }
 
-function withValue(fields: readonly Field[], field: Field, value: Literal | null, stage: string): Step {
-  const column = repeated(literal(field, value, stage));
+function withValue(fields: readonly Field[], field: Field, value: Literal | null, transform: string): Step {
+  const column = repeated(literal(field, value, transform));
   return { fields: [...fields, field], apply: (batch) => [...batch.columns, column(batch)] };
 }

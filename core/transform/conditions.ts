@@ -6,7 +6,7 @@ import { int64At } from '../batch/values.ts';
 import { messageOf, quoted, SluiceError } from '../support/errors.ts';
 import type { CheckSettings, ConverterSettings } from '../job/transforms.ts';
 import { FILTERED } from './row-status.ts';
-import { orderOf } from './order.ts';
+import { createOrder } from './order.ts';
 import { columnIndex, type Literal, type Step } from './step.ts';
 
 type BuiltInCheck = Exclude<CheckSettings, { type: 'module' }>;
@@ -46,10 +46,10 @@ function filterSearches(field: Field, { operator, value }: ConverterSettings<'fi
   }
   if (operator === 'in' || operator === 'not-in') {
     if (!Array.isArray(value)) throw refuse('a list of values');
-    return [oneOf(field, value, 'filter', operator === 'in')];
+    return [amongValues(field, value, 'filter', operator === 'in')];
   }
   if (value === undefined || Array.isArray(value)) throw refuse('one value');
-  if (operator === '!=') return [oneOf(field, [value], 'filter', false)];
+  if (operator === '!=') return [amongValues(field, [value], 'filter', false)];
   const bound = { value, excluded: !operator.endsWith('=') };
   return [within(field, operator[0] === '<' ? OPEN : bound, operator[0] === '>' ? OPEN : bound, 'filter')];
 }
@@ -57,25 +57,25 @@ function filterSearches(field: Field, { operator, value }: ConverterSettings<'fi
 /** As in SQL, NULL passes every check but `not-null`. */
 export function builtInCheck(fields: readonly Field[], settings: BuiltInCheck): Step {
   const index = columnIndex(fields, settings.column, settings.type);
-  const { search, fault } = checkOf(fields[index], settings);
+  const { search, fault } = createCheck(fields[index], settings);
   const reason = `column ${quoted(fields[index].name)} ${fault}`;
   return {
     fields,
-    apply({ columns, rows }, fates) {
+    apply({ columns, rows }, status) {
       for (let row = 0; (row = search(columns[index], row, rows)) < rows; row++)
-        fates.reject(row, settings.onFail, reason);
+        status.reject(row, settings.onFail, reason);
       return columns;
     },
   };
 }
 
-function checkOf(field: Field, settings: BuiltInCheck): { search: Search; fault: string } {
+function createCheck(field: Field, settings: BuiltInCheck): { search: Search; fault: string } {
   switch (settings.type) {
     case 'not-null':
       return { search: findNull, fault: 'is NULL' };
     case 'one-of':
       return {
-        search: oneOf(field, settings.values, 'one-of', true),
+        search: amongValues(field, settings.values, 'one-of', true),
         fault: 'is none of the allowed values',
       };
     case 'pattern': {
@@ -111,17 +111,17 @@ function failing(test: (column: Column, row: number) => boolean): Search {
   };
 }
 
-function within(field: Field, min: Bound, max: Bound, stage: string): Search {
-  const { compare, operand } = orderOf(field, stage, min !== max);
+function within(field: Field, min: Bound, max: Bound, transform: string): Search {
+  const { compare, operand } = createOrder(field, transform, min !== max);
   const [low, high] = [min, max].map(({ value }) => (value === undefined ? undefined : operand(value)));
-  const [lowStep, highStep] = [min.excluded ? 1 : 0, max.excluded ? -1 : 0];
-  const least = low ? exactInteger(low) + lowStep : -Infinity;
-  const most = high ? exactInteger(high) + highStep : Infinity;
+  const [lowMargin, highMargin] = [min.excluded ? 1 : 0, max.excluded ? -1 : 0];
+  const least = low ? exactInteger(low) + lowMargin : -Infinity;
+  const most = high ? exactInteger(high) + highMargin : Infinity;
   if (Number.isNaN(least) || Number.isNaN(most)) {
     return failing(
       (column, row) =>
-        (!low || compare(column, row, low, 0) >= lowStep) &&
-        (!high || compare(column, row, high, 0) <= highStep),
+        (!low || compare(column, row, low, 0) >= lowMargin) &&
+        (!high || compare(column, row, high, 0) <= highMargin),
     );
   }
   const bounds = Float64Array.of(least, most);
@@ -151,8 +151,8 @@ function exactInteger({ width, words, type }: Column): number {
   return Math.abs(number) < Number.MAX_SAFE_INTEGER ? number : NaN;
 }
 
-function oneOf(field: Field, values: Literal[], stage: string, wanted: boolean): Search {
-  const { compare, operand } = orderOf(field, stage, false);
+function amongValues(field: Field, values: Literal[], transform: string, wanted: boolean): Search {
+  const { compare, operand } = createOrder(field, transform, false);
   const sorted = values.map(operand).sort((left, right) => compare(left, 0, right, 0));
   return failing((column, row) => {
     for (let low = 0, high = sorted.length; low < high;) {

@@ -6,7 +6,7 @@ import type { TransformContext } from './step.ts';
 export type { TransformContext };
 
 /** Every row that goes in is kept, dropped or quarantined. The batches are reused by the next call. */
-export interface Converted {
+interface Converted {
   kept: Batch;
   dropped: number;
   /** How many rows a check, and not a filter, has dropped or quarantined. */
@@ -25,17 +25,17 @@ export interface Chain {
 }
 
 /**
- * A branch's stages, the job's own first. The planner opens a chain too, to learn its columns.
+ * A branch's transforms, the job's own first. The planner opens a chain too, to learn its columns.
  * `key` has the places of a merge key among those columns.
  */
 export async function openChain(
   fields: readonly Field[],
-  stages: Transforms[],
-  surroundings: TransformContext,
+  transforms: Transforms[],
+  context: TransformContext,
   key: number[] = [],
 ): Promise<Chain> {
-  if (stages.some(({ converters, checks }) => converters?.length || checks?.length)) {
-    return (await import('./chain.ts')).buildChain(fields, stages, surroundings, key);
+  if (transforms.some(({ converters, checks }) => converters?.length || checks?.length)) {
+    return (await import('./chain.ts')).buildChain(fields, transforms, context, key);
   }
   return { fields, apply: (batch) => ({ kept: batch, dropped: 0, rejected: 0 }) };
 }

@@ -7,7 +7,7 @@ import { quoted, SluiceError } from '../support/errors.ts';
 import type { ConverterSettings } from '../job/transforms.ts';
 import { columnIndex, type Step } from './step.ts';
 
-const PATH_STEP = /\.?([^.[\]"]+)|\[(\d+)\]|\["([^"]*)"\]/y;
+const PATH_KEY = /\.?([^.[\]"]+)|\[(\d+)\]|\["([^"]*)"\]/y;
 const NOT_JSON = Symbol('not JSON');
 
 /** Adds a typed column for each chosen field of a JSON column. Numbers keep all their digits. */
@@ -20,18 +20,18 @@ export function json(
     const type = parseTypeName(as);
     return {
       field: { name, type },
-      path: path === undefined ? [name] : stepsOf(path),
+      path: path === undefined ? [name] : parsePath(path),
       store: createParser(type),
       into: new Column(type, 0),
     };
   });
   return {
     fields: [...fields, ...outputs.map(({ field }) => field)],
-    apply({ columns, rows }, fates) {
+    apply({ columns, rows }, status) {
       for (const { into } of outputs) into.reserveRows(rows);
       for (let row = 0; row < rows; row++) {
-        const document = fates.needsValues(row) ? read(valueText(columns[index], row)) : null;
-        if (document === NOT_JSON) fates.reject(row, onFail, `column ${quoted(column)} is not JSON`);
+        const document = status.needsValues(row) ? read(valueText(columns[index], row)) : null;
+        if (document === NOT_JSON) status.reject(row, onFail, `column ${quoted(column)} is not JSON`);
         for (const { field, path, store, into } of outputs) {
           const value = path.reduce(member, document);
           const bytes =
@@ -40,7 +40,7 @@ export function json(
               : Buffer.from(typeof value === 'string' ? value : (stringify(value) ?? ''));
           const reason = bytes && store(bytes, 0, bytes.length, into, row);
           if (reason)
-            fates.reject(
+            status.reject(
               row,
               onFail,
               `the JSON field for ${quoted(field.name)} is no ${typeName(field.type)}, since it ${reason}`,
@@ -70,14 +70,14 @@ function member(parent: unknown, key: string): unknown {
     : null;
 }
 
-function stepsOf(path: string): string[] {
-  const steps: string[] = [];
-  PATH_STEP.lastIndex = /^\$($|[.[])/.test(path) ? 1 : 0;
-  while (PATH_STEP.lastIndex < path.length) {
-    const match = PATH_STEP.exec(path);
+function parsePath(path: string): string[] {
+  const keys: string[] = [];
+  PATH_KEY.lastIndex = /^\$($|[.[])/.test(path) ? 1 : 0;
+  while (PATH_KEY.lastIndex < path.length) {
+    const match = PATH_KEY.exec(path);
     if (!match)
       throw new SluiceError('USAGE', `${quoted(path)} is not a JSON path.`, 'Write one like a.b[0]["c.d"].');
-    steps.push(match[1] ?? match[2] ?? match[3]);
+    keys.push(match[1] ?? match[2] ?? match[3]);
   }
-  return steps;
+  return keys;
 }

@@ -42,7 +42,7 @@ export async function hash(
   const text = new ByteBuffer();
   return {
     fields: fields.map((field, index) => (outputs.has(index) ? asString(field) : field)),
-    apply: ({ columns, rows }, fates) =>
+    apply: ({ columns, rows }, status) =>
       columns.map((column, index) => {
         const output = outputs.get(index);
         if (!output) return column;
@@ -51,7 +51,7 @@ export async function hash(
         output.reserveBytes(rows * 64);
         for (let row = 0; row < rows; row++) {
           output.setNull(row);
-          if (column.valid[row] === 0 || !fates.needsValues(row)) continue;
+          if (column.valid[row] === 0 || !status.needsValues(row)) continue;
           text.length = 0;
           render(column, row, text);
           output.offsets[row + 1] += output.bytes.write(

@@ -21,9 +21,9 @@ const INTEGER_BITS: Partial<Record<ColumnType['kind'], number>> = {
 export async function userConverter(
   fields: readonly Field[],
   { module, options = {} }: ConverterSettings<'module'>,
-  surroundings: TransformContext,
+  context: TransformContext,
 ): Promise<Step> {
-  const setUp = await load<Converter>(module, surroundings);
+  const setUp = await load<Converter>(module, context);
   const { result, converter } = guarded(module, () => {
     const converter = setUp(structuredClone(fields), options);
     return {
@@ -37,8 +37,8 @@ export async function userConverter(
   );
   return {
     fields: result,
-    apply(batch, fates) {
-      const { rows, wanted } = rowsFor(batch, fates, module);
+    apply(batch, status) {
+      const { rows, wanted } = rowsFor(batch, status, module);
       const made = guarded(module, () => ({ ...converter.convert(rows) }), true);
       // A misspelt name would otherwise let the column that was to be masked pass through.
       const stray = Object.keys(made).find((name) => !result.some((field) => field.name === name));
@@ -67,19 +67,19 @@ export async function userConverter(
 export async function userCheck(
   fields: readonly Field[],
   { module, options = {}, onFail }: CheckSettings & { type: 'module' },
-  surroundings: TransformContext,
+  context: TransformContext,
 ): Promise<Step> {
-  const setUp = await load<Check>(module, surroundings);
+  const setUp = await load<Check>(module, context);
   const check = guarded(module, () => setUp(structuredClone(fields), options));
   return {
     fields,
-    apply(batch, fates) {
-      const { rows, wanted } = rowsFor(batch, fates, module);
+    apply(batch, status) {
+      const { rows, wanted } = rowsFor(batch, status, module);
       const verdicts = guarded(module, () => [...check(rows)], true);
       if (verdicts.length !== rows.count) throw misbehaved(module, 'did not give one verdict per row');
       wanted.forEach(
         (row, index) =>
-          verdicts[index] || fates.reject(row, onFail, `the check ${quoted(module)} refused it`),
+          verdicts[index] || status.reject(row, onFail, `the check ${quoted(module)} refused it`),
       );
       return batch.columns;
     },
@@ -92,14 +92,14 @@ async function load<T>(module: string, { loadModule }: TransformContext): Promis
   return loaded.default as T;
 }
 
-/** A module never sees the rows that earlier stages have removed. */
+/** A module never sees the rows that earlier transforms have removed. */
 function rowsFor(
   { fields, columns, rows }: Batch,
-  fates: RowStatus,
+  status: RowStatus,
   module: string,
 ): { rows: Rows; wanted: number[] } {
   const wanted: number[] = [];
-  for (let row = 0; row < rows; row++) if (fates.isWanted(row)) wanted.push(row);
+  for (let row = 0; row < rows; row++) if (status.isWanted(row)) wanted.push(row);
   const column = (name: string): Value[] => {
     const values = columns[columnIndex(fields, name, quoted(module))];
     return wanted.map((row) => getValue(values, row));

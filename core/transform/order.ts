@@ -3,37 +3,29 @@ import { type Comparer, createComparer } from '../batch/ops/compare.ts';
 import { readScientific } from '../batch/text/parse-number.ts';
 import { valueText } from '../batch/text/render.ts';
 import { type Field, JDBC } from '../batch/types.ts';
-import { quoted, SluiceError } from '../support/errors.ts';
-import { type Literal, literal } from './step.ts';
+import { type Literal, literal, refuseValue } from './step.ts';
 
-/** How a stage orders a column's values against those that the job gives. */
-export interface Order {
+/** How a transform orders a column's values against those that the job gives. */
+interface Order {
   compare: Comparer;
   /** A value from the job, as one row. */
   operand(value: Literal): Column;
 }
 
-/** `ranged` says that the stage asks for less or greater, and not only for equal. */
-export function orderOf(field: Field, stage: string, ranged: boolean): Order {
+/** `ranged` says that the transform asks for less or greater, and not only for equal. */
+export function createOrder(field: Field, transform: string, ranged: boolean): Order {
   const isText = field.type.kind === 'string';
   const isWideDecimal = isText && (field.jdbcType === JDBC.NUMERIC || field.jdbcType === JDBC.DECIMAL);
-  const refuse = (value: Literal, problem: string): SluiceError =>
-    new SluiceError(
-      'USAGE',
-      `The ${stage} stage gives ${quoted(String(value))} for column ${quoted(field.name)}, ${problem}.`,
-    );
   return {
     compare: isWideDecimal ? compareNumberTexts : createComparer(field.type),
     operand(value) {
       if (isWideDecimal && !/^(NaN|-?Infinity|[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?)$/.test(String(value)))
-        throw refuse(value, 'which holds numbers');
+        throw refuseValue(transform, field, value, 'holds numbers');
       if (isText && !isWideDecimal && ranged && typeof value === 'number') {
-        throw refuse(
-          value,
-          'which holds text, where "10" comes before "9". Cast the column to a number, or put the value in quotes',
-        );
+        const wayOut = 'Cast the column to a number, or put the value in quotes.';
+        throw refuseValue(transform, field, value, 'holds text, where "10" comes before "9"', wayOut);
       }
-      return literal(field, value, stage);
+      return literal(field, value, transform);
     },
   };
 }

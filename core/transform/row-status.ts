@@ -31,16 +31,16 @@ export class RowStatus {
     this.anyRejected = false;
   }
 
-  /** The runs of rows with a fate, as pairs of first row and end. The next call reuses the result. */
-  runsOf(fate: number): Int32Array {
+  /** The runs of rows with a status, as pairs of first row and end. The next call reuses the result. */
+  runsOf(status: number): Int32Array {
     const { of } = this;
     const runs = this.#runs;
     const rows = this.#rows;
     let length = 0;
     for (let row = 0; row < rows; row++) {
-      if (of[row] !== fate) continue;
+      if (of[row] !== status) continue;
       runs[length++] = row;
-      while (row < rows && of[row] === fate) row++;
+      while (row < rows && of[row] === status) row++;
       runs[length++] = row;
     }
     return runs.subarray(0, length);
@@ -56,12 +56,12 @@ export class RowStatus {
     return this.isWanted(row) || (this.#keysFiltered && this.of[row] === FILTERED);
   }
 
-  /** A row's first fault counts. `reason` holds no value, since a later stage or another branch may mask it. */
+  /** A row's first fault counts. `reason` holds no value, since a later transform or another branch may mask it. */
   reject(row: number, onFail: OnFail, reason: string): void {
     if (this.of[row] !== KEPT) return;
     if (onFail === undefined || onFail === 'fail') {
       const wayOut = 'Set its onFail to "quarantine" to see such rows, or to "drop".';
-      throw new SluiceError('CHECK_FAILED', `A row failed a stage: ${reason}.`, wayOut);
+      throw new SluiceError('CHECK_FAILED', `A row failed a transform: ${reason}.`, wayOut);
     }
     this.anyRejected = true;
     this.of[row] = onFail === 'drop' ? DROPPED : QUARANTINED;

@@ -8,31 +8,28 @@ import { type ErrorCode, messageOf, setting, SluiceError } from '../../support/e
 
 export const flushFile = promisify(fs.fsync);
 
-const DENIED: [ErrorCode, string] = [
-  'DENIED',
-  'permission denied. Grant this user access or choose another place',
-];
-const NO_DIRECTORY: [ErrorCode, string] = [
+type Cause = [code: ErrorCode, reason: string, wayOut?: string];
+
+const DENIED: Cause = ['DENIED', 'permission denied', 'Grant this user access or choose another place.'];
+const NO_DIRECTORY: Cause = [
   'STORE',
-  'a file is in the way of this directory. Move it or choose another place',
+  'a file is in the way of this directory',
+  'Move it or choose another place.',
 ];
-const CAUSES: Record<string, [ErrorCode, string]> = {
+const CAUSES: Record<string, Cause> = {
   EACCES: DENIED,
   EPERM: DENIED,
-  EROFS: ['DENIED', 'the filesystem is read-only. Choose another place'],
-  ENOSPC: ['STORE', 'the disk is full. Free some space and run again'],
-  EDQUOT: ['STORE', 'the disk quota is used up. Free some space and run again'],
-  EFBIG: [
-    'LIMIT',
-    `a file has reached the largest size allowed. Use more splits (${setting('num-mappers')})`,
-  ],
-  ENAMETOOLONG: ['LIMIT', 'a name is too long for the filesystem. Use a shorter one'],
-  EMFILE: ['LIMIT', 'too many files are open. Raise the limit with ulimit -n'],
+  EROFS: ['DENIED', 'the filesystem is read-only', 'Choose another place.'],
+  ENOSPC: ['STORE', 'the disk is full', 'Free some space and run again.'],
+  EDQUOT: ['STORE', 'the disk quota is used up', 'Free some space and run again.'],
+  EFBIG: ['LIMIT', 'a file has reached the largest size allowed', `Raise ${setting('num-mappers')}.`],
+  ENAMETOOLONG: ['LIMIT', 'a name is too long for the filesystem', 'Use a shorter one.'],
+  EMFILE: ['LIMIT', 'too many files are open', 'Raise the limit with ulimit -n.'],
   ENOTDIR: NO_DIRECTORY,
   EEXIST: NO_DIRECTORY,
 };
 
-function codeOf(error: unknown): string {
+function getErrorCode(error: unknown): string {
   return (error as NodeJS.ErrnoException).code ?? '';
 }
 
@@ -42,8 +39,12 @@ export async function explained<T>(verb: string, place: string, action: () => T 
     return await action();
   } catch (cause) {
     if (cause instanceof SluiceError) throw cause;
-    const [code, reason] = CAUSES[codeOf(cause)] ?? ['STORE', messageOf(cause)];
-    throw new SluiceError(code, `Cannot ${verb} ${place}: ${reason}.`, { cause });
+    const [code, reason, wayOut] = CAUSES[getErrorCode(cause)] ?? ['STORE', messageOf(cause)];
+    throw new SluiceError(code, `Cannot ${verb} ${place}: ${reason}.`, {
+      wayOut,
+      subject: { file: place },
+      cause,
+    });
   }
 }
 
@@ -54,7 +55,7 @@ export function unless<T>(codes: readonly string[], action: () => T): T | undefi
   try {
     return action();
   } catch (error) {
-    if (codes.includes(codeOf(error))) return undefined;
+    if (codes.includes(getErrorCode(error))) return undefined;
     throw error;
   }
 }
@@ -64,18 +65,18 @@ export function succeeds(codes: readonly string[], action: () => void): boolean 
   return unless(codes, () => (action(), true)) ?? false;
 }
 
-export function statOf(path: string): fs.BigIntStats | undefined {
+export function statIfPresent(path: string): fs.BigIntStats | undefined {
   return unless(MISSING, () => fs.statSync(path, { bigint: true, throwIfNoEntry: false }));
 }
 
 /** Leaves the inode out, so that a dataset moved with its times keeps what its log says of each file. */
-export function etagOf(stats: fs.BigIntStats): string {
+export function computeEtag(stats: fs.BigIntStats): string {
   return `${stats.size}-${stats.mtimeNs}`;
 }
 
-export function etagAt(path: string): string | undefined {
-  const stats = statOf(path);
-  return stats && etagOf(stats);
+export function readEtag(path: string): string | undefined {
+  const stats = statIfPresent(path);
+  return stats && computeEtag(stats);
 }
 
 /** Times are set in whole microseconds, rounded down. */
@@ -130,7 +131,7 @@ export function inDirectory<T>(
 
 /** The names in a directory, read only as far as they are asked for. */
 export function* namesIn(path: string): Generator<string> {
-  const directory = statOf(path) && unless(MISSING, () => fs.opendirSync(path));
+  const directory = statIfPresent(path) && unless(MISSING, () => fs.opendirSync(path));
   if (!directory) return;
   try {
     for (let entry = directory.readSync(); entry; entry = directory.readSync()) yield entry.name;
@@ -146,7 +147,7 @@ export async function flushDirectory(path: string): Promise<void> {
     await flushFile(descriptor);
   } catch (error) {
     // Some network filesystems cannot flush a directory.
-    if (!['EINVAL', 'ENOTSUP'].includes(codeOf(error))) throw error;
+    if (!['EINVAL', 'ENOTSUP'].includes(getErrorCode(error))) throw error;
   } finally {
     fs.closeSync(descriptor);
   }

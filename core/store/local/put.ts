@@ -1,11 +1,11 @@
 import { createHash, randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { hasEnded, processTag } from '../../support/liveness.ts';
 import { ABANDONED_AFTER_MS } from '../keys.ts';
-import { hasEnded, processTag } from '../owner.ts';
 import type { PutOptions } from '../store.ts';
 import {
-  etagAt,
+  readEtag,
   flushDirectory,
   flushFile,
   inDirectory,
@@ -29,7 +29,7 @@ export async function putFile(
   options: PutOptions,
   privateRoot?: string,
 ): Promise<boolean> {
-  if (options.ifMatch !== undefined && etagAt(path) !== options.ifMatch) return false;
+  if (options.ifMatch !== undefined && readEtag(path) !== options.ifMatch) return false;
   const draft = join(dirname(path), `${DRAFT_PREFIX}${processTag()}.${randomUUID()}`);
   const open = (): number => fs.openSync(draft, 'wx', privateRoot ? 0o600 : 0o666);
   const descriptor = inDirectory(dirname(path), open, privateRoot).created;
@@ -88,7 +88,7 @@ function replaceVersion(path: string, etag: string, draft: string): boolean {
   const won = succeeds(['EEXIST'], () => fs.symlinkSync(basename(draft), claim));
   const successor = won ? basename(draft) : unless(MISSING, () => fs.readlinkSync(claim));
   // Checked after the claim is read: a claim made for a version that has been replaced already counts for nothing.
-  if (successor && etagAt(path) === etag) {
+  if (successor && readEtag(path) === etag) {
     unless(MISSING, () => fs.renameSync(join(dirname(path), successor), path));
   }
   removeFile(claim);

@@ -3,8 +3,8 @@ import fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { quoted, SluiceError } from '../../support/errors.ts';
+import { hasEnded, processTag } from '../../support/liveness.ts';
 import { checkRun, deadRuns, OWN_DIRECTORY } from '../keys.ts';
-import { hasEnded, processTag } from '../owner.ts';
 import type { Staged, Upload } from '../store.ts';
 import * as files from './files.ts';
 import { isStale, SCRATCH_PREFIX, sweepPuts } from './put.ts';
@@ -34,11 +34,10 @@ export class Staging {
     // Found now, because the file gets its name only after the commit point.
     const long = key.split('/').find((name) => Buffer.byteLength(name) > MAX_NAME_BYTES);
     if (long) {
-      const advice = 'Use shorter partition values, or write to S3.';
       throw new SluiceError(
         'LIMIT',
         `${quoted(long)} is over the ${MAX_NAME_BYTES} bytes of a file name.`,
-        advice,
+        'Use shorter partition values, or write to S3.',
       );
     }
     const owner = [checkRun(run), processTag(), randomBytes(6).toString('hex')];
@@ -59,12 +58,12 @@ export class Staging {
     const source = join(this.#directory, name);
     // The rename uses the upload up, so a late finisher cannot bring back a file that has since been removed.
     const { created: moved } = files.inDirectory(dirname(path), () => {
-      const whole = files.statOf(source)?.size === BigInt(staged.size);
+      const whole = files.statIfPresent(source)?.size === BigInt(staged.size);
       if (whole) fs.renameSync(source, path);
       return whole;
     });
-    const stats = files.statOf(path);
-    return moved || (stats && files.etagOf(stats) === etag) ? stats : undefined;
+    const stats = files.statIfPresent(path);
+    return moved || (stats && files.computeEtag(stats) === etag) ? stats : undefined;
   }
 
   discard(staged: Staged): void {
@@ -142,7 +141,7 @@ class LocalUpload implements Upload {
       files.stamp(descriptor);
       await this.#flush;
       await files.flushFile(descriptor);
-      const etag = files.etagOf(fs.fstatSync(descriptor, { bigint: true }));
+      const etag = files.computeEtag(fs.fstatSync(descriptor, { bigint: true }));
       this.#close();
       return { key: this.#key, size: this.#size, handle: `${basename(this.#path)} ${etag}` };
     });

@@ -5,7 +5,16 @@ import type { ByteSource } from '../../batch/bytes.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { byKey, changedWhileRead, checkKey, joinLocation } from '../keys.ts';
 import type { Entry, PutOptions, Staged, Store, Upload } from '../store.ts';
-import { etagOf, explained, MISSING, namesIn, removeEmpty, removeFile, statOf, unless } from './files.ts';
+import {
+  computeEtag,
+  explained,
+  MISSING,
+  namesIn,
+  removeEmpty,
+  removeFile,
+  statIfPresent,
+  unless,
+} from './files.ts';
 import { putFile, SCRATCH_PREFIX, sweepPuts } from './put.ts';
 import { Staging } from './staging.ts';
 import { LOCAL_TRAITS } from './traits.ts';
@@ -34,16 +43,16 @@ export class LocalStore implements Store {
     return this.#reading(() => {
       const path = this.#path(key);
       // Most keys asked for are absent, and a failed open costs an exception.
-      if (!statOf(path)?.isFile()) return undefined;
+      if (!statIfPresent(path)?.isFile()) return undefined;
       return withFile(path, (descriptor, stats) => ({
         bytes: fs.readFileSync(descriptor),
-        etag: etagOf(stats),
+        etag: computeEtag(stats),
       }));
     });
   }
 
   head(key: string): Promise<Entry | undefined> {
-    return this.#reading(() => toEntry(key, statOf(this.#path(key))));
+    return this.#reading(() => toEntry(key, statIfPresent(this.#path(key))));
   }
 
   list(directory: string, except?: string): Promise<Entry[]> {
@@ -57,7 +66,7 @@ export class LocalStore implements Store {
           visit(`${prefix}${child.name}/`);
           continue;
         }
-        const stats = statOf(join(path, child.name));
+        const stats = statIfPresent(join(path, child.name));
         if (stats?.isDirectory() && !/^[_.]/.test(child.name)) throw linkedDirectory(join(path, child.name));
         const entry = toEntry(prefix + child.name, stats);
         if (entry) entries.push(entry);
@@ -82,7 +91,7 @@ export class LocalStore implements Store {
     const readRange = async (start: number, end: number): Promise<Buffer> => {
       const length = Math.max(0, Math.min(end, size) - start);
       const bytes = await withFile(name, async (descriptor, stats) => {
-        if (etag !== undefined && etagOf(stats) !== etag) return undefined;
+        if (etag !== undefined && computeEtag(stats) !== etag) return undefined;
         const buffer = Buffer.allocUnsafeSlow(length);
         for (let done = 0; done < length;) {
           const { bytesRead } = await read(descriptor, buffer, done, length - done, start + done);
@@ -150,7 +159,7 @@ export class LocalStore implements Store {
 
 function toEntry(key: string, stats: fs.BigIntStats | undefined): Entry | undefined {
   if (!stats?.isFile()) return undefined;
-  return { key, size: Number(stats.size), etag: etagOf(stats), modifiedMs: Number(stats.mtimeMs) };
+  return { key, size: Number(stats.size), etag: computeEtag(stats), modifiedMs: Number(stats.mtimeMs) };
 }
 
 async function withFile<T>(

@@ -4,7 +4,7 @@ import { sharedClient, statusOf } from '../../support/aws.ts';
 import { messageOf } from '../../support/errors.ts';
 
 /** What S3 tells of a bucket only by refusing a request. */
-interface Traits {
+interface BucketFacts {
   region?: string;
   /** As under Object Lock. Hashing every part would be most of the cost of sending it, so no other bucket gets this. */
   wantsMd5?: boolean;
@@ -16,11 +16,11 @@ interface HttpRequest {
   body?: string | Uint8Array;
 }
 
-/** One for each trait. */
-const MOST_LESSONS = 2;
+/** One for each fact. */
+const MAX_RETRIES = 2;
 const UPLOADS = ['PutObjectCommand', 'UploadPartCommand'];
 
-const traits = new Map<string | undefined, Traits>();
+const buckets = new Map<string | undefined, BucketFacts>();
 
 const s3 = sharedClient((settings) => {
   const client = new S3Client({
@@ -39,7 +39,7 @@ const s3 = sharedClient((settings) => {
         // TLS guards a part's bytes already, and hashing them to sign them would be most of the cost of sending them.
         if (commandName === 'UploadPartCommand' && request.protocol === 'https:')
           request.headers['x-amz-content-sha256'] = 'UNSIGNED-PAYLOAD';
-        const { wantsMd5 } = traits.get((call.input as { Bucket?: string }).Bucket) ?? {};
+        const { wantsMd5 } = buckets.get((call.input as { Bucket?: string }).Bucket) ?? {};
         if (commandName === 'DeleteObjectsCommand' || (wantsMd5 && UPLOADS.includes(commandName)))
           useMd5(request);
         return next(call);
@@ -60,50 +60,50 @@ function useMd5({ headers, body = '' }: HttpRequest): void {
  * follow a redirect too, but it does so anew for each request, by changing the Region of a client that others are using.
  */
 export async function withBucket<T>(bucket: string, action: (client: S3Client) => Promise<T>): Promise<T> {
-  for (let lessons = 0; ; lessons++) {
-    const known = traits.get(bucket) ?? {};
+  for (let retries = 0; ; retries++) {
+    const known = buckets.get(bucket) ?? {};
     try {
       return await action(await s3({ region: known.region }));
     } catch (error) {
-      const learnt = lessons < MOST_LESSONS && lessonOf(error, known);
+      const learnt = retries < MAX_RETRIES && readRefusal(error, known);
       if (!learnt) throw error;
-      traits.set(bucket, { ...traits.get(bucket), ...learnt });
+      buckets.set(bucket, { ...buckets.get(bucket), ...learnt });
     }
   }
 }
 
-function lessonOf(error: unknown, known: Traits): Traits | undefined {
+function readRefusal(error: unknown, known: BucketFacts): BucketFacts | undefined {
   const status = statusOf(error);
   if (status === 400 && !known.wantsMd5 && /Content-MD5/i.test(messageOf(error))) return { wantsMd5: true };
-  const region = regionIn(error);
+  const region = findRegion(error);
   return region && region !== known.region && [301, 307, 400].includes(status ?? 0) ? { region } : undefined;
 }
 
-function regionIn(error: unknown): string | undefined {
+function findRegion(error: unknown): string | undefined {
   const { $response, Region } = error as { $response?: Pick<HttpRequest, 'headers'>; Region?: string };
   const region = $response?.headers['x-amz-bucket-region'] ?? Region;
   return /^[a-z\d-]+$/.test(region ?? '') ? region : undefined;
 }
 
 /** The Region of a location's bucket, if S3 will say. */
-export async function regionOf(location: string): Promise<string | undefined> {
+export async function fetchRegion(location: string): Promise<string | undefined> {
   const [, , Bucket] = location.split('/');
   const region =
-    traits.get(Bucket)?.region ??
+    buckets.get(Bucket)?.region ??
     // S3 names the Region even to a caller whom it refuses or redirects.
     (await (await s3()).send(new HeadBucketCommand({ Bucket })).then(
       ({ BucketRegion }) => BucketRegion,
       (error: unknown) => {
-        if (regionIn(error) || [403, 404].includes(statusOf(error) ?? 0)) return regionIn(error);
+        if (findRegion(error) || [403, 404].includes(statusOf(error) ?? 0)) return findRegion(error);
         throw error;
       },
     ));
-  traits.set(Bucket, { ...traits.get(Bucket), region });
+  buckets.set(Bucket, { ...buckets.get(Bucket), region });
   return region;
 }
 
 /** The host of a store that is not Amazon's, however the SDK has been pointed at it. */
-export async function otherStoreOf(client: S3Client): Promise<string | undefined> {
+export async function findOtherEndpoint(client: S3Client): Promise<string | undefined> {
   const endpoint = await client.config.serviceConfiguredEndpoint?.();
   const url = endpoint ? new URL(endpoint) : undefined;
   return /\.(amazonaws\.com(\.cn)?|api\.aws)$/.test(url?.hostname ?? '') ? undefined : url?.host;

@@ -7,7 +7,7 @@ import {
 } from '@aws-sdk/client-s3';
 import { isAwsError, statusOf } from '../../support/aws.ts';
 import { SluiceError } from '../../support/errors.ts';
-import { otherStoreOf } from './bucket.ts';
+import { findOtherEndpoint } from './bucket.ts';
 import type { Prefix } from './prefix.ts';
 import { retryingRaces } from './retries.ts';
 import { TICKETS } from './upload.ts';
@@ -23,7 +23,7 @@ const answers = new Map<string, string[]>();
 /** Refuses a store on which two racing runs would both win. Amazon S3 itself is never probed. */
 export function requireConditionalWrites(prefix: Prefix): Promise<void> {
   return prefix.call('write', '', async (s3) => {
-    const endpoint = await otherStoreOf(s3);
+    const endpoint = await findOtherEndpoint(s3);
     if (!endpoint) return;
     const broken = answers.get(endpoint) ?? (await probe(s3, prefix.object(PROBES + randomUUID())));
     answers.set(endpoint, broken);

@@ -27,7 +27,7 @@ import {
   joinLocation,
 } from '../keys.ts';
 import type { Entry, PutOptions, Staged, Store, Upload } from '../store.ts';
-import { otherStoreOf } from './bucket.ts';
+import { findOtherEndpoint } from './bucket.ts';
 import { PROBES, requireConditionalWrites } from './conditions.ts';
 import { Prefix, WRITE_ID } from './prefix.ts';
 import { RETRIES, retryingRaces } from './retries.ts';
@@ -159,7 +159,7 @@ export class S3Store implements Store {
 
   /** S3 keeps nothing of a put that was cut short, but the probe before it may have left its object. */
   async sweep(): Promise<void> {
-    if (!(await this.#prefix.call('list', '', otherStoreOf))) return;
+    if (!(await this.#prefix.call('list', '', findOtherEndpoint))) return;
     const stale = (await this.list(PROBES)).filter(
       ({ modifiedMs }) => Date.now() - modifiedMs > ABANDONED_AFTER_MS,
     );
@@ -181,7 +181,7 @@ export class S3Store implements Store {
       const completing = retryingRaces(() => s3.send(new CompleteMultipartUploadCommand(request)));
       const done = await unlessAws(['NoSuchUpload', 'InvalidPart'], completing);
       // Other stores may report success for a lost upload if its key is taken, which one with its run's name is not.
-      return key.includes(`-${id.split('/')[0]}`) || !(await otherStoreOf(s3)) ? done?.ETag : undefined;
+      return key.includes(`-${id.split('/')[0]}`) || !(await findOtherEndpoint(s3)) ? done?.ETag : undefined;
     });
     if (etag) return { key, size, etag, modifiedMs: Date.now() };
     const found = await this.#inspect(key);

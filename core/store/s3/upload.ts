@@ -23,7 +23,7 @@ export interface Ticket {
   uploadId: string;
 }
 
-export interface Handle {
+interface Handle {
   /** `<run>/<random>`: names the ticket, and marks the completed object as this upload's. */
   id: string;
   uploadId: string;
@@ -57,11 +57,10 @@ export class S3Upload implements Upload {
   constructor(store: Store, prefix: Prefix, key: string, run: string, vet: () => Promise<void>) {
     const object = prefix.object(key);
     if (Buffer.byteLength(object.Key) > MAX_KEY_BYTES) {
-      const advice = 'Use a shorter prefix or shorter partition values.';
       throw new SluiceError(
         'LIMIT',
         `${quoted(object.Key)} is over the ${MAX_KEY_BYTES} bytes of an S3 key.`,
-        advice,
+        'Use a shorter prefix or shorter partition values.',
       );
     }
     this.#store = store;
@@ -118,11 +117,7 @@ export class S3Upload implements Upload {
   async #sendPart(): Promise<void> {
     const [buffer, length, number] = [this.#buffer, this.#filled, ++this.#parts];
     if (number > MAX_PARTS)
-      throw new SluiceError(
-        'LIMIT',
-        `${this.#key} is too large for S3.`,
-        `Use more splits (${setting('num-mappers')}).`,
-      );
+      throw new SluiceError('LIMIT', `${this.#key} is too large for S3.`, `Raise ${setting('num-mappers')}.`);
     this.#buffer = NO_BYTES;
     this.#filled = 0;
     await partMemory.admit(buffer);

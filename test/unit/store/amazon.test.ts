@@ -6,7 +6,7 @@ import { useAws } from '../../support/aws/index.ts';
 // Everywhere else the double is a custom endpoint. Here it passes for Amazon S3.
 vi.mock('../../../core/store/s3/bucket.ts', async (actual) => ({
   ...(await actual()),
-  otherStoreOf: async () => undefined,
+  findOtherEndpoint: async () => undefined,
 }));
 
 const aws = useAws();
@@ -32,8 +32,8 @@ test.each([
   ['https://s3.cn-north-1.amazonaws.com.cn', undefined],
   ['http://store.example:9000', 'store.example:9000'],
 ])('the endpoint %s is that of the other store %s', async (endpoint, host) => {
-  const { otherStoreOf } = await vi.importActual('../../../core/store/s3/bucket.ts');
+  const { findOtherEndpoint } = await vi.importActual('../../../core/store/s3/bucket.ts');
   vi.stubEnv('AWS_ENDPOINT_URL', endpoint);
   // The client is only asked for its settings, and sends nothing.
-  expect(await otherStoreOf(new S3Client())).toBe(host);
+  expect(await findOtherEndpoint(new S3Client())).toBe(host);
 });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { openStore } from '../../../core/store/registry.ts';
-import { regionOf } from '../../../core/store/s3/bucket.ts';
+import { fetchRegion } from '../../../core/store/s3/bucket.ts';
 import { PROBES } from '../../../core/store/s3/conditions.ts';
 import { MAX_PARTS, partBytes } from '../../../core/store/s3/parts.ts';
 import { ServiceError, startAws, useAws } from '../../support/aws/index.ts';
@@ -140,9 +140,9 @@ test.each([{ objectLock: true }, { md5OnDeletes: true }, { region: 'eu-west-1' }
 test("a bucket's Region is asked for once, and a missing bucket has none", async () => {
   const far = aws.s3.createBucket(undefined, { region: 'eu-west-1' });
   const before = aws.calls.length;
-  expect([await regionOf(`${far}/a/b`), await regionOf(far)]).toEqual(['eu-west-1', 'eu-west-1']);
+  expect([await fetchRegion(`${far}/a/b`), await fetchRegion(far)]).toEqual(['eu-west-1', 'eu-west-1']);
   expect(aws.calls.length - before).toBe(1);
-  expect([await regionOf(aws.s3.createBucket()), await regionOf('s3://missing')]).toEqual([
+  expect([await fetchRegion(aws.s3.createBucket()), await fetchRegion('s3://missing')]).toEqual([
     'us-east-1',
     undefined,
   ]);

@@ -170,7 +170,7 @@ describe('converters', () => {
     [{ type: 'filter', column: 'id', operator: '=', value: 2 ** 53 }, /Put it in quotes/],
     [{ type: 'filter', column: 'id', operator: 'in', value: 1 }, /takes a list/],
     [{ type: 'filter', column: 'email', operator: '<', value: 9 }, /holds text, where "10" comes before "9"/],
-    [{ type: 'cast', columns: { email: 'int32' } }, /^A row failed a stage: column "email" [^@]*$/],
+    [{ type: 'cast', columns: { email: 'int32' } }, /^A row failed a transform: column "email" [^@]*$/],
   ])('refuses case %#', (converter, message) => expect(convert(converter)).rejects.toThrow(message));
 });
 
