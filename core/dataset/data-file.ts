@@ -1,9 +1,8 @@
 import type { Batch } from '../batch/batch.ts';
 import type { Field } from '../batch/types.ts';
 import type { NewFile } from './record.ts';
-import type { BatchWriter, FileFormat } from '../formats/format.ts';
+import type { BatchWriter, FileFormat, WriterOptions } from '../formats/format.ts';
 import { loadFormat } from '../formats/registry.ts';
-import { isOnS3 } from '../store/location.ts';
 import type { Store, Upload } from '../store/store.ts';
 
 /** Takes batches, and ends with either `finish` or `discard`. */
@@ -14,7 +13,7 @@ export interface RowWriter<Result> {
   discard(): Promise<void>;
 }
 
-export interface FileSpec {
+export interface FileSpec extends WriterOptions {
   store: Store;
   /** The run that the upload belongs to. */
   run: string;
@@ -26,8 +25,8 @@ export interface FileSpec {
   suffix?: string;
   /** Stages a file even if no row comes. */
   keepEmpty?: boolean;
-  /** An estimate, which shortens the wait for the end of an upload. */
-  expectedRows?: number;
+  /** Where files that follow each other leave their writers, whose buffers would cost a small file more than its rows. */
+  idleWriters?: BatchWriter[];
 }
 
 /** `directory` is empty or ends in `/`. A dataset's first files carry no run in their names. */
@@ -35,36 +34,49 @@ export function partStem(directory: string, index: number, run: string | undefin
   return `${directory}part-m-${String(index).padStart(5, '0')}${run === undefined ? '' : `-${run}`}`;
 }
 
+export function openDataFile(spec: FileSpec): RowWriter<NewFile[]> {
+  return new DataFileWriter(spec);
+}
+
 /** Encodes batches into one staged file, which is begun with the first row. */
-export function openDataFile({
-  store,
-  run,
-  stem,
-  format,
-  fields,
-  suffix,
-  keepEmpty,
-  expectedRows,
-}: FileSpec): RowWriter<NewFile[]> {
-  let upload: Upload | undefined;
-  let writer: BatchWriter | undefined;
-  let rows = 0;
-  const begin = async (): Promise<BatchWriter> => {
+export class DataFileWriter implements RowWriter<NewFile[]> {
+  protected readonly spec: FileSpec;
+  protected rows = 0;
+  private upload: Upload | undefined;
+  private writer: BatchWriter | undefined;
+
+  constructor(spec: FileSpec) {
+    this.spec = spec;
+  }
+
+  async write(batch: Batch): Promise<void> {
+    if (batch.rows === 0) return;
+    this.rows += batch.rows;
+    await (this.writer ?? (await this.open())).write(batch);
+  }
+
+  async finish(): Promise<NewFile[]> {
+    const writer = this.spec.keepEmpty ? await this.open() : this.writer;
+    await writer?.finish();
+    if (writer?.beginFile) this.spec.idleWriters?.push(writer);
+    // Its memory may go now; the upload is kept for `discard`.
+    this.writer = undefined;
+    return this.upload ? [{ ...(await this.upload.finish()), rows: this.rows }] : [];
+  }
+
+  async discard(): Promise<void> {
+    await this.upload?.discard();
+  }
+
+  protected async open(): Promise<BatchWriter> {
+    if (this.writer) return this.writer;
+    const { store, run, stem, suffix, format, fields, sharers, idleWriters } = this.spec;
     const encoder = await loadFormat(format.name);
-    upload = await store.stage(stem + (suffix ?? encoder.suffix(format.codec)), run);
-    return encoder.openWriter(format, fields, upload, isOnS3(store.location) ? expectedRows : undefined);
-  };
-  return {
-    async write(batch) {
-      if (batch.rows === 0) return;
-      rows += batch.rows;
-      await (writer ??= await begin()).write(batch);
-    },
-    async finish() {
-      if (keepEmpty) writer ??= await begin();
-      await writer?.finish();
-      return upload ? [{ ...(await upload.finish()), rows }] : [];
-    },
-    discard: async () => upload?.discard(),
-  };
+    this.upload = await store.stage(stem + (suffix ?? encoder.suffix(format.codec)), run);
+    const idle = idleWriters?.pop();
+    idle?.beginFile?.(this.upload);
+    const expectedRows = store.traits.isLocal ? undefined : this.spec.expectedRows;
+    return (this.writer =
+      idle ?? (await encoder.openWriter(format, fields, this.upload, { sharers, expectedRows })));
+  }
 }

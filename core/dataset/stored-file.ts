@@ -1,172 +1,122 @@
+// The one reader of a dataset's files, for export, merge, verify and incremental imports.
 import type { Batch, BatchConsumer } from '../batch/batch.ts';
 import type { ByteSource } from '../batch/bytes.ts';
 import type { Column } from '../batch/column.ts';
 import { columnOfText, repeated } from '../batch/ops/constant.ts';
 import { type Field, indexOfField } from '../batch/types.ts';
-import { writtenLayout } from './index.ts';
+import type { RowGroup, Section } from '../formats/format.ts';
+import type { InputFormat, InputOptions, InputRequest } from '../formats/input-options.ts';
+import { detectFormat, FORMATS, loadFormat } from '../formats/registry.ts';
+import { mayHoldRows, usersDialect } from '../formats/text/writers.ts';
+import type { Store } from '../store/store.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
 import { partitionValuesOf } from './partitions.ts';
 import type { DataFile, Layout } from './record.ts';
-import { quoted, SluiceError } from '../support/errors.ts';
-import type { FileFormat, Section } from '../formats/format.ts';
-import type { InputFormat, InputOptions } from '../formats/input-options.ts';
-import type { RowGroup } from '../formats/parquet/row-groups.ts';
-import { loadFormat } from '../formats/registry.ts';
-import { usersDialect, withInputOptions, writerOf } from '../formats/text/writers.ts';
-import type { Store } from '../store/store.ts';
-import { rankOf, type RankRange, ranksAgree } from './ranks.ts';
-
-/** Rows of a file that can be read, or left unread, by themselves. */
-export interface Stretch {
-  section?: Section;
-  /** The number of its first row, among those of the section that was asked for. */
-  firstRow: number;
-  /** In Parquet. */
-  group?: RowGroup;
-  rangeOf(column: Field): RankRange | undefined;
-}
+import { writtenLayout } from './written-layout.ts';
 
 export function directoryOfKey(key: string): string {
   return key.slice(0, key.lastIndexOf('/') + 1);
 }
 
+/** A file's format, and its columns if Sluice is known to have written it. Others' files get no dialect here. */
+export async function identifyFile(
+  entry: DataFile,
+  source: ByteSource,
+  { calendar, timeZone }: InputOptions,
+): Promise<{ format: InputFormat; fields?: Field[] }> {
+  const written = await writtenLayout(entry, source);
+  return written ?? { format: { ...(await detectFormat(source)), calendar, timeZone } };
+}
+
+/** Delivers batches of `fields`. Each has an origin: its place in the request, or a column of one row to repeat. */
+export async function readColumns(
+  source: ByteSource,
+  request: InputRequest,
+  { fields, origins }: { fields: readonly Field[]; origins: (number | Column)[] },
+  consume: BatchConsumer,
+): Promise<void> {
+  const makers = origins.map((origin) =>
+    typeof origin === 'number' ? (batch: Batch) => batch.columns[origin] : repeated(origin),
+  );
+  const { read } = await loadFormat(request.format.name);
+  await read(source, request, (batch) =>
+    consume({ fields, columns: makers.map((make) => make(batch)), rows: batch.rows }),
+  );
+}
+
+/** A column of one row. */
+export function parsePartitionValue(file: string, { name, type }: Field, value: string | null): Column {
+  const column = columnOfText(type, value);
+  if (typeof column !== 'string') return column;
+  const problem = `${file}: the partition value ${quoted(value ?? '')} for column ${quoted(name)} ${column}.`;
+  const wayOut = 'Rename or remove that directory.';
+  throw new SluiceError('BAD_VALUE', problem, { wayOut, subject: { file, column: name } });
+}
+
 /** A dataset's file, whoever wrote it, as rows of the dataset's columns. */
-export class StoredFile {
-  private readonly entry: DataFile;
-  private readonly layout: Layout;
-  private readonly source: ByteSource;
-  private readonly format: InputFormat;
-  /** The columns that Sluice is known to have written it with. */
-  private readonly writtenFields: Field[] | undefined;
-
-  private constructor(
-    entry: DataFile,
-    layout: Layout,
-    source: ByteSource,
-    format: InputFormat,
-    writtenFields?: Field[],
-  ) {
-    this.entry = entry;
-    this.layout = layout;
-    this.source = source;
-    this.format = format;
-    this.writtenFields = writtenFields;
-  }
-
-  /** A file that no record describes is taken to have the columns of `layout`, and its dialect but for `input`. */
-  static async open(
-    store: Store,
-    entry: DataFile,
-    layout: Layout,
-    input: InputOptions = {},
-  ): Promise<StoredFile> {
-    const source = store.open(entry);
-    const written = await writtenLayout(entry, source);
-    const format =
-      written?.format ??
-      usersFormat(
-        {
-          ...layout.format,
-          ...(await (await import('../formats/detect.ts')).detectFormat(source)),
-        },
-        input,
-      );
-    return new StoredFile(entry, layout, source, format, written?.fields);
-  }
-
-  async sections(bytes: number): Promise<Section[]> {
-    return (await loadFormat(this.format.name)).sections(this.source, this.format, bytes);
-  }
-
-  async stretches(section: Section | undefined): Promise<Stretch[]> {
-    const whole = [{ section, firstRow: 0, rangeOf: () => undefined }];
-    // The bounds of instants are not those of their readings.
-    if (this.format.name !== 'parquet' || this.format.timeZone !== undefined) return whole;
-    const { fields, rowGroups } = await (
-      await import('../formats/parquet/row-groups.ts')
-    ).listRowGroups(this.source);
-    // Neighbours are read as one section, which takes them to lie in the order of their rows.
-    if (rowGroups.some((group, at) => at > 0 && group.section.start < rowGroups[at - 1].section.end))
-      return whole;
-    const { start, end } = section ?? { start: 0, end: Infinity };
-    let rows = 0;
-    return rowGroups
-      .filter((group) => group.section.start >= start && group.section.start < end)
-      .map((group) => ({
-        section: group.section,
-        firstRow: (rows += group.rows) - group.rows,
-        group,
-        rangeOf({ name, type }) {
-          const stored = fields[indexOfField(fields, name)] as Field | undefined;
-          const bounds = stored && ranksAgree(stored.type, type) ? group.bounds(name) : undefined;
-          return bounds && { min: rankOf(bounds.min), max: rankOf(bounds.max) };
-        },
-      }));
-  }
-
+export interface StoredFile {
+  sections(bytes: number): Promise<Section[]>;
+  /** Undefined where the format has none, or their bounds cannot be used. */
+  listRowGroups(): Promise<{ fields: Field[]; rowGroups: RowGroup[] } | undefined>;
   /** Refuses a file whose rewriting would lose a column. */
-  async requireKnownColumns(): Promise<void> {
-    const own = this.writtenFields ?? (await (await loadFormat(this.format.name)).readFields(this.source));
-    const known = [...this.layout.fields, ...this.layout.partitions];
-    const unknown = own?.find(({ name }) => indexOfField(known, name) < 0);
-    if (!unknown) return;
-    throw new SluiceError(
-      'SCHEMA_CHANGED',
-      `${this.source.name} has a column ${quoted(unknown.name)} that the dataset lacks, and a merge would lose it. ` +
-        'Move the file away, or import that column too.',
-    );
-  }
-
+  requireKnownColumns(): Promise<void>;
   /** Of `wanted`, those that the layout does not have inside its files come from the file's directory. */
-  async read(wanted: readonly Field[], section: Section | undefined, consume: BatchConsumer): Promise<void> {
-    const { format, layout, writtenFields } = this;
-    if (this.entry.size === 0 || writerOf(format.dialect ?? {}).sideFiles?.test(this.entry.key)) return;
-    const isInside = (field: Field) => layout.fields.some(({ name }) => name === field.name);
-    const goesByName = writtenFields || format.name === 'parquet' || format.name === 'avro';
-    const fields = goesByName ? wanted.filter(isInside) : layout.fields;
-    const makers = wanted.map((field): ((batch: Batch) => Column) => {
-      const place = fields.findIndex(({ name }) => name === field.name);
-      return place < 0 ? repeated(this.directoryValue(field)) : ({ columns }) => columns[place];
-    });
-    const reader = await loadFormat(format.name);
-    await reader.read(this.source, { format, fields, section, writtenFields }, (batch) =>
-      consume({ fields: wanted, columns: makers.map((make) => make(batch)), rows: batch.rows }),
-    );
-  }
-
-  /** A column of one row. */
-  private directoryValue({ name, type }: Field): Column {
-    const levels = partitionValuesOf(this.entry, this.layout);
-    const value = levels[indexOfField(levels, name)]?.value ?? null;
-    const column = columnOfText(type, value);
-    if (typeof column !== 'string') return column;
-    const subject = `${this.source.name}: the value ${quoted(value ?? '')} of partition ${quoted(name)}`;
-    throw new SluiceError('BAD_VALUE', `${subject} ${column}.`, 'Rename or remove that directory.');
-  }
+  read(wanted: readonly Field[], section: Section | undefined, consume: BatchConsumer): Promise<void>;
 }
 
-function usersFormat(format: FileFormat, input: InputOptions): InputFormat {
-  const { text, writer, calendar, timeZone } = input;
-  const dialect =
-    (text ?? writer)
-      ? usersDialect(input, format.dialect)
-      : format.dialect && withInputOptions(format.dialect, input);
-  return { ...format, dialect, calendar, timeZone };
+export const StoredFile = { open: openStoredFile };
+
+/** A file that no record describes is taken to have the columns of `layout`, and its dialect but for `input`. */
+async function openStoredFile(
+  store: Store,
+  entry: DataFile,
+  layout: Layout,
+  input: InputOptions = {},
+): Promise<StoredFile> {
+  const source = store.open(entry);
+  const { format, fields: writtenFields } = await identifyFile(entry, source, input);
+  const goesByName = writtenFields !== undefined || FORMATS[format.name].selfDescribing;
+  if (!goesByName) format.dialect = usersDialect(input, layout.format.dialect);
+  const reader = await loadFormat(format.name);
+  return {
+    sections: (bytes) => reader.sections(source, format, bytes),
+    // The bounds of instants are not those of their readings in a time zone.
+    listRowGroups: async () => (format.timeZone === undefined ? reader.listRowGroups?.(source) : undefined),
+    async requireKnownColumns() {
+      const known = [...layout.fields, ...layout.partitions];
+      const own = writtenFields ?? (await reader.readFields?.(source));
+      const unknown = own?.find(({ name }) => indexOfField(known, name) < 0);
+      if (!unknown) return;
+      throw new SluiceError(
+        'SCHEMA_CHANGED',
+        `${source.name} has a column ${quoted(unknown.name)} that the dataset lacks, and a merge would lose it.`,
+        { wayOut: 'Move the file away, or import that column too.', subject: { file: source.name } },
+      );
+    },
+    async read(wanted, section, consume) {
+      if (!mayHoldRows(entry, input)) return;
+      const isInside = (field: Field) => layout.fields.some(({ name }) => name === field.name);
+      const fields = goesByName ? wanted.filter(isInside) : layout.fields;
+      const origins = wanted.map((field) => {
+        if (isInside(field)) return fields.findIndex(({ name }) => name === field.name);
+        const levels = partitionValuesOf(entry, layout);
+        return parsePartitionValue(
+          source.name,
+          field,
+          levels[indexOfField(levels, field.name)]?.value ?? null,
+        );
+      });
+      await readColumns(
+        source,
+        { format, fields, section, writtenFields },
+        { fields: wanted, origins },
+        consume,
+      );
+    },
+  };
 }
 
-/** Joins each run of neighbours into one stretch, so that the file's footer is read once for the run. */
-export function joinNeighbours(stretches: readonly Stretch[]): Pick<Stretch, 'section' | 'firstRow'>[] {
-  const runs: Pick<Stretch, 'section' | 'firstRow'>[] = [];
-  let nextRow = -1;
-  for (const { section, firstRow, group } of stretches) {
-    const run = runs.at(-1)?.section;
-    if (run && section && firstRow === nextRow) run.end = section.end;
-    else runs.push({ section: section && { ...section }, firstRow });
-    nextRow = firstRow + (group?.rows ?? 0);
-  }
-  return runs;
-}
-
-/** A file as parts of about `bytes` each, where its format allows. */
+/** A file as sections of about `bytes` each, where its format allows. */
 export async function cutFile(
   store: Store,
   entry: DataFile,
@@ -175,6 +125,6 @@ export async function cutFile(
   input?: InputOptions,
 ): Promise<{ section?: Section; bytes: number }[]> {
   if (entry.size <= bytes * 2) return [{ bytes: entry.size }];
-  const sections = await (await StoredFile.open(store, entry, layout, input)).sections(bytes);
+  const sections = await (await openStoredFile(store, entry, layout, input)).sections(bytes);
   return sections.map((section) => ({ section, bytes: section.end - section.start }));
 }

@@ -1,7 +1,9 @@
 import type { Batch, BatchConsumer } from '../batch/batch.ts';
 import type { ByteSink, ByteSource } from '../batch/bytes.ts';
 import type { HiveStorage } from '../batch/hive-storage.ts';
+import type { Runs } from '../batch/ops/row-set.ts';
 import type { Field, ScalarType } from '../batch/types.ts';
+import type { Value } from '../batch/values.ts';
 
 export type FormatName = 'parquet' | 'text' | 'avro' | 'sequencefile';
 export type Codec = 'none' | 'gzip' | 'deflate' | 'snappy' | 'zstd';
@@ -45,10 +47,33 @@ export interface FileFormat {
   legacy?: boolean;
 }
 
+/** No value lies outside these, which need not be values. Strings and binaries are ordered by unsigned bytes. */
+export interface Bounds {
+  min: Value;
+  max: Value;
+}
+
+/** Either is absent where the file has none that can be trusted. */
+export interface ColumnStatistics {
+  nulls?: number;
+  bounds?: Bounds;
+}
+
+export interface WriterOptions {
+  /** How many files are open at once, and must share one file's memory. */
+  sharers?: number;
+  /** An estimate, with which a format that holds rows back hands the last ones to a slow sink sooner. */
+  expectedRows?: number;
+}
+
 export interface BatchWriter {
   write(batch: Batch): Promise<void>;
   /** Writes what is buffered and the file's ending. The sink stays open. */
   finish(): Promise<void>;
+  /** After `finish`: what the file records of each column. Every columnar format has it. */
+  getStatistics?(): Promise<ColumnStatistics[]>;
+  /** After `finish`: goes on to another file of the same columns, with the buffers that it has. */
+  beginFile?(sink: ByteSink): void;
 }
 
 /** A byte range from `sections`, to be passed on whole. It holds the row groups, blocks or lines that begin inside it. */
@@ -68,8 +93,8 @@ export interface RejectedRow {
 export interface ReadRequest {
   format: FileFormat;
   /**
-   * The columns and types to deliver. Parquet and Avro match them by name in any letter case, convert
-   * exactly or fail, and give NULL for a column that the file lacks. The other formats go by position.
+   * The columns and types to deliver. A self-describing format matches them by name in any letter case, converts
+   * exactly or fails, and gives NULL for a column that the file lacks. The other formats go by position.
    */
   fields: readonly Field[];
   /** The whole file if absent. */
@@ -85,26 +110,81 @@ export interface ReadRequest {
   onPositions?: (describeRow: (row: number) => string) => void;
 }
 
-export interface Format {
+/** The rows that a row group keeps, of which there is at least one. */
+export interface KeptRows {
+  rows: number;
+  within(first: number, count: number): Runs;
+}
+
+/** A section that a merge can rule out by its bounds, or carry into a new file without decoding it. */
+export interface RowGroup {
+  section: Section;
+  rows: number;
+  /** In the file's own type for the column. Undefined if it lacks the column, or has only NULLs in it. */
+  bounds(column: string): Bounds | undefined;
+  /** Appends the kept rows to a file. False, with nothing written, where their encoding does not suit that file. */
+  copyTo(writer: BatchWriter, kept: KeptRows): Promise<boolean>;
+}
+
+/** What is known of a format without loading its code. */
+export interface FormatTraits {
+  /** Its files name and type their columns, which are then matched by name. */
+  selfDescribing: boolean;
+  /** Reading some columns costs only their share of a file. */
+  columnar?: boolean;
+  /** Where its rows are delimited text, and so need a dialect. */
+  delimited?: 'always' | 'in-tables';
+  /** It honours `FileFormat.legacy`. */
+  hasLegacyForm?: boolean;
+  /** Spark reads it with Hive's Julian calendar, which moves the days from this one up to 14 October 1582. */
+  firstMisreadDay?: number;
+  /** Trino reads an escaped line break in it as a letter. */
+  misreadsLineBreaks?: boolean;
+  /** Matches the SerDe and the input format of its catalog tables, with a space between them. */
+  hiveClasses: RegExp;
+  /** Whether a file may be its own, by its first four bytes or its name. `Format.recognize` has the last word. */
+  claims(magic: string, name: string): boolean;
+  load(): Promise<{ format: Format }>;
+}
+
+export interface Format extends TableFormat {
   /** The first is the default, and `compressed` is what a bare `-z` means. */
   readonly codecs: readonly Codec[];
   readonly compressed: Codec;
   suffix(codec: Codec): string;
-  hiveStorage(format: FileFormat, fields: readonly Field[]): HiveStorage;
-  /** The columns as query engines find them in the files, where those cannot hold every name and type. */
-  storedFields?(fields: readonly Field[]): Field[];
-  /** Where it is not always so: whether query engines filter a table rightly whose files hold a column in both types. */
-  filtersAcross?(format: FileFormat, narrow: ScalarType, wide: ScalarType): boolean;
-  /** With `expectedRows`, an estimate, a format that holds rows back hands the last ones to a slow sink sooner. */
+  /** The codec of a file that the format claims, or undefined if the file is not its own after all. */
+  recognize(file: ByteSource): Promise<Codec | undefined>;
   openWriter(
     format: FileFormat,
     fields: readonly Field[],
     sink: ByteSink,
-    expectedRows?: number,
+    options?: WriterOptions,
   ): Promise<BatchWriter>;
-  /** The file's own columns, in the formats that record them. */
-  readFields(file: ByteSource): Promise<Field[] | undefined>;
   /** Cuts a file into sections of about `bytes` each, or into one where cutting is not safe. */
   sections(file: ByteSource, format: FileFormat, bytes: number): Promise<Section[]>;
   read(file: ByteSource, request: ReadRequest, consume: BatchConsumer): Promise<void>;
+  /** The file's own columns. Every self-describing format has it. */
+  readFields?(file: ByteSource): Promise<Field[]>;
+  listRowGroups?(file: ByteSource): Promise<{ fields: Field[]; rowGroups: RowGroup[] }>;
+  /** Whether a file that has a committed name and size shows that a person has saved it since. */
+  wasEdited?(file: ByteSource, format: FileFormat, fields: readonly Field[]): Promise<boolean>;
+  /** Refuses a dialect that a file with no record plainly does not have. */
+  requireDialect?(file: ByteSource, dialect: TextDialect): Promise<void>;
+}
+
+/** How a catalog table holds a format's files, and what query engines make of them. */
+interface TableFormat {
+  hiveStorage(format: FileFormat, fields: readonly Field[]): HiveStorage;
+  /** The dialect that a table declares. Every delimited format has it. */
+  parseDialect?(storage: HiveStorage): TextDialect;
+  /** The columns as query engines find them in the files, where those cannot hold every name and type. */
+  storedFields?(fields: readonly Field[]): Field[];
+  /** How a table holds a new column that engines would misread as it is. `isDeclared`: the user named its type. */
+  chooseStoredAs?(field: Field, isDeclared: boolean): Field['storedAs'];
+  /** The same for a column of a table that others made. */
+  parseStoredAs?(field: Field, storage: HiveStorage): Field['storedAs'];
+  /** What to declare in place of a Hive type that engines misread in this format. */
+  declaredType?(hiveType: string): string;
+  /** Where it is not always so: whether query engines filter a table rightly whose files hold a column in both types. */
+  filtersAcross?(format: FileFormat, narrow: ScalarType, wide: ScalarType): boolean;
 }

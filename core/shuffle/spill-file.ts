@@ -14,9 +14,8 @@ import { ByteBuffer } from '../batch/byte-buffer.ts';
 import type { Field } from '../batch/types.ts';
 import { loadCodec } from '../formats/compression.ts';
 import { ABANDONED_AFTER_MS, CALLS_AT_ONCE, deadRuns } from '../store/keys.ts';
-import { isOnS3 } from '../store/location.ts';
-import { hasEnded, processTag } from '../store/owner.ts';
 import type { Store } from '../store/store.ts';
+import { hasEnded, processTag } from '../support/liveness.ts';
 import { appendPiece, encodePiece } from './pieces.ts';
 import { IndexWriter, type Piece, SCRATCH, segmentKey, TEMPORARY } from './spill-index.ts';
 
@@ -28,7 +27,7 @@ export type Slice = [from: number, to: number];
 
 /** A local disk is faster than snappy, and the network is not. */
 function codecFor(store: Store) {
-  return loadCodec(isOnS3(store.location) ? 'snappy' : 'none');
+  return loadCodec(store.traits.isLocal ? 'none' : 'snappy');
 }
 
 export class ScratchWriter {
@@ -141,8 +140,8 @@ export async function removeScratch(store: Store, id: string): Promise<void> {
 export async function sweepScratch(store: Store, run: string): Promise<void> {
   const entries = (await store.list(SCRATCH)).map(({ key, modifiedMs }) => {
     const [owner, id = ''] = key.slice(SCRATCH.length).split('/');
-    // Lambda's machines cannot be told apart, so on S3 only age shows that a run has died.
-    const isOrphan = !isOnS3(store.location) && hasEnded(id.split('.')[0]);
+    // Lambda's machines cannot be told apart, so in a remote store only age shows that a run has died.
+    const isOrphan = store.traits.isLocal && hasEnded(id.split('.')[0]);
     return {
       key,
       run: owner,

@@ -3,7 +3,6 @@ import { type Batch, createBatch } from '../batch/batch.ts';
 import type { Column } from '../batch/column.ts';
 import { appendRows } from '../batch/ops/take.ts';
 import type { Field } from '../batch/types.ts';
-import { openStore } from '../store/registry.ts';
 import type { Store } from '../store/store.ts';
 import { sumBy } from '../support/sum.ts';
 import { KeyBitmap } from './key-bitmap.ts';
@@ -14,7 +13,7 @@ import { listPieces, type Piece } from '../shuffle/spill-index.ts';
 import { PieceReader } from '../shuffle/spill-file.ts';
 import { everyRow, Sorter } from '../shuffle/sorter.ts';
 import type { Arrangement, ArrangeTask, MergeCounts, Share, Unit } from './state.ts';
-import { joinNeighbours, StoredFile } from '../dataset/stored-file.ts';
+import { openOldRows, readOldRows } from './old-rows.ts';
 
 /** The most that a table of new keys may take. */
 export const TABLE_BYTES = 48 << 20;
@@ -158,27 +157,15 @@ class Searcher {
     mayHold: (range: RankRange) => boolean,
     consume: (keys: Batch, firstRow: number) => Promise<void>,
   ): Promise<void> {
-    const { oldFiles, oldLocation, location, layout, input } = this.arrangement;
     const [first] = this.fields;
     const isWanted = (range: RankRange | undefined) => !range || mayHold(range);
-    if (!isWanted(recordedRange(oldFiles[unit.file], first))) return;
-    const file = await StoredFile.open(
-      await openStore(oldLocation ?? location),
-      oldFiles[unit.file],
-      layout,
-      input,
-    );
-    const stretches = (await file.stretches(unit.section)).filter((stretch) =>
-      isWanted(stretch.rangeOf(first)),
-    );
-    for (const { section, firstRow } of joinNeighbours(stretches)) {
-      let next = firstRow;
-      await file.read(this.fields, section, (keys) => {
-        this.signal.throwIfAborted();
-        next += keys.rows;
-        return consume(keys, next - keys.rows);
-      });
-    }
+    if (!isWanted(recordedRange(this.arrangement.oldFiles[unit.file], first))) return;
+    const { file, sections } = await openOldRows(this.arrangement, unit);
+    const wanted = sections.filter(({ getRange }) => isWanted(getRange?.(first)));
+    await readOldRows(file, wanted, this.fields, (keys, firstRow) => {
+      this.signal.throwIfAborted();
+      return consume(keys, firstRow);
+    });
   }
 
   /** Lists in `matches` the rows whose keys are wanted, and gives their count. */

@@ -3,8 +3,7 @@ import { createBatch } from '../batch/batch.ts';
 import { compact } from '../batch/ops/compact.ts';
 import { RowSet } from '../batch/ops/row-set.ts';
 import type { NewFile } from '../dataset/record.ts';
-import type { ParquetWriter } from '../formats/parquet/writer.ts';
-import { openStore } from '../store/registry.ts';
+import type { BatchWriter } from '../formats/format.ts';
 import type { Store } from '../store/store.ts';
 import { sumBy } from '../support/sum.ts';
 import { OutputFile } from '../shuffle/output-file.ts';
@@ -12,7 +11,7 @@ import { listPieces } from '../shuffle/spill-index.ts';
 import { PieceReader } from '../shuffle/spill-file.ts';
 import { REPLACED_FIELDS, unitTag } from './search.ts';
 import type { Arrangement, ArrangeTask, Unit } from './state.ts';
-import { joinNeighbours, StoredFile, type Stretch } from '../dataset/stored-file.ts';
+import { type NumberedSection, openOldRows, readOldRows } from './old-rows.ts';
 
 /** Ending a file is mostly waiting, so small ones end behind the writing of the next. */
 const MOST_ENDING = 16;
@@ -39,13 +38,12 @@ export async function writeOutputs(
   const replacedRows = new PieceReader(store, unitPieces, REPLACED_FIELDS);
   const newRows = new PieceReader(store, shares, arrangement.layout.fields);
   const files: OutputFile[] = [];
-  const idleWriters: ParquetWriter[] = [];
+  const idleWriters: BatchWriter[] = [];
   const endings: Promise<NewFile[]>[] = [];
   try {
     for (const [at, output] of outputs.entries()) {
       const file = new OutputFile(store, arrangement, { ...output, idleWriters });
       files.push(file);
-      if (output.keepEmpty) await file.open();
       for (const unit of output.units) {
         const dropped = new RowSet();
         await replacedRows.readNext((batch) => dropped.add(batch));
@@ -70,36 +68,27 @@ export async function writeOutputs(
 }
 
 async function carryOver(
-  { oldFiles, oldLocation, location, layout, input }: Arrangement,
+  arrangement: Arrangement,
   unit: Unit,
   dropped: RowSet,
   output: OutputFile,
   signal: AbortSignal,
 ): Promise<void> {
-  const file = await StoredFile.open(
-    await openStore(oldLocation ?? location),
-    oldFiles[unit.file],
-    layout,
-    input,
-  );
+  const { fields } = arrangement.layout;
+  const { file, sections } = await openOldRows(arrangement, unit);
   await file.requireKnownColumns();
-  const spare = createBatch(layout.fields, 0);
-  const waiting: Stretch[] = [];
-  const encodeWaiting = async () => {
-    for (const { section, firstRow } of joinNeighbours(waiting.splice(0))) {
-      let next = firstRow;
-      await file.read(layout.fields, section, (batch) => {
-        signal.throwIfAborted();
-        const { runs, rows } = dropped.outside(next, batch.rows);
-        next += batch.rows;
-        if (rows === batch.rows) return output.write(batch);
-        compact(spare, batch, runs);
-        return output.write(spare);
-      });
-    }
-  };
-  for (const stretch of await file.stretches(unit.section)) {
-    const { group, firstRow } = stretch;
+  const spare = createBatch(fields, 0);
+  const waiting: NumberedSection[] = [];
+  const encodeWaiting = () =>
+    readOldRows(file, waiting.splice(0), fields, (batch, firstRow) => {
+      signal.throwIfAborted();
+      const { runs, rows } = dropped.outside(firstRow, batch.rows);
+      if (rows === batch.rows) return output.write(batch);
+      compact(spare, batch, runs);
+      return output.write(spare);
+    });
+  for (const section of sections) {
+    const { group, firstRow } = section;
     if (group) {
       const rows = group.rows - dropped.countWithin(firstRow, group.rows);
       if (rows === 0) continue;
@@ -111,7 +100,7 @@ async function carryOver(
         if (await output.copy(group, { rows, within })) continue;
       }
     }
-    waiting.push(stretch);
+    waiting.push(section);
   }
   await encodeWaiting();
 }

@@ -1,10 +1,12 @@
 import { crc32 } from 'node:zlib';
+import type { ByteSource } from '../../batch/bytes.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { type BlockCodec, loadCodec } from '../compression.ts';
 import type { Codec } from '../format.ts';
 
 export const MAGIC = Buffer.from('Obj\x01', 'latin1');
 export const SYNC_BYTES = 16;
+const SNIFFED_BYTES = 1024 * 1024;
 
 /** Avro has deflate but no gzip. They are the same compression, so gzip is written as deflate. */
 export const CODEC_NAMES: Record<Codec, string> = {
@@ -14,6 +16,13 @@ export const CODEC_NAMES: Record<Codec, string> = {
   snappy: 'snappy',
   zstd: 'zstandard',
 };
+
+/** Without parsing the header, which would load the reader. */
+export async function sniffCodec(file: ByteSource): Promise<Codec> {
+  const header = (await file.read(0, Math.min(SNIFFED_BYTES, file.size))).toString('latin1');
+  const name = /avro\.codec.(deflate|snappy|zstandard)/s.exec(header)?.[1] ?? 'none';
+  return name === 'zstandard' ? 'zstd' : (name as Codec);
+}
 
 export async function loadAvroCodec(name: string): Promise<BlockCodec> {
   if (name === 'null') return loadCodec('none');

@@ -1,14 +1,20 @@
 import { evenSections } from '../byte-reader.ts';
 import type { Format } from '../format.ts';
-import { schemaOf, storedFields } from './schema.ts';
+import { sniffCodec } from './codecs.ts';
+import { chooseStoredAs, parseStoredAs, schemaOf, storedFields } from './schema.ts';
 import { openWriter } from './writer.ts';
 
 export const format: Format = {
   codecs: ['none', 'deflate', 'gzip', 'snappy', 'zstd'],
   compressed: 'deflate',
   suffix: () => '.avro',
-  storedFields,
+  recognize: sniffCodec,
 
+  storedFields,
+  chooseStoredAs,
+  parseStoredAs,
+  // Trino fails on a char(n) that ends in a space.
+  declaredType: (type) => type.replace(/^char/, 'varchar'),
   hiveStorage: ({ recordName }, fields) => {
     const literal = { 'avro.schema.literal': schemaOf(fields, recordName) };
     return {

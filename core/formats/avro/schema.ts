@@ -1,4 +1,12 @@
-import { type ColumnType, type Field, JDBC, scalarOf, type ScalarType } from '../../batch/types.ts';
+import type { HiveStorage } from '../../batch/hive-storage.ts';
+import {
+  type ColumnType,
+  type Field,
+  indexOfField,
+  JDBC,
+  scalarOf,
+  type ScalarType,
+} from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 
 const JAVA_WORDS = new Set(
@@ -8,6 +16,7 @@ const JAVA_WORDS = new Set(
   volatile while`.split(/\s+/),
 );
 const AVRO_PRIMITIVES = /^(string|bytes)$/;
+const MILLISECOND_DIGITS = 3;
 
 /** Sqoop's name for a column or table. A letter that Avro does not allow is spelled by its code, so that names stay apart. */
 function avroName(name: string): string {
@@ -47,6 +56,24 @@ export function storedType({ type, storedAs }: Field): ColumnType {
   const isNarrow = own.kind === 'int8' || own.kind === 'int16';
   const element: ScalarType = storedAs === 'text' ? { kind: 'string' } : isNarrow ? { kind: 'int32' } : own;
   return type.kind === 'list' ? { kind: 'list', element } : element;
+}
+
+/** Trino and Hive know only `timestamp-millis`, so a table holds a timestamp that may be finer as text. */
+export function chooseStoredAs(
+  { type, fractionDigits = Infinity }: Field,
+  isDeclared: boolean,
+): Field['storedAs'] {
+  if (scalarOf(type).kind !== 'timestamp') return undefined;
+  return isDeclared || fractionDigits <= MILLISECOND_DIGITS ? 'millis' : 'text';
+}
+
+/** A table's timestamps are in milliseconds, unless its owner's schema says otherwise. */
+export function parseStoredAs({ name, type }: Field, storage: HiveStorage): Field['storedAs'] {
+  if (scalarOf(type).kind !== 'timestamp') return undefined;
+  const schema = { ...storage.serdeParameters, ...storage.tableParameters }['avro.schema.literal'];
+  const { fields = [] }: { fields?: { name: string; type: unknown }[] } = JSON.parse(schema ?? '{}');
+  const declared = JSON.stringify(fields[indexOfField(fields, name)]?.type ?? '');
+  return declared.includes('timestamp-micros') ? undefined : 'millis';
 }
 
 /** The schema as Sqoop lays it out, with logical types where Sqoop lost precision. */

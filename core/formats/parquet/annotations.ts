@@ -10,11 +10,7 @@ import { setDuration, TICKS_PER_SECOND, Unrepresentable } from '../stored-values
 import { arrowFields } from './arrow-schema.ts';
 import type { Meaning, StoredColumn } from './stored-columns.ts';
 
-export const ANNOTATION_KEYS = {
-  arrow: 'ARROW:schema',
-  pandas: 'pandas',
-  spark: 'org.apache.spark.sql.parquet.row.metadata',
-};
+const KEYS = ['ARROW:schema', 'pandas', 'org.apache.spark.sql.parquet.row.metadata'];
 
 /** An index that pandas keeps as three numbers, and not as a column. */
 export interface RangeIndex extends StoredField {
@@ -51,8 +47,9 @@ export function annotate(
   keys: ReadonlyMap<string, string | undefined>,
   rows: number,
 ): (StoredColumn | RangeIndex)[] {
-  const [arrow, spark] = [keys.get(ANNOTATION_KEYS.arrow), keys.get(ANNOTATION_KEYS.spark)];
-  const pandas = pandasKey.parse(JSON.parse(keys.get(ANNOTATION_KEYS.pandas) ?? '{}'));
+  if (!KEYS.some((key) => keys.has(key))) return [...stored];
+  const [arrow, pandasJson = '{}', spark] = KEYS.map((key) => keys.get(key));
+  const pandas = pandasKey.parse(JSON.parse(pandasJson));
   const meanings = new Map<string, Meaning | string>();
   const zones = new Map<string, string>();
   for (const { name, field_name, numpy_type, metadata } of pandas.columns) {

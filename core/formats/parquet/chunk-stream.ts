@@ -1,9 +1,8 @@
-import type { PageHeader } from 'hyparquet';
-import { parquetHeader } from 'hyparquet/src/column.js';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { viewOf } from '../../batch/ops/copy-bytes.ts';
 import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import type { Section } from '../format.ts';
+import { deserializeTCompactProtocol } from './hyparquet.ts';
 
 const KB = 1024;
 const MB = 1024 * KB;
@@ -15,11 +14,30 @@ const LARGEST_SINGLE_READ = 48 * MB;
 /** Statistics in a page's header can make it long. */
 const LARGEST_HEADER = 16 * MB;
 
+/** In Thrift, by the field numbers of parquet.thrift. */
+export interface PageHeader {
+  /** type, uncompressed_page_size, compressed_page_size and crc */
+  field_1: number;
+  field_2: number;
+  field_3: number;
+  field_4?: number;
+  /** A data page's num_values, and the encodings of its values, definition levels and repetition levels. */
+  field_5?: Record<`field_${1 | 2 | 3 | 4}`, number>;
+  /** A dictionary's num_values. */
+  field_7?: { field_1: number };
+  /** In version 2: num_values, encoding, the bytes of the definition and repetition levels, and is_compressed. */
+  field_8?: Record<`field_${1 | 4 | 5 | 6}`, number> & { field_7?: boolean };
+}
+
+export function spanChunks(chunks: readonly Section[]): Section {
+  const start = chunks.reduce((least, chunk) => Math.min(least, chunk.start), Infinity);
+  return { start, end: chunks.reduce((most, chunk) => Math.max(most, chunk.end), 0) };
+}
+
 /** A stream per chunk. Many small chunks are fetched in one request, and large ones a window at a time. */
 export async function openChunks(file: ByteSource, chunks: readonly Section[]): Promise<ChunkStream[]> {
   if (chunks.length === 0) return [];
-  const start = chunks.reduce((least, chunk) => Math.min(least, chunk.start), Infinity);
-  const end = chunks.reduce((most, chunk) => Math.max(most, chunk.end), 0);
+  const { start, end } = spanChunks(chunks);
   if (end - start <= Math.min(LARGEST_SINGLE_READ, MB + chunks.length * 256 * KB)) {
     const all = await file.read(start, end);
     const read: ByteSource['read'] = async (from, to) => all.subarray(from - start, to - start);
@@ -51,9 +69,9 @@ export class ChunkStream {
 
   async nextPage(): Promise<{ header: PageHeader; body: Buffer }> {
     const header = await this.readHeader();
-    const size = header.compressed_page_size;
-    if (!(size >= 0 && header.uncompressed_page_size >= 0)) throw new Error('a page has no size');
-    if (Math.max(size, header.uncompressed_page_size) > MAX_BLOCK_BYTES) throw tooLarge('A page');
+    const { field_2: uncompressedSize, field_3: size } = header;
+    if (!(size >= 0 && uncompressedSize >= 0)) throw new Error('a page has no size');
+    if (Math.max(size, uncompressedSize) > MAX_BLOCK_BYTES) throw tooLarge('A page');
     await this.buffer(size);
     if (this.unread.length < size) throw new Error('a page runs past the end of its column');
     const body = this.unread.subarray(0, size);
@@ -67,7 +85,7 @@ export class ChunkStream {
       if (this.unread.length === 0) throw new Error('a column has fewer values than its row group has rows');
       const reader = { view: viewOf(this.unread), offset: 0 };
       try {
-        const header = parquetHeader(reader);
+        const header = deserializeTCompactProtocol(reader) as unknown as PageHeader;
         this.unread = this.unread.subarray(reader.offset);
         return header;
       } catch (error) {

@@ -1,7 +1,6 @@
 import { crc32 } from 'node:zlib';
 import type { Encoding } from 'hyparquet';
 import type { SchemaElement } from 'hyparquet-writer';
-import { CompressionCodecs, Encodings, PageTypes, ParquetTypes } from 'hyparquet/src/constants.js';
 import type { Column } from '../../batch/column.ts';
 import { type Field, scalarOf } from '../../batch/types.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
@@ -11,6 +10,7 @@ import { type BlockCodec, MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import { Dictionary } from './dictionary.ts';
 import { bitWidth, writeHybrid, writePlain, writeRun } from './encode.ts';
 import { type ChunkThrift, thriftBytes } from './footer.ts';
+import { CompressionCodecs, Encodings, PageTypes, ParquetTypes } from './hyparquet.ts';
 import { LIST_VALUE_LEVEL, PageBuffer } from './page-buffer.ts';
 import { schemaPath } from './schema.ts';
 import { scratchInts } from './scratch.ts';

@@ -4,10 +4,10 @@ import { BATCH_BYTES } from '../../batch/batch.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { Column } from '../../batch/column.ts';
 import { compactColumn, hasNull } from '../../batch/ops/compact.ts';
-import type { Runs } from '../../batch/ops/row-set.ts';
 import { takeRows } from '../../batch/ops/take.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import { quoted } from '../../support/errors.ts';
+import type { KeptRows } from '../format.ts';
 import { readFailure } from '../named-columns.ts';
 import { type ColumnReader, createColumnReader } from './column-reader.ts';
 import type { Chunk, ColumnWriter } from './column-writer.ts';
@@ -21,12 +21,6 @@ const SLICE_ROWS = 4096;
 /** Each slice of indexes becomes a page, and this is enough for any page of ours to stay whole. */
 const INDEX_SLICE_ROWS = 65_536;
 const INDEX_ENCODINGS = ['RLE', 'PLAIN_DICTIONARY'];
-
-/** The rows that a row group keeps, of which there is at least one. */
-export interface KeptRows {
-  rows: number;
-  within(first: number, count: number): Runs;
-}
 
 /** The writer has the file's own columns. */
 export async function writeKept(

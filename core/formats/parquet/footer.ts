@@ -1,14 +1,19 @@
 // The Thrift structures of a file's ending. Fields go by their numbers in parquet.thrift, because
 // hyparquet-writer's own mapping wants every row group in memory, and converts statistics on the way.
 import type { SchemaElement } from 'hyparquet-writer';
-import { ConvertedTypes, FieldRepetitionTypes, ParquetTypes } from 'hyparquet/src/constants.js';
-import { ByteWriter } from 'hyparquet-writer/src/bytewriter.js';
-import { logicalType } from 'hyparquet-writer/src/metadata.js';
-import { serializeTCompactProtocol, ThriftStruct } from 'hyparquet-writer/src/thrift.js';
 import type { Field } from '../../batch/types.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { appendVarint } from '../binary.ts';
 import { PROLEPTIC_KEYS } from '../proleptic.ts';
+import {
+  ByteWriter,
+  ConvertedTypes,
+  FieldRepetitionTypes,
+  logicalType,
+  ParquetTypes,
+  serializeTCompactProtocol,
+  ThriftStruct,
+} from './hyparquet.ts';
 import { schemaPath } from './schema.ts';
 
 export const MAGIC = Buffer.from('PAR1');

@@ -8,6 +8,12 @@ export const format: Format = {
   codecs: ['snappy', 'none', 'gzip', 'deflate', 'zstd'],
   compressed: 'snappy',
   suffix: () => '.parquet',
+  // Text can begin with the magic too. Each column has its own codec, so the file's is just the usual one.
+  async recognize(file) {
+    const isOwn =
+      /\.parquet$/i.test(file.name) || String(await file.read(file.size - 4, file.size)) === 'PAR1';
+    return isOwn ? 'snappy' : undefined;
+  },
   hiveStorage: () => ({
     inputFormat: 'org.apache.hadoop.hive.ql.io.parquet.MapredParquetInputFormat',
     outputFormat: 'org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat',
@@ -16,8 +22,8 @@ export const format: Format = {
     tableParameters: { classification: 'parquet' },
   }),
   filtersAcross: ({ legacy = false }, narrow, wide) => filtersAcross(narrow, wide, legacy),
-  openWriter: async (fileFormat, fields, sink, expectedRows) =>
-    (await import('./writer.ts')).openParquetWriter(fileFormat, fields, sink, { expectedRows }),
+  openWriter: async (...given) => (await import('./writer.ts')).openParquetWriter(...given),
+  listRowGroups: async (file) => (await import('./row-groups.ts')).listRowGroups(file),
   readFields: async (file) => (await reader()).readFields(file),
   sections: async (file, _format, bytes) => (await reader()).sections(file, bytes),
   read: async (file, request, consume) => (await reader()).read(file, request, consume),

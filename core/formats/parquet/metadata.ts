@@ -6,6 +6,7 @@ import type { Section } from '../format.ts';
 import { calendarOf } from '../legacy-calendar.ts';
 import { readFailure } from '../named-columns.ts';
 import { type Clock, clockOf } from '../wall-clock.ts';
+import { spanChunks } from './chunk-stream.ts';
 import { CREATED_BY } from './footer.ts';
 import { type StoredColumn, storedColumns } from './stored-columns.ts';
 
@@ -29,46 +30,44 @@ export interface ParquetFile {
   columns: StoredColumn[];
   /** Those that have rows. */
   rowGroups: StoredRowGroup[];
-  createdBy?: string;
+  isOurs: boolean;
   clock?: Clock;
+  /** key_value_metadata */
+  keys: ReadonlyMap<string, string | undefined>;
   /** FileMetaData, as Thrift. */
   footer: Buffer;
 }
 
 export async function readMetadata(file: ByteSource, timeZone?: string): Promise<ParquetFile> {
   try {
-    const footer = await readFooter(file);
-    const metadata = parquetMetadata(footer, { geoparquet: false });
-    const keys = new Map(metadata.key_value_metadata?.map(({ key, value }) => [key, value]));
-    const isHives = metadata.schema[0]?.name === 'hive_schema';
-    // Older Hive does not name its calendar, which is the legacy one.
-    if (isHives && !keys.has('writer.date.proleptic')) keys.set('writer.date.proleptic', 'false');
-    const writer = isHives && metadata.schema.some(({ type }) => type === 'INT96') ? 'hive' : 'other';
-    const clock =
-      metadata.created_by === CREATED_BY
-        ? undefined
-        : clockOf(writer, timeZone, keys.get('writer.time.zone'));
-    const columns = storedColumns(parquetSchema(metadata), {
-      ...calendarOf(keys),
-      offsetAt: clock?.offsetAt,
-    });
-    if (columns.some(({ field }) => typeof field.name !== 'string')) throw new Error('a column has no name');
-    const rowGroups: StoredRowGroup[] = [];
-    let firstRow = 0;
-    metadata.row_groups.forEach((group, index) => {
-      const rows = Number(group.num_rows);
-      if (rows === 0) return;
-      const chunks = chunksOf(group, columns, file.size - footer.length);
-      const start = chunks.reduce((least, chunk) => Math.min(least, chunk.start), file.size);
-      const end = chunks.reduce((most, chunk) => Math.max(most, chunk.end), 0);
-      rowGroups.push({ index, firstRow, rows, chunks, start, end });
-      firstRow += rows;
-    });
-    if (firstRow !== Number(metadata.num_rows)) throw new Error('its row groups do not add up to its rows');
-    return { columns, rowGroups, createdBy: metadata.created_by, clock, footer };
+    return parseFooter(await readFooter(file), file.size, timeZone);
   } catch (error) {
     throw readFailure(error, file, 'Parquet');
   }
+}
+
+export function parseFooter(footer: Buffer, fileSize: number, timeZone?: string): ParquetFile {
+  const metadata = parquetMetadata(footer, { geoparquet: false });
+  const keys = new Map(metadata.key_value_metadata?.map(({ key, value }) => [key, value]));
+  const isOurs = metadata.created_by === CREATED_BY;
+  const isHives = metadata.schema[0]?.name === 'hive_schema';
+  // Older Hive does not name its calendar, which is the legacy one.
+  if (isHives && !keys.has('writer.date.proleptic')) keys.set('writer.date.proleptic', 'false');
+  const writer = isHives && metadata.schema.some(({ type }) => type === 'INT96') ? 'hive' : 'other';
+  const clock = isOurs ? undefined : clockOf(writer, timeZone, keys.get('writer.time.zone'));
+  const columns = storedColumns(parquetSchema(metadata), { ...calendarOf(keys), offsetAt: clock?.offsetAt });
+  if (columns.some(({ field }) => typeof field.name !== 'string')) throw new Error('a column has no name');
+  const rowGroups: StoredRowGroup[] = [];
+  let firstRow = 0;
+  metadata.row_groups.forEach((group, index) => {
+    const rows = Number(group.num_rows);
+    if (rows === 0) return;
+    const chunks = chunksOf(group, columns, fileSize - footer.length);
+    rowGroups.push({ index, firstRow, rows, chunks, ...spanChunks(chunks) });
+    firstRow += rows;
+  });
+  if (firstRow !== Number(metadata.num_rows)) throw new Error('its row groups do not add up to its rows');
+  return { columns, rowGroups, isOurs, clock, keys, footer };
 }
 
 /** The metadata, with its length and the magic after it. */

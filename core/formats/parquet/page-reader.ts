@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import type { Encoding, PageHeader } from 'hyparquet';
+import type { Encoding } from 'hyparquet';
 import { Column } from '../../batch/column.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { SluiceError } from '../../support/errors.ts';
@@ -7,9 +7,10 @@ import { SLACK } from '../../batch/ops/copy-bytes.ts';
 import { Cursor } from '../binary.ts';
 import { type BlockCodec, MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import { checkUtf8 } from '../stored-values.ts';
-import type { ChunkStream } from './chunk-stream.ts';
+import type { ChunkStream, PageHeader } from './chunk-stream.ts';
 import { expandDelta, expandDeltaBytes, HybridDecoder, joinStreams } from './decode.ts';
 import { bitWidth } from './encode.ts';
+import { Encodings, PageTypes } from './hyparquet.ts';
 import type { StoredColumn } from './stored-columns.ts';
 import { dictionaryDecoder, plainBooleanDecoder, plainDecoder, type ValueDecoder } from './value-decoders.ts';
 
@@ -76,13 +77,13 @@ export class PageReader {
   async nextPage(): Promise<void> {
     while (this.left === 0) {
       const { header, body } = await this.stream.nextPage();
-      if (header.crc !== undefined && header.crc !== (crc32(body) | 0))
-        throw new Error('a page fails its checksum');
+      const { field_1: type, field_2: size, field_4: crc } = header;
+      if (crc !== undefined && crc !== (crc32(body) | 0)) throw new Error('a page fails its checksum');
       this.holdings.bytes -= this.pageBytes;
       this.pageBytes = 0;
-      this.hold(header.uncompressed_page_size);
-      if (header.type === 'DICTIONARY_PAGE') this.readDictionary(header, body);
-      else if (header.type !== 'INDEX_PAGE') this.openDataPage(header, body);
+      this.hold(size);
+      if (PageTypes[type] === 'DICTIONARY_PAGE') this.readDictionary(header, body);
+      else if (PageTypes[type] !== 'INDEX_PAGE') this.openDataPage(header, body);
     }
   }
 
@@ -98,10 +99,10 @@ export class PageReader {
     return new Cursor(bytes);
   }
 
-  private readDictionary(header: PageHeader, body: Buffer): void {
+  private readDictionary({ field_2: bytes, field_7: header }: PageHeader, body: Buffer): void {
     const { column } = this;
-    const source = this.decompress(body, header.uncompressed_page_size);
-    const size = header.dictionary_page_header?.num_values ?? -1;
+    const source = this.decompress(body, bytes);
+    const size = header?.field_1 ?? -1;
     if (this.dictionary.size > 0 || !(size >= 0 && size * (column.size || 4) <= source.end))
       throw new Error('a dictionary has a wrong header');
     const entries = new Column(column.type, size);
@@ -117,34 +118,25 @@ export class PageReader {
     this.pageBytes = 0;
   }
 
-  private openDataPage(header: PageHeader, body: Buffer): void {
-    const { data_page_header: v1, data_page_header_v2: v2, uncompressed_page_size: size } = header;
-    const page = v2 ?? v1;
-    if (!page || !(page.num_values >= 0 && page.num_values <= this.later))
-      throw new Error('a page has a wrong header');
+  private openDataPage({ field_2: size, field_5: v1, field_8: v2 }: PageHeader, body: Buffer): void {
+    const [count = -1, encoding = -1] = v2 ? [v2.field_1, v2.field_4] : [v1?.field_1, v1?.field_2];
+    if (!(count >= 0 && count <= this.later)) throw new Error('a page has a wrong header');
     const { valueLevel, elementLevel } = this.column;
     let source = v2 ? new Cursor(body) : this.decompress(body, size);
-    const levels = (maxLevel: number, v2Length: number | undefined, encoding: Encoding | undefined) => {
-      if (maxLevel === 0) return void source.skip(v2Length ?? 0);
-      if (!v2 && encoding !== 'RLE') throw unsupported(encoding);
-      return new HybridDecoder(
-        v2 ? new Cursor(source.take(v2Length ?? 0)) : counted(source),
-        bitWidth(maxLevel),
-      );
+    const levels = (maxLevel: number, v2Length = 0, v1Encoding = -1) => {
+      if (maxLevel === 0) return void source.skip(v2Length);
+      if (!v2 && Encodings[v1Encoding] !== 'RLE') throw unsupported(Encodings[v1Encoding]);
+      return new HybridDecoder(v2 ? new Cursor(source.take(v2Length)) : counted(source), bitWidth(maxLevel));
     };
-    const maxRepetition = elementLevel === undefined ? 0 : 1;
-    this.repetitions = levels(
-      maxRepetition,
-      v2?.repetition_levels_byte_length,
-      v1?.repetition_level_encoding,
-    );
-    this.definitions = levels(valueLevel, v2?.definition_levels_byte_length, v1?.definition_level_encoding);
+    this.repetitions = levels(elementLevel === undefined ? 0 : 1, v2?.field_6, v1?.field_4);
+    this.definitions = levels(valueLevel, v2?.field_5, v1?.field_3);
     // Version 2 leaves the levels out of the compression.
-    if (v2?.is_compressed) source = this.decompress(body.subarray(source.at), size - source.at);
-    this.left = page.num_values;
-    this.later -= page.num_values;
+    if (v2 && v2.field_7 !== false) source = this.decompress(body.subarray(source.at), size - source.at);
+    this.left = count;
+    this.later -= count;
     // A page of only NULLs may have no bytes for values at all.
-    this.values = source.at === source.end ? this.plain(source) : this.valueDecoder(source, page.encoding);
+    this.values =
+      source.at === source.end ? this.plain(source) : this.valueDecoder(source, Encodings[encoding]);
   }
 
   private valueDecoder(source: Cursor, encoding: Encoding): ValueDecoder {

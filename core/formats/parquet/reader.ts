@@ -1,4 +1,3 @@
-import { parquetMetadata } from 'hyparquet';
 import {
   type Batch,
   BATCH_BYTES,
@@ -10,12 +9,12 @@ import type { ByteSource } from '../../batch/bytes.ts';
 import { setSafeInteger } from '../../batch/text/parse-number.ts';
 import type { Field } from '../../batch/types.ts';
 import { quoted, SluiceError } from '../../support/errors.ts';
+import { sumBy } from '../../support/sum.ts';
 import { loadCodec } from '../compression.ts';
 import type { Section } from '../format.ts';
 import type { InputRequest } from '../input-options.ts';
 import { readFailure, Selection } from '../named-columns.ts';
-import type { Clock } from '../wall-clock.ts';
-import { annotate, ANNOTATION_KEYS, type RangeIndex } from './annotations.ts';
+import { annotate, type RangeIndex } from './annotations.ts';
 import { openChunks } from './chunk-stream.ts';
 import { codecOf } from './codecs.ts';
 import { type ColumnReader, createColumnReader } from './column-reader.ts';
@@ -27,17 +26,18 @@ export async function readFields(file: ByteSource): Promise<Field[]> {
   return (await openFile(file)).columns.map(({ field }) => field);
 }
 
-async function openFile(
-  file: ByteSource,
-  timeZone?: string,
-): Promise<{ columns: (StoredColumn | RangeIndex)[]; rowGroups: StoredRowGroup[]; clock?: Clock }> {
-  const { columns, rowGroups, clock, footer } = await readMetadata(file, timeZone);
-  if (!Object.values(ANNOTATION_KEYS).some((key) => footer.includes(key)))
-    return { columns, rowGroups, clock };
+async function openFile(file: ByteSource, timeZone?: string) {
+  const { columns, rowGroups, clock, keys } = await readMetadata(file, timeZone);
   try {
-    const { key_value_metadata: pairs, num_rows: rows } = parquetMetadata(footer, { geoparquet: false });
-    const keys = new Map(pairs?.map(({ key, value }) => [key, value]));
-    return { columns: annotate(columns, keys, Number(rows)), rowGroups, clock };
+    return {
+      columns: annotate(
+        columns,
+        keys,
+        sumBy(rowGroups, ({ rows }) => rows),
+      ),
+      rowGroups,
+      clock,
+    };
   } catch (error) {
     throw readFailure(error, file, 'Parquet');
   }

@@ -1,8 +1,8 @@
 import type { SchemaElement } from 'hyparquet-writer';
-import { unconvertStatistics } from 'hyparquet-writer/src/unconvert.js';
 import type { Column } from '../../batch/column.ts';
 import { getValue } from '../../batch/values.ts';
 import { viewOf } from '../../batch/ops/copy-bytes.ts';
+import { unconvertStatistics } from './hyparquet.ts';
 
 /** A longer string is cut to a bound of this length. */
 const BOUND_BYTES = 64;

@@ -1,13 +1,13 @@
-import { CompressionCodecs } from 'hyparquet/src/constants.js';
 import type { Batch } from '../../batch/batch.ts';
 import type { ByteSink } from '../../batch/bytes.ts';
 import type { Field } from '../../batch/types.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { type BlockCodec, loadCodec } from '../compression.ts';
-import type { BatchWriter, Codec, FileFormat } from '../format.ts';
+import type { BatchWriter, Codec, ColumnStatistics, FileFormat, WriterOptions } from '../format.ts';
 import { PARQUET_CODECS } from './codecs.ts';
 import { type Chunk, type ChunkSettings, ColumnWriter } from './column-writer.ts';
 import { type ChunkThrift, Footer, MAGIC } from './footer.ts';
+import { CompressionCodecs } from './hyparquet.ts';
 
 const KB = 1024;
 const MB = 1024 * KB;
@@ -26,26 +26,14 @@ const WRITE_BYTES = MB;
 
 type ParquetFormat = Pick<FileFormat, 'codec' | 'legacy'>;
 
-interface WriterOptions {
-  /** How many files are open at once, and must share one file's memory. */
-  sharers?: number;
-  /** An estimate. Row groups shrink towards it, so that little is left to upload after the last row. */
-  expectedRows?: number;
-}
-
 export async function openParquetWriter(
   format: ParquetFormat,
   fields: readonly Field[],
   sink: ByteSink,
   options: WriterOptions = {},
 ): Promise<ParquetWriter> {
-  return new ParquetWriter(
-    await loadCodec(format.codec === 'deflate' ? 'gzip' : format.codec),
-    format,
-    fields,
-    sink,
-    options,
-  );
+  const compressor = await loadCodec(format.codec === 'deflate' ? 'gzip' : format.codec);
+  return new ParquetWriter(compressor, format, fields, sink, options);
 }
 
 export class ParquetWriter implements BatchWriter {
@@ -91,7 +79,6 @@ export class ParquetWriter implements BatchWriter {
     this.out.append(MAGIC);
   }
 
-  /** After `finish`, goes on to another file of the same columns, with the buffers that it has. */
   beginFile(sink: ByteSink): void {
     this.sink = sink;
     this.footer = new Footer(this.fields, this.legacy);
@@ -135,6 +122,13 @@ export class ParquetWriter implements BatchWriter {
     await this.endRowGroup();
     this.footer.writeTo(this.out);
     await this.flush();
+  }
+
+  /** Taken from the footer, so they cover copied row groups too, and cost nothing unless they are asked for. */
+  async getStatistics(): Promise<ColumnStatistics[]> {
+    const footer = new ByteBuffer();
+    this.footer.writeTo(footer);
+    return (await import('./bounds.ts')).summarizeFooter(footer.contents(), this.written);
   }
 
   private get isGroupFull(): boolean {

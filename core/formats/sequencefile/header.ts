@@ -5,7 +5,7 @@ import { ByteReader, corruptFile } from '../byte-reader.ts';
 import type { Codec } from '../format.ts';
 import { appendInt32, appendText, DataInput, Malformed } from './writable.ts';
 
-export const SEQUENCE_MAGIC = 'SEQ\x06';
+const SEQUENCE_MAGIC = 'SEQ\x06';
 export const SYNC_BYTES = 16;
 export const TEXT_CLASS = 'org.apache.hadoop.io.Text';
 

@@ -1,7 +1,8 @@
 import { evenSections } from '../byte-reader.ts';
 import type { Format } from '../format.ts';
 import { HADOOP_CODECS } from '../hadoop-codecs.ts';
-import { serdeOf } from '../text/serde.ts';
+import { parseDialect, serdeOf } from '../text/serde.ts';
+import { readHeader } from './header.ts';
 import { read } from './read.ts';
 import { openWriter } from './write.ts';
 
@@ -9,7 +10,9 @@ export const format: Format = {
   codecs: HADOOP_CODECS,
   compressed: 'gzip',
   suffix: () => '',
+  recognize: async (file) => (await readHeader(file)).codec,
 
+  parseDialect,
   hiveStorage: ({ dialect }, fields) => ({
     inputFormat: 'org.apache.hadoop.mapred.SequenceFileInputFormat',
     outputFormat: 'org.apache.hadoop.hive.ql.io.HiveSequenceFileOutputFormat',
@@ -18,7 +21,6 @@ export const format: Format = {
   }),
 
   openWriter,
-  readFields: async () => undefined,
   sections: async (file, _format, bytes) => evenSections(file, bytes),
   read,
 };

@@ -71,6 +71,12 @@ export function quoteOf(dialect: TextDialect): string {
   return declaredQuote(dialect) ?? [...'"\'`~^|'].find((candidate) => !taken.includes(candidate))!;
 }
 
+export function listSeparatorOf(dialect: TextDialect): string {
+  const free = (candidate: string) =>
+    ![dialect.fieldSeparator, dialect.escape, ...dialect.nullString].includes(candidate);
+  return dialect.listSeparator ?? [...'\x02\x04\x05\x06'].find(free) ?? '\x07';
+}
+
 const NON_STRING_TYPES = new Set<number | undefined>(Object.values(JDBC));
 for (const type of [JDBC.CHAR, JDBC.VARCHAR, JDBC.LONGVARCHAR, JDBC.ARRAY]) NON_STRING_TYPES.delete(type);
 

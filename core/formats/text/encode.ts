@@ -7,9 +7,9 @@ import { createRenderer, type Renderer, valueText } from '../../batch/text/rende
 import type { ColumnType, Field } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { TextDialect } from '../format.ts';
-import { declaredQuote, isJavaString, nullOption } from './dialect.ts';
+import { declaredQuote, isJavaString, listSeparatorOf, nullOption } from './dialect.ts';
 import { alwaysQuotes, appendField, type Protector, quoter } from './quoting.ts';
-import { escaper, hasHiveYear, listSeparatorOf, serdeRenderer, SPELLS_NULL } from './serde.ts';
+import { escaper, hasHiveYear, serdeRenderer, SPELLS_NULL } from './serde.ts';
 import { BOM, FIELD, LINE, MAX_RECORD_BYTES, QUOTE, RECORD_LIMIT, startsWithBom, Syntax } from './syntax.ts';
 
 /** Every character in the text of a value that is no string or list. */

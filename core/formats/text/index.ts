@@ -7,7 +7,8 @@ import { RowEncoder } from './encode.ts';
 import { needsDecoding } from './encoding.ts';
 import { readText } from './read.ts';
 import { cutText } from './sections.ts';
-import { serdeOf } from './serde.ts';
+import { parseDialect, serdeOf } from './serde.ts';
+import { requireDialect, wasEdited } from './unrecorded.ts';
 
 const WRITE_BYTES = 512 * 1024;
 
@@ -19,7 +20,11 @@ export const format: Format = {
   codecs: HADOOP_CODECS,
   compressed: 'gzip',
   suffix: (codec) => SUFFIXES[codec],
+  recognize: async (file) => (await sniffCodec(file)) ?? 'none',
+  wasEdited,
+  requireDialect,
 
+  parseDialect,
   hiveStorage: ({ dialect }, fields) => ({
     inputFormat: 'org.apache.hadoop.mapred.TextInputFormat',
     outputFormat: 'org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat',
@@ -51,8 +56,6 @@ export const format: Format = {
       finish: () => stream.end(out.contents()),
     };
   },
-
-  readFields: async () => undefined,
 
   async sections(file, fileFormat, bytes) {
     const dialect = dialectOf(fileFormat);

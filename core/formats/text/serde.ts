@@ -5,7 +5,7 @@ import { createRenderer, type Renderer } from '../../batch/text/render.ts';
 import type { ColumnType, Field } from '../../batch/types.ts';
 import { setting, SluiceError } from '../../support/errors.ts';
 import type { TextDialect } from '../format.ts';
-import { escapeOf, NONE } from './dialect.ts';
+import { escapeOf, listSeparatorOf, NONE } from './dialect.ts';
 import type { Protector } from './quoting.ts';
 import { CR, ESCAPE, LF, LINE, PLAIN, type Syntax } from './syntax.ts';
 
@@ -16,11 +16,7 @@ const NON_STRING_TOKEN = 'sluice.null.non.string';
 const LETTER_N = 0x6e;
 const LETTER_R = 0x72;
 
-export function listSeparatorOf(dialect: TextDialect): string {
-  const free = (candidate: string) =>
-    ![dialect.fieldSeparator, dialect.escape, ...dialect.nullString].includes(candidate);
-  return dialect.listSeparator ?? [...'\x02\x04\x05\x06'].find(free) ?? '\x07';
-}
+type Parameters = Record<string, string | undefined>;
 
 export function serdeOf(
   dialect: TextDialect | undefined,
@@ -51,8 +47,38 @@ export function serdeOf(
   };
 }
 
+/** The dialect of a table that others made. */
+export function parseDialect({ serde, serdeParameters, tableParameters }: HiveStorage): TextDialect {
+  const parameters: Parameters = { ...serdeParameters, ...tableParameters };
+  const refuse = (key: string) =>
+    new SluiceError(
+      'UNSUPPORTED',
+      `The table sets ${key}, which is not supported.`,
+      'Use a table without it.',
+    );
+  if (Number(parameters['skip.footer.line.count']) > 0) throw refuse('skip.footer.line.count');
+  if (!/^utf-?8$/i.test(parameters['serialization.encoding'] ?? 'utf8'))
+    throw refuse('serialization.encoding');
+  const dialect = serde === SERDE ? dialectOfSerDe(parameters) : parseCsvDialect(parameters);
+  const headerLines = Number(parameters['skip.header.line.count']);
+  return headerLines > 0 ? { ...dialect, headerLines } : dialect;
+}
+
+/** OpenCSVSerde has no NULL but an empty field. */
+function parseCsvDialect({ separatorChar, quoteChar, escapeChar }: Parameters): TextDialect {
+  return {
+    style: 'sqoop',
+    fieldSeparator: separatorChar?.[0] ?? ',',
+    lineSeparator: '\n',
+    quote: quoteChar?.[0] ?? '"',
+    escape: escapeChar?.[0] ?? '\\',
+    nullString: '\\N',
+    nullNonString: '',
+  };
+}
+
 /** The inverse of `serdeOf`, with the SerDe's defaults. */
-export function dialectOfSerDe(parameters: Record<string, string | undefined>): TextDialect {
+export function dialectOfSerDe(parameters: Parameters): TextDialect {
   // The SerDe takes a number as a byte's code.
   const character = (value: string | undefined) =>
     value && /^\d+$/.test(value) ? String.fromCharCode(Number(value)) : value?.[0];

@@ -62,8 +62,21 @@ export function writerOf({ writer }: TextInputOptions): Writer {
   return WRITERS[writer ?? 'sqoop'];
 }
 
-/** The dialect of a user's file: by the flags, then by its named writer, and then by what is `usual` where it lies. */
-export function usersDialect(from: InputOptions, usual: Partial<TextDialect> = {}): InputDialect {
+/** False for an empty file, and for what the named writer puts beside its data. */
+export function mayHoldRows(
+  { key, size }: { key: string; size: number },
+  input: TextInputOptions = {},
+): boolean {
+  return size > 0 && !writerOf(input).sideFiles?.test(key);
+}
+
+/**
+ * The dialect of a user's file: by the job, then by its named writer, and then by what is `usual` where it lies.
+ * The job may not contradict one that the file's table declares, unless it names a writer.
+ */
+export function usersDialect(from: InputOptions, usual?: TextDialect, isDeclared = false): InputDialect {
+  if (usual && !from.writer && (isDeclared || !from.text))
+    return withInputOptions(resolveDialect(from.text, usual.style, usual), from);
   const given = Object.entries(from.text ?? {}).filter(([, value]) => value !== undefined);
   const { style = 'sqoop', ...options } = {
     ...usual,
@@ -82,7 +95,7 @@ export function withInputSeparator(
   return fieldSeparator === undefined ? text : { ...text, fieldSeparator };
 }
 
-export function withInputOptions(
+function withInputOptions(
   dialect: TextDialect,
   { writer, encoding, skipLines }: TextInputOptions,
 ): InputDialect {

@@ -12,11 +12,10 @@ import type { Comments } from '../../catalog/comments.ts';
 import { hiveType, parseHiveType } from '../../catalog/names.ts';
 import { isQueried } from '../../catalog/registry.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
-import type { FileFormat } from '../../formats/format.ts';
-import { loadFormat } from '../../formats/registry.ts';
+import type { FileFormat, Format } from '../../formats/format.ts';
+import { DEFAULT_FORMAT, FORMATS, loadFormat } from '../../formats/registry.ts';
 import { RELOAD } from '../../dataset/reload-advice.ts';
-import { withAvroTimestamps } from './avro-timestamps.ts';
-import { type ExistingLayout, existingLayout, requireSameSeparator } from '../../dataset/existing-layout.ts';
+import { type ExistingLayout, existingLayout, requireSameDialect } from '../../dataset/existing-layout.ts';
 import { choosePartitions } from './partitions.ts';
 import { projectedPartitions } from './projected.ts';
 import type { FoundTarget, TargetPlan } from './target.ts';
@@ -78,7 +77,7 @@ export async function chooseLayout(
     declared && old?.fields ? declaredNames(old.fields, inFiles, byPosition, dataset.location) : undefined;
   const rename = (field: Field): Field => ({ ...field, name: renames?.get(field.name) ?? field.name });
   const kept = binding ? old.fields : undefined;
-  const { filtersAcross } = await loadFormat(format.name);
+  const { filtersAcross, chooseStoredAs } = await loadFormat(format.name);
   const mayWiden = (from: ColumnType, into: ColumnType): boolean =>
     widens(from, into) &&
     readsAs(from, into) &&
@@ -98,8 +97,8 @@ export async function chooseLayout(
       )
     : inFiles;
   const source = described.map(rename);
-  const fields = format.name === 'avro' ? withAvroTimestamps(found, evolved, kept ?? [], source) : evolved;
-  if (binding && !old.fields && format.dialect) await requireSameSeparator(found, format, fields.length);
+  const fields = evolved.map((field) => withStoredAs(found, chooseStoredAs, field, kept ?? [], source));
+  if (binding && !old.fields && fields.length > 1) await requireSameDialect(found, format);
   const all = [...fields, ...inDirectories];
   const mergeKey = to.mergeKey?.map((name) => {
     const index = indexOfField(incoming, name);
@@ -118,6 +117,33 @@ export async function chooseLayout(
     comments:
       catalog && [...fields, ...partitions].map(({ name }) => source[indexOfField(source, name)]?.comment),
   };
+}
+
+/** A column of `old`, which has files or an owner, stays as it is. */
+function withStoredAs(
+  { to, catalog, dataset }: FoundTarget,
+  choose: Format['chooseStoredAs'],
+  field: Field,
+  old: readonly Field[],
+  source: readonly Field[],
+): Field {
+  if (!choose) return field;
+  const mapped = Object.keys(to.table?.columnTypes ?? {}).map((name) => ({ name }));
+  const fractionDigits = source[indexOfField(source, field.name)]?.fractionDigits;
+  const inTable = choose({ ...field, fractionDigits }, indexOfField(mapped, field.name) >= 0);
+  if (!inTable) return field;
+  const before = old.find(({ name }) => name === field.name);
+  if (before && !before.storedAs && catalog && !catalog.existing)
+    throw notForTable(dataset.location, `their column ${quoted(field.name)}`);
+  return { ...field, storedAs: before || !catalog ? before?.storedAs : inTable };
+}
+
+function notForTable(location: string, misread: string): SluiceError {
+  return new SluiceError(
+    'USAGE',
+    `The files of ${location} were written for a plain directory, and a table would misread ${misread}.`,
+    `Add ${setting('hive-overwrite')}, or give the table another place.`,
+  );
 }
 
 function withColumnTypes(fields: readonly Field[], types: Record<string, string>): Field[] {
@@ -202,7 +228,7 @@ async function chooseFormat(
   old: ExistingLayout | undefined,
   binding: boolean,
 ): Promise<FileFormat> {
-  const name = to.format ?? old?.format.name ?? to.defaultFormat ?? 'parquet';
+  const name = to.format ?? old?.format.name ?? to.defaultFormat ?? DEFAULT_FORMAT;
   if (binding && old && old.format.name !== name) {
     const wayOut = 'Leave the format flag out to use theirs, or import into another place.';
     throw new SluiceError(
@@ -222,16 +248,11 @@ async function chooseFormat(
     );
   }
   const format: FileFormat = { name, codec, recordName: to.recordName ?? before?.recordName ?? sourceName };
-  if (name !== 'text' && !(name === 'sequencefile' && (catalog || before?.dialect))) return format;
+  const { delimited } = FORMATS[name];
+  if (!delimited || (delimited === 'in-tables' && !catalog && !before?.dialect)) return format;
   const recorded = binding || !to.text ? before?.dialect : undefined;
-  if (binding && catalog && before && dataset.layout && recorded?.style !== 'hive') {
-    const problem = `The files of ${dataset.location} were written for a plain directory, and a table would misread them.`;
-    throw new SluiceError(
-      'USAGE',
-      problem,
-      `Add ${setting('hive-overwrite')}, or give the table another place.`,
-    );
-  }
+  if (binding && catalog && before && dataset.layout && recorded?.style !== 'hive')
+    throw notForTable(dataset.location, 'them');
   const { resolveDialect } = await import('../../formats/text/dialect.ts');
   return { ...format, dialect: resolveDialect(to.text, catalog ? 'hive' : 'sqoop', recorded) };
 }
@@ -243,7 +264,7 @@ function withLegacy(
   old: ExistingLayout | undefined,
   replacesAll: boolean,
 ): FileFormat {
-  if (format.name !== 'parquet') {
+  if (!FORMATS[format.name].hasLegacyForm) {
     if (!to.legacyParquet) return format;
     const problem = `${setting('legacy-parquet')} is for Parquet, and the format is ${format.name}.`;
     throw new SluiceError('USAGE', problem, `Add ${setting('as-parquetfile')}, or leave it out.`);

@@ -8,12 +8,11 @@ import { isReadAsItself } from '../../catalog/partition-path.ts';
 import { isQueried } from '../../catalog/registry.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { FileFormat } from '../../formats/format.ts';
-import { isJavaString } from '../../formats/text/dialect.ts';
-import { listSeparatorOf } from '../../formats/text/serde.ts';
+import { FORMATS } from '../../formats/registry.ts';
+import { isJavaString, listSeparatorOf } from '../../formats/text/dialect.ts';
 import type { TargetPlan } from './target.ts';
 
 const GREGORIAN_START = Date.UTC(1582, 9, 15) / 86_400_000;
-const SKIPPED_DAYS = 10;
 const DAY_MICROS = 86_400_000_000n;
 const GREGORIAN_HIGH_WORD = Number((BigInt(GREGORIAN_START) * DAY_MICROS) >> 32n);
 const [BACKSLASH, UNDERSCORE, PERCENT] = Buffer.from('\\_%');
@@ -46,9 +45,10 @@ export function createMisreadCheck({ table, layout, fields, fixed }: TargetPlan)
 
 function rulesFor({ name, dialect }: FileFormat, field: Field): Rule[] {
   const { kind } = scalarOf(field.type);
+  const { misreadsLineBreaks, firstMisreadDay: firstDay } = FORMATS[name];
   if (kind === 'string' && dialect) {
     const replacement = isJavaString(field) ? dialect.hiveDelimiterReplacement : undefined;
-    const keepsBreaks = name === 'text' && (replacement === undefined || /[\n\r]/.test(replacement));
+    const keepsBreaks = misreadsLineBreaks && (replacement === undefined || /[\n\r]/.test(replacement));
     return [
       ...(keepsBreaks ? [{ find: finder('\n\r'), reason: LINE_BREAK }] : []),
       ...(field.type.kind === 'list'
@@ -56,12 +56,9 @@ function rulesFor({ name, dialect }: FileFormat, field: Field): Rule[] {
         : []),
     ];
   }
-  if ((kind !== 'date' && kind !== 'timestamp') || name === 'parquet' || field.storedAs === 'text') return [];
-  // Spark reads these formats with Hive's classes, which follow the Julian calendar until 4 October 1582.
-  const [firstDay, days] =
-    name === 'avro'
-      ? [-Infinity, 'before 1582-10-15']
-      : [GREGORIAN_START - SKIPPED_DAYS, 'from 1582-10-05 to 1582-10-14'];
+  if ((kind !== 'date' && kind !== 'timestamp') || firstDay === undefined || field.storedAs === 'text')
+    return [];
+  const days = firstDay === -Infinity ? 'before 1582-10-15' : 'from 1582-10-05 to 1582-10-14';
   const reason =
     `Spark moves a day ${days} in a table of this format. ` +
     `Use ${setting('as-parquetfile')}, or keep the column as text with ${setting('map-column-java', quoted(`${field.name}=String`))}`;

@@ -15,14 +15,13 @@ export async function tableFor(
 ): Promise<Table> {
   const asked = Object.entries(to.table?.columnTypes ?? {}).map(([column, type]) => ({ name: column, type }));
   const spellings = [...asked, ...(existing?.columns ?? []), ...(existing?.partitionColumns ?? [])];
+  const { storedFields, hiveStorage, declaredType } = await loadFormat(format.name);
   // Keeps a varchar(20) from turning into a string.
   const spelled = (column: TableColumn): TableColumn => {
     const type = spellings[indexOfField(spellings, column.name)]?.type.toLowerCase().replace(/\s/g, '');
     if (!type?.includes('char') || hiveType(parseHiveType(type)) !== column.type) return column;
-    // In Avro, Trino fails on a char(n) that ends in a space.
-    return { ...column, type: format.name === 'avro' ? type.replace(/^char/, 'varchar') : type };
+    return { ...column, type: declaredType?.(type) ?? type };
   };
-  const { storedFields, hiveStorage } = await loadFormat(format.name);
   const columns = tableColumns([
     ...(storedFields?.(fields) ?? fields),
     ...partitions.map(({ name, field }) => ({ ...field, name })),

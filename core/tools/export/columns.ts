@@ -6,6 +6,7 @@ import { mapFields } from '../../databases/type-mapping.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { WantedField } from '../../formats/input-options.ts';
 import { UNNAMED_INDEX, unreadableColumn } from '../../formats/named-columns.ts';
+import { FORMATS } from '../../formats/registry.ts';
 import type { ExportJob } from '../../job/schema.ts';
 import type { InputFile } from './input.ts';
 import type { Piece, Shape } from './state.ts';
@@ -172,7 +173,7 @@ function bind(
 
 function toShape(file: InputFile, bindings: Binding[], columns: TargetColumn[], target: Target): Shape {
   const { format, writtenFields, hiveTypes } = file;
-  const byPosition = !writtenFields && (format.name === 'text' || format.name === 'sequencefile');
+  const byPosition = !writtenFields && !FORMATS[format.name].selfDescribing;
   const read = bindings.filter(({ column }) => byPosition || (column && columns.includes(column)));
   const fields = read.map(({ name, column }, index): WantedField => {
     if (!column) return { name, type: { kind: 'string' } };

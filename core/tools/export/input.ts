@@ -8,17 +8,17 @@ import { parseCatalogValue } from '../../catalog/partition-path.ts';
 import { matchTemplate } from '../../catalog/path-template.ts';
 import { isProjected, type Projection, projectionOf } from '../../catalog/projection.ts';
 import { openCatalog } from '../../catalog/registry.ts';
-import { readFinishedDataset, writtenLayout } from '../../dataset/index.ts';
+import { readFinishedDataset } from '../../dataset/index.ts';
 import { LOG_DIRECTORY } from '../../dataset/log.ts';
 import { type PartitionValue, partitionValuesOf } from '../../dataset/partitions.ts';
 import type { DataFile, Layout } from '../../dataset/record.ts';
+import { identifyFile } from '../../dataset/stored-file.ts';
 import { refuseTablesAbove } from '../../dataset/table-formats.ts';
 import { setting, quoted, SluiceError, unlessDenied } from '../../support/errors.ts';
-import { detectFormat, formatOfStorage } from '../../formats/detect.ts';
 import type { InputFormat } from '../../formats/input-options.ts';
-import { loadFormat } from '../../formats/registry.ts';
+import { detectTableFormat, FORMATS, loadFormat } from '../../formats/registry.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
-import { usersDialect, withInputOptions, writerOf } from '../../formats/text/writers.ts';
+import { mayHoldRows, usersDialect } from '../../formats/text/writers.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
 import { ancestorsOf, firstChildren } from '../../store/children.ts';
 import { CALLS_AT_ONCE } from '../../store/keys.ts';
@@ -77,7 +77,7 @@ export async function findInput(run: ExportRun): Promise<{ location: string; fil
       'Check its keys and values.',
     );
   }
-  const filled = chosen.filter(({ file }) => file.size > 0 && !writerOf(from).sideFiles?.test(file.key));
+  const filled = chosen.filter(({ file }) => mayHoldRows(file, from));
   return {
     location,
     files: await pMap(filled, (file) => inspect(run, file, table), { concurrency: CALLS_AT_ONCE }),
@@ -235,35 +235,36 @@ async function listProjected(
 
 async function inspect(run: ExportRun, listed: ListedFile, table: Table | undefined): Promise<InputFile> {
   const { from } = run.job;
-  const { text, calendar, timeZone } = from;
   const source = (await openStore(listed.location)).open(listed.file);
-  const layout = await writtenLayout(listed.file, source);
-  if (layout && layout.format.name !== 'avro') {
-    const { format, fields } = layout;
-    const dialect = format.dialect && resolveDialect(text, format.dialect.style, format.dialect);
-    const writtenFields = format.name === 'parquet' ? undefined : fields;
+  const { format, fields: written } = await identifyFile(listed.file, source, from);
+  if (written) {
+    const dialect = format.dialect && resolveDialect(from.text, format.dialect.style, format.dialect);
+    const writtenFields = FORMATS[format.name].selfDescribing ? undefined : written;
     return {
       ...listed,
       format: { ...format, dialect },
-      names: fields.map(({ name }) => name),
+      names: written.map(({ name }) => name),
       writtenFields,
     };
   }
-  const format = { ...(await detectFormat(source)), calendar, timeZone };
-  const fields = await (await loadFormat(format.name)).readFields(source);
-  const declared = table?.columns.map(({ name }) => name);
-  if (fields) {
-    const names = fields.map(({ name }) => name);
+  const own = await (await loadFormat(format.name)).readFields?.(source);
+  if (own) {
     // A file may still hold a column that its table has dropped.
-    const kept = table && !layout ? names.filter((name) => indexOfField(table.columns, name) >= 0) : names;
-    return { ...listed, format, names: kept };
+    const kept = own.filter(({ name }) => !table || indexOfField(table.columns, name) >= 0);
+    return { ...listed, format, names: kept.map(({ name }) => name) };
   }
-  const stored = table && formatOfStorage(table.storage).dialect;
-  // A file that was edited or added by hand is taken to be like its neighbours, unless flags say otherwise.
-  const dialect =
-    stored && !from.writer
-      ? withInputOptions(resolveDialect(text, stored.style, stored), from)
-      : usersDialect(from, stored ?? listed.datasetLayout?.format.dialect);
+  const declared = table && (await detectTableFormat(table.storage)).dialect;
+  // A file that was edited or added by hand is taken to be like its neighbours, unless the job says otherwise.
+  const dialect = usersDialect(
+    from,
+    declared ?? listed.datasetLayout?.format.dialect,
+    declared !== undefined,
+  );
   const hiveTypes = dialect.style === 'hive' ? table?.columns.map(({ type }) => type) : undefined;
-  return { ...listed, format: { ...format, dialect }, names: declared, hiveTypes };
+  return {
+    ...listed,
+    format: { ...format, dialect },
+    names: table?.columns.map(({ name }) => name),
+    hiveTypes,
+  };
 }

@@ -1,11 +1,10 @@
 import type { Batch, BatchConsumer } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
-import { columnOfText, repeated } from '../../batch/ops/constant.ts';
 import { valueText } from '../../batch/text/render.ts';
 import { RowError, type TargetColumn } from '../../databases/loader.ts';
+import { parsePartitionValue, readColumns } from '../../dataset/stored-file.ts';
 import { messageOf, quoted, SluiceError } from '../../support/errors.ts';
 import type { RejectedRow } from '../../formats/format.ts';
-import { loadFormat } from '../../formats/registry.ts';
 import { openStore } from '../../store/registry.ts';
 import { createDayOrderCheck } from '../../runner/day-orders.ts';
 import { keepSkipped } from './skipped.ts';
@@ -33,18 +32,13 @@ export async function readSplit(
     const file = (await openStore(piece.location)).open(piece.entry);
     const constants = plan.columns.map((column, index) => constantOf(piece, column, index));
     await checkDayOrders(file.name, { fields: plan.columns, columns: constants });
-    const columns = places.map((place, index) =>
-      place >= 0 ? (batch: Batch) => batch.columns[place] : repeated(constants[index]),
-    );
+    const origins = places.map((place, index) => (place >= 0 ? place : constants[index]));
     let describeRow: ((row: number) => string) | undefined;
     const onPositions = (describe: (row: number) => string) => void (describeRow = describe);
     const request = { format, fields, writtenFields, section: piece.section, onReject, onPositions, skipped };
-    await (
-      await loadFormat(format.name)
-    ).read(file, request, async (read) => {
+    await readColumns(file, request, { fields: plan.columns, origins }, async (batch) => {
       run.context.signal.throwIfAborted();
-      if (read.rows === 0) return;
-      const batch = { fields: plan.columns, columns: columns.map((column) => column(read)), rows: read.rows };
+      if (batch.rows === 0) return;
       await checkDayOrders(file.name, batch);
       try {
         check(batch);
@@ -72,12 +66,7 @@ function showValues({ fields, columns }: Batch, { row, columns: names }: RowErro
 /** A one-row column: the piece's partition value, or NULL for a column that only other files have. */
 export function constantOf(piece: Piece, column: TargetColumn, index: number): Column {
   const value = piece.constants.find((constant) => constant.column === index)?.value ?? null;
-  const one = columnOfText(column.type, value);
-  if (typeof one !== 'string') return one;
-  throw new SluiceError(
-    'BAD_VALUE',
-    `${piece.location}/${piece.entry.key}: the partition value ${quoted(value ?? '')} for column ${quoted(column.name)} ${one}.`,
-  );
+  return parsePartitionValue(`${piece.location}/${piece.entry.key}`, column, value);
 }
 
 /** The error for a split's `ordinal`th row, which is read again to learn its place and values. */

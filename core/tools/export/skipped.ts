@@ -1,6 +1,7 @@
 // The count of lines that were taken for titles and empty rows, from the tasks that read them to the report.
 import pMap from 'p-map';
 import type { SkippedLines } from '../../formats/input-options.ts';
+import { FORMATS } from '../../formats/registry.ts';
 import { getJson, putJson } from '../../store/json.ts';
 import { CALLS_AT_ONCE } from '../../store/keys.ts';
 import { RunFiles } from '../../runner/run-files.ts';
@@ -16,7 +17,10 @@ export async function keepSkipped(run: ExportRun, split: number, skipped: Skippe
 }
 
 export async function skippedNotices(run: ExportRun, { shapes }: Pick<Plan, 'shapes'>): Promise<string[]> {
-  if (!shapes.some(({ format, writtenFields }) => format.name === 'text' && !writtenFields)) return [];
+  if (
+    !shapes.some(({ format, writtenFields }) => FORMATS[format.name].delimited === 'always' && !writtenFields)
+  )
+    return [];
   const { home } = run.context;
   const read = ({ key }: { key: string }) => getJson<SkippedLines>(home, key);
   const all = await pMap(await home.list(directoryOf(run)), read, { concurrency: CALLS_AT_ONCE });

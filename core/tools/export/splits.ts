@@ -1,4 +1,5 @@
 import pMap from 'p-map';
+import { divideEvenly } from '../../support/divide.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { loadFormat } from '../../formats/registry.ts';
 import { openStore } from '../../store/registry.ts';
@@ -12,10 +13,6 @@ const SECTIONS_PER_SPLIT = 8;
 /** The bytes of files that a task is sure to load in a millisecond, however well they are compressed. */
 const SLOW_BYTES_PER_MS = 500;
 const RELAY = { splitsPerMapper: 4, minBytes: 4 * 1024 * 1024 };
-
-function bytesOf({ section, entry }: Piece): number {
-  return section ? section.end - section.start : entry.size;
-}
 
 /** Cuts the files into splits of about equal size. Each is a run of neighbours, which keeps sorted input sorted. */
 export async function cutSplits(
@@ -51,13 +48,11 @@ export async function cutSplits(
   const even = files.every(small) && files.length % count === 0;
   const pieces = even ? files : (await pMap(files, cut, { concurrency: 4 })).flat();
   if (pieces.length <= count) return pieces.map((piece) => [piece]);
-  const splits = Array.from({ length: count }, (): Piece[] => []);
-  let before = 0;
-  for (const piece of pieces) {
-    splits[Math.min(count - 1, Math.floor(((before + bytesOf(piece) / 2) / bytes) * count))].push(piece);
-    before += bytesOf(piece);
-  }
-  return splits.filter((split) => split.length > 0);
+  return divideEvenly(
+    pieces,
+    ({ section, entry }) => (section ? section.end - section.start : entry.size),
+    count,
+  );
 }
 
 /** Applying is serial, so it should start early and never wait. That takes small splits, each of which costs a table. */

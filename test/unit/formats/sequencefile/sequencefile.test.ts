@@ -2,7 +2,7 @@ import { deflateSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { SluiceError } from '../../../../core/support/errors.ts';
-import { detectFormat } from '../../../../core/formats/detect.ts';
+import { detectFormat } from '../../../../core/formats/registry.ts';
 import { format as sequenceFile } from '../../../../core/formats/sequencefile/index.ts';
 import { damaged, sourceOf, writeRows } from '../../../support/formats.ts';
 import { firstDifference, tables } from '../../../support/tables.ts';

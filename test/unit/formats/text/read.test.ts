@@ -3,7 +3,7 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { SluiceError } from '../../../../core/support/errors.ts';
-import { detectFormat } from '../../../../core/formats/detect.ts';
+import { detectFormat } from '../../../../core/formats/registry.ts';
 import { format as text } from '../../../../core/formats/text/index.ts';
 import { damaged, duckValues, saved, sourceOf, writeRows } from '../../../support/formats.ts';
 import { columns, readBack, readSections, textFormat } from './support.ts';

@@ -1,7 +1,7 @@
 import { gunzipSync, inflateSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { detectFormat, formatOfStorage } from '../../../../core/formats/detect.ts';
+import { detectFormat, detectTableFormat } from '../../../../core/formats/registry.ts';
 import { resolveDialect } from '../../../../core/formats/text/dialect.ts';
 import { format as text } from '../../../../core/formats/text/index.ts';
 import { duckValues, saved, sourceOf, writeRows } from '../../../support/formats.ts';
@@ -115,22 +115,22 @@ describe('dialects', () => {
     );
   });
 
-  test('a table gives back the dialect that it was registered with', () => {
+  test('a table gives back the dialect that it was registered with', async () => {
     const format = textFormat({ fieldSeparator: '|', nullString: '\\N', nullNonString: '' }, 'hive');
-    expect(formatOfStorage(text.hiveStorage(format, pair))).toEqual(format);
+    expect(await detectTableFormat(text.hiveStorage(format, pair))).toEqual(format);
   });
 
-  test("others' tables take the SerDe's defaults, and unknown ones are refused", () => {
+  test("others' tables take the SerDe's defaults, and unknown ones are refused", async () => {
     const storage = {
       ...text.hiveStorage(textFormat({}, 'hive'), pair),
       serdeParameters: { 'serialization.format': '9' },
     };
-    expect(formatOfStorage(storage).dialect).toMatchObject({
+    expect((await detectTableFormat(storage)).dialect).toMatchObject({
       fieldSeparator: '\t',
       nullString: '\\N',
       escape: '\0',
     });
-    expect(() => formatOfStorage({ ...storage, serde: 'OrcSerde' })).toThrow(/OrcSerde/);
+    await expect(detectTableFormat({ ...storage, serde: 'OrcSerde' })).rejects.toThrow(/OrcSerde/);
   });
 });
 
