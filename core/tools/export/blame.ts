@@ -2,7 +2,8 @@ import { type Batch, createBatch } from '../../batch/batch.ts';
 import { appendRows } from '../../batch/ops/take.ts';
 import { type Loader, type Refusal, RowError, type Rows } from '../../databases/loader.ts';
 import { isTransient } from '../../support/errors.ts';
-import type { Destination } from './state.ts';
+import { LocatedError, readSplit } from './read.ts';
+import type { Writer } from './state.ts';
 
 /*
  * A server that refuses a bulk statement seldom says for which row. Rather than have every row carry its
@@ -12,15 +13,15 @@ import type { Destination } from './state.ts';
 /** Classes of SQLSTATE that no row is to blame for: connections, rights, syntax, resources, locks. */
 const NOT_ABOUT_A_ROW = /^(08|0A|25|28|2D|3[BDF]|40|42|5[3578]|70|XX)/;
 
-export function rowRefusal(loader: Loader, error: unknown): Refusal | undefined {
+function rowRefusal(loader: Loader, error: unknown): Refusal | undefined {
   const refusal = loader.refusal(error);
   return refusal && !isTransient(error) && !NOT_ABOUT_A_ROW.test(refusal.sqlState) ? refusal : undefined;
 }
 
-export function blame(loader: Loader, to: Destination, error: unknown, row: number): RowError | undefined {
+export function blame({ loader, plan }: Writer, error: unknown, row: number): RowError | undefined {
   const refusal = rowRefusal(loader, error);
   if (!refusal) return undefined;
-  const constraint = to.target.constraints.find(({ name }) => name === refusal.constraint);
+  const constraint = plan.target.constraints.find(({ name }) => name === refusal.constraint);
   const columns = refusal.column === undefined ? (constraint?.columns ?? []) : [refusal.column];
   return new RowError(row, columns, `the server refused it: ${refusal.text}`);
 }
@@ -52,23 +53,35 @@ export async function findRefusedRow(
   );
 }
 
-/** Gives `write` one batch at a time. Throws from within the read, where the refused row's place is known. */
-export function replay(
-  loader: Loader,
-  to: Destination,
-  refusal: Refusal,
-  rows: Rows,
-  write: (rows: Rows) => Promise<unknown>,
-): Promise<void> {
-  return rows(async (batch) => {
+/** A handler for a failed write. If the server refused a row, `trial` finds out which; else the error stands as it is. */
+export function locateRefusal({ loader }: Writer, trial: (refusal: Refusal) => Promise<void>) {
+  return async (error: unknown): Promise<never> => {
+    const refusal = rowRefusal(loader, error);
+    if (!refusal) throw error;
+    try {
+      await loader.session.query('ROLLBACK');
+      await loader.begin('trial');
+      await trial(refusal);
+    } catch (found) {
+      if (found instanceof LocatedError) throw found;
+    }
+    throw error;
+  };
+}
+
+/** Gives `write` the task's rows again, by batches. Throws from within the read, where a refused row's place is known. */
+export async function replay(writer: Writer, refusal: Refusal, write: (rows: Rows) => Promise<unknown>) {
+  const { run, plan, loader } = writer;
+  const tryBatch = async (batch: Batch): Promise<void> => {
     const found = await findRefusedRow(loader, 0, batch.rows, (start, end) =>
       write(async (consume) => consume(slice(batch, start, end))),
     );
     if (!found) return;
     // Taken apart, a load can fail in a new way, as when a row refers to a later one.
     const same = loader.refusal(found.error)?.code === refusal.code;
-    throw (same && blame(loader, to, found.error, found.row)) || found.error;
-  });
+    throw (same && blame(writer, found.error, found.row)) || found.error;
+  };
+  for (const split of Object.keys(plan.splits)) await readSplit(run, plan, Number(split), () => {}, tryBatch);
 }
 
 function slice(batch: Batch, start: number, end: number): Batch {

@@ -6,7 +6,7 @@ import { getJson, putFirstJson, putJson } from '../../store/json.ts';
 import { RunFiles } from '../../runner/run-files.ts';
 import { withTarget } from './connection.ts';
 import { insertMarker, tableBeside } from './own-tables.ts';
-import type { Counts, ExportRun, Destination } from './state.ts';
+import type { Attempt, Counts, ExportRun, Destination } from './state.ts';
 
 /** A transaction has committed, or it never will, or nobody can tell. */
 export type TransactionOutcome = Counts | 'aborted' | 'unknown';
@@ -22,13 +22,7 @@ interface CommitGuard {
 const GUARDS = { receipts: guardByReceipt, markers: guardByMarker, claims: guardByClaim };
 
 /** Runs `work` in a transaction and commits it, or gives the counts of the attempt that did. */
-export async function commitOnce(
-  run: ExportRun,
-  to: Destination,
-  loader: Loader,
-  name: string,
-  work: () => Promise<Counts>,
-): Promise<Counts> {
+export async function commitOnce({ run, plan: to, name, loader }: Attempt, work: () => Promise<Counts>) {
   const outcome = await GUARDS[to.guard](run, to, name).commit(loader, work);
   if (outcome === 'aborted') throw new SluiceError('STOPPED', 'The export has ended.');
   if (outcome === 'unknown')

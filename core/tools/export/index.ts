@@ -47,7 +47,7 @@ export const tool: Tool<ExportJob, State, Task, Result> = {
       case 'stage':
         if (plan.keys.length > 0)
           await withTarget(run, plan.target, (loader) =>
-            refuseRepeatedKeys(run, loader, plan, results as StagedSplit[]),
+            refuseRepeatedKeys({ run, plan, loader }, results as StagedSplit[]),
           );
         return createStage(run, { ...state, phase: 'apply' }, results);
       case 'prepare':
@@ -82,40 +82,30 @@ function createStage(run: ExportRun, state: State, results: Result[]): Stage<Sta
 
 function createTasks(state: State, results: Result[]): Task[] {
   const { plan, transactions } = state;
+  const whole = { plan, name: transactions[0] };
   const eachSplit = Object.values(plan.splits).map((pieces, split) => ({
-    split,
     plan: { ...plan, splits: { [split]: pieces } },
+    name: ['write', 'apply'].includes(state.phase) ? transactions[split] : `${state.phase}-${split}`,
+    split,
   }));
   switch (state.phase) {
     case 'write':
-      return eachSplit.map((own) => ({ ...own, phase: 'write', transaction: transactions[own.split] }));
+      return eachSplit.map((own) => ({ ...own, phase: 'write' }));
     case 'stage':
       return eachSplit.map((own) => ({ ...own, phase: 'stage' }));
     case 'apply': {
       const staged = results as StagedSplit[];
       // A task reads the splits that it applies only to find a row that the server has refused.
-      if (transactions.length === 1) return [{ phase: 'apply', plan, transaction: transactions[0], staged }];
-      return eachSplit.map(({ plan, split }) => ({
-        phase: 'apply',
-        plan,
-        transaction: transactions[split],
-        staged: [staged[split]],
-      }));
+      if (transactions.length === 1) return [{ ...whole, phase: 'apply', staged }];
+      return eachSplit.map(({ split, ...own }) => ({ ...own, phase: 'apply', staged: [staged[split]] }));
     }
     case 'prepare':
-      return [
-        { phase: 'prepare', plan: { ...plan, splits: {} }, transaction: 'prepare', staging: state.staging },
-      ];
+      return [{ plan: { ...plan, splits: {} }, name: 'prepare', phase: 'prepare', staging: state.staging }];
     case 'fill':
-      return eachSplit.map((own) => ({
-        ...own,
-        phase: 'fill',
-        transaction: `fill-${own.split}`,
-        staging: state.staging,
-      }));
+      return eachSplit.map((own) => ({ ...own, phase: 'fill', staging: state.staging }));
     case 'move': {
       const filled = { rows: sumCounts(results as Counts[]).rows, furthest: mergeFurthest(plan, results) };
-      return [{ phase: 'move', plan, transaction: transactions[0], staging: state.staging, ...filled }];
+      return [{ ...whole, phase: 'move', staging: state.staging, ...filled }];
     }
   }
 }

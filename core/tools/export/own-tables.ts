@@ -1,7 +1,7 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import type { Loader, Target } from '../../databases/loader.ts';
 import { hasEnded, processTag } from '../../support/liveness.ts';
-import type { ExportRun, Destination } from './state.ts';
+import type { ExportRun } from './state.ts';
 
 /*
  * A run's own table is `_sluice_<start>_<run>_<machine>_<process>`, and its staging tables add a suffix. It holds
@@ -21,10 +21,6 @@ const nowSeconds = () => Math.floor(Date.now() / 1000);
 
 export function tableBeside(loader: Loader, target: Target, name: string): string {
   return loader.tableSql({ schema: target.schema, name });
-}
-
-export function newStagingName(to: Destination): string {
-  return `${to.runTable ?? '_sluice'}_${randomBytes(5).toString('hex')}`;
 }
 
 /** Gives the table's name, or undefined for an account that may not create, fill and drop tables. */

@@ -1,18 +1,12 @@
+import { randomBytes } from 'node:crypto';
 import { Column } from '../../batch/column.ts';
 import { columnList, type Loader, type Rows, type TargetColumn } from '../../databases/loader.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
 import { queryNumber } from './connection.ts';
 import { errorAt } from './read.ts';
-import {
-  type Counts,
-  type Destination,
-  type ExportRun,
-  NO_ROWS,
-  type Plan,
-  type StagedSplit,
-} from './state.ts';
-import { insertInto, REPEATED_KEY } from './statements.ts';
+import { type Counts, NO_ROWS, type Plan, type StagedSplit, type Writer } from './state.ts';
+import { insertInto, insertRows, REPEATED_KEY, type Table } from './statements.ts';
 
 /** Rows staged for an update carry their split in the high word, and their number in it, from 1, in the low. */
 const ORIGIN: TargetColumn = {
@@ -28,14 +22,27 @@ const UPDATE_PART_ROWS = 100_000;
 /** Each part scans the whole staging table. */
 const MAX_UPDATE_PARTS = 16;
 
-export function stagedColumns(plan: Destination): TargetColumn[] {
-  return plan.keys.length > 0 ? [...plan.columns, ORIGIN] : plan.columns;
+function stagedColumns({ columns, keys }: Plan): TargetColumn[] {
+  return keys.length > 0 ? [...columns, ORIGIN] : columns;
 }
 
-/** A split's rows, with the columns of a staging table. */
-export function stagedRows(plan: Destination, split: number, rows: Rows): Rows {
-  if (plan.keys.length === 0) return rows;
+export async function createStaging({ plan, loader }: Writer, temporary: boolean): Promise<Table> {
+  const name = `${plan.runTable ?? '_sluice'}_${randomBytes(5).toString('hex')}`;
+  const table = { schema: plan.target.schema, name };
+  return { ...(await loader.createStaging(table, stagedColumns(plan), temporary)), bulk: true };
+}
+
+export function stageRows(
+  { plan, loader }: Writer,
+  table: Table,
+  split: number,
+  rows: Rows,
+): Promise<number> {
   const fields = stagedColumns(plan);
+  return insertRows(loader, table, fields, plan.keys.length > 0 ? withOrigins(fields, split, rows) : rows);
+}
+
+function withOrigins(fields: TargetColumn[], split: number, rows: Rows): Rows {
   const origins = new Column(ORIGIN.type, 0);
   let count = 0;
   return (consume) =>
@@ -78,12 +85,7 @@ function selectUnion(
 }
 
 /** The server compares the keys, under the target's collation. A NULL key matches nothing, so it repeats nothing. */
-export async function refuseRepeatedKeys(
-  run: ExportRun,
-  loader: Loader,
-  plan: Plan,
-  staged: readonly Staged[],
-) {
+export async function refuseRepeatedKeys({ run, plan, loader }: Writer, staged: readonly Staged[]) {
   const { session } = loader;
   const keys = plan.keys.map((name) => ({ name }));
   const present = plan.keys.map((name) => `${session.quoteName(name)} IS NOT NULL`).join(' AND ');
@@ -111,11 +113,7 @@ export async function checkStaged(loader: Loader, staged: readonly Staged[]): Pr
 }
 
 /** On PostgreSQL one statement, so that a row may refer to a later one. MySQL would first copy a UNION. */
-export async function insertStaged(
-  loader: Loader,
-  plan: Destination,
-  staged: readonly Staged[],
-): Promise<Counts> {
+export async function insertStaged({ plan, loader }: Writer, staged: readonly Staged[]): Promise<Counts> {
   const { session } = loader;
   const insert = insertInto(loader, loader.tableSql(plan.target), plan.columns);
   const where = `WHERE ${loader.stagedCondition}`;
@@ -131,9 +129,7 @@ export async function insertStaged(
 
 /** Applies the staged rows that meet `condition`. The update key alone decides which rows match. */
 export async function updateStaged(
-  run: ExportRun,
-  loader: Loader,
-  plan: Destination,
+  { run, plan, loader }: Writer,
   { table: source, rows, split }: StagedSplit,
   condition?: string,
 ): Promise<Counts> {

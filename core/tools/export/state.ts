@@ -1,5 +1,5 @@
 import type { Field } from '../../batch/types.ts';
-import type { Target, TargetColumn } from '../../databases/loader.ts';
+import type { Loader, Target, TargetColumn } from '../../databases/loader.ts';
 import type { FileFormat, Section } from '../../formats/format.ts';
 import type { ExportJob } from '../../job/schema.ts';
 import type { Entry } from '../../store/store.ts';
@@ -99,19 +99,33 @@ export type Phase =
 
 export type State = Phase & {
   plan: Plan;
-  /** The transactions that write to the target: one for all rows, or one for each split. */
+  /** The names of the tasks that write to the target: one for all rows, or one for each split. */
   transactions: string[];
   input: { bytes: number; files: number; splits: number; notices: string[] };
 };
 
-/** The commit guard lets each named transaction commit once. */
-export type Task = { plan: Plan } & (
-  | { phase: 'write'; transaction: string; split: number }
-  | { phase: 'stage'; split: number }
-  | { phase: 'apply'; transaction: string; staged: StagedSplit[] }
-  | { phase: 'prepare'; transaction: string; staging: Target }
-  | { phase: 'fill'; transaction: string; staging: Target; split: number }
-  | { phase: 'move'; transaction: string; staging: Target; rows: number; furthest: Furthest[] }
+/** The commit guard lets the task of each name commit once. */
+export type Task = { plan: Plan; name: string } & (
+  | { phase: 'write' | 'stage'; split: number }
+  | { phase: 'apply'; staged: StagedSplit[] }
+  | { phase: 'prepare'; staging: Target }
+  | { phase: 'fill'; staging: Target; split: number }
+  | { phase: 'move'; staging: Target; rows: number; furthest: Furthest[] }
 );
 
 export type Result = Counts | StagedSplit;
+
+/** An open connection to the target. */
+export interface Writer {
+  run: ExportRun;
+  plan: Plan;
+  loader: Loader;
+}
+
+/** One try at a task. */
+export interface Attempt extends Writer {
+  name: string;
+  rowsRead: number;
+  /** Of the rows that it has read, or taken over from a staging table. */
+  furthest: Furthest[];
+}

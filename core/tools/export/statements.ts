@@ -9,7 +9,7 @@ import {
 } from '../../databases/loader.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { blame } from './blame.ts';
-import { type Counts, NO_ROWS, type Destination } from './state.ts';
+import { type Counts, NO_ROWS, type Writer } from './state.ts';
 
 /** Longer statements load no faster. */
 const STATEMENT_BYTES = 512 * 1024;
@@ -64,52 +64,45 @@ export async function insertRows(
 }
 
 /** Runs statements for one row at a time, so that a refusal is known to be that row's. */
-function eachRow(
-  loader: Loader,
-  to: Destination,
-  rows: Rows,
-  run: (literals: string[], row: number) => Promise<void>,
-) {
+function eachRow(writer: Writer, rows: Rows, run: (literals: string[], row: number) => Promise<void>) {
   return rows(async (batch) => {
     for (let row = 0; row < batch.rows; row++) {
       try {
-        await run(renderLiterals(loader, batch, row), row);
+        await run(renderLiterals(writer.loader, batch, row), row);
       } catch (error) {
-        throw blame(loader, to, error, row) ?? error;
+        throw blame(writer, error, row) ?? error;
       }
     }
   });
 }
 
-export async function callRoutine(loader: Loader, to: Destination, rows: Rows): Promise<Counts> {
+export async function callRoutine(writer: Writer, rows: Rows): Promise<Counts> {
+  const { plan, loader } = writer;
   const counts = { ...NO_ROWS };
-  await eachRow(loader, to, rows, async (literals) => {
-    await loader.session.query(loader.callSql(to.target, literals));
+  await eachRow(writer, rows, async (literals) => {
+    await loader.session.query(loader.callSql(plan.target, literals));
     counts.rows++;
   });
   return counts;
 }
 
 /** Updates where there can be no staging table, not even a temporary one. */
-export async function updateEachRow(
-  loader: Loader,
-  to: Destination,
-  upsert: boolean,
-  rows: Rows,
-): Promise<Counts> {
+export async function updateEachRow(writer: Writer, rows: Rows): Promise<Counts> {
+  const { run, plan, loader } = writer;
+  const upsert = run.job.to.updateMode === 'allowinsert';
   const { session } = loader;
-  const table = loader.tableSql(to.target);
-  const places = to.columns.map((_, place) => place);
-  const keys = places.filter((place) => to.keys.includes(to.columns[place].name));
+  const table = loader.tableSql(plan.target);
+  const places = plan.columns.map((_, place) => place);
+  const keys = places.filter((place) => plan.keys.includes(plan.columns[place].name));
   const others = places.filter((place) => !keys.includes(place));
   const keyList = columnList(
     session,
-    keys.map((place) => to.columns[place]),
+    keys.map((place) => plan.columns[place]),
   );
   const counts = { ...NO_ROWS };
   const seen = new Set<string>();
-  await eachRow(loader, to, rows, async (literals, row) => {
-    const pair = (place: number) => `${session.quoteName(to.columns[place].name)} = ${literals[place]}`;
+  await eachRow(writer, rows, async (literals, row) => {
+    const pair = (place: number) => `${session.quoteName(plan.columns[place].name)} = ${literals[place]}`;
     const where = `WHERE ${keys.map(pair).join(' AND ')}`;
     // The table's own spelling of the key tells that `a` repeats `A` under a case-blind collation.
     const find = async () =>
@@ -120,14 +113,14 @@ export async function updateEachRow(
     if (stored && others.length > 0)
       await session.query(`UPDATE ${table} SET ${others.map(pair).join()} ${where}`);
     if (!stored && upsert) {
-      await session.query(`${insertInto(loader, table, to.columns)} VALUES (${literals.join()})`);
+      await session.query(`${insertInto(loader, table, plan.columns)} VALUES (${literals.join()})`);
       stored = await find();
     }
     const typed = keys.map((place) => literals[place]);
     if (typed.includes('NULL')) return;
-    const hasBytes = keys.some((place) => to.columns[place].type.kind === 'binary');
+    const hasBytes = keys.some((place) => plan.columns[place].type.kind === 'binary');
     const key = JSON.stringify(stored && !hasBytes ? stored : { typed });
-    if (seen.has(key)) throw new RowError(row, to.keys, REPEATED_KEY);
+    if (seen.has(key)) throw new RowError(row, plan.keys, REPEATED_KEY);
     if (seen.add(key).size > MAX_REMEMBERED_KEYS) {
       throw new SluiceError(
         'LIMIT',
