@@ -128,7 +128,7 @@ export class SluiceClient {
   /** Compares an import's dataset with its source, in this process. Nothing is written. */
   async verify(job: ImportJob | string, options: StartOptions = {}): Promise<Verification> {
     const [backend, checked] = await Promise.all([this.#open(), this.#checked(job)]);
-    if (backend.verify) return backend.verify(toVerifiableJob(checked), options);
+    if (backend.verify) return this.#spelled(await backend.verify(toVerifiableJob(checked), options));
     throw new SluiceError('UNSUPPORTED', 'A stack does not verify.', 'Use a client without `stack`.');
   }
 

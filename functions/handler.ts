@@ -54,7 +54,7 @@ export function lambda<Event, Result>(
     } catch (error) {
       const failure = toFailure(error);
       const stack = error instanceof Error && failure.code === 'INTERNAL' ? error.stack : undefined;
-      logger.error('Step failed', { failure: spellSettings(failure), stack });
+      logger.error('Step failed', spellSettings({ failure, stack }));
       metrics.addMetric('StepFailures', MetricUnit.Count, 1);
       throw toStepError(failure);
     } finally {

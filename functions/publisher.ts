@@ -1,4 +1,3 @@
-import { messageOf } from '../core/support/errors.ts';
 import { pruneRuns } from '../core/home/history.ts';
 import { publishStage } from '../core/runner/runner.ts';
 import { lambda, logger } from './handler.ts';
@@ -10,8 +9,8 @@ export const handler = lambda(
     const limits = { ...context.limits, tasks: taskAllowance(stage.events) };
     const next = await publishStage({ run: stage.run, stage: stage.stage }, { ...context, limits });
     if (next.done) {
-      await pruneRuns(context.home, async () => []).catch((error: unknown) =>
-        logger.warn('Old runs were not removed', { reason: messageOf(error) }),
+      await pruneRuns(context.home, async () => []).catch((error: Error) =>
+        logger.warn('Old runs were not removed', { reason: error.message }),
       );
     }
     return toProgress(next, stage, context.deployment.timeLimitMs);

@@ -57,8 +57,7 @@ export class SluiceError extends Error {
   readonly transient: boolean;
   readonly wayOut?: string;
   readonly subject?: Subject;
-  /** With its settings not yet spelled. */
-  readonly failure: Failure;
+  readonly #failure: Failure;
 
   /** A plain text in place of `details` is the way out. */
   constructor(code: ErrorCode, problem: string, details: string | ErrorDetails = {}) {
@@ -74,9 +73,14 @@ export class SluiceError extends Error {
     this.transient = transient;
     this.wayOut = wayOut && spellSettings(wayOut);
     this.subject = subject;
-    this.failure = { code, message, transient, wayOut, subject };
+    this.#failure = { code, message, transient, wayOut, subject };
     // Step Functions picks a retry rule by the error's name.
     this.name = transient ? 'SluiceTransientError' : 'SluiceError';
+  }
+
+  /** With its settings not yet spelled. A getter, so that a printed error shows no marker. */
+  get failure(): Failure {
+    return this.#failure;
   }
 
   /** A user's module is bundled with a copy of this class. */

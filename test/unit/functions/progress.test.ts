@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import validate from 'asl-validator';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { setting } from '../../../core/support/settings.ts';
 import { ended, taskAllowance, toProgress, waiting } from '../../../functions/progress.ts';
 import { caughtFailure, toStepError } from '../../../functions/step-error.ts';
 
@@ -93,6 +94,14 @@ test('a failure crosses Lambda and a Catch unchanged', () => {
     }),
     { seed: 1 },
   );
+});
+
+test("a failure's settings cross too, and the history shows no marker", () => {
+  const wayOut = `Give ${setting('split-by')}.`;
+  const failure = { code: 'USAGE', message: `No key. ${wayOut}`, wayOut, transient: false };
+  const { name, message } = toStepError(failure);
+  expect(message).not.toContain('⟦');
+  expect(caughtFailure({ Error: name, Cause: JSON.stringify({ errorMessage: message }) })).toEqual(failure);
 });
 
 test.each([
