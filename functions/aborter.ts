@@ -1,7 +1,7 @@
 import { OutOfTime } from '../core/dataset/clock.ts';
 import type { Failure } from '../core/support/errors.ts';
 import { abortRun } from '../core/runner/runner.ts';
-import { type Execution, nameTaken, ownsRun, runIdOf } from './execution.ts';
+import { type Execution, nameTaken, ownsRun, toRunId } from './execution.ts';
 import { lambda } from './handler.ts';
 import { ended } from './progress.ts';
 import { type Caught, caughtFailure } from './step-error.ts';
@@ -27,21 +27,21 @@ const UNCAUGHT = {
   },
 } satisfies Record<string, Omit<Failure, 'transient'>>;
 
-function executionOf(event: AbortEvent): Execution {
+function getExecution(event: AbortEvent): Execution {
   return 'detail' in event ? { arn: event.detail.executionArn, name: event.detail.name } : event.execution;
 }
 
 export const handler = lambda(
-  (event: AbortEvent) => ({ run: runIdOf(executionOf(event)) }),
+  (event: AbortEvent) => ({ run: toRunId(getExecution(event)) }),
   async (event, context) => {
-    const execution = executionOf(event);
+    const execution = getExecution(event);
     if (!(await ownsRun(context.home, execution))) return nameTaken(execution);
     const failure =
       'detail' in event
         ? { ...UNCAUGHT[event.detail.status], transient: false }
         : caughtFailure(event.caught);
     try {
-      return ended(await abortRun(runIdOf(execution), failure, context));
+      return ended(await abortRun(toRunId(execution), failure, context));
     } catch (error) {
       // The state machine calls again. An event has no machine left, but Lambda repeats one that fails.
       if (error instanceof OutOfTime && 'caught' in event) return { ...event.caught, status: 'aborting' };

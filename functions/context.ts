@@ -1,6 +1,7 @@
 import type { Connection } from '../core/databases/database.ts';
 import { parseUrl } from '../core/databases/connection/url.ts';
 import type { DatabaseLink } from '../core/home/links.ts';
+import { memoize } from '../core/support/memoize.ts';
 import { parseDatabaseSecret, readSecret } from '../core/support/secrets.ts';
 import type { Context, Limits } from '../core/runner/context.ts';
 import { SessionPool } from '../core/databases/connection/session-pool.ts';
@@ -24,31 +25,26 @@ export async function createContext(
   deployment: Deployment,
   invocation: Pick<LambdaContext, 'signal' | 'onRows' | 'limits'>,
 ): Promise<LambdaContext> {
-  const secrets = new Map<string, string>();
-  const read = async (id: string): Promise<string> => {
-    const value = secrets.get(id) ?? (await readSecret(id));
-    secrets.set(id, value);
-    return value;
-  };
+  const read = memoize(readSecret);
   return {
     ...invocation,
     deployment,
     home: await openStore(deployment.home),
     filesystem: deployment.filesystem,
     sessions: new SessionPool(),
-    connection: async (access) => connectionOf(databaseLink(deployment, access), read),
+    connection: async (access) => resolveConnection(databaseLink(deployment, access), read),
     linkLocation: async (name) => linkLocation(deployment, name),
     checkLocation: (location, use) => checkLocation(deployment, location, use),
     secret: async (name) => read(secretId(deployment, name)),
-    async loadModule(name) {
-      checkModule(deployment, name);
-      return import(`${process.env.SLUICE_MODULES}/${deployment.modules.indexOf(name)}.mjs`);
-    },
+    loadModule: async (name) => import(`${process.env.SLUICE_MODULES}/${checkModule(deployment, name)}.mjs`),
   };
 }
 
 /** A secret's own `host` is ignored: only the link says where its password may go. */
-async function connectionOf(link: DatabaseLink, read: (id: string) => Promise<string>): Promise<Connection> {
+async function resolveConnection(
+  link: DatabaseLink,
+  read: (id: string) => Promise<string>,
+): Promise<Connection> {
   const place = { url: link.connect, parameters: link.parameters };
   if (link.passwordSecret) {
     const { username, password } = parseDatabaseSecret(await read(link.passwordSecret));

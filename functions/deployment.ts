@@ -34,12 +34,12 @@ export function databaseLink({ links }: Deployment, access: DatabaseAccess): Dat
       `${given ? `Remove "${given}", and give` : 'Give'} ${setting('link')}: ${choices(databases.map(({ name }) => name))}.`,
     );
   }
-  return linkNamed('database link', databases, access.link);
+  return findLink('database link', databases, access.link);
 }
 
 export function linkLocation({ links }: Deployment, name: string): string {
   const places = links.filter((link) => 'location' in link);
-  return linkNamed('S3 link', places, name).location;
+  return findLink('S3 link', places, name).location;
 }
 
 export function checkLocation(deployment: Deployment, location: string, use: Use): void {
@@ -65,14 +65,15 @@ export function checkLocation(deployment: Deployment, location: string, use: Use
   }
 }
 
+/** A job may give the secret's name in the construct, or its id. */
 export function secretId({ secrets }: Deployment, name: string): string {
-  const found = Object.entries(secrets).find((entry) => entry.includes(name));
-  if (!found) throw notDeployed('secret', name, Object.keys(secrets));
-  return found[1];
+  const ids = Object.values(secrets);
+  return ids.includes(name) ? name : ids[findDeployed('secret', Object.keys(secrets), name)];
 }
 
-export function checkModule({ modules }: Deployment, name: string): void {
-  if (!modules.includes(name)) throw notDeployed('module', name, modules);
+/** Gives the module's position, which names its file. */
+export function checkModule({ modules }: Deployment, name: string): number {
+  return findDeployed('module', modules, name);
 }
 
 /** Refuses what can be told from the job alone: at synth time, and again before a job is stored. */
@@ -87,10 +88,8 @@ export function checkJob(deployment: Deployment, job: Job): void {
   }
   for (const { module } of modules) checkModule(deployment, module);
   for (const { secret } of secrets) secretId(deployment, secret);
-  for (const database of listCatalogDatabases(job)) {
-    if (!deployment.catalogDatabases.includes(database))
-      throw notDeployed('catalog database', database, deployment.catalogDatabases);
-  }
+  for (const database of listCatalogDatabases(job))
+    findDeployed('catalog database', deployment.catalogDatabases, database);
 }
 
 export function listCatalogDatabases(job: Job): string[] {
@@ -99,15 +98,14 @@ export function listCatalogDatabases(job: Job): string[] {
   );
 }
 
-function linkNamed<L extends Link>(kind: string, links: L[], name: string): L {
-  const link = links.find((each) => each.name === name);
-  if (link) return link;
-  const names = links.map((each) => each.name);
-  throw notDeployed(kind, name, names);
+function findLink<L extends Link>(kind: string, links: L[], name: string): L {
+  const names = links.map((link) => link.name);
+  return links[findDeployed(kind, names, name)];
 }
 
-function notDeployed(kind: string, name: string, names: string[]): SluiceError {
-  return new SluiceError(
+function findDeployed(kind: string, names: string[], name: string): number {
+  if (names.includes(name)) return names.indexOf(name);
+  throw new SluiceError(
     'DENIED',
     `The ${kind} ${quoted(name)} is not part of this stack: ${choices(names)}.`,
     'Add it to the Sluice construct, and deploy again.',

@@ -12,7 +12,7 @@ export interface Execution {
 }
 
 /** A run has its execution's name, unless that is unfit to be part of a file's name. */
-export function runIdOf({ name }: Execution): string {
+export function toRunId({ name }: Execution): string {
   return /^[\w-]{1,64}$/.test(name) ? name : digest(name);
 }
 
@@ -21,7 +21,7 @@ export function runIdOf({ name }: Execution): string {
  * claim is kept apart from the run's history, which is pruned.
  */
 export async function ownsRun(home: Store, execution: Execution): Promise<boolean> {
-  const key = `names/${runIdOf(execution)}.json`;
+  const key = `names/${toRunId(execution)}.json`;
   const { arn, startTime = execution.startTime } = await putFirstJson(home, key, execution);
   return arn === execution.arn && startTime === (execution.startTime ?? startTime);
 }

@@ -6,7 +6,7 @@ import { countMappers } from '../core/runner/mappers.ts';
 import { planRun } from '../core/runner/runner.ts';
 import type { LambdaContext } from './context.ts';
 import { checkJob } from './deployment.ts';
-import { type Execution, nameTaken, ownsRun, repeatedDelivery, runIdOf } from './execution.ts';
+import { type Execution, nameTaken, ownsRun, repeatedDelivery, toRunId } from './execution.ts';
 import { lambda } from './handler.ts';
 import { failed, type Progress, taskAllowance, toProgress, waiting } from './progress.ts';
 import { type AccountSettings, quotaIn, waitedForTurn } from './quota.ts';
@@ -21,7 +21,7 @@ interface PlanEvent {
 }
 
 export const handler = lambda(
-  ({ execution, state }: PlanEvent) => ({ run: runIdOf(execution), quota: quotaIn(state.account) }),
+  ({ execution, state }: PlanEvent) => ({ run: toRunId(execution), quota: quotaIn(state.account) }),
   async (event, context) => {
     let homeAnswers = false;
     try {
@@ -41,7 +41,7 @@ async function plan(
   { machine, execution, input, state }: PlanEvent,
   context: LambdaContext,
 ): Promise<Progress> {
-  const run = runIdOf(execution);
+  const run = toRunId(execution);
   const scheduled = input instanceof Object && 'schedule' in input;
   const { schedule, ...rest } = scheduled ? input : { schedule: undefined };
   const job = parseJob(scheduled ? rest : input);

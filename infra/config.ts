@@ -8,6 +8,7 @@ import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
 import { z } from 'zod';
+import { CONNECTOR_NAMES } from '../core/databases/engines.ts';
 import { messageOf, SluiceError } from '../core/support/errors.ts';
 import type { Job } from '../core/job/schema.ts';
 import type { SluiceProps } from './props.ts';
@@ -17,7 +18,7 @@ const text = z.string().trim().min(1);
 const named = <T extends z.ZodType>(value: T) => z.record(z.string(), value);
 
 const databaseLink = z.strictObject({
-  engine: z.enum(['postgresql', 'mysql']),
+  engine: z.enum(CONNECTOR_NAMES),
   host: text,
   port: z.number().int().optional(),
   database: text,
@@ -87,11 +88,11 @@ type Config = z.infer<typeof configSchema>;
 export function stackFromConfig(app: Construct, path: string): Stack {
   const config = readConfig(path);
   const stack = new Stack(app, config.name);
-  const sluice = new Sluice(stack, 'Sluice', propsOf(stack, config, dirname(path)));
+  const sluice = new Sluice(stack, 'Sluice', createProps(stack, config, dirname(path)));
   for (const [name, { secret, securityGroupId, ...link }] of Object.entries(config.links)) {
     sluice.addLink(name, {
       ...link,
-      secret: given(secret, (id) => secretOf(stack, `Link ${name}`, id)),
+      secret: given(secret, (id) => importSecret(stack, `Link ${name}`, id)),
       allowAccessTo: given(securityGroupId, (id) =>
         SecurityGroup.fromSecurityGroupId(stack, `Group ${name}`, id),
       ),
@@ -123,7 +124,7 @@ function readConfig(path: string): Config {
   return parsed.data;
 }
 
-function propsOf(stack: Stack, config: Config, directory: string): SluiceProps {
+function createProps(stack: Stack, config: Config, directory: string): SluiceProps {
   const { vpc } = config;
   return {
     bucket: given(config.bucket, (name) => Bucket.fromBucketName(stack, 'Bucket', name)),
@@ -136,23 +137,25 @@ function propsOf(stack: Stack, config: Config, directory: string): SluiceProps {
     vpc:
       vpc &&
       Vpc.fromVpcAttributes(stack, 'Vpc', { vpcId: vpc.id, availabilityZones: stack.availabilityZones }),
-    vpcSubnets: vpc && { subnets: vpc.subnetIds.map((id, at) => subnetOf(stack, id, vpc.routeTableIds[at])) },
+    vpcSubnets: vpc && {
+      subnets: vpc.subnetIds.map((id, at) => importSubnet(stack, id, vpc.routeTableIds[at])),
+    },
     vpcEndpoints: vpc?.endpoints,
     caFile: given(config.caFile, (file) => resolve(directory, file)),
     modules: mapValues(config.modules, (file) => resolve(directory, file)),
-    secrets: mapValues(config.secrets, (id, name) => secretOf(stack, `Secret ${name}`, id)),
+    secrets: mapValues(config.secrets, (id, name) => importSecret(stack, `Secret ${name}`, id)),
     workerMemory: given(config.workerMemoryMb, Size.mebibytes),
     alarmTopic: given(config.alarmTopicArn, (arn) => Topic.fromTopicArn(stack, 'Topic', arn)),
   };
 }
 
-function subnetOf(stack: Stack, id: string, routeTableId: string | undefined): ISubnet {
+function importSubnet(stack: Stack, id: string, routeTableId: string | undefined): ISubnet {
   const subnet = Subnet.fromSubnetAttributes(stack, id, { subnetId: id, routeTableId });
   Annotations.of(subnet).acknowledgeWarning('@aws-cdk/aws-ec2:noSubnetRouteTableId', 'No route is changed.');
   return subnet;
 }
 
-function secretOf(stack: Stack, id: string, nameOrArn: string): ISecret {
+function importSecret(stack: Stack, id: string, nameOrArn: string): ISecret {
   return nameOrArn.startsWith('arn:')
     ? Secret.fromSecretCompleteArn(stack, id, nameOrArn)
     : Secret.fromSecretNameV2(stack, id, nameOrArn);

@@ -10,13 +10,13 @@ import { Architecture, Code, Function as Lambda, LayerVersion, Runtime } from 'a
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import { buildSync } from 'esbuild';
+import { createBundleOptions } from '../core/support/bundle.ts';
 import { messageOf, quoted, SluiceError } from '../core/support/errors.ts';
 import { acknowledge } from './acknowledge.ts';
 import { allowNetworkInterfaces } from './grants.ts';
 import { type Handler, HANDLERS, SNAPPY_BINARY } from './handlers.ts';
 import { METRICS_NAMESPACE } from './monitoring.ts';
 import type { SluiceProps } from './props.ts';
-import { REQUIRE_BANNER } from './require-banner.ts';
 
 interface FunctionSettings extends SluiceProps {
   name: string;
@@ -34,14 +34,7 @@ export function createFunctions(scope: Construct, settings: FunctionSettings): R
   });
   const layers = modules || caFile ? [handlers, createLayer(scope, settings)] : [handlers];
   const workerMemory = settings.workerMemory?.toMebibytes() ?? 2048;
-  const memory = {
-    planner: 1024,
-    worker: workerMemory,
-    importer: workerMemory,
-    publisher: 1024,
-    holder: 512,
-    aborter: 1024,
-  };
+  const memory: Record<string, number> = { worker: workerMemory, importer: workerMemory, holder: 512 };
   const create = (handler: Handler): Lambda => {
     const role = new Role(scope, `${handler}Role`, {
       assumedBy: new ServicePrincipal('lambda.amazonaws.com'),
@@ -58,7 +51,7 @@ export function createFunctions(scope: Construct, settings: FunctionSettings): R
       runtime: Runtime.NODEJS_24_X,
       architecture: Architecture.ARM_64,
       handler: 'index.handler',
-      memorySize: memory[handler],
+      memorySize: memory[handler] ?? 1024,
       timeout: settings.timeLimit,
       environment: {
         POWERTOOLS_SERVICE_NAME: settings.name,
@@ -141,19 +134,11 @@ function readCertificates(path: string): string {
 
 function bundleModule(path: string, outfile: string): void {
   try {
-    buildSync({
-      entryPoints: [resolve(path)],
-      outfile,
-      bundle: true,
-      format: 'esm',
-      platform: 'node',
-      target: 'node20.19',
-      banner: { js: REQUIRE_BANNER },
-      logLevel: 'silent',
-    });
+    buildSync({ ...createBundleOptions(), entryPoints: [resolve(path)], outfile });
   } catch (cause) {
     throw new SluiceError('USAGE', `Cannot bundle the module ${quoted(path)}. ${messageOf(cause)}`, {
       cause,
+      subject: { file: path },
     });
   }
 }

@@ -1,18 +1,17 @@
 import { Token, Tokenization } from 'aws-cdk-lib';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { parseUrl } from '../core/databases/connection/url.ts';
+import { CONNECTOR_NAMES, ENGINES } from '../core/databases/engines.ts';
 import { quoted, SluiceError } from '../core/support/errors.ts';
 import { type DatabaseLink, parseLink } from '../core/home/links.ts';
 import type { DatabaseLinkProps } from './props.ts';
 
-const DEFAULT_PORTS = { postgresql: 5432, mysql: 3306 };
-
-export function portOf({ engine, port }: DatabaseLinkProps): number {
-  return port ?? DEFAULT_PORTS[engine];
+export function getPort({ engine, port }: DatabaseLinkProps): number {
+  return port ?? ENGINES.find(({ connector }) => connector === engine)!.defaultPort;
 }
 
 /** A secret that was imported by name has only a partial ARN, which Secrets Manager does not always resolve. */
-export function idOf(secret: ISecret): string {
+export function getSecretId(secret: ISecret): string {
   return secret.secretFullArn ?? secret.secretName;
 }
 
@@ -20,7 +19,7 @@ export function toDatabaseLink(name: string, props: DatabaseLinkProps): Database
   const { engine, host, database, secret, iamResourceId, username } = props;
   const refuse = (need: string): SluiceError =>
     new SluiceError('USAGE', `Link ${quoted(name)} needs ${need}.`);
-  if (!Object.hasOwn(DEFAULT_PORTS, engine)) throw refuse('an engine: postgresql or mysql');
+  if (!CONNECTOR_NAMES.includes(engine)) throw refuse(`an engine: ${CONNECTOR_NAMES.join(' or ')}`);
   if (!secret === !iamResourceId) throw refuse('either a secret or an iamResourceId');
   if (iamResourceId && !username) throw refuse('a username for IAM authentication');
   if (!/^[\w.-]+$|^\[[\da-f:]+\]$/i.test(withStandIns(host)))
@@ -29,9 +28,9 @@ export function toDatabaseLink(name: string, props: DatabaseLinkProps): Database
   const link: DatabaseLink = {
     name,
     connector: engine,
-    connect: `jdbc:${engine}://${host}:${Tokenization.stringifyNumber(portOf(props))}/${path}`,
+    connect: `jdbc:${engine}://${host}:${Tokenization.stringifyNumber(getPort(props))}/${path}`,
     username,
-    passwordSecret: secret && idOf(secret),
+    passwordSecret: secret && getSecretId(secret),
     parameters: { sslmode: 'verify-full', ...props.parameters },
   };
   const url = withStandIns(link.connect);

@@ -5,6 +5,7 @@ import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import type { ConnectorName } from '../core/databases/engines.ts';
 
 export interface SluiceProps {
   /** What `--stack` takes, and the start of the state machines' names. Default: the stack's name. */
@@ -34,9 +35,9 @@ export interface SluiceProps {
   /** A PEM file of certificate authorities to trust, besides Amazon RDS's and the public ones. */
   readonly caFile?: string;
 
-  /** Your converters and checks: the name that jobs use, and the path of a TypeScript or JavaScript file. */
+  /** Your converters, checks, sources and sinks: the name that jobs use, and the path of a TypeScript or JavaScript file. */
   readonly modules?: Record<string, string>;
-  /** Keys for the `hash` converter, by the name that jobs use. */
+  /** Keys for the `hash` converter and secrets for your modules, by the name that jobs use. */
   readonly secrets?: Record<string, ISecret>;
 
   /** Default: 2 GiB, which is a little over one vCPU. */
@@ -61,7 +62,7 @@ export interface LakeFormationProps {
 }
 
 export interface DatabaseLinkProps {
-  readonly engine: 'postgresql' | 'mysql';
+  readonly engine: ConnectorName;
   readonly host: string;
   /** Default: the engine's own. */
   readonly port?: number;

@@ -16,6 +16,6 @@ const GRANTEES = {
 
 type Right = keyof typeof GRANTEES;
 
-export function granteesOf<Grantee>(right: Right, functions: Record<Handler, Grantee>): Grantee[] {
+export function listGrantees<Grantee>(right: Right, functions: Record<Handler, Grantee>): Grantee[] {
   return GRANTEES[right].map((handler) => functions[handler]);
 }

@@ -14,7 +14,6 @@ import { parseLastingJob } from '../core/job/parse.ts';
 import type { Job } from '../core/job/schema.ts';
 import { chooseMachine, type StackManifest } from '../core/home/stack.ts';
 import { listCatalogDatabases, checkJob, type Deployment } from '../functions/deployment.ts';
-import { spellSettings } from '../core/support/settings.ts';
 import { createEndpoints } from './endpoints.ts';
 import { createFunctions } from './functions.ts';
 import {
@@ -29,11 +28,11 @@ import {
 import type { Handler } from './handlers.ts';
 import { Area, createBucket, expireAbandonedUploads } from './lake.ts';
 import { grantInLakeFormation } from './lake-formation.ts';
-import { idOf, portOf, toDatabaseLink } from './links.ts';
+import { getSecretId, getPort, toDatabaseLink } from './links.ts';
 import { createMachines, type Machines } from './machines.ts';
 import { createAlarm, createDashboard } from './monitoring.ts';
 import type { DatabaseLinkProps, JobOptions, S3LinkProps, SluiceProps } from './props.ts';
-import { granteesOf } from './rights.ts';
+import { listGrantees } from './rights.ts';
 import { createSchedule } from './schedule.ts';
 
 /** The state machines, functions, bucket and monitoring that run Sluice jobs on AWS. */
@@ -70,7 +69,7 @@ export class Sluice extends Construct implements IConnectable {
       links: [],
       readOnlyLinks: [],
       catalogDatabases: [],
-      secrets: Object.fromEntries(Object.entries(secrets).map(([key, secret]) => [key, idOf(secret)])),
+      secrets: Object.fromEntries(Object.entries(secrets).map(([key, secret]) => [key, getSecretId(secret)])),
       modules: Object.keys(props.modules ?? {}),
       timeLimitMs: timeLimit.toMilliseconds(),
     });
@@ -117,7 +116,7 @@ export class Sluice extends Construct implements IConnectable {
     this.#grantWriting(lake);
     for (const lambda of Object.values(this.functions)) allowArea(lambda, this.#home.under('runs'), 'keep');
     this.#grantCatalogs(props);
-    const secretReaders = granteesOf(
+    const secretReaders = listGrantees(
       deployment.modules.length > 0 ? 'moduleSecret' : 'hashKey',
       this.functions,
     );
@@ -139,16 +138,16 @@ export class Sluice extends Construct implements IConnectable {
       links.push({ name, connector: 's3', location: area.location });
       if (!props.readOnly) return this.#grantWriting(area);
       readOnlyLinks.push(name);
-      for (const lambda of granteesOf('readOnlyPlace', this.functions)) allowArea(lambda, area, 'read');
+      for (const lambda of listGrantees('readOnlyPlace', this.functions)) allowArea(lambda, area, 'read');
       return;
     }
     links.push(toDatabaseLink(name, props));
     const { secret, iamResourceId, username, allowAccessTo } = props;
-    for (const lambda of granteesOf('database', this.functions)) {
+    for (const lambda of listGrantees('database', this.functions)) {
       if (secret) allowSecret(lambda, secret);
       if (iamResourceId && username) allowDatabaseUser(lambda, this, iamResourceId, username);
     }
-    const port = Port.tcp(portOf(props));
+    const port = Port.tcp(getPort(props));
     if (!allowAccessTo) return this.connections.allowToAnyIpv4(port, 'A Sluice link');
     if (!this.functions.worker.isBoundToVpc)
       throw new SluiceError('USAGE', `Link ${quoted(name)} has allowAccessTo, so the construct needs a vpc.`);
@@ -179,8 +178,8 @@ export class Sluice extends Construct implements IConnectable {
   /** Lets a principal start, watch and stop runs, as `--stack` and the client do. */
   grantRun(grantee: IGrantable, { exports = true } = {}): void {
     const all = Object.values(this.machines);
-    const arnsOf = (machines: typeof all): string[] => machines.map((machine) => machine.stateMachineArn);
-    const executionsOf = (machines: typeof all): string[] =>
+    const listArns = (machines: typeof all): string[] => machines.map((machine) => machine.stateMachineArn);
+    const listExecutionArns = (machines: typeof all): string[] =>
       machines.map(({ stateMachineName }) =>
         Stack.of(this).formatArn({
           service: 'states',
@@ -191,21 +190,21 @@ export class Sluice extends Construct implements IConnectable {
       );
     const startable = exports ? all : [this.machines.import];
     allow(grantee, 'states', ['ListStateMachines'], ['*']);
-    allow(grantee, 'states', ['DescribeStateMachine'], arnsOf(all));
-    allow(grantee, 'states', ['DescribeExecution'], executionsOf(all));
-    allow(grantee, 'states', ['StartExecution'], arnsOf(startable));
-    allow(grantee, 'states', ['StopExecution'], executionsOf(startable));
+    allow(grantee, 'states', ['DescribeStateMachine'], listArns(all));
+    allow(grantee, 'states', ['DescribeExecution'], listExecutionArns(all));
+    allow(grantee, 'states', ['StartExecution'], listArns(startable));
+    allow(grantee, 'states', ['StopExecution'], listExecutionArns(startable));
     for (const part of ['runs', 'checkpoints']) allowArea(grantee, this.#home.under(part), 'read');
   }
 
   #grantWriting(area: Area): void {
     for (const right of ['stage', 'commit'] as const)
-      for (const lambda of granteesOf(right, this.functions)) allowArea(lambda, area, right);
+      for (const lambda of listGrantees(right, this.functions)) allowArea(lambda, area, right);
     expireAbandonedUploads(this, area, this.#runTimeout);
   }
 
   #grantCatalogs({ catalogDatabases = [], catalogKey, lakeFormation }: SluiceProps): void {
-    const committers = granteesOf('commit', this.functions);
+    const committers = listGrantees('commit', this.functions);
     const databases = lakeFormation?.databases.map(databaseName) ?? [];
     for (const database of ['default', ...catalogDatabases, ...databases]) this.#grantCatalog(database);
     if (catalogKey) for (const lambda of committers) allowCatalogKey(lambda, catalogKey);
@@ -217,7 +216,7 @@ export class Sluice extends Construct implements IConnectable {
     const database = databaseName(given);
     if (this.#deployment.catalogDatabases.includes(database)) return;
     this.#deployment.catalogDatabases.push(database);
-    for (const lambda of granteesOf('commit', this.functions)) allowCatalog(lambda, this, database);
+    for (const lambda of listGrantees('commit', this.functions)) allowCatalog(lambda, this, database);
   }
 
   #manifest(): StackManifest {
@@ -232,7 +231,7 @@ export class Sluice extends Construct implements IConnectable {
         checkJob(this.#deployment, job);
         return [];
       } catch (error) {
-        return `Job ${quoted(name)}: ${spellSettings(messageOf(error))}`;
+        return `Job ${quoted(name)}: ${(error as Error).message}`;
       }
     });
   }

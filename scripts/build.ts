@@ -6,7 +6,7 @@ import { z } from 'zod';
 import { jobSchema } from '../core/job/schema.ts';
 import { buildHandlers } from './build-handlers.ts';
 import { bundleOptions } from './bundle-options.ts';
-import { noticesOf } from './notices.ts';
+import { collectNotices } from './notices.ts';
 
 await rm('dist', { recursive: true, force: true });
 const [command, cdk, handlers] = await Promise.all([
@@ -20,7 +20,7 @@ const [command, cdk, handlers] = await Promise.all([
   buildHandlers('dist/handlers'),
   promisify(execFile)('node_modules/.bin/tsc', ['--project', 'scripts/tsconfig.types.json']),
 ]);
-await writeFile('dist/THIRD-PARTY-NOTICES.txt', noticesOf([command.metafile, cdk.metafile, handlers]));
+await writeFile('dist/THIRD-PARTY-NOTICES.txt', collectNotices([command.metafile, cdk.metafile, handlers]));
 await chmod('dist/sluice.js', 0o755);
 await writeFile(
   'dist/job.schema.json',

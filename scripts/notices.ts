@@ -10,16 +10,16 @@ interface Manifest {
 }
 
 /** The licence notices of every library that these builds copied code from. */
-export function noticesOf(builds: Metafile[]): string {
+export function collectNotices(builds: Metafile[]): string {
   const directories = builds
     .flatMap(({ outputs }) => Object.values(outputs))
     .flatMap(({ inputs }) => Object.keys(inputs))
     .flatMap((path) => /^[^:]*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []);
-  const notices = [...new Set([...new Set(directories)].map(noticeOf))].sort();
+  const notices = [...new Set([...new Set(directories)].map(formatNotice))].sort();
   return ['Sluice includes code from these libraries.\n', ...notices].join(`\n${'='.repeat(80)}\n`);
 }
 
-function noticeOf(directory: string): string {
+function formatNotice(directory: string): string {
   const read = (file: string): string => readFileSync(join(directory, file), 'utf8').trim();
   const { name, version, license, author } = JSON.parse(read('package.json')) as Manifest;
   const files = readdirSync(directory);

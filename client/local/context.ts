@@ -1,6 +1,8 @@
 import { resolve } from 'node:path';
 import type { Connection } from '../../core/databases/database.ts';
 import { messageOf, quoted, SluiceError } from '../../core/support/errors.ts';
+import { createBundleOptions } from '../../core/support/bundle.ts';
+import { memoize } from '../../core/support/memoize.ts';
 import type { Link } from '../../core/home/links.ts';
 import type { DatabaseAccess } from '../../core/job/schema.ts';
 import { parseDatabaseSecret, readSecret } from '../../core/support/secrets.ts';
@@ -28,7 +30,7 @@ export async function createLocalContext(settings: LocalSettings): Promise<Conte
     const { Links } = await import('../../core/home/links.ts');
     return new Links(home).get(name);
   };
-  const connection = async (access: DatabaseAccess): Promise<Connection> => {
+  const connection = memoize(async (access: DatabaseAccess): Promise<Connection> => {
     const found = access.link ? await link(access.link) : access;
     if (!('connect' in found) || !found.connect) throw wrongLink(access.link, 'a database');
     const { connect: url, username, parameters, passwordFile, passwordSecret } = found;
@@ -40,47 +42,29 @@ export async function createLocalContext(settings: LocalSettings): Promise<Conte
       ? await readSecretFile('password', resolveLocation(passwordFile, filesystem))
       : settings.password;
     return { url, parameters, username, password };
-  };
+  });
 
   return {
     home,
     filesystem,
-    connection: once(connection, ({ link, connect, username, passwordFile, passwordSecret }) => [
-      link,
-      connect,
-      username,
-      passwordFile,
-      passwordSecret,
-    ]),
+    // Only the account's settings, so that all the tables of a run share one look-up.
+    connection: ({ link, connect, username, parameters, passwordFile, passwordSecret }) =>
+      connection({ link, connect, username, parameters, passwordFile, passwordSecret }),
     async linkLocation(name) {
       const found = await link(name);
       if (!('location' in found)) throw wrongLink(name, 'S3 or a directory');
       return found.location;
     },
     checkLocation() {},
-    secret: once((id) =>
+    secret: memoize((id) =>
       id.startsWith('file:')
         ? readSecretFile('key', resolveLocation(id.replace(/^file:(?!\/)/, '')))
         : readSecret(id),
     ),
-    loadModule: once(loadModule),
+    loadModule: memoize(loadModule),
     sessions: new SessionPool(),
     signal: new AbortController().signal,
     onRows() {},
-  };
-}
-
-/** Remembers each answer, but no failure. */
-function once<Question, Answer>(
-  ask: (question: Question) => Promise<Answer>,
-  identify = (question: Question): unknown => question,
-) {
-  const answers = new Map<string, Answer>();
-  return async (question: Question): Promise<Answer> => {
-    const key = JSON.stringify(identify(question));
-    const answer = answers.get(key) ?? (await ask(question));
-    answers.set(key, answer);
-    return answer;
   };
 }
 
@@ -107,17 +91,8 @@ async function loadModule(name: string): Promise<unknown> {
   try {
     // Node 20 cannot load TypeScript by itself.
     const { build } = await import('esbuild');
-    const { outputFiles } = await build({
-      entryPoints: [resolve(name)],
-      bundle: true,
-      write: false,
-      format: 'esm',
-      platform: 'node',
-      banner: {
-        js: `import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(${JSON.stringify(resolve(name))});`,
-      },
-      logLevel: 'silent',
-    });
+    const options = createBundleOptions(JSON.stringify(resolve(name)));
+    const { outputFiles } = await build({ ...options, entryPoints: [resolve(name)], write: false });
     return await import(
       `data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString('base64')}`
     );

@@ -19,7 +19,7 @@ import type { Progress } from '../types.ts';
 import { createLocalContext, type LocalSettings } from './context.ts';
 import { finishDeadRuns } from './dead-runs.ts';
 import { startHeartbeat } from './heartbeat.ts';
-import { driverLane, type Lane, lightLane, threadLane } from './lanes.ts';
+import { driverLane, type Lane, lightLane, type ThreadLane, threadLane } from './lanes.ts';
 
 interface RunOptions {
   id?: string;
@@ -80,7 +80,7 @@ class Driver {
   readonly #context: Context;
   readonly #settings: LocalSettings;
   readonly #progress: Progress;
-  readonly #threads: Lane[] = [];
+  readonly #threads: ThreadLane[] = [];
   #held: { lease: string; release(): Promise<void> } | undefined;
 
   constructor(context: Context, settings: LocalSettings, progress: Progress) {
@@ -163,24 +163,22 @@ function timed<T>(phase: string, tasks: number, work: () => Promise<T>): Promise
 async function runTasks(step: Step, lanes: Lane[], stopped: AbortSignal): Promise<void> {
   stopped.throwIfAborted();
   const queue = step.tasks.values();
-  const controllers = lanes.map(() => new AbortController());
-  const cancel = (reason: unknown): void => controllers.forEach((controller) => controller.abort(reason));
-  const onStop = (): void => cancel(stopped.reason);
-  stopped.addEventListener('abort', onStop);
-  const work = async (lane: Lane, index: number): Promise<void> => {
-    const { signal } = controllers[index];
+  const failed = new AbortController();
+  const work = async (lane: Lane): Promise<void> => {
+    // One for each lane, since Node warns of a signal with many listeners.
+    const signal = AbortSignal.any([stopped, failed.signal]);
     for (const task of queue) {
       if (signal.aborted) break;
       const ref = { run: step.run, stage: step.stage, task };
       await retrying(() => lane.run(ref, signal), signal, PATIENT_MS).catch((error: unknown) => {
-        if (!step.tolerant) cancel(error);
+        if (!step.tolerant) failed.abort(error);
       });
     }
     await lane.rest();
   };
   await Promise.all(lanes.map(work));
-  stopped.removeEventListener('abort', onStop);
-  controllers[0].signal.throwIfAborted();
+  stopped.throwIfAborted();
+  failed.signal.throwIfAborted();
 }
 
 /** Repeats a step after transient failures, until the waits add up to about `patienceMs`. */

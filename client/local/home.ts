@@ -4,7 +4,8 @@ import { dirname, join } from 'node:path';
 import { MISSING, unless } from '../../core/store/local/files.ts';
 import { SCRATCH_PREFIX } from '../../core/store/local/put.ts';
 import { LocalStore } from '../../core/store/local/store.ts';
-import { isOnS3, resolveLocation } from '../../core/store/location.ts';
+import { getStoreTraits } from '../../core/store/kinds.ts';
+import { resolveLocation } from '../../core/store/location.ts';
 import { openStore } from '../../core/store/registry.ts';
 import type { Store } from '../../core/store/store.ts';
 
@@ -27,7 +28,7 @@ const OUT_OF_REACH = [...MISSING, 'EACCES', 'EPERM', 'EROFS'];
 export async function openHome(given: string | undefined): Promise<Store> {
   const named = given ?? (process.env.SLUICE_HOME || undefined);
   const location = resolveLocation(named ?? join(homedir(), '.sluice'));
-  if (isOnS3(location)) return openStore(location);
+  if (!getStoreTraits(location).isLocal) return openStore(location);
   const stats = unless(OUT_OF_REACH, () => statSync(location));
   if (!stats) return new LocalStore(location, { isPrivate: !(named && isInTeamDirectory(location)) });
   if (isSharedOnPurpose(stats, given !== undefined)) return new LocalStore(location);

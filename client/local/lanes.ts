@@ -13,8 +13,9 @@ export interface Lane {
   run(task: TaskRef, signal: AbortSignal): Promise<void>;
   /** Gives up its idle connection. */
   rest(): Promise<void>;
-  close(): Promise<void>;
 }
+
+export type ThreadLane = Lane & { close(): Promise<unknown> };
 
 export type WorkerData = { settings: LocalSettings; job: Job };
 export type ToWorker = { run: TaskRef } | 'cancel' | 'rest';
@@ -22,20 +23,16 @@ export type FromWorker = { rows: number } | { ended: Failure | null };
 
 /** The driver's own thread and connection, so that `-m` counts them too. */
 export function driverLane(context: Context): Lane {
-  return { run: (task, signal) => runTask(task, { ...context, signal }), async rest() {}, async close() {} };
+  return { run: (task, signal) => runTask(task, { ...context, signal }), async rest() {} };
 }
 
 /** One more connection on the driver's thread. */
 export function lightLane(context: Context): Lane {
   const sessions = new SessionPool();
-  return {
-    ...driverLane({ ...context, sessions }),
-    rest: () => sessions.close(),
-    close: () => sessions.close(),
-  };
+  return { ...driverLane({ ...context, sessions }), rest: () => sessions.close() };
 }
 
-export function threadLane(workerData: WorkerData, onRows: (rows: number) => void): Lane {
+export function threadLane(workerData: WorkerData, onRows: (rows: number) => void): ThreadLane {
   let waiting: { resolve(): void; reject(error: unknown): void } | undefined;
   const start = (): Worker =>
     new Worker(new URL('./worker.js', import.meta.url), { workerData, execArgv: [] })
@@ -66,8 +63,6 @@ export function threadLane(workerData: WorkerData, onRows: (rows: number) => voi
     async rest() {
       if (worker) await ask('rest');
     },
-    async close() {
-      await worker?.terminate();
-    },
+    close: async () => worker?.terminate(),
   };
 }

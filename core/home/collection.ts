@@ -101,7 +101,8 @@ export class Collection<Item extends { name: string }> {
   #missing(name: string): SluiceError {
     return new SluiceError(
       'NOT_FOUND',
-      `There is no ${this.#kind} named ${quoted(name)} in ${this.#store.location}. "sluice ${this.#kind} --list" names them all.`,
+      `There is no ${this.#kind} named ${quoted(name)} in ${this.#store.location}.`,
+      `"sluice ${this.#kind} --list" names them all.`,
     );
   }
 }

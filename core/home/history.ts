@@ -113,7 +113,7 @@ async function latestValue(
 ): Promise<{ files: RunFiles; value: string; location?: string } | undefined> {
   if (job.tool !== 'import' || !job.incremental || savedAt === undefined) return undefined;
   for await (const run of ownRuns) {
-    if (run.startedMs < Date.parse(savedAt) || sourceOf(run.job) !== sourceOf(job)) continue;
+    if (run.startedMs < Date.parse(savedAt) || identifySource(run.job) !== identifySource(job)) continue;
     const outcome = await run.files.outcome();
     const report = outcome && 'report' in outcome ? outcome.report : undefined;
     if (report?.status === 'succeeded' && typeof report.lastValue === 'string')
@@ -123,7 +123,7 @@ async function latestValue(
 }
 
 /** A run whose overrides read something else says nothing of this job's last value. */
-function sourceOf(job: Job): string {
+function identifySource(job: Job): string {
   if (job.tool !== 'import') return job.tool;
   const { schema, table, query, where } = job.from;
   return JSON.stringify([

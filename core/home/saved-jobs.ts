@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import { isOnS3, resolveLocation, resolveWarehouse } from '../store/location.ts';
+import { getStoreTraits } from '../store/kinds.ts';
+import { resolveLocation, resolveWarehouse } from '../store/location.ts';
 import type { Store } from '../store/store.ts';
 import { Collection } from './collection.ts';
 import { changeLocations } from '../job/locations.ts';
@@ -92,7 +93,7 @@ function fixedPath(path: string, filesystem: string | undefined): string {
 
 /** A bare path would resolve again, under the default filesystem of whoever runs the job. */
 function asUrl(location: string): string {
-  if (isOnS3(location)) return location;
+  if (!getStoreTraits(location).isLocal) return location;
   // Resolving decodes `%XX` everywhere but in a partition directory.
   return `file://${location.replace(/[^/]+/g, (name) => (name.includes('=') ? name : name.replaceAll('%', '%25')))}`;
 }

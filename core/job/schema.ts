@@ -6,6 +6,7 @@ const name = z.string().min(1);
 const names = z.array(name).min(1);
 const character = z.string().length(1);
 const count = z.number().int().positive();
+const countOrZero = z.number().int().nonnegative();
 
 export const MAX_MAPPERS = 256;
 
@@ -34,12 +35,7 @@ const input = {
   text: text.optional(),
   writer: z.enum(WRITER_NAMES).optional().describe('The program that wrote the text files.'),
   encoding: name.optional().describe('The encoding of the text files. Default: UTF-8.'),
-  skipLines: z
-    .number()
-    .int()
-    .nonnegative()
-    .optional()
-    .describe('Lines to skip at the start of each text file.'),
+  skipLines: countOrZero.optional().describe('Lines to skip at the start of each text file.'),
   calendar: z
     .enum(CALENDAR_NAMES)
     .optional()
@@ -152,8 +148,8 @@ const incremental = z.strictObject({
 });
 
 const runChecks = z.strictObject({
-  minRows: z.number().int().nonnegative().optional(),
-  maxRejected: z.number().int().nonnegative().optional(),
+  minRows: countOrZero.optional(),
+  maxRejected: countOrZero.optional(),
   maxDropPercent: z.number().min(0).max(100).optional(),
 });
 
@@ -233,7 +229,7 @@ const exportJob = z.strictObject({
     .pick({ mappers: true, validate: true })
     .extend({
       commitPerSplit: z.boolean().optional(),
-      maxRejected: z.number().int().nonnegative().optional(),
+      maxRejected: countOrZero.optional(),
     })
     .optional(),
 });

@@ -2,7 +2,7 @@ import { type ErrorCode, messageOf, SluiceError } from './errors.ts';
 
 const DEFAULT_REGION = 'us-east-1';
 
-export interface ClientSettings {
+interface ClientSettings {
   region?: string;
   maxAttempts?: number;
   requestHandler: {
@@ -131,7 +131,7 @@ export function unlessAws<T>(names: string[], call: Promise<T>): Promise<T | und
 
 const BAD_CREDENTIALS =
   /^(InvalidAccessKeyId|SignatureDoesNotMatch|InvalidSignature|ExpiredToken|InvalidToken|UnrecognizedClient)/;
-const PASSING =
+const TRANSIENT =
   /Throttl|SlowDown|Timeout|Internal|Unavailable|Concurrent|ConditionalRequestConflict|OperationAborted/;
 /** A denial that gives no reason. A reply to HEAD has no body, and the SDK calls it unknown. */
 const BARE_DENIAL = /^(Access ?Denied(Exception)?|Forbidden|Unknown(Error)?)\.?( \(.*\))?$/is;
@@ -139,11 +139,11 @@ const BARE_DENIAL = /^(Access ?Denied(Exception)?|Forbidden|Unknown(Error)?)\.?(
 const OTHER_GATES: [RegExp, string][] = [
   [
     /\bkms[\s:.]|GlueEncryptionException|DecryptionFailure/i,
-    'Check that the KMS key is enabled and that these credentials may use it. A stack is given keys by encryptionKey, secretKeys and catalogKey',
+    'Check that the KMS key is enabled and that these credentials may use it. A stack is given keys by encryptionKey, secretKeys and catalogKey.',
   ],
   [
     /Lake Formation/i,
-    'Grant that to these credentials in Lake Formation. A stack is given such grants by lakeFormation',
+    'Grant that to these credentials in Lake Formation. A stack is given such grants by lakeFormation.',
   ],
 ];
 
@@ -161,46 +161,34 @@ export function explainAwsError(cause: unknown, { doing, needs, code }: Attempt)
   if (cause instanceof SluiceError) return cause;
   const { name = '', code: systemCode } = cause as SdkError;
   const status = statusOf(cause);
-  const failure = (kind: ErrorCode, reason: string, transient = false): SluiceError =>
-    new SluiceError(kind, `Cannot ${doing}: ${reason}.`, { cause, transient });
+  const failure = (kind: ErrorCode, reason: string, wayOut?: string, transient = false): SluiceError =>
+    new SluiceError(kind, `Cannot ${doing}: ${reason}.`, { cause, wayOut, transient });
 
   if (cause instanceof Unreachable) {
-    const ways =
-      "The function's subnets need a NAT gateway, or VPC endpoints for S3, Secrets Manager and Glue, which the construct's vpcEndpoints can make. Its security group must allow HTTPS";
-    return failure('CONNECTION', `${cause.message} is out of reach. ${ways}`, true);
+    const wayOut =
+      "The function's subnets need a NAT gateway, or VPC endpoints for S3, Secrets Manager and Glue, which the construct's vpcEndpoints can make. Its security group must allow HTTPS.";
+    return failure('CONNECTION', `${cause.message} is out of reach`, wayOut, true);
   }
   if (name.endsWith('ProviderError')) {
-    const ways = 'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or sign in again';
-    return failure('AUTHENTICATION', `no usable AWS credentials were found. ${ways}`);
+    const wayOut = 'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or sign in again.';
+    return failure('AUTHENTICATION', 'no usable AWS credentials were found', wayOut);
   }
   // After its first line, the reply to a bad signature quotes the request, session token and all.
   const detail = (messageOf(cause) || systemCode || name).split('\n')[0].trim().replace(/\.$/, '');
-  if (BAD_CREDENTIALS.test(name)) {
-    return failure(
-      'AUTHENTICATION',
-      `AWS rejected the credentials (${name}: ${detail}). Check or renew them`,
-    );
-  }
+  const reported = `${name}: ${detail}`;
+  if (BAD_CREDENTIALS.test(name))
+    return failure('AUTHENTICATION', `AWS rejected the credentials (${reported})`, 'Check or renew them.');
   if (name === 'NoSuchBucket')
-    return failure('NOT_FOUND', 'the bucket does not exist. Create it or correct its name');
-  const gate = OTHER_GATES.find(([pattern]) => pattern.test(`${name}: ${detail}`));
-  const advice = gate ? `. ${gate[1]}` : '';
+    return failure('NOT_FOUND', 'the bucket does not exist', 'Create it or correct its name.');
+  const advice = OTHER_GATES.find(([pattern]) => pattern.test(reported))?.[1];
   if (status === 403 || name.startsWith('AccessDenied')) {
-    const reason = BARE_DENIAL.test(detail)
-      ? `. Allow ${needs} for these credentials`
-      : ` (${detail})${advice}`;
-    return failure('DENIED', `access denied${reason}`);
+    if (BARE_DENIAL.test(detail))
+      return failure('DENIED', 'access denied', `Allow ${needs} for these credentials.`);
+    return failure('DENIED', `access denied (${detail})`, advice);
   }
   if (status === undefined && (name === 'TimeoutError' || /^E[A-Z_]+$/.test(systemCode ?? ''))) {
-    return failure(
-      'CONNECTION',
-      `no answer (${detail}). Check the network, the region and AWS_ENDPOINT_URL`,
-      true,
-    );
+    const wayOut = 'Check the network, the region and AWS_ENDPOINT_URL.';
+    return failure('CONNECTION', `no answer (${detail})`, wayOut, true);
   }
-  return failure(
-    code,
-    `${name}: ${detail}${advice}`,
-    (status ?? 0) >= 500 || status === 429 || PASSING.test(name),
-  );
+  return failure(code, reported, advice, (status ?? 0) >= 500 || status === 429 || TRANSIENT.test(name));
 }

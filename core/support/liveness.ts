@@ -15,19 +15,13 @@ export function processTag(scope: Scope = 'host'): string {
   return `${getMachineIds()[scope]}-${process.pid}`;
 }
 
-/** Whether the tag is of this machine, in which case `hasEnded` knows for certain. */
-export function isOnThisMachine(tag: string): boolean {
-  const machine = /^(\w+)-\d{1,9}$/.exec(tag)?.[1];
-  return Object.values(getMachineIds()).some((id) => id === machine);
-}
-
 /** True only for a process of this machine that is gone. */
 export function hasEnded(tag: string): boolean {
-  if (!isOnThisMachine(tag)) return false;
-  const pid = Number(tag.split('-')[1]);
+  const [, machine, pid] = /^(\w+)-(\d{1,9})$/.exec(tag) ?? [];
+  if (!Object.values(getMachineIds()).includes(machine)) return false;
   try {
     // Signal 0 only asks whether the process exists. Another user's process answers EPERM.
-    process.kill(pid, 0);
+    process.kill(Number(pid), 0);
   } catch (error) {
     return (error as NodeJS.ErrnoException).code === 'ESRCH';
   }

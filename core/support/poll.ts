@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-export interface PollOptions {
+interface PollOptions {
   /** The pause between two tries. A function is given the time since the first try, so it can back off. */
   pauseMs: number | ((waitedMs: number) => number);
   /** No pause begins after this time. Default: no limit. */

@@ -38,24 +38,24 @@ export function parseDatabaseSecret(text: string): DatabaseSecret {
   } catch {
     throw badSecret('it looks like JSON but is not valid JSON');
   }
-  const textOf = (name: string): string | undefined => {
+  const getText = (name: string): string | undefined => {
     const value = fields.get(name) ?? undefined;
     if (value === undefined || typeof value === 'string') return value;
     if (Number.isSafeInteger(value)) return String(value);
     throw badSecret(`its "${name}" is not text`);
   };
-  const password = textOf('password');
+  const password = getText('password');
   if (password === undefined) throw badSecret('it has no "password"');
-  const port = textOf('port') ? Number(textOf('port')) : undefined;
+  const port = getText('port') ? Number(getText('port')) : undefined;
   if (port !== undefined && !(Number.isInteger(port) && port > 0 && port < 65536)) {
     throw badSecret('its "port" is not a port number');
   }
   return {
-    username: textOf('username'),
+    username: getText('username'),
     password,
-    host: textOf('host')?.trim(),
+    host: getText('host')?.trim(),
     port,
-    dbname: textOf('dbname'),
+    dbname: getText('dbname'),
   };
 }
 

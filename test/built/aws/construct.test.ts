@@ -15,7 +15,7 @@ import { Sluice, stackFromConfig } from '../../../dist/cdk.js';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { configWithEveryOption, keyArn } from '../../support/stack/every-option.ts';
 import { allows, statementsOf } from '../../support/stack/iam.ts';
-import { handlerOf } from '../../support/stack/lambda.ts';
+import { deploymentOf, handlerOf } from '../../support/stack/lambda.ts';
 import { deployTemplate } from '../../support/stack/template.ts';
 
 const ORDERS = { tool: 'import', from: { link: 'shop', table: 'orders' } };
@@ -323,6 +323,12 @@ describe('a config file with every option', () => {
     ]).toEqual(['planner worker importer publisher', '', 'planner worker importer publisher aborter', '']);
     for (const { Role } of resources('Lambda::Function'))
       expect(statementsOf(resources, Role)).toContainEqual(throughSecretsManager('secrets'));
+  });
+
+  test('grants its secrets to every function, since a module may need one in any step', () => {
+    const [pepper] = Object.values(deploymentOf(resources('Lambda::Function')[0]).secrets);
+    const mayRead = (role) => JSON.stringify(statementsOf(resources, role)).includes(pepper);
+    expect(holders(mayRead)).toBe('planner worker importer publisher holder aborter');
   });
 
   test('grants the databases and locations in Lake Formation, to the functions that commit', () => {

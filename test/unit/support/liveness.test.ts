@@ -1,7 +1,7 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { expect, onTestFinished, test } from 'vitest';
-import { hasEnded, isOnThisMachine, processTag } from '../../../core/support/liveness.ts';
+import { hasEnded, processTag } from '../../../core/support/liveness.ts';
 
 test.each(['host', 'boot'] as const)('a %s tag tells a live process from one that has ended', (scope) => {
   const tag = processTag(scope);
@@ -12,7 +12,7 @@ test.each(['host', 'boot'] as const)('a %s tag tells a live process from one tha
 
 test('nothing is known of another machine, or of what is no tag', () => {
   for (const tag of [`00000000-${spawnSync('true').pid}`, '', 'old', `${processTag()}0000000000`]) {
-    expect([isOnThisMachine(tag), hasEnded(tag)]).toEqual([false, false]);
+    expect(hasEnded(tag)).toBe(false);
   }
 });
 
