@@ -78,14 +78,14 @@ export async function publishStage(ref: StageRef, context: Context): Promise<Ste
   const opened = await openStage(files, ref.stage, context, 'state');
   if (!opened) return publishStage(ref, context);
   const { tool, run, stage, part: state } = opened;
-  const outcomeOf = async (task: number): Promise<TaskOutcome<unknown>> => {
+  const readOutcome = async (task: number): Promise<TaskOutcome<unknown, unknown>> => {
     const stored = await files.result({ ...ref, task });
     if (stored) return stored;
     const failure = (await files.failure({ ...ref, task })) ?? neverFinished(task);
     if (!stage.tolerant) throw fromFailure(failure);
-    return { failure };
+    return { failure, task: await files.part(stage, task) };
   };
-  const outcomes = await pMap(Array(stage.taskCount).keys(), outcomeOf, { concurrency: CALLS_AT_ONCE });
+  const outcomes = await pMap(Array(stage.taskCount).keys(), readOutcome, { concurrency: CALLS_AT_ONCE });
   return record(run, files, ref.stage + 1, await tool.publish(run, state, outcomes));
 }
 

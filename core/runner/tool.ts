@@ -40,7 +40,7 @@ export interface Stage<State, Task> {
 
 export type Next<State, Task> = Stage<State, Task> | { report: ToolReport };
 
-export type TaskOutcome<Result> = { result: Result } | { failure: Failure };
+export type TaskOutcome<Task, Result> = { result: Result } | { task: Task; failure: Failure };
 
 /** What a dry run prints, as text and as JSON. */
 export interface Explanation {
@@ -67,7 +67,7 @@ export interface Tool<Job, State, Task, Result> {
   discard(run: Run<Job>, task: Task, result: Result): Promise<void>;
 
   /** Gets one outcome for each task, in order; a failure only in a tolerant stage. */
-  publish(run: Run<Job>, state: State, outcomes: TaskOutcome<Result>[]): Promise<Next<State, Task>>;
+  publish(run: Run<Job>, state: State, outcomes: TaskOutcome<Task, Result>[]): Promise<Next<State, Task>>;
 
   /**
    * Cleans up after a failure or a stop. If the run has committed already, finishes it and gives its report.

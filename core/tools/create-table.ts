@@ -1,44 +1,38 @@
-import { commitRun, requireCatalog, settleDataset } from '../dataset/index.ts';
-import { expandPlaceholders } from '../job/placeholders.ts';
-import type { ImportJob } from '../job/schema.ts';
+import type { ImportJob, Target } from '../job/schema.ts';
 import type { Context } from '../runner/context.ts';
-import { newRunId, RunFiles } from '../runner/run-files.ts';
-import { planDecimals } from '../sinks/directory/decimals.ts';
-import { sourceOf } from '../steps/import/plan.ts';
-import { describeForTables } from '../steps/import/table-source.ts';
-import { findTarget } from '../sinks/directory/target.ts';
+import { unrecordedRun } from '../runner/run-files.ts';
+import { findTarget } from '../sinks/directory/find.ts';
+import { settleDataset } from '../dataset/index.ts';
+import { expandPlaceholders } from '../job/placeholders.ts';
+import { toCommit } from './transfer/commit.ts';
+import { planTable } from './transfer/plan.ts';
+import { openTransfer } from './transfer/transfer.ts';
 
 /** Registers an empty table with a source's columns, as a commit with no files. A table that exists is left alone. */
 export async function createTable(
-  job: ImportJob,
+  given: ImportJob,
   context: Context,
 ): Promise<{ table: string; location: string }> {
-  const run = newRunId();
-  const found = await findTarget(
-    { ...expandPlaceholders(job, Date.now()).to, table: job.to?.table ?? {}, mode: 'append' },
-    job.from.table,
+  const { ifExists, ...table } = given.to?.table ?? {};
+  const to: Target = {
+    ...given.to,
+    mode: 'append',
+    mergeKey: undefined,
+    table: { ...table, ifExists: ifExists === 'fail' ? 'fail' : 'use' },
+  };
+  const run = unrecordedRun({ ...given, to, driver: { mappers: 1 } }, context);
+  const name = given.from.table;
+  const { dataset, catalog } = await findTarget(
+    expandPlaceholders(run.job, run.startedMs).to,
+    name,
     context,
     settleDataset,
   );
-  const { fields, columns, comment } = await context.sessions.use(
-    await context.connection(job.from),
-    async (session) => {
-      const source = await session.describe(sourceOf(job));
-      return { ...source, ...(await describeForTables(session, source, [found])) };
-    },
-  );
-  const { location } = found.dataset;
-  if (!found.catalog?.existing) {
-    const options = { run, appendByDefault: true, onlyAppend: true, comment };
-    const { base, layout, table, overdue } = (
-      await planDecimals(found, fields, options, { columns, stages: [] })
-    ).target;
-    const decision = { store: context.home, key: new RunFiles(context.home, run).keptKey('decision') };
-    const change = table && { ...table, addPartitions: overdue.add, dropPartitions: [] };
-    await commitRun(decision, [
-      { location, run, base, layout, add: [], remove: [], claims: [], notes: {}, table: change },
-    ]);
-    await requireCatalog(location, run);
+  if (!catalog?.existing) {
+    const transfer = await openTransfer(run);
+    const { plan } = await planTable(transfer, { name }, 'dry-run');
+    const nothing = { notes: {}, lastWinsNotes: {}, origin: {}, outdated: [] };
+    await transfer.sink.commit(toCommit(transfer, { plan, done: [], failed: [], rounds: [] }), [nothing]);
   }
-  return { table: `${found.catalog?.name.database}.${found.catalog?.name.name}`, location };
+  return { table: `${catalog?.name.database}.${catalog?.name.name}`, location: dataset.location };
 }

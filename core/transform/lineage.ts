@@ -1,11 +1,12 @@
 // What converters do to one column, told from their settings alone.
+import { type Field, JDBC, scalarOf } from '../batch/types.ts';
 import type { ConverterSettings, Transforms } from '../job/transforms.ts';
 
-type Hiding = 'redact' | 'hash' | 'drop' | 'select' | 'module';
+export type Hiding = 'redact' | 'hash' | 'drop' | 'select' | 'module';
 
 /** The converters that change, remove or may change a column, in order, and its name after them. */
 export function lineage(
-  stages: Transforms[],
+  transforms: Transforms[],
   column: string,
 ): { name: string; converters: ConverterSettings[] } {
   let name = column;
@@ -27,19 +28,39 @@ export function lineage(
         return settings.type === 'module' || settings.type === 'one-line';
     }
   };
-  const converters = stages.flatMap((stage) => stage.converters ?? []).filter(touches);
+  const converters = transforms.flatMap(({ converters = [] }) => converters).filter(touches);
   return { name, converters };
 }
 
-export function renamed(stages: Transforms[], column: string): string {
-  return lineage(stages, column).name;
+export function renamed(transforms: Transforms[], column: string): string {
+  return lineage(transforms, column).name;
 }
 
 /** Whether a source column's values may be hidden by converters of these kinds. */
 export function hides(
-  stages: Transforms[],
+  transforms: Transforms[],
   column: string,
   kinds: Hiding[] = ['redact', 'hash', 'drop', 'select', 'module'],
 ): boolean {
-  return lineage(stages, column).converters.some(({ type }) => kinds.includes(type as Hiding));
+  return lineage(transforms, column).converters.some(({ type }) => kinds.includes(type as Hiding));
+}
+
+const UNMAPPED: (number | undefined)[] = [JDBC.NUMERIC, JDBC.DECIMAL, JDBC.ARRAY];
+
+/** Which of the `converted` columns are still these source numbers: no mapping, cast or mask has chosen their type. */
+export function followNumbers(
+  numbers: string[],
+  transforms: Transforms[],
+  converted: readonly Field[],
+): { index: number; source: string }[] {
+  const followed = numbers.flatMap((source) => {
+    const { name, converters } = lineage(transforms, source);
+    return converters.some(({ type }) => type === 'cast') ? [] : { name, source };
+  });
+  return converted.flatMap(({ name, type, jdbcType }, index) => {
+    const source = followed.find((column) => column.name === name)?.source;
+    return source !== undefined && scalarOf(type).kind === 'string' && UNMAPPED.includes(jdbcType)
+      ? { index, source }
+      : [];
+  });
 }

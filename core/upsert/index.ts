@@ -13,12 +13,12 @@ import { fixedDirectory } from '../shuffle/partitioner.ts';
 import { Router } from '../shuffle/router.ts';
 import { removeScratch, sweepScratch } from '../shuffle/spill-file.ts';
 import { search } from './search.ts';
-import type { Work } from '../shuffle/output-plan.ts';
+import type { OutputPlan, Work } from '../shuffle/output-plan.ts';
 import type { Arrangement, ArrangeResult, ArrangeTask, Spill } from './state.ts';
 import { writeOutputs } from './write.ts';
 
 export { nextRound } from './rounds.ts';
-export type { Arranged, Arrangement, ArrangeResult, ArrangeTask, Spill } from './state.ts';
+export type { Arrangement, ArrangeResult, ArrangeTask, Spill } from './state.ts';
 
 export interface SpillWriter extends RowWriter<Spill> {
   /** Takes the merge keys, and nothing else, of rows that must not stay in the dataset. */
@@ -80,7 +80,7 @@ export async function runArrangeTask(
 }
 
 /** Undoes the work of a duplicate or late task. */
-export async function discardArranged({ location }: Arrangement, work: Spill | ArrangeResult): Promise<void> {
+export async function discardArranged({ location }: OutputPlan, work: Spill | ArrangeResult): Promise<void> {
   const store = await openStore(location);
   const scratches = [work.scratch, ...('keys' in work ? work.keys.map(({ scratch }) => scratch) : [])];
   for (const id of scratches) if (id !== undefined) await removeScratch(store, id);
@@ -88,6 +88,6 @@ export async function discardArranged({ location }: Arrangement, work: Spill | A
 }
 
 /** Removes what was set aside, once the run has committed or aborted. */
-export async function removeSpills({ location, run }: Arrangement): Promise<void> {
+export async function removeSpills({ location, run }: OutputPlan): Promise<void> {
   await sweepScratch(await openStore(location), run);
 }

@@ -11,40 +11,27 @@ import { joinRanges, overlap, recordedRange } from '../dataset/ranks.ts';
 import { scratchTotals } from '../shuffle/spill-index.ts';
 import { TABLE_BYTES, unitTag } from './search.ts';
 import type { Work } from '../shuffle/output-plan.ts';
-import type {
-  Arranged,
-  Arrangement,
-  ArrangeResult,
-  ArrangeTask,
-  KeyScratches,
-  NewKeys,
-  Spill,
-  Unit,
-} from './state.ts';
+import type { Arrangement, ArrangeResult, ArrangeTask, KeyScratches, NewKeys, Spill, Unit } from './state.ts';
 import { cutFile, directoryOfKey } from '../dataset/stored-file.ts';
 import { Workload } from '../runner/workload.ts';
 
 type Round = { tasks: ArrangeTask[]; light?: boolean };
 
-/** The next round of tasks, given the results of the earlier rounds; or the files to commit. */
+/** The next round of tasks, given the results of all earlier ones. Undefined once there is only the commit left. */
 export async function nextRound(
   arrangement: Arrangement,
   spills: Spill[],
-  rounds: ArrangeResult[][],
+  results: ArrangeResult[],
   mappers: number,
   context: Context,
-): Promise<Round | Arranged> {
+): Promise<Round | undefined> {
   const workload = new Workload(mappers, context.limits);
-  const last = rounds.at(-1);
+  const last = results.at(-1)?.kind;
   const keys = spills.flatMap((spill) => spill.keys);
-  if (last?.[0].kind === 'write') return outcome(arrangement, spills, rounds);
-  if (last?.[0].kind === 'scatter') return joinRound(keys, last, workload);
+  if (last === 'write') return undefined;
+  if (last === 'scatter') return joinRound(keys, results, workload);
   const search = !last && keys.length > 0 ? await searchRound(arrangement, keys, workload) : undefined;
-  return (
-    search ??
-    (await writeRound(arrangement, spills, rounds, workload)) ??
-    outcome(arrangement, spills, rounds)
-  );
+  return search ?? writeRound(arrangement, spills, results, workload);
 }
 
 /** Undefined where no old file can hold a new key, and no new key can repeat. */
@@ -88,11 +75,14 @@ function joinRound(keys: NewKeys[], scattered: ArrangeResult[], workload: Worklo
 async function writeRound(
   arrangement: Arrangement,
   spills: Spill[],
-  rounds: ArrangeResult[][],
+  results: ArrangeResult[],
   workload: Workload,
 ): Promise<Round | undefined> {
   const store = await openStore(arrangement.location);
-  const ids = { rows: scratchesOf(spills), replaced: scratchesOf(rounds.at(-1) ?? []) };
+  const ids = {
+    rows: scratchesOf(spills),
+    replaced: scratchesOf(results.filter(({ kind }) => kind !== 'scatter')),
+  };
   const [newRows, replaced] = await Promise.all([
     scratchTotals(store, ids.rows),
     scratchTotals(store, ids.replaced),
@@ -100,7 +90,7 @@ async function writeRound(
   const direct = spills.flatMap(({ files }) => files.map(({ key }) => directoryOfKey(key)));
   if (new Set([...newRows.keys(), ...direct]).size > MAX_PARTITIONS) throw tooManyPartitions();
 
-  const searched = (rounds[0] ?? []).flatMap(({ units }) => units);
+  const searched = results.flatMap(({ units }) => units);
   const changed = new Set(
     searched.filter(({ number }) => replaced.has(unitTag(number))).map(({ file }) => file),
   );
@@ -116,22 +106,6 @@ async function writeRound(
     return sumBy(units, ({ bytes }) => bytes) + (share ? newRows.get(directory)!.bytes / share[1] : 0);
   });
   return { tasks: groups.map((own) => ({ kind: 'write', outputs: own, ...ids })), light };
-}
-
-function outcome(
-  { oldFiles, oldLocation }: Arrangement,
-  spills: Spill[],
-  rounds: ArrangeResult[][],
-): Arranged {
-  const results = rounds.flat();
-  const written = results.filter(({ kind }) => kind === 'write');
-  const rewritten = new Set(written.flatMap(({ units }) => units.map(({ file }) => file)));
-  return {
-    add: [...spills, ...written].flatMap(({ files }) => files),
-    remove: oldLocation ? [] : oldFiles.filter((_, file) => rewritten.has(file)),
-    replaced: sumBy(results, ({ replaced = 0 }) => replaced),
-    deleted: sumBy(results, ({ deleted = 0 }) => deleted),
-  };
 }
 
 async function unitsOf(

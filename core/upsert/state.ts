@@ -1,4 +1,4 @@
-import type { DataFile, NewFile } from '../dataset/record.ts';
+import type { DataFile } from '../dataset/record.ts';
 import type { Section } from '../formats/format.ts';
 import type { InputOptions } from '../formats/input-options.ts';
 import type { RankRange } from '../dataset/ranks.ts';
@@ -80,9 +80,4 @@ export interface ArrangeResult extends Work, Partial<MergeCounts> {
   kind: ArrangeTask['kind'];
   /** Those that were searched, or written anew. */
   units: Unit[];
-}
-
-export interface Arranged extends MergeCounts {
-  add: NewFile[];
-  remove: DataFile[];
 }

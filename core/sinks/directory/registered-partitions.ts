@@ -5,7 +5,7 @@ import { directoryFor, partitionsOf } from '../../dataset/partitions.ts';
 import type { Layout } from '../../dataset/record.ts';
 import { setting, SluiceError } from '../../support/errors.ts';
 import { resolveLocation } from '../../store/location.ts';
-import type { FoundTarget, TargetPlan } from './target.ts';
+import type { FoundTarget, CommitPlan } from './target.ts';
 
 interface Registered {
   values: (string | null)[];
@@ -59,7 +59,7 @@ export function overduePartitions(
   registered: Registered[],
   layout: Layout,
   replacesAll: boolean,
-): TargetPlan['overdue'] {
+): CommitPlan['overdue'] {
   if (!catalog) return { add: [], drop: [] };
   const { existing } = catalog;
   const { location, files, committed, lost } = dataset;

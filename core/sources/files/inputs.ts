@@ -15,7 +15,7 @@ interface Inputs {
 }
 
 /** What the flags say of each side's files. They describe those that others wrote. */
-export function inputsOf(from: MergeJob['from'], newData: Side, onto: Side): Inputs {
+export function chooseInputs(from: MergeJob['from'], newData: Side, onto: Side): Inputs {
   const { text, writer, encoding, skipLines, calendar, timeZone, side } = from;
   const sides = [newData, onto];
   const foreign = sides.filter(holdsOthersText);
@@ -32,17 +32,17 @@ export function inputsOf(from: MergeJob['from'], newData: Side, onto: Side): Inp
     throw new SluiceError(
       'USAGE',
       'Others wrote the text of both sides.',
-      `Say which the --input flags describe, with ${setting('input-side')} new-data, onto or both.`,
+      `Say which side these settings describe, with ${setting('input-side')} new-data, onto or both.`,
     );
   }
-  const inputOf = (name: typeof side): InputOptions => ({
+  const chooseInput = (name: typeof side): InputOptions => ({
     ...([name, 'both', undefined].includes(side) && { text, writer, encoding, skipLines }),
     calendar,
     timeZone,
   });
   const hasDialect = sides.some(({ found }) => found?.format.dialect);
   const isShared = foreign.length === 0 || !(hasDialect || writer || side);
-  return { newData: inputOf('new-data'), onto: inputOf('onto'), shared: isShared ? text : undefined };
+  return { newData: chooseInput('new-data'), onto: chooseInput('onto'), shared: isShared ? text : undefined };
 }
 
 function holdsOthersText({ files, found }: Side): boolean {

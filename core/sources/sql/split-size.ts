@@ -1,7 +1,9 @@
 import type { Description, SplitRequest } from '../../databases/database.ts';
 import { countMappers } from '../../runner/mappers.ts';
-import type { ImportRun, Lessons } from '../../steps/import/state.ts';
+import type { SqlPlan, SqlRun } from './plan.ts';
 
+// Among many tables, one below this size is not worth more than one connection.
+const SMALL_TABLE_BYTES = 16 << 20;
 // Below both of these, a split is not worth its connection and its file.
 const MIN_SPLIT_ROWS = 10_000;
 const MIN_SPLIT_BYTES = 8 << 20;
@@ -18,31 +20,33 @@ const SPLITS_PER_TIME_LIMIT = 4;
 
 /** How many splits to ask for, and how small one may be. */
 export function sizeSplits(
-  run: ImportRun,
-  description: Description,
-  lessons: Lessons,
+  run: SqlRun,
+  { description, hints, incremental }: SqlPlan,
+  merges: boolean,
 ): Pick<SplitRequest, 'count' | 'minRows'> {
-  const mappers = countMappers(run);
+  if (incremental?.increment.counted) return { count: 1, minRows: 1 };
+  const mappers =
+    run.job.excludeTables && description.estimatedBytes < SMALL_TABLE_BYTES ? 1 : countMappers(run);
   const { limits } = run.context;
   const rowBytes = bytesPerRow(description);
   const byTime = limits
     ? limits.taskMs / 1000 / SPLITS_PER_TIME_LIMIT / slowSeconds(run, description, 1)
     : Infinity;
   const maxRows = Math.min(byTime, mappers > 1 ? MAX_SPLIT_BYTES / rowBytes : Infinity);
-  const needed = Math.max(1, lessons.minSplits ?? 1, description.estimatedRows / maxRows);
+  const needed = Math.max(1, hints.minSplits ?? 1, description.estimatedRows / maxRows);
   const smallest =
-    run.job.incremental && run.job.to?.mergeKey
+    incremental && merges
       ? Math.min(MIN_CHANGED_ROWS, (2 * MIN_SPLIT_BYTES) / rowBytes)
       : Math.min(MIN_SPLIT_ROWS, MIN_SPLIT_BYTES / rowBytes);
-  const minRows = lessons.minSplits ? 1 : Math.min(smallest, maxRows / 2);
+  const minRows = hints.minSplits ? 1 : Math.min(smallest, maxRows / 2);
   const count = Math.min(MAX_SPLITS, Math.ceil(needed / mappers) * mappers);
   // With more splits than connections, a selective filter must not leave each of them tiny.
-  const worthwhile = count > mappers && !lessons.minSplits ? Math.min(maxRows / 8, 1e6) : 0;
+  const worthwhile = count > mappers && !hints.minSplits ? Math.min(maxRows / 8, 1e6) : 0;
   return { count, minRows: Math.floor(Math.max(1, minRows, worthwhile)) };
 }
 
 /** The longest that one worker should need for so many rows. */
-export function slowSeconds(run: ImportRun, description: Description, rows: number): number {
+export function slowSeconds(run: SqlRun, description: Description, rows: number): number {
   const throttled = (run.job.driver?.maxRowsPerSecond ?? Infinity) / countMappers(run);
   return rows / Math.min(SLOW.rowsPerSecond, SLOW.bytesPerSecond / bytesPerRow(description), throttled);
 }

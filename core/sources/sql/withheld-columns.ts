@@ -1,8 +1,8 @@
 import { indexOfField } from '../../batch/types.ts';
 import type { Description, Session } from '../../databases/database.ts';
-import type { DatasetState } from '../../dataset/record.ts';
+import type { TargetState } from '../../dataset/target-state.ts';
 import { hasCode, setting, quoted, SluiceError } from '../../support/errors.ts';
-import type { TargetPlan } from '../../sinks/directory/target.ts';
+import type { TargetView } from '../source.ts';
 
 /**
  * MySQL does not list a column on which the account has no privilege, so it looks dropped, and the dataset's values
@@ -11,14 +11,14 @@ import type { TargetPlan } from '../../sinks/directory/target.ts';
 export async function refuseWithheldColumns(
   session: Session,
   description: Description,
-  dataset: DatasetState,
-  { location, layout, incoming }: TargetPlan,
+  { location, columns: stored }: TargetState,
+  { columns: filled, unfilled }: TargetView,
 ): Promise<void> {
   const { source, columns, label } = description;
-  if (session.engine !== 'mysql' || source.table === undefined || source.columns) return;
-  const stored = [...layout.fields, ...(dataset.layout?.fields ?? [])];
-  for (const name of new Set(stored.map((field) => field.name))) {
-    if (indexOfField(incoming, name) >= 0 || indexOfField(columns, name) >= 0) continue;
+  if (!session.traits.hidesDeniedColumns || source.table === undefined || source.columns) return;
+  const known = [...columns, ...filled.map((name) => ({ name }))];
+  for (const name of new Set([...unfilled, ...stored])) {
+    if (indexOfField(known, name) >= 0) continue;
     try {
       await session.query(`${session.probeSql(description, session.quoteName(name))} LIMIT 0`);
     } catch (error) {

@@ -1,70 +1,38 @@
-import { indexOfField, typeName } from '../../batch/types.ts';
-import { hiveType } from '../../catalog/names.ts';
-import type { ImportJob } from '../../job/schema.ts';
-import type { Context } from '../../runner/context.ts';
-import { newRunId } from '../../runner/run-files.ts';
-import { planImport } from '../../steps/import/plan.ts';
-import { noticesOf } from './report.ts';
+import type { Explanation } from '../../runner/tool.ts';
+import { planTable } from './plan.ts';
+import type { Planning } from './state.ts';
+import { listTables } from './tables.ts';
+import type { Transfer } from './transfer.ts';
 
-export interface Explanation {
-  text: string;
-  json: object;
+/** What a transfer would do. Nothing is written. */
+export async function explain(transfer: Transfer): Promise<Explanation> {
+  const { isList, tables, notices } = await listTables(transfer);
+  if (!isList) return explainTable(transfer, tables[0]);
+  const each = [];
+  for (const table of tables.toSorted((a, b) => (a.name! < b.name! ? -1 : 1)))
+    each.push({
+      name: table.name,
+      ...(await explainTable(transfer, table, tables.length > 1 ? transfer.id : undefined)),
+    });
+  return {
+    lines: [[...each.map(({ lines }) => lines.join('\n')), ...notices].join('\n\n')],
+    json: { tables: each.map(({ name, json }) => ({ name, ...json })), notices },
+  };
 }
 
-/** What an import would do. Nothing is written. */
-export async function explainImport(job: ImportJob, context: Context): Promise<Explanation> {
-  const { state, estimatedRows } = await planImport(
-    { id: newRunId(), job, startedMs: Date.now(), context },
-    { round: 0 },
-    true,
+async function explainTable(transfer: Transfer, table: Planning, cohort?: string): Promise<Explanation> {
+  const { plan, read, branches } = await planTable(transfer, table, 'dry-run', cohort);
+  const explained = branches.map(
+    ({ target, state: { location } }) =>
+      target.explanation ?? { lines: [`Target: ${location}`], json: { location }, notices: [] },
   );
-  const { description, consistency, branches, width, increment } = state.plan;
-  const load = increment && { load: increment.load, reason: increment.reason, fromValue: increment.from };
-  const notices = [...branches.flatMap(({ target }) => target.unended), ...noticesOf(state.plan)];
-  const splits = await context.sessions.use(await context.connection(job.from), async (session) =>
-    state.reading
-      .flat()
-      .sort((a, b) => a.index - b.index)
-      .map(({ index, condition, estimatedRows }) => ({
-        index,
-        estimatedRows,
-        sql: session.selectSql(description, condition),
-      })),
-  );
-  const columns = description.fields.slice(0, width).map(({ name, type }) => ({
-    name,
-    sourceType: description.columns[indexOfField(description.columns, name)]?.sourceType,
-    type: typeName(type),
-  }));
-  const targets = branches.map(({ name, target }) => ({
-    name,
-    location: target.location,
-    mode: target.mode,
-    format: target.layout.format.name,
-    codec: target.layout.format.codec,
-    table: target.table && `${target.table.table.database}.${target.table.table.name}`,
-    columns: target.layout.fields.map(({ name, type }) => ({ name, type: hiveType(type) })),
-    partitions: target.layout.partitions.map(({ name }) => name),
-  }));
-  const lines = [
-    `Source: ${description.label}, about ${estimatedRows} rows, consistency ${consistency}`,
-    ...(load
-      ? [`${load.load === 'full' ? 'Full load' : `Increment from ${load.fromValue}`}. ${load.reason}`]
-      : []),
-    ...columns.map(({ name, sourceType, type }) => `  ${JSON.stringify(name)}: ${sourceType} -> ${type}`),
-    ...targets.flatMap(({ location, mode, format, codec, table, columns, partitions }) => [
-      `Target: ${location} (${mode}, ${format}, codec ${codec}${table ? `, table ${table}` : ''})`,
-      ...columns.map(({ name, type }) => `  ${JSON.stringify(name)}: ${type}`),
-      ...partitions.map((name) => `  ${JSON.stringify(name)}: partition`),
-    ]),
-    ...splits.flatMap(({ index, estimatedRows, sql }) => [
-      `Split ${index}: about ${estimatedRows} rows`,
-      `  ${sql}`,
-    ]),
-    ...notices,
-  ];
-  return {
-    text: lines.join('\n'),
-    json: { dryRun: true, ...load, estimatedRows, consistency, columns, targets, splits, notices },
+  const plain = {
+    lines: [`Source: ${plan.label}`, ...explained.flatMap(({ lines }) => lines)],
+    json: {},
+    notices: [],
   };
+  const source = (await read.explain?.(explained)) ?? plain;
+  const notices = [...explained.flatMap((each) => each.notices), ...source.notices, ...plan.notices];
+  const json = explained.map((each, branch) => ({ name: transfer.branches[branch].name, ...each.json }));
+  return { lines: [...source.lines, ...notices], json: { ...source.json, targets: json, notices } };
 }

@@ -1,196 +1,140 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { type Batch, project } from '../../batch/batch.ts';
-import type { Session } from '../../databases/database.ts';
-import { hasCode, setting, quoted, SluiceError, toFailure } from '../../support/errors.ts';
-import { openStore } from '../../store/registry.ts';
-import { hides } from '../../transform/lineage.ts';
+// The tasks that move rows: those that read splits, and those of a sink's later rounds.
+import type { Batch } from '../../batch/batch.ts';
 import { windDownMs } from '../../runner/context.ts';
-import type { RowWriter } from '../../dataset/data-file.ts';
-import { writtenLists } from '../../sources/sql/incremental/increment.ts';
-import { openBranch } from './branch-writer.ts';
-import { NeedsText, throwIfMisfit } from '../../sinks/directory/misfits.ts';
-import { branchesOf } from '../../steps/import/plan.ts';
-import { inSnapshot, isLost } from '../../sources/sql/snapshot.ts';
-import {
-  type BranchResult,
-  type ImportPlan,
-  type ImportRun,
-  isTolerant,
-  type NumberedSplit,
-  type ReadResult,
-  type ReadTask,
-  type SplitResult,
-} from '../../steps/import/state.ts';
+import { getReplanHints } from '../../runner/replan.ts';
+import type { Reader, RowOutput, Split } from '../../sources/source.ts';
+import { hasCode, isTransient, quoted, SluiceError, toFailure } from '../../support/errors.ts';
+import { BranchWriter } from './branch-writer.ts';
+import type { BranchResult, ReadPart, Result, SplitResult, Task } from './state.ts';
+import { isHidden, type Transfer } from './transfer.ts';
+import { inTurn } from './turns.ts';
 
-const THROTTLE_STEPS_PER_SECOND = 10;
-
-/** Reads a task's splits, one after another in one transaction, for as long as there is time. */
-export async function readSplits(run: ImportRun, plan: ImportPlan, task: ReadTask): Promise<ReadResult> {
-  const { limits, signal: stopped } = run.context;
-  const stopMs = limits ? windDownMs(limits) : Infinity;
-  const reading = new AbortController();
-  const outOfTime = new SluiceError('LIMIT', 'The worker is out of time.');
-  const timer = limits && setTimeout(() => reading.abort(outOfTime), stopMs - Date.now());
-  const onStop = (): void => reading.abort(stopped.reason);
-  stopped.throwIfAborted();
-  stopped.addEventListener('abort', onStop);
-
-  const done: SplitResult[] = [];
-  const result = (): ReadResult => ({ kind: 'read', done, left: task.splits.slice(done.length) });
+/** Reads a task's splits, one after another, for as long as there is time. */
+export async function readParts(transfer: Transfer, task: Task & { phase: 'read' }): Promise<Result[]> {
+  const { source, context } = transfer;
+  const stopMs = context.limits ? windDownMs(context.limits) : Infinity;
+  const outOfTime = new AbortController();
+  const reason = new SluiceError('LIMIT', 'The worker is out of time.');
+  const timer = context.limits && setTimeout(() => outOfTime.abort(reason), stopMs - Date.now());
+  const signal = AbortSignal.any([context.signal, outOfTime.signal]);
+  const reader = source.openReader(
+    task.seat,
+    task.parts.map((part) => part.source),
+  );
+  const [results, givenUp] = [[] as Result[], new Set<number>()];
+  let longestMs = 0;
+  const read = async ({ part, split }: { part: ReadPart; split: Split }): Promise<Result | undefined> => {
+    const [{ table }, startedMs] = [part, Date.now()];
+    if (givenUp.has(table)) return undefined;
+    try {
+      const done = await readSplit(transfer, reader, part, split, signal);
+      longestMs = Math.max(longestMs, Date.now() - startedMs);
+      return { kind: 'read', table, done };
+    } catch (error) {
+      if (outOfTime.signal.aborted)
+        return results.length === 0 ? { kind: 'slow', table, split: split.index } : undefined;
+      const cause = withoutHiddenValue(transfer, error);
+      const result = toResult(
+        transfer,
+        task,
+        table,
+        source.classify?.(part.source, cause) ?? cause,
+        split.index,
+      );
+      if (result.kind === 'replan' || !transfer.publishesPartial) givenUp.add(table);
+      return result;
+    }
+  };
   try {
-    await inSnapshot(run, plan, task, async (session, snapshot) => {
-      let longestMs = 0;
-      for (const split of task.splits) {
-        const startedMs = Date.now();
-        if (done.length > 0 && startedMs + longestMs > stopMs) break;
-        const counted = await countFor(
-          run,
-          plan,
-          session,
-          split,
-          task.counts && done.length === 0,
-          reading.signal,
-        );
-        done.push({
-          ...(await readSplit(run, plan, session, split, task, reading.signal)),
-          snapshot,
-          counted,
-        });
-        longestMs = Math.max(longestMs, Date.now() - startedMs);
-      }
-    });
-    return result();
+    const splits = task.parts.flatMap((part) => part.splits.map((split) => ({ part, split })));
+    const mayBegin = (): boolean => !outOfTime.signal.aborted && Date.now() + longestMs < stopMs;
+    return await inTurn(transfer, splits, read, { results, mayBegin });
   } catch (error) {
-    if (reading.signal.reason === outOfTime) return { ...result(), tooSlow: done.length === 0 };
-    if (error instanceof NeedsText)
-      return { ...result(), lost: toFailure(error), textColumns: error.columns };
-    const transient = error instanceof SluiceError && error.transient;
-    if (hasCode(error, 'CONFLICT') || isLost(plan, error)) return { ...result(), lost: toFailure(error) };
-    if (transient && done.length > 0) return result();
-    await discardSplits(plan, done);
-    throw withoutHiddenValues(run, plan, error);
+    await discardResults(transfer, task, results);
+    throw error;
   } finally {
     clearTimeout(timer);
-    stopped.removeEventListener('abort', onStop);
-  }
-}
-
-/** Readers and writers name a value that they cannot handle, which must not happen to one that any branch hides. */
-function withoutHiddenValues(
-  { job }: ImportRun,
-  { description, branches }: ImportPlan,
-  error: unknown,
-): unknown {
-  if (!hasCode(error, 'BAD_VALUE')) return error;
-  const isAbout = (name: string, next: string): boolean =>
-    error.message.startsWith(`Column ${quoted(name)} ${next}`);
-  const field = [...description.fields, ...branches.flatMap(({ target }) => target.fields)].find(
-    ({ name }) => isAbout(name, 'of ') || isAbout(name, '('),
-  );
-  if (!field || !branchesOf(job).some(({ stages }) => hides(stages, field.name))) return error;
-  const problem = isAbout(field.name, `of ${description.label}`)
-    ? `of ${description.label} has a value that its type cannot hold. Map the column to String with ${setting('map-column-java')}, or use ${setting('unrepresentable', 'null')}.`
-    : 'has a value that a target cannot hold. It is not shown, since a stage hides the column. Give the target a wider type, or another format or null token.';
-  return new SluiceError('BAD_VALUE', `Column ${quoted(field.name)} ${problem}`);
-}
-
-export async function discardSplits(plan: ImportPlan, splits: SplitResult[]): Promise<void> {
-  for (const [index, { target }] of plan.branches.entries()) {
-    const store = await openStore(target.location);
-    for (const { branches, sighting } of splits) {
-      const { files, quarantine, spill } = branches[index];
-      const seen = index === 0 && sighting ? writtenLists(sighting) : [];
-      await Promise.all([...files, ...quarantine, ...seen].map((file) => store.discard(file)));
-      if (spill) await (await import('../../upsert/index.ts')).discardArranged(target, spill);
-    }
+    await reader.close?.();
   }
 }
 
 async function readSplit(
-  run: ImportRun,
-  plan: ImportPlan,
-  session: Session,
-  split: NumberedSplit,
-  task: ReadTask,
+  transfer: Transfer,
+  reader: Reader<unknown, Split, unknown>,
+  part: ReadPart,
+  split: Split,
   signal: AbortSignal,
 ): Promise<SplitResult> {
-  const { maxRowsPerSecond = Infinity, fetchSize = Infinity } = run.job.driver ?? {};
-  const rowsPerSecond = maxRowsPerSecond / task.readers;
-  const batchRows = Math.min(fetchSize, Math.ceil(rowsPerSecond / THROTTLE_STEPS_PER_SECOND));
-  const sieve =
-    plan.increment &&
-    (await (
-      await import('../../steps/import/increment.ts')
-    ).openSieve(run, plan, plan.increment, split.index));
-  const wanted = Array.from({ length: plan.width }, (_, index) => index);
-  const writers: RowWriter<BranchResult>[] = [];
-  const startedMs = Date.now();
-  let read = 0;
-  let passed = 0;
-
-  const write = async (batch: Batch): Promise<void> => {
-    passed += batch.rows;
-    const visible = batch.columns.length > plan.width ? project(batch, wanted) : batch;
-    try {
-      for (const writer of writers) await writer.write(visible);
-    } catch (error) {
-      if (hasCode(error, 'BAD_VALUE')) await throwIfMisfit(run, plan, visible);
-      throw error;
-    }
-  };
-  const consume = async (batch: Batch): Promise<void> => {
-    const { rows } = batch;
-    await write(sieve ? sieve.newRows(batch) : batch);
-    read += rows;
-    run.context.onRows(rows);
-    const earlyMs = startedMs + (read / rowsPerSecond) * 1000 - Date.now();
-    if (rowsPerSecond < Infinity && earlyMs > 0)
-      await sleep(earlyMs, undefined, { signal }).catch(() => signal.throwIfAborted());
+  const writers: BranchWriter[] = [];
+  let rows = 0;
+  const output: RowOutput = {
+    async write(batch: Batch) {
+      signal.throwIfAborted();
+      const count = batch.rows;
+      for (const writer of writers) await writer.write(batch);
+      rows += count;
+      transfer.context.onRows(count);
+    },
+    async delete(keys) {
+      for (const writer of writers) await writer.delete(keys);
+    },
+    attach: (key, bytes) => writers[0].attach(key, bytes),
   };
   try {
-    for (const branch of plan.branches.keys()) writers.push(await openBranch(run, plan, branch, split));
-    const options = {
-      condition: split.condition,
-      fetchSize: batchRows < Infinity ? batchRows : undefined,
-      signal,
-    };
-    const counts = await session.read(plan.description, options, consume);
-    await session.beginRead(plan.description, { kind: 'open' });
-    for (const batch of sieve?.lastRows() ?? []) await write(batch);
+    for (const branch of part.branches.keys())
+      writers.push(await BranchWriter.open(transfer, part, branch, split));
+    const summary = await reader.read(part.source, split, output, signal);
     const branches: BranchResult[] = [];
     for (const writer of writers) branches.push(await writer.finish());
-    return {
-      ...counts,
-      index: split.index,
-      branches,
-      known: counts.rows - passed,
-      sighting: await sieve?.finish(),
-    };
+    return { split, summary, rows, branches };
   } catch (error) {
     await Promise.all(writers.map((writer) => writer.discard()));
     throw error;
   }
 }
 
-/** Under one snapshot the whole source is counted once, which also proves that the splits cover it. */
-async function countFor(
-  run: ImportRun,
-  plan: ImportPlan,
-  session: Session,
-  split: NumberedSplit,
-  ownsWholeCount: boolean,
-  signal: AbortSignal,
-): Promise<number | undefined> {
-  const whole = plan.consistency === 'snapshot' && !isTolerant(run);
-  if (!run.job.driver?.validate || (whole && !ownsWholeCount)) return undefined;
-  const interrupt = (): Promise<void> => session.close();
-  signal.addEventListener('abort', interrupt);
-  try {
-    const { rows } = await session.query(
-      session.probeSql(plan.description, 'COUNT(*)', whole ? plan.within : split.condition),
-    );
-    return Number(rows[0][0]);
-  } finally {
-    signal.removeEventListener('abort', interrupt);
+export function runSinkTasks(transfer: Transfer, task: Task & { phase: 'shuffle' }): Promise<Result[]> {
+  return inTurn(transfer, task.tasks, ({ table, id, branch, writer, task: own }) =>
+    transfer.sink.runTask!(writer, own).then(
+      (written): Result => ({ kind: 'written', table, id, branch, written }),
+      (error: unknown) => toResult(transfer, task, table, error),
+    ),
+  );
+}
+
+/** What an error means for a table. It is thrown where the driver must try again, or the whole run must end. */
+function toResult(
+  { context }: Transfer,
+  { isList }: Task,
+  table: number,
+  error: unknown,
+  split?: number,
+): Result {
+  const [hints, failure] = [getReplanHints(error), toFailure(error)];
+  if (hints) return { kind: 'replan', table, failure, hints };
+  if (!isList || isTransient(error) || context.signal.aborted) throw error;
+  return { kind: 'failed', table, failure, split };
+}
+
+/** Readers and writers show a value that they cannot handle, which must not happen to one that any branch hides. */
+function withoutHiddenValue(transfer: Transfer, error: unknown): unknown {
+  if (!hasCode(error, 'BAD_VALUE')) return error;
+  const { subject, wayOut = 'Give the target a wider type, or another format or null token.' } =
+    error.failure;
+  if (subject?.column === undefined || !isHidden(transfer, subject.column)) return error;
+  const problem = `Column ${quoted(subject.column)} has a value that its type or a target cannot hold. It is not shown, since a converter hides the column.`;
+  return new SluiceError('BAD_VALUE', problem, { wayOut, subject });
+}
+
+export async function discardResults({ sink }: Transfer, task: Task, results: Result[]): Promise<void> {
+  for (const result of results) {
+    if (result.kind === 'written' && task.phase === 'shuffle') {
+      const { writer } = task.tasks.find(({ table, id }) => table === result.table && id === result.id)!;
+      await sink.discard(writer, result.written);
+    } else if (result.kind === 'read' && task.phase === 'read') {
+      const { branches } = task.parts.find(({ table }) => table === result.table)!;
+      for (const [branch, { written }] of result.done.branches.entries())
+        await sink.discard(branches[branch].writer, written);
+    }
   }
 }

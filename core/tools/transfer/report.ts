@@ -1,73 +1,67 @@
-import { setting, quoted } from '../../support/errors.ts';
 import type { BranchReport, ToolReport } from '../../job/report.ts';
+import type { TargetReport } from '../../sinks/sink.ts';
 import { sumBy } from '../../support/sum.ts';
-import { changesOf, checkpointAfter, rowsWritten } from '../../sinks/directory/commit.ts';
-import { textNotice } from '../../sinks/directory/misfits.ts';
-import type { ImportPlan, ImportState } from '../../steps/import/state.ts';
+import type { BranchResult, Committing, Ended, State } from './state.ts';
+import type { Transfer } from './transfer.ts';
 
-export function importReport(state: ImportState): ToolReport {
-  const { plan, done, failed } = state;
-  const branches = plan.branches.map((_, index) => branchReport(state, index));
+export function reportTable(transfer: Transfer, table: Committing, targets: TargetReport[]): ToolReport {
+  const { plan, done, failed, conclusion } = table;
+  const branches = transfer.branches.map(({ name }, branch): BranchReport => {
+    const total = (count: Exclude<keyof BranchResult, 'written'>) =>
+      sumBy(done, (split) => split.branches[branch][count]);
+    const { replaced = 0, bytes = 0, files = 0 } = targets[branch];
+    const [rows, dropped, quarantined] = [total('rows'), total('dropped'), total('quarantined')];
+    return {
+      name,
+      rows,
+      added: Math.max(0, rows - replaced),
+      ...targets[branch],
+      bytes,
+      files,
+      dropped,
+      quarantined,
+    };
+  });
   const { name: _name, ...own } = branches[0];
-  const { increment } = plan;
-  const notices = noticesOf(plan);
-  if (plan.resumed)
-    notices.push('This run fetched only the ranges that an earlier, partial run had left out.');
+  const notices = [...(conclusion.report?.notices ?? []), ...plan.notices];
   return {
     status: failed.length > 0 ? 'partial' : 'succeeded',
     ...own,
     splits: done.length + failed.length,
-    consistency: plan.consistency,
-    load: increment?.load ?? 'full',
-    reason: increment?.reason ?? 'The job is not incremental.',
-    fromValue: increment?.from,
-    lastValue: increment?.note === undefined ? undefined : (checkpointAfter(state)?.last ?? increment.from),
-    heldBack: increment && sumBy(done, (split) => split.sighting?.heldBack ?? 0),
-    rowsRead: sumBy(done, (split) => split.rows - split.known),
-    zeroDates: sumBy(done, (split) => split.zeroDates),
-    unrepresentable: sumBy(done, (split) => split.unrepresentable),
+    consistency: 'snapshot',
+    ...conclusion.report,
+    rowsRead: sumBy(done, (split) => split.rows),
     branches: branches.length > 1 ? branches : undefined,
     failures: failed.length > 0 ? failed.map(({ failure }) => failure) : undefined,
     notices: notices.length > 0 ? notices : undefined,
   };
 }
 
-/** What the user should know of a plan, whether it runs or not. */
-export function noticesOf({ notices, branches, increment, textColumns = [] }: ImportPlan): string[] {
-  const collisions = branches.flatMap(({ target: { layout } }) => {
-    const first = new Map<string, string>();
-    return (layout.format.name === 'parquet' || layout.format.name === 'avro' ? layout.fields : []).flatMap(
-      ({ name }) => {
-        const other = first.get(name.toLowerCase());
-        if (other === undefined) first.set(name.toLowerCase(), name);
-        return other === undefined
-          ? []
-          : `Columns ${quoted(other)} and ${quoted(name)} differ in letter case only. Both are kept, but Hive, Athena and Spark cannot tell them apart. Rename one with AS in ${setting('query')}.`;
-      },
-    );
-  });
-  return [...notices, ...(increment?.notices ?? []), ...textColumns.map(textNotice), ...new Set(collisions)];
-}
-
-function branchReport(state: ImportState, index: number): BranchReport {
-  const { name, target } = state.plan.branches[index];
-  const results = state.done.map((split) => split.branches[index]);
-  const { add, remove } = changesOf(state, index);
-  const table = target.table?.table;
-  const rows = rowsWritten(state, index);
-  const { replaced = 0, deleted = 0 } = state.arranging?.[index].arranged ?? {};
+/** A single table's failure is thrown, and never gets here. */
+export function reportRun({ isList, notices }: State, tables: Ended[]): ToolReport {
+  const published = tables.flatMap(({ outcome, group }) =>
+    'report' in outcome ? { ...outcome, group } : [],
+  );
+  if (!isList) return published[0].report;
+  const total = (count: 'rows' | 'bytes' | 'files' | 'splits') =>
+    sumBy(published, ({ report }) => report[count]);
+  const isOneMoment =
+    published.length < 2 ||
+    published.every(({ group }) => group !== undefined && group === published[0].group);
+  const eachAtOnce = published.every(({ report }) => report.consistency === 'snapshot');
   return {
-    name,
-    rows,
-    added: Math.max(0, rows - replaced),
-    replaced,
-    deleted,
-    bytes: sumBy(add, (file) => file.size),
-    files: add.length,
-    filesRemoved: remove.length,
-    location: target.location,
-    table: table && `${table.database}.${table.name}`,
-    dropped: sumBy(results, (result) => result.dropped),
-    quarantined: sumBy(results, (result) => result.quarantined),
+    status:
+      published.filter(({ report }) => report.status === 'succeeded').length === tables.length
+        ? 'succeeded'
+        : 'partial',
+    rows: total('rows'),
+    bytes: total('bytes'),
+    files: total('files'),
+    splits: total('splits'),
+    consistency: !eachAtOnce ? 'per-split' : isOneMoment ? 'snapshot' : 'per-table',
+    tables: tables
+      .map(({ name = '', outcome }) => ({ name, ...outcome }))
+      .sort((a, b) => (a.name < b.name ? -1 : 1)),
+    notices: notices.length > 0 ? notices : undefined,
   };
 }

@@ -2,8 +2,11 @@ import type { Batch, BatchConsumer } from '../../batch/batch.ts';
 import { valueText } from '../../batch/text/render.ts';
 import { RowHashes } from '../../batch/ops/row-hash.ts';
 import type { Field } from '../../batch/types.ts';
+import type { KeySpan } from '../../sources/source.ts';
 import { Keys, Ranges } from './keys.ts';
-import type { Side, Span } from './sides.ts';
+
+/** Reads one side as batches of the given fields. It may leave out the rows whose first field lies in none of `spans`. */
+export type Side = (fields: readonly Field[], consume: BatchConsumer, spans?: KeySpan[]) => Promise<void>;
 
 export interface DifferingRange {
   /** The range holds `from` and what lies below `to`. Null is an open end. */
@@ -50,7 +53,7 @@ export async function compareSides(
   const suspects = new Map(differing.slice(0, RANGES_SHOWN).map((range) => [range, new Suspects(keyFields)]));
   const firstPart = (cut: number) =>
     cut >= 0 && cut < cuts.count ? valueText(cuts.batch.columns[0], cut) : undefined;
-  const spans = [...suspects.keys()].map((range): Span => [
+  const spans = [...suspects.keys()].map((range): KeySpan => [
     firstPart(range - 1) ?? null,
     firstPart(range) ?? null,
   ]);

@@ -1,20 +1,11 @@
 import { type Field, indexOfField } from '../../batch/types.ts';
-import type { Description } from '../../databases/database.ts';
-import { readFinishedDataset } from '../../dataset/index.ts';
-import type { Layout } from '../../dataset/record.ts';
-import { SluiceError } from '../../support/errors.ts';
-import { withInputSeparator } from '../../formats/text/writers.ts';
-import { expandPlaceholders } from '../../job/placeholders.ts';
 import type { ImportJob } from '../../job/schema.ts';
-import { openChain } from '../../transform/index.ts';
 import type { Context } from '../../runner/context.ts';
-import { planDecimals } from '../../sinks/directory/decimals.ts';
-import { ONLY_NOTE, sourceOf, surroundingsOf } from '../../steps/import/plan.ts';
-import { findTarget, hasValues, type TargetPlan } from '../../sinks/directory/target.ts';
-import { refuseWithheldColumns } from '../../sources/sql/withheld-columns.ts';
-import { newRunId } from '../../runner/run-files.ts';
-import { compareSides, type Comparison } from './compare.ts';
-import { comparableFields, lakeSide, sourceSide } from './sides.ts';
+import { unrecordedRun } from '../../runner/run-files.ts';
+import { planTable } from '../transfer/plan.ts';
+import { listComparable } from '../transfer/target-view.ts';
+import { openTransfer } from '../transfer/transfer.ts';
+import { compareSides, type Comparison, type Side } from './compare.ts';
 
 export interface Verification extends Comparison {
   agrees: boolean;
@@ -24,89 +15,52 @@ export interface Verification extends Comparison {
   absentColumns: string[];
 }
 
-/** Compares a job's own target with its source, as the job's stages would convert it. Nothing is written. */
+/** Compares a job's own target with its source, as the job's converters would change it. Nothing is written. */
 export async function verify(given: ImportJob, context: Context): Promise<Verification> {
-  const run = { id: newRunId(), job: given, startedMs: Date.now(), context };
-  const job = expandPlaceholders(given, run.startedMs);
-  const { mergeKey: _, table, ...to } = job.to ?? {};
-  const found = await findTarget(
-    { ...to, mode: 'append', table: table && { ...table, ifExists: 'use' } },
-    job.from.table,
-    context,
-    readFinishedDataset,
-  );
-  const { location, exists, files, layout, catalogPending } = found.dataset;
-  if (catalogPending) throw new SluiceError('CATALOG_PENDING', catalogPending);
-  if (!layout && !found.catalog) found.to.text = withInputSeparator(to.text, to.input);
-  if (!exists)
-    throw new SluiceError(
-      'NOT_FOUND',
-      `There is no dataset at ${location}.`,
-      'Give the target flags of the import.',
-    );
-
-  return context.sessions.use(await context.connection(job.from), async (session) => {
-    const description = await session.describe({
-      ...sourceOf(job),
-      only: found.dataset.notes[ONLY_NOTE] === true,
-    });
-    const chain = await openChain(description.fields, [job], surroundingsOf(run));
-    const { columns } = description;
-    const { target } = await planDecimals(
-      found,
-      chain.fields,
-      { run: run.id, appendByDefault: true, onlyAppend: true },
-      { columns, stages: [job], textColumns: columns.map(({ name }) => name) },
-    );
-    await refuseWithheldColumns(session, description, found.dataset, target);
-    const { fields, keyWidth } = comparedFields(job, description, chain.fields, target);
-    const converted = Boolean(
-      job.from.mapColumnJava || job.converters?.some(({ type }) => type !== 'filter'),
-    );
-
-    await session.beginRead(description, { kind: 'own' });
-    const comparison = await compareSides(
-      sourceSide(session, description, chain, target, converted),
-      lakeSide(
-        target,
-        files.filter((file) => hasValues(file, target.fixed, target.layout)),
-      ),
-      fields,
-      keyWidth,
-    );
-    await session.endRead();
-    return {
-      agrees: comparison.differingRanges === 0,
-      location,
-      key: fields.slice(0, keyWidth).map(({ name }) => name),
-      absentColumns: absentColumns(found.dataset.layout, target),
-      ...comparison,
-    };
-  });
-}
-
-/** With the key first. */
-function comparedFields(
-  job: ImportJob,
-  { primaryKey }: Description,
-  converted: readonly Field[],
-  target: TargetPlan,
-): { fields: Field[]; keyWidth: number } {
-  const [{ to, driver }, { incoming }] = [job, target];
-  const compared = comparableFields([job], target);
+  const { forks: _forks, incremental: _incremental, reload: _reload, ...job } = given;
+  const transfer = await openTransfer(unrecordedRun({ ...job, driver: undefined }, context));
+  const {
+    table,
+    branches: [{ state, chain, target }],
+  } = await planTable(transfer, { name: job.from.table }, 'compare');
+  const stored = target.stored!;
+  const compared = listComparable([job], stored);
   const find = (name: string): Field | undefined =>
-    compared[indexOfField(compared, incoming[indexOfField(converted, name)]?.name ?? name)];
-  const candidates = [to?.mergeKey ?? [], primaryKey, driver?.splitBy ? [driver.splitBy] : []];
+    compared[indexOfField(compared, stored.fields[indexOfField(chain.fields, name)]?.name ?? name)];
   const key =
-    candidates
+    [job.to?.mergeKey ?? [], table.key, job.driver?.splitBy ? [job.driver.splitBy] : []]
       .map((names) => names.map(find))
       .find((found): found is Field[] => found.length > 0 && !found.includes(undefined)) ??
     compared.slice(0, 1);
-  return { fields: [...key, ...compared.filter((field) => !key.includes(field))], keyWidth: key.length };
-}
 
-function absentColumns(stored: Layout | undefined, { layout }: TargetPlan): string[] {
-  return layout.fields
-    .map(({ name }) => name)
-    .filter((name) => stored && indexOfField(stored.fields, name) < 0);
+  // Only integers that nothing has converted are sure to have the same order here and in the source.
+  const isConverted = job.from.mapColumnJava || job.converters?.some(({ type }) => type !== 'filter');
+  const column = table.fields[stored.fields.indexOf(key[0])] as Field | undefined;
+  const isOrdered =
+    !isConverted && column && [column, key[0]].every(({ type }) => type.kind.startsWith('int'));
+  const lake: Side = async (fields, consume) => {
+    for (const file of state.files.filter(stored.inScope)) await stored.read(file, fields, consume);
+  };
+  const comparison = await table.inSnapshot!((scan) => {
+    const source: Side = (fields, consume, spans) => {
+      const convert = stored.createConverter(fields);
+      return scan(
+        (batch) => consume(convert(chain.apply(batch).kept)),
+        isOrdered ? spans && { column: column.name, spans } : undefined,
+      );
+    };
+    return compareSides(
+      source,
+      lake,
+      [...key, ...compared.filter((field) => !key.includes(field))],
+      key.length,
+    );
+  });
+  return {
+    agrees: comparison.differingRanges === 0,
+    location: state.location,
+    key: key.map(({ name }) => name),
+    absentColumns: stored.absent,
+    ...comparison,
+  };
 }

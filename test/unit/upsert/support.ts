@@ -10,6 +10,7 @@ import {
   removeSpills,
   runArrangeTask,
 } from '../../../core/upsert/index.ts';
+import { sumUp } from '../../../core/upsert/outcome.ts';
 import { StoredFile } from '../../../core/dataset/stored-file.ts';
 import { openStore } from '../../../core/store/registry.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
@@ -56,12 +57,13 @@ export async function arrange(location, layout, splits, { mergeKey, limits, twic
   const spills = [];
   for (const [split, rows] of splits.entries()) spills.push(await attempt(() => spill(rows, split)));
   const rounds = [];
-  let next;
-  while ('tasks' in (next = asStored(await nextRound(plan, spills, rounds, 2, context)))) {
+  for (let round; (round = await nextRound(plan, spills, rounds.flat(), 2, context));) {
     const results = [];
-    for (const task of next.tasks) results.push(await attempt(() => runArrangeTask(plan, task, context)));
+    for (const task of asStored(round.tasks))
+      results.push(await attempt(() => runArrangeTask(plan, task, context)));
     rounds.push(results);
   }
+  const next = sumUp(plan.oldFiles, [...spills, ...rounds.flat()]);
   const proposal = { location, run, base: before.number, layout, ...next, claims: [], notes: {} };
   await commitRun({ store: await openStore(scratchDirectory()), key: 'decision' }, [proposal]);
   await removeSpills(plan);

@@ -7,7 +7,7 @@ import { joinLocation } from '../../../store/location.ts';
 import type { Store } from '../../../store/store.ts';
 import { FORMAT_VERSION, parseVersioned, type Versioned } from '../../../store/versioned.ts';
 import { type Checkpoint, listFiles } from './checkpoint.ts';
-import { digest } from './ownership.ts';
+import { digest } from '../../../support/digest.ts';
 import type { Remembered } from './start.ts';
 
 export interface Reached {

@@ -1,10 +1,6 @@
 // Whose rows a dataset's files hold.
-import { createHash } from 'node:crypto';
 import type { DataFile, DatasetState, Origin, Selection } from '../../../dataset/record.ts';
-
-export function digest(value: unknown): string {
-  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 16);
-}
+import { digest } from '../../../support/digest.ts';
 
 /** A query may read any table, and two servers may be copies of each other. */
 export function mayOverlap(left: Selection, right: Selection): boolean {
@@ -26,13 +22,6 @@ export function wasWrittenBy(origin: Origin, checkpoint: { id?: string; upgraded
   return origin.selection
     ? origin.checkpoint !== undefined && origin.checkpoint === checkpoint.id
     : Boolean(checkpoint.upgraded);
-}
-
-/** The files that hold rows, with what the log knows of each. */
-export function filledFiles({ files, committed }: Pick<DatasetState, 'files' | 'committed'>) {
-  return files
-    .map((file) => ({ file, committed: committed.get(file.key) }))
-    .filter(({ file, committed }) => file.size > 0 && committed?.rows !== 0);
 }
 
 /** Changes when a file that no commit made comes or goes. */

@@ -1,6 +1,5 @@
 import type { Description, Session } from '../../../databases/database.ts';
 import { allOf, findSourceColumn, noSuchColumn } from '../../../databases/source-sql.ts';
-import type { DataFile } from '../../../dataset/record.ts';
 import { setting, quoted, SluiceError } from '../../../support/errors.ts';
 import type { Incremental } from '../../../job/schema.ts';
 import { openStore } from '../../../store/registry.ts';
@@ -28,7 +27,7 @@ import { SourceProbe } from './probe.ts';
 import { Reconciler } from './reconcile.ts';
 import { SEEN_DIRECTORY } from './seen.ts';
 import { chooseStart, respan, type Start, type StartRequest } from './start.ts';
-import type { LakeRows } from './survey.ts';
+import type { LakeRows } from '../../source.ts';
 import { planWindow, readClock } from './window.ts';
 
 export interface IncrementRequest extends Omit<StartRequest, 'subject' | 'domain' | 'unique'> {
@@ -45,7 +44,6 @@ export interface IncrementRequest extends Omit<StartRequest, 'subject' | 'domain
   /** The columns of the files, for a checkpoint that does not name its own. */
   storedColumns: string[];
   lake: LakeRows;
-  inScope(file: DataFile): boolean;
   isHidden(column: string): boolean;
   /** Takes the lists that only this run needs. Absent in a dry run. */
   scratch?: Store;

@@ -1,25 +1,15 @@
 import { readDataset } from '../../../dataset/index.ts';
 import type { Selection } from '../../../dataset/record.ts';
-import type { ImportJob, Incremental } from '../../../job/schema.ts';
-import type { Run } from '../../../runner/tool.ts';
+import type { Incremental } from '../../../job/schema.ts';
+import type { MemoryPlan, SqlRun } from '../plan.ts';
 import { readCheckpoints } from './checkpoint.ts';
 import { commandName, isFrom, JobMemory } from './job-memory.ts';
 import { asksTheSame } from './ownership.ts';
 import type { Remembered } from './start.ts';
 
-export interface Recalled {
-  /** The name under which the home keeps the checkpoint. */
-  name: string;
-  /** Whether that is a job's. A plain command goes on from the home only when it is given the last value that it printed. */
-  isJob: boolean;
-  etag?: string;
-  start?: string;
-  remembered?: Remembered;
-}
-
 /** What the home knows of the run before this one. */
 export async function recallRun(
-  { job, context }: Run<ImportJob>,
+  { job, context }: SqlRun,
   { saved, resume, lastValue, checkColumn }: Incremental,
   {
     selection,
@@ -27,7 +17,7 @@ export async function recallRun(
     rotates,
     settle,
   }: { selection: Selection; location: string; rotates: boolean; settle: boolean },
-): Promise<Recalled> {
+): Promise<MemoryPlan & { remembered?: Remembered }> {
   if (job.name !== undefined && (saved || job.scheduledTime || rotates)) {
     const { reached, etag } = await new JobMemory(context.home, job.name).recall(
       location,

@@ -1,6 +1,7 @@
 // An append must not bring a row twice. Where the files and the checkpoint have parted, the files are the truth.
 import type { Field } from '../../../batch/types.ts';
 import type { Committed, DataFile, Selection } from '../../../dataset/record.ts';
+import type { LakeRows } from '../../source.ts';
 import { setting, SluiceError } from '../../../support/errors.ts';
 import type { Incremental } from '../../../job/schema.ts';
 import { OR_RELOAD, RELOAD, TRUST } from '../../../dataset/reload-advice.ts';
@@ -9,9 +10,10 @@ import type { Span } from './checkpoint.ts';
 import type { Held } from './held.ts';
 import { isHashable } from './identity.ts';
 import type { Listing } from './increment.ts';
-import { asksTheSame, filledFiles, mayOverlap, strangersDigest, wasWrittenBy } from './ownership.ts';
+import { filledFiles } from '../../../dataset/target-state.ts';
+import { asksTheSame, mayOverlap, strangersDigest, wasWrittenBy } from './ownership.ts';
 import type { Dataset, Start } from './start.ts';
-import { greatestIn, type LakeRows, survey, type Survey } from './survey.ts';
+import { greatestIn, survey, type Survey } from './survey.ts';
 import { adoptionWindow } from './window.ts';
 
 export interface ReconcileRequest {
@@ -26,7 +28,6 @@ export interface ReconcileRequest {
   datasets: Dataset[];
   lake: LakeRows;
   /** Whether a file lies in the partition that the job is confined to. */
-  inScope(file: DataFile): boolean;
   hasUndatedRows(): Promise<boolean>;
 }
 
@@ -68,14 +69,14 @@ export class Reconciler {
 
   /** Files of unknown origin may hold the job's rows, as after Sqoop, or after the log was lost. */
   async #refuseUnknownRows(): Promise<void> {
-    const { start, reopened, listing, lake, datasets, settings, inScope } = this.#request;
+    const { start, reopened, listing, lake, datasets, settings } = this.#request;
     const { previous, asked, others, continued } = start;
     if (previous && !continued && reopened.length === 0) return;
     const from = reopened.length > 0 ? asked : (asked ?? previous?.last ?? asked);
     // Given a start, the user answers for all files but those that may well be the job's own.
     const suspects = this.#unknown.filter(
       ({ file, committed }) =>
-        from === undefined || (others.length === 0 && !committed?.origin.selection && inScope(file)),
+        from === undefined || (others.length === 0 && !committed?.origin.selection && lake.inScope(file)),
     );
     const forkHasRows =
       from === undefined &&

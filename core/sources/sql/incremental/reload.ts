@@ -1,18 +1,9 @@
-import type { DatasetState, Origin, Selection } from '../../../dataset/record.ts';
+import type { Origin, Selection } from '../../../dataset/record.ts';
+import type { Reload, TargetState } from '../../../dataset/target-state.ts';
 import { setting, quoted, SluiceError } from '../../../support/errors.ts';
 import type { Entry } from '../../../store/store.ts';
 import { type Checkpoint, readCheckpoints } from './checkpoint.ts';
 import { covers, mayOverlap, wasWrittenBy } from './ownership.ts';
-
-/** What a reload takes out of one dataset. */
-export interface Reload {
-  /** The notes of the checkpoints that end. */
-  checkpoints: string[];
-  /** The data files. */
-  keys: Set<string>;
-  /** Quarantined rows, and the records of lost files. */
-  extras: Pick<Entry, 'key' | 'etag'>[];
-}
 
 interface Owner {
   job?: string;
@@ -22,7 +13,7 @@ interface Owner {
 }
 
 /** A job's own checkpoints, with those whose every row it reads too, and a test for the files that they wrote. */
-export function findOwn(dataset: DatasetState, { job, note, selection }: Owner) {
+export function findOwn(dataset: TargetState, { job, note, selection }: Owner) {
   const isOwn = ([name, each]: [string, Checkpoint]): boolean =>
     name === note || (job !== undefined && each.job === job) || covers(selection, each.selection);
   const all = [...readCheckpoints(dataset)];
@@ -41,8 +32,8 @@ export function findOwn(dataset: DatasetState, { job, note, selection }: Owner) 
 }
 
 /** Finds the job's rows, or refuses where they cannot be told from those of other jobs. */
-export function planReload(dataset: DatasetState, owner: Owner, merges: boolean): Reload {
-  const { location, files, committed, lost, quarantined } = dataset;
+export function planReload(dataset: TargetState, owner: Owner): Reload {
+  const { merges, location, files, committed, lost, quarantined } = dataset;
   const { notes, others, wrote } = findOwn(dataset, owner);
   const originOf = (key: string): Origin => committed.get(key)?.origin ?? {};
   const foreign = files.filter(({ key }) => originOf(key).selection && !wrote(originOf(key)));

@@ -6,7 +6,8 @@ import type { Incremental } from '../../../job/schema.ts';
 import { OR_RELOAD, RELOAD, TRUST } from '../../../dataset/reload-advice.ts';
 import { compareValues, type Domain, normalValue } from './check-column.ts';
 import { type Checkpoint, readCheckpoints, type Span } from './checkpoint.ts';
-import { asksTheSame, covers, filledFiles, mayOverlap, wasWrittenBy } from './ownership.ts';
+import { filledFiles } from '../../../dataset/target-state.ts';
+import { asksTheSame, covers, mayOverlap, wasWrittenBy } from './ownership.ts';
 
 export type Dataset = Pick<DatasetState, 'location' | 'notes' | 'files' | 'committed' | 'lost'>;
 

@@ -4,6 +4,7 @@ import { valueText } from '../../../batch/text/render.ts';
 import type { DataFile } from '../../../dataset/record.ts';
 import { hasCode } from '../../../support/errors.ts';
 import { sumBy } from '../../../support/sum.ts';
+import type { LakeRows } from '../../source.ts';
 import { greatest, normalValue, UNDATED } from './check-column.ts';
 import type { IdRuns } from './id-runs.ts';
 import { type Listing, windowFloor } from './increment.ts';
@@ -12,16 +13,6 @@ import type { SeenRows } from './seen.ts';
 
 /** The planner reads the files by itself, within its time limit. */
 const MOST_BYTES = 2 ** 31;
-
-/** The rows that a target holds, as far as they are the source's own values. */
-export interface LakeRows {
-  /** Whether the target has a source column's values; with `spelled`, even the digits of a number that was read as text. */
-  holds(column: string, spelled: boolean): boolean;
-  /** About how many bytes it takes to read so many of a file's columns. */
-  cost(file: DataFile, columns: number): number;
-  /** Delivers these source columns, in the source's types. */
-  read(file: DataFile, columns: string[], consume: (batch: Batch) => void): Promise<void>;
-}
 
 export interface Survey {
   /** The greatest check value. */

@@ -1,0 +1,104 @@
+// Import, import-all-tables and merge are all transfers: from a source, through each branch's transforms, to a sink.
+import { forkTarget } from './forks.ts';
+import { expandPlaceholders } from './placeholders.ts';
+import type {
+  ExportJob,
+  ImportJob,
+  Job,
+  MergeJob,
+  ModuleSettings,
+  RunChecks,
+  Target,
+  TransferJob,
+} from './schema.ts';
+import type { Transforms } from './transforms.ts';
+
+export type TransferringJob = Exclude<Job, ExportJob> | TransferJob;
+
+export interface SqlSettings extends Pick<
+  ImportJob,
+  'name' | 'scheduledTime' | 'from' | 'driver' | 'incremental' | 'reload'
+> {
+  kind: 'sql';
+  /** What tells this job's rows from others'. An incremental job is the same whatever its date placeholders stand for. */
+  identity: ImportJob['from'];
+  /** Reads every table of the schema but these. */
+  excludeTables?: string[];
+}
+
+export interface FilesSettings extends Pick<MergeJob, 'from' | 'driver'> {
+  kind: 'files';
+  /** Where its paths resolve. */
+  to: Pick<Target, 'link' | 'filesystem' | 'mergeKey'>;
+}
+
+export interface DirectorySettings {
+  kind: 'directory';
+  /** One for each branch. */
+  targets: Target[];
+  /** Whether the first one's place changes with the date. */
+  rotates: boolean;
+}
+
+export type SourceSettings = SqlSettings | FilesSettings | ModuleSettings;
+export type SinkSettings = DirectorySettings | ModuleSettings;
+
+/** One way from the source to a target. */
+export interface BranchSettings {
+  name: string;
+  /** The job's own, and then the fork's. */
+  transforms: Transforms[];
+  runChecks?: RunChecks;
+}
+
+export interface TransferSettings {
+  from: SourceSettings;
+  to: SinkSettings;
+  /** The job's own first. */
+  branches: BranchSettings[];
+  /** Whether a table's good splits are published when others fail. */
+  publishesPartial: boolean;
+}
+
+export function toTransfer(given: TransferringJob, startedMs: number): TransferSettings {
+  const job = expandPlaceholders(given, startedMs);
+  const { converters, checks, runChecks, forks = [] } = job as Partial<ImportJob>;
+  const own = { converters, checks };
+  return {
+    from: toSource(job, given),
+    to: toSink(job, given),
+    branches: [
+      { name: 'main', transforms: [own], runChecks },
+      ...forks.map((fork) => ({
+        name: fork.name,
+        transforms: [own, fork],
+        runChecks: fork.runChecks ?? runChecks,
+      })),
+    ],
+    publishesPartial: (job as Partial<ImportJob>).driver?.commitPolicy === 'successful',
+  };
+}
+
+function toSource(job: TransferringJob, given: TransferringJob): SourceSettings {
+  switch (job.tool) {
+    case 'import':
+      return { ...job, kind: 'sql', identity: (job.incremental ? (given as ImportJob) : job).from };
+    case 'import-all-tables':
+      return { ...job, kind: 'sql', identity: job.from, excludeTables: job.from.excludeTables ?? [] };
+    case 'merge':
+      return { ...job, kind: 'files' };
+    case 'transfer':
+      return job.from.kind === 'sql' ? { ...job, kind: 'sql', from: job.from, identity: job.from } : job.from;
+  }
+}
+
+function toSink(job: TransferringJob, given: TransferringJob): SinkSettings {
+  if (job.tool === 'transfer' && job.to.kind === 'module') return job.to;
+  const forks = job.tool === 'import' ? (job.forks ?? []).map((fork) => forkTarget(job, fork)) : [];
+  const { directory = '', warehouse = '' } = (given.to ?? {}) as Target;
+  return {
+    kind: 'directory',
+    targets: [(job.to ?? {}) as Target, ...forks],
+    rotates: (directory + warehouse).includes('${'),
+  };
+}

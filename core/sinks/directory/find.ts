@@ -1,0 +1,107 @@
+import type { TableName } from '../../catalog/catalog.ts';
+import { tableLocation, tableName, warehouseOf } from '../../catalog/names.ts';
+import { projectionOf } from '../../catalog/projection.ts';
+import { openCatalog } from '../../catalog/registry.ts';
+import type { DatasetState } from '../../dataset/record.ts';
+import type { Target } from '../../job/schema.ts';
+import type { Context } from '../../runner/context.ts';
+import { getStoreTraits } from '../../store/kinds.ts';
+import { joinLocation, resolveLocation, resolveWarehouse, splitLocation } from '../../store/location.ts';
+import { quoted, setting, SluiceError } from '../../support/errors.ts';
+import type { FoundTarget } from './target.ts';
+
+/** Resolves a job's target and looks at what is there. `read` decides what becomes of a commit that was cut short. */
+export async function findTarget(
+  to: Target,
+  sourceName: string | undefined,
+  context: Context,
+  read: (location: string) => Promise<DatasetState>,
+): Promise<FoundTarget> {
+  const filesystem = to.link ? await context.linkLocation(to.link) : (to.filesystem ?? context.filesystem);
+  const open = (location: string): Promise<DatasetState> => {
+    context.checkLocation(location, 'write');
+    return read(location);
+  };
+  if (!to.table) {
+    const location = to.directory
+      ? resolveLocation(to.directory, filesystem)
+      : joinLocation(resolveLocation(to.warehouse ?? '.', filesystem), directoryName(sourceName ?? ''));
+    const dataset = await open(location);
+    const isShared = isSharedPlace(location, filesystem);
+    if (!dataset.table) return { to, sourceName, dataset, isShared };
+    const { warehouse, table } = dataset.table;
+    const name = { database: table.database, name: table.name };
+    const existing = await (await openCatalog(warehouse)).getTable(name);
+    const stillThere = existing && resolveLocation(existing.location) === location;
+    return {
+      to,
+      sourceName,
+      dataset,
+      catalog: stillThere ? { warehouse, name, existing, projection: projectionOf(existing) } : undefined,
+    };
+  }
+
+  const name = tableName({ database: to.table.database, name: to.table.name ?? sourceName ?? '' });
+  const external = to.table.location && resolveLocation(to.table.location, filesystem);
+  const usual = warehouseOf(resolveWarehouse(to.warehouse, filesystem), name);
+  // The table's own store decides which catalog it is in.
+  const warehouse =
+    external && getStoreTraits(external).scheme !== getStoreTraits(usual).scheme
+      ? splitLocation(external)[0]
+      : usual;
+  const catalog = await openCatalog(warehouse);
+  const known = await catalog.getTable(name);
+  const location = known ? resolveLocation(known.location) : external || tableLocation(warehouse, name);
+  const dataset = await open(location);
+  if (external && external !== location) {
+    const problem = `Table ${label(name)} lives at ${location}, not at ${external}, and a table does not move.`;
+    throw new SluiceError(
+      'USAGE',
+      problem,
+      `Leave ${setting('external-table-dir')} out, or use another table name.`,
+    );
+  }
+  // Finishing a commit may have changed the table.
+  const existing = dataset.number > 0 ? await catalog.getTable(name) : known;
+  if (existing?.bucketed) {
+    const problem = `Table ${label(name)} is bucketed, so queries would miss rows in files that are not.`;
+    throw new SluiceError('UNSUPPORTED', problem, 'Import into a table without buckets.');
+  }
+  if (existing && to.table.ifExists === 'fail') {
+    const wayOut = `Leave ${setting('create-hive-table')} (${setting('create-hcatalog-table')}) out to load into it.`;
+    throw new SluiceError('ALREADY_EXISTS', `Table ${label(name)} exists already.`, wayOut);
+  }
+  if (!existing && to.table.mustExist) {
+    throw new SluiceError(
+      'NOT_FOUND',
+      `Table ${label(name)} is not in the catalog.`,
+      `Add ${setting('create-hcatalog-table')}.`,
+    );
+  }
+  const isShared = !existing && isSharedPlace(location, filesystem);
+  return {
+    to,
+    sourceName,
+    dataset,
+    isShared,
+    catalog: { warehouse, name, existing, projection: existing && projectionOf(existing) },
+  };
+}
+
+function isSharedPlace(location: string, filesystem: string | undefined): boolean {
+  return (
+    splitLocation(location)[1] === '' ||
+    `${resolveWarehouse(undefined, filesystem)}/`.startsWith(`${location}/`)
+  );
+}
+
+function label({ database, name }: TableName): string {
+  return quoted(`${database}.${name}`);
+}
+
+/** A table's name as the name of one directory. */
+function directoryName(table: string): string {
+  const escape = (character: string): string =>
+    `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
+  return table.replace(/^\.|[%/\\\0-\x1f]/g, escape);
+}

@@ -1,0 +1,167 @@
+// Hive-style directories of data files, each with a commit log and perhaps a catalog table, as a sink.
+import { indexOfField } from '../../batch/types.ts';
+import { readDataset, readFinishedDataset, settleDataset } from '../../dataset/index.ts';
+import { UNREPORTED_DIRECTORY } from '../../dataset/log.ts';
+import type { Purpose, TargetState } from '../../dataset/target-state.ts';
+import { loadFormat } from '../../formats/registry.ts';
+import type { Target } from '../../job/schema.ts';
+import type { DirectorySettings } from '../../job/transfer.ts';
+import type { Context } from '../../runner/context.ts';
+import type { Run } from '../../runner/tool.ts';
+import { openStore } from '../../store/registry.ts';
+import { digest } from '../../support/digest.ts';
+import { SluiceError } from '../../support/errors.ts';
+import type { PlannedTarget, Sink, TargetRequest } from '../sink.ts';
+import { abortTargets, commitTargets } from './commit.ts';
+import { planDecimals } from './decimals.ts';
+import { explainTarget, listCollisions } from './explain.ts';
+import { findTarget } from './find.ts';
+import { textNotice } from './misfits.ts';
+import { planCopy } from './plan.ts';
+import type { RoundTask } from './rounds.ts';
+import { describeStoredRows } from './stored-rows.ts';
+import type { CommitPlan, FoundTarget, TargetPlan, Written } from './target.ts';
+import { openWriter } from './write.ts';
+
+export function createSink({
+  id,
+  job,
+  context,
+}: Run<DirectorySettings>): Sink<CommitPlan, TargetPlan, Written, RoundTask> {
+  return {
+    async open(table, purpose) {
+      const found: FoundTarget[] = [];
+      // In order: finishing the first one's commit finishes those of its forks.
+      for (const to of job.targets) {
+        const read = purpose === 'write' ? settleDataset : readDataset;
+        found.push(
+          await (purpose === 'compare'
+            ? findExisting(to, table, context)
+            : findTarget(to, table, context, read)),
+        );
+      }
+      refuseNested(found);
+      // The first branch names the note in all.
+      let unreportedKey: string | undefined;
+      return found.map((target) => ({
+        state: toState(target, job.rotates),
+        async plan(request) {
+          const planned = await planBranch(
+            { ...target, reload: request.ownership?.reload },
+            request,
+            purpose,
+          );
+          if (request.increment) return planned;
+          unreportedKey ??= `${UNREPORTED_DIRECTORY}${digest([request.selection, planned.writer.fixed])}.json`;
+          planned.plan.unreportedKey = unreportedKey;
+          if (purpose === 'write' && target.dataset.hasUnreported && !request.resumes)
+            planned.unreported = await (
+              await import('./unreported.ts')
+            ).findUnreported(id, unreportedKey, target, planned);
+          return planned;
+        },
+      }));
+    },
+
+    openWriter: (writer, split) => openWriter(writer, split, context),
+
+    async discard(writer, written) {
+      const store = await openStore(writer.location);
+      await Promise.all((written.kind === 'split' ? written.extras : []).map((file) => store.discard(file)));
+      await (await import('../../upsert/index.ts')).discardArranged(writer, written);
+    },
+
+    nextRound: async (target, mappers) =>
+      target.writer.route.kind === 'shuffle'
+        ? (await import('./rounds.ts')).planRound(target, mappers, context)
+        : undefined,
+    runTask: async (writer, task) => (await import('./rounds.ts')).runRoundTask(writer, task, context),
+    commit: (commit, checkpoints) => commitTargets(context, commit, checkpoints),
+    abort: (commit, unattended) => abortTargets(context, commit, id, unattended),
+
+    async warmUp() {
+      const [{ format, defaultFormat, mergeKey, directory, warehouse, filesystem = context.filesystem }] =
+        job.targets;
+      const place = [directory, warehouse, filesystem].find((each) => each?.includes('://'));
+      if (place) await openStore(place);
+      await loadFormat(format ?? defaultFormat ?? 'parquet');
+      if (!mergeKey) return;
+      await import('./rounds.ts');
+      await import('../../formats/parquet/row-groups.ts');
+      await import('../../formats/parquet/writer.ts');
+      await (await import('../../formats/compression.ts')).loadCodec('snappy');
+    },
+  };
+}
+
+async function planBranch(
+  found: FoundTarget,
+  request: TargetRequest,
+  purpose: Purpose,
+): Promise<PlannedTarget<CommitPlan, TargetPlan>> {
+  const { base, numbers, hints } = request;
+  const textColumns =
+    purpose === 'compare' ? numbers.map(({ source }) => source) : ((hints.textColumns ?? []) as string[]);
+  const planned = await (base ? planCopy(found, request, base) : planDecimals(found, request, textColumns));
+  const {
+    plan: { change, reload },
+    writer,
+  } = planned;
+  const oldFiles = 'old' in change ? (change.mode === 'merge' ? change.old.files : change.old).length : 0;
+  const keyIndexes = oldFiles > 0 ? writer.mergeKey?.map((name) => indexOfField(writer.incoming, name)) : [];
+  return {
+    ...planned,
+    deleteBy: change.mode === 'merge' ? keyIndexes : undefined,
+    replaces: oldFiles > 0 || reload !== undefined,
+    mustBeNew: change.mode === 'create',
+    stored: describeStoredRows(writer, found.dataset.layout),
+    explanation: purpose === 'dry-run' ? explainTarget(found, planned) : undefined,
+    notices: [...textColumns.map(textNotice), ...listCollisions(writer.layout)],
+  };
+}
+
+/** A target as one that is appended to, whatever the job would do to it. */
+async function findExisting(to: Target, name: string | undefined, context: Context): Promise<FoundTarget> {
+  const appended: Target = {
+    ...to,
+    mode: 'append',
+    mergeKey: undefined,
+    table: to.table && { ...to.table, ifExists: 'use' },
+  };
+  const found = await findTarget(appended, name, context, readFinishedDataset);
+  const { location, exists, layout, catalogPending } = found.dataset;
+  if (catalogPending) throw new SluiceError('CATALOG_PENDING', catalogPending);
+  if (!exists)
+    throw new SluiceError(
+      'NOT_FOUND',
+      `There is no dataset at ${location}.`,
+      'Name the target as the import did.',
+    );
+  if (!layout && !found.catalog)
+    appended.text = (await import('../../formats/text/writers.ts')).withInputSeparator(to.text, to.input);
+  return found;
+}
+
+function toState({ to, dataset, catalog }: FoundTarget, rotates: boolean): TargetState {
+  const [columns, partitions] = [dataset.layout?.fields, dataset.layout?.partitions].map((all = []) =>
+    all.map(({ name }) => name),
+  );
+  return {
+    ...dataset,
+    columns,
+    partitions,
+    merges: Boolean(to.mergeKey),
+    hasCatalog: Boolean(catalog),
+    rotates,
+    scope: to.partitions,
+  };
+}
+
+function refuseNested(found: FoundTarget[]): void {
+  const roots = found.map(({ dataset }) => `${dataset.location}/`);
+  const shared = roots.find((root, index) =>
+    roots.some((other, at) => at !== index && other.startsWith(root)),
+  );
+  if (shared)
+    throw new SluiceError('USAGE', `Two branches write under ${shared}.`, 'Give each a target of its own.');
+}

@@ -1,0 +1,60 @@
+// The rounds that follow the splits where rows are shuffled. A task gets only the old files that it reads.
+import { type PackedFiles, packFiles, unpackFiles } from '../../dataset/packed-files.ts';
+import type { DataFile } from '../../dataset/record.ts';
+import type { Context } from '../../runner/context.ts';
+import {
+  type ArrangeResult,
+  type ArrangeTask,
+  type Arrangement,
+  nextRound,
+  runArrangeTask,
+} from '../../upsert/index.ts';
+import type { Round, TargetWork } from '../sink.ts';
+import type { CommitPlan, TargetPlan, Written } from './target.ts';
+
+export interface RoundTask {
+  task: ArrangeTask;
+  files: PackedFiles;
+  /** The places of those among all old files. */
+  indexes: number[];
+}
+
+export async function planRound(
+  { plan: { change }, writer, written }: TargetWork<CommitPlan, TargetPlan, Written>,
+  mappers: number,
+  context: Context,
+): Promise<Round<RoundTask> | undefined> {
+  const oldFiles = change.mode === 'merge' ? unpackFiles(change.old) : [];
+  const spills = written.filter((each) => each.kind === 'split');
+  const results = written.filter((each) => each.kind !== 'split');
+  const round = await nextRound(withOldFiles(writer, oldFiles), spills, results, mappers, context);
+  const withFiles = (task: ArrangeTask): RoundTask => {
+    const units =
+      task.kind === 'write'
+        ? task.outputs.flatMap((output) => output.units)
+        : task.kind === 'join'
+          ? []
+          : task.units;
+    const indexes = [...new Set(units.map(({ file }) => file))];
+    return { task, indexes, files: packFiles(indexes.map((index) => oldFiles[index])) };
+  };
+  return round && { ...round, tasks: round.tasks.map(withFiles) };
+}
+
+export function runRoundTask(
+  writer: TargetPlan,
+  { task, files, indexes }: RoundTask,
+  context: Context,
+): Promise<ArrangeResult> {
+  const oldFiles: DataFile[] = [];
+  unpackFiles(files).forEach((file, at) => (oldFiles[indexes[at]] = file));
+  return runArrangeTask(withOldFiles(writer, oldFiles), task, context);
+}
+
+function withOldFiles(writer: TargetPlan, oldFiles: DataFile[]): Arrangement {
+  return {
+    ...writer,
+    oldFiles,
+    oldLocation: writer.route.kind === 'shuffle' ? writer.route.oldLocation : undefined,
+  };
+}

@@ -1,0 +1,107 @@
+import type { Batch } from '../../batch/batch.ts';
+import { createCaster } from '../../batch/ops/cast.ts';
+import { indexOfField } from '../../batch/types.ts';
+import { openDataFile, partStem, type RowWriter } from '../../dataset/data-file.ts';
+import type { NewFile } from '../../dataset/record.ts';
+import type { Context } from '../../runner/context.ts';
+import type { Split } from '../../sources/source.ts';
+import { openStore } from '../../store/registry.ts';
+import type { Store } from '../../store/store.ts';
+import { hasCode } from '../../support/errors.ts';
+import { sumBy } from '../../support/sum.ts';
+import type { SpillWriter } from '../../upsert/index.ts';
+import type { SplitWriter } from '../sink.ts';
+import { createLengthCheck } from './declared-lengths.ts';
+import { throwIfMisfit } from './misfits.ts';
+import type { TargetPlan, Written } from './target.ts';
+
+/** Casts a split's rows to the target's types, and writes them to a staged file or sets them aside for a shuffle. */
+export async function openWriter(
+  target: TargetPlan,
+  split: Split,
+  context: Context,
+): Promise<SplitWriter<Written>> {
+  const { incoming, fields, route, run, mergeKey = [] } = target;
+  const store = await openStore(target.location);
+  const [cast, check] = [createCaster(incoming, fields), createLengthCheck(target)];
+  const [incomingKey, storedKey] = [incoming, fields].map((all) =>
+    mergeKey.map((name) => all[indexOfField(all, name)]),
+  );
+  const castKeys = createCaster(incomingKey, storedKey);
+  const data =
+    route.kind === 'direct'
+      ? openOwnFile(store, target, route, split)
+      : await (
+          await import('../../upsert/index.ts')
+        ).openSpill({ ...target, oldFiles: [] }, split.index, context);
+  const attached: NewFile[] = [];
+  let quarantine: RowWriter<NewFile[]> | undefined;
+  let rows = 0;
+  return {
+    async write(batch: Batch) {
+      try {
+        await data.write(check(cast(batch)));
+        rows += batch.rows;
+      } catch (error) {
+        if (hasCode(error, 'BAD_VALUE')) throwIfMisfit(target, batch);
+        throw error;
+      }
+    },
+    delete: (keys) => (data as SpillWriter).delete(castKeys(keys)),
+    quarantine(batch) {
+      // Not `part-*.parquet`, which a reader's glob over the whole directory would take for data.
+      const name = { stem: `_sluice/quarantine/${run}/rejected-${split.index}`, suffix: '.pq' };
+      quarantine ??= openDataFile({
+        store,
+        run,
+        ...name,
+        format: { name: 'parquet', codec: 'snappy' },
+        fields: batch.fields,
+      });
+      return quarantine.write(batch);
+    },
+    async attach(key, bytes) {
+      const upload = await store.stage(key, run);
+      await upload.write(bytes);
+      const staged = await upload.finish();
+      attached.push({ ...staged, rows: 0 });
+      return staged;
+    },
+    async finish() {
+      const spill = await data.finish();
+      const extras = [...((await quarantine?.finish()) ?? []), ...attached];
+      const stored = route.kind === 'direct' ? sumBy(spill.files, (file) => file.rows) : rows;
+      return { rows: stored, written: { kind: 'split', ...spill, extras } };
+    },
+    async discard() {
+      await Promise.allSettled([
+        data.discard(),
+        quarantine?.discard(),
+        ...attached.map((file) => store.discard(file)),
+      ]);
+    },
+  };
+}
+
+function openOwnFile(
+  store: Store,
+  { run, runInNames, layout: { format, fields } }: TargetPlan,
+  { directory, needsFile }: TargetPlan['route'] & { kind: 'direct' },
+  { index, estimatedRows }: Split,
+): Omit<SpillWriter, 'delete'> {
+  const stem = partStem(directory, index, runInNames);
+  const file = openDataFile({
+    store,
+    run,
+    stem,
+    format,
+    fields,
+    keepEmpty: needsFile && index === 0,
+    expectedRows: estimatedRows,
+  });
+  return {
+    write: (batch) => file.write(batch),
+    finish: async () => ({ split: index, keys: [], files: await file.finish() }),
+    discard: () => file.discard(),
+  };
+}

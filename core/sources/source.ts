@@ -1,0 +1,186 @@
+import type { Batch, BatchConsumer } from '../batch/batch.ts';
+import type { Field } from '../batch/types.ts';
+import type { DataFile, Selection } from '../dataset/record.ts';
+import type {
+  CheckpointChange,
+  MergeBase,
+  Ownership,
+  Purpose,
+  TargetState,
+} from '../dataset/target-state.ts';
+import type { ToolReport } from '../job/report.ts';
+import type { Hints } from '../runner/replan.ts';
+import type { Explanation, Lease } from '../runner/tool.ts';
+import type { Staged } from '../store/store.ts';
+import type { Hiding } from '../transform/lineage.ts';
+
+/**
+ * Where rows come from. An instance serves one step of one run, so whatever a later step needs goes into a `Plan`, a
+ * `Split` or a `Summary`. Those are JSON without secrets.
+ */
+export interface Source<Plan = unknown, Part extends Split = Split, Summary = unknown> {
+  listTables(): Promise<TableList>;
+  describe(request: TableRequest): Promise<SourceTable<Plan, Part>>;
+  /** For one task. `plans` are those of the tables that it will read, in order. */
+  openReader(seat: Seat, plans: Plan[]): Reader<Plan, Part, Summary>;
+
+  /** Turns an error of a read into a `Replan`, where only a new plan can help. */
+  classify?(plan: Plan, error: unknown): unknown;
+  /** After each stage of reading: the splits to read next. Default: those that are left, and a slow one is an error. */
+  review?(plan: Plan, progress: ReadProgress<Part, Summary>): Promise<Part[]>;
+  /** After the last split. `rows` are those that each branch has written, by its name. It may refuse the read. */
+  conclude?(plan: Plan, progress: ReadProgress<Part, Summary>, rows: Record<string, number>): Conclusion;
+  /** Just before the commit of a whole read. `decision` is the key in the home that will say how it ended. */
+  prepareCommit?(plan: Plan, progress: ReadProgress<Part, Summary>, decision: string): Promise<void>;
+  /** After the commit. A run that dies in between never gets here. */
+  acknowledge?(plan: Plan): Promise<void>;
+  /** Holds a group's lease, as `Tool.hold` says. */
+  hold?(lease: Lease, onHeld: () => void): Promise<void>;
+  warmUp?(): Promise<void>;
+}
+
+/** One table, which a query gives no name, or several that succeed and fail one by one. */
+export type TableList = { table?: string } | { tables: ListedTable[]; notices?: string[] };
+
+export interface ListedTable {
+  name: string;
+  /** Large tables are begun first. */
+  estimatedBytes?: number;
+}
+
+export interface TableRequest {
+  table?: string;
+  /** Names this attempt at the table, in the run. */
+  attempt: string;
+  /** How often the table has started over, and with what hints. */
+  restarts: number;
+  hints: Hints;
+  /** Set where the run has other tables too. Those that have the same cohort are all planned before any is read. */
+  cohort?: string;
+  /** One for each branch, the job's own first. */
+  targets: TargetState[];
+  /** Whether converters, or those of some kinds, hide a column's values from any target. */
+  isHidden(column: string, kinds?: Hiding[]): boolean;
+  /** Nothing is stored in a dry run. To `compare`, the table is only scanned, as its target's last run read it. */
+  purpose: Purpose;
+}
+
+/** A described table. It lives only while the table is planned. */
+export interface SourceTable<Plan = unknown, Part extends Split = Split> {
+  /** For messages, such as `table "orders"`. */
+  label: string;
+  fields: Field[];
+  /** The columns that tell rows apart, which are those that `RowOutput.delete` takes. */
+  key: string[];
+  comment?: string;
+  /** The columns that hold numbers of no declared size, as text. */
+  unconstrained?: string[];
+  /** Set where runs bring only the rows that were added, or also those that were changed, since the last one. */
+  increment?: 'additions' | 'changes';
+  /** The run only fetches what a partial one left out. */
+  resumes?: boolean;
+  /** Recorded with the rows, so that later runs can tell whose they are. */
+  selection?: Selection;
+  /** One for each target. */
+  ownership?: Ownership[];
+  base?: MergeBase;
+
+  /** Called once the targets have accepted the columns. */
+  plan(targets: TargetView[]): Promise<ReadPlan<Plan, Part>>;
+  /** Gives `work` a way to read the whole table on one snapshot, as often as it likes. */
+  inSnapshot?<T>(work: (scan: Scan) => Promise<T>): Promise<T>;
+}
+
+/** It may leave out the rows whose integer `column` lies in none of the spans. Null is an open end, and NULL is lowest. */
+export type Scan = (consume: BatchConsumer, only?: { column: string; spans: KeySpan[] }) => Promise<void>;
+export type KeySpan = [from: string | null, to: string | null];
+
+/** A target as it is planned. */
+export interface TargetView {
+  /** The columns that it gets, under its own names, and those that it has besides. */
+  columns: string[];
+  unfilled: string[];
+  mustBeNew: boolean;
+  rows: LakeRows;
+}
+
+/** The rows that a target holds, as far as they are the source's own values. */
+export interface LakeRows {
+  /** Whether the target has a source column's values; with `spelled`, even the digits of a number that was read as text. */
+  holds(column: string, spelled: boolean): boolean;
+  /** Whether a file lies in the part of the target that the job is confined to. */
+  inScope(file: DataFile): boolean;
+  /** About how many bytes it takes to read so many of a file's columns. */
+  cost(file: DataFile, columns: number): number;
+  /** Delivers these source columns, in the source's types. */
+  read(file: DataFile, columns: string[], consume: (batch: Batch) => void): Promise<void>;
+}
+
+export interface Split {
+  /** Unique in the table. One split has the index 0. */
+  index: number;
+  estimatedRows: number;
+}
+
+export interface ReadPlan<Plan = unknown, Part extends Split = Split> {
+  plan: Plan;
+  splits: Part[];
+  estimatedBytes?: number;
+  /** Absent where each split is read by itself. */
+  group?: ReadGroup;
+  /** Hints for the next attempt, if the table starts over while its group is still being read. */
+  hints?: Hints;
+  /** Whether a later run could fetch just the splits that fail. */
+  canResume?: boolean;
+  /** The rows that the partial runs before this one have written, by branch. */
+  earlierRows?: Record<string, number>;
+  /** For a dry run. Its lines include those of the `targets`. */
+  explain?(targets: Explanation[]): Promise<Explanation & { notices: string[] }>;
+}
+
+/** Tables whose groups have the same name are read in the same stages, and stand at one moment of the source. */
+export interface ReadGroup {
+  name: string;
+  /** The terms of a lease, which `hold` keeps while the group is read. */
+  lease?: unknown;
+  /** Limits on a stage's tasks, and on those that run at once. */
+  tasks?: number;
+  concurrency?: number;
+  /** When a table starts over: the lease stays for it to come back to, or all of the group start over too. */
+  onRestart?: 'wait' | 'restart';
+}
+
+/** A task's place among those of its stage that run at once. */
+export interface Seat {
+  reader: number;
+  readers: number;
+}
+
+export interface Reader<Plan, Part, Summary> {
+  /** Delivers a split's rows, awaiting each call, and gives up when the signal fires. */
+  read(plan: Plan, split: Part, output: RowOutput, signal: AbortSignal): Promise<Summary>;
+  close?(): Promise<void>;
+}
+
+/** A batch may be reused once the call has ended. */
+export interface RowOutput {
+  write(rows: Batch): Promise<void>;
+  /** Takes the table's key columns. A key that the same run also writes stays, with its new row. */
+  delete(keys: Batch): Promise<void>;
+  /** Adds a file to the checkpoint. It lies under the first target's location once the run has committed. */
+  attach(key: string, bytes: Uint8Array): Promise<Staged>;
+}
+
+export interface ReadProgress<Part = Split, Summary = unknown> {
+  done: { split: Part; summary: Summary }[];
+  /** Only where the job publishes a partial read. */
+  failed: Part[];
+  /** There was no time for these. The `slow` ones among them had a worker's whole time limit to themselves. */
+  left: Part[];
+  slow: number[];
+}
+
+export interface Conclusion extends Partial<CheckpointChange> {
+  /** The consistency is `snapshot` unless it says otherwise. */
+  report?: Partial<ToolReport>;
+}

@@ -1,0 +1,121 @@
+import { indexOfField } from '../../batch/types.ts';
+import type { Purpose, TargetState } from '../../dataset/target-state.ts';
+import type { PlannedTarget, Target } from '../../sinks/sink.ts';
+import type { ReadPlan, SourceTable, TargetView } from '../../sources/source.ts';
+import { digest } from '../../support/digest.ts';
+import type { Chain } from '../../transform/index.ts';
+import { followNumbers, renamed } from '../../transform/lineage.ts';
+import { ROWS_NOTE } from './checks.ts';
+import type { Attempt, BranchPlan, TablePlan } from './state.ts';
+import { viewTarget } from './target-view.ts';
+import { isHidden, openTransforms, type Transfer } from './transfer.ts';
+import { checkTreatments, digestTreatments, vouchFor } from './treatments.ts';
+
+/** A table's plan, with the parts that live only in memory. */
+export interface PlannedTable {
+  plan: TablePlan;
+  table: SourceTable;
+  read: ReadPlan;
+  branches: PlannedBranch[];
+}
+
+export interface PlannedBranch {
+  plan: BranchPlan;
+  state: TargetState;
+  chain: Chain;
+  target: PlannedTarget;
+  view: TargetView;
+}
+
+/** Finds a table's targets, describes it, has the targets accept its columns, and has the source cut it into splits. */
+export async function planTable(
+  transfer: Transfer,
+  { index, name, restarts = 0, hints = {} }: Partial<Attempt>,
+  purpose: Purpose,
+  cohort?: string,
+): Promise<PlannedTable> {
+  const { source, sink, branches, startedMs } = transfer;
+  const attempt = [transfer.id, cohort && `t${index}`, restarts].filter(Boolean).join('-');
+  // First, so that a commit that was cut short is finished even if the source is then refused.
+  const opened = await sink.open(name, purpose);
+  const states = opened.map(({ state }) => withDefaults(state));
+  const table = await source.describe({
+    table: name,
+    attempt,
+    restarts,
+    hints,
+    cohort,
+    targets: states,
+    isHidden: (column, kinds) => isHidden(transfer, column, kinds),
+    purpose,
+  });
+  const { label, fields, key, comment, increment, resumes, base } = table;
+  // The rows of a base come from anywhere.
+  const selection =
+    table.selection ?? (base ? undefined : { relation: digest(label), source: digest(label) });
+  const planned: PlannedBranch[] = [];
+  for (const [branch, { transforms }] of branches.entries()) {
+    const [state, ownership] = [states[branch], table.ownership?.[branch]];
+    const chain = await openTransforms(transfer, fields, transforms);
+    const treatments = await digestTreatments(fields, transforms, transfer.context.secret);
+    const origin = { selection, startedMs, treatments };
+    const vouches = checkTreatments(table, transforms, origin, state, ownership);
+    const places = key.map((column) => indexOfField(chain.fields, renamed(transforms, column)));
+    const target = await opened[branch].plan({
+      attempt,
+      fields: chain.fields,
+      key: places.includes(-1) ? [] : places,
+      numbers: followNumbers(table.unconstrained ?? [], transforms, chain.fields),
+      hints,
+      comment,
+      increment,
+      resumes,
+      selection,
+      ownership,
+      base,
+    });
+    const view = viewTarget(fields, transforms, chain.fields, target);
+    const lastWinsNotes = vouches ? vouchFor(origin, [...view.columns, ...view.unfilled]) : {};
+    const { plan, writer, deleteBy, replaces } = target;
+    const previousRows = state.notes[ROWS_NOTE] as number | undefined;
+    planned.push({
+      state,
+      chain,
+      target,
+      view,
+      plan: { plan, writer, deleteBy, replaces, origin, lastWinsNotes, previousRows },
+    });
+  }
+  const read = await table.plan(planned.map(({ view }) => view));
+  const { plan, splits: _splits, explain: _explain, ...reading } = read;
+  return {
+    plan: {
+      ...reading,
+      attempt,
+      label,
+      location: states[0].location,
+      fields,
+      key,
+      source: plan,
+      branches: planned.map((branch) => branch.plan),
+      notices: [...new Set(planned.flatMap(({ target }) => target.notices ?? []))],
+    },
+    table,
+    read,
+    branches: planned,
+  };
+}
+
+/** A sink that keeps no files need say nothing of them. */
+function withDefaults(state: Target['state']): TargetState {
+  const noFiles = {
+    number: 0,
+    files: [],
+    committed: new Map(),
+    lost: [],
+    quarantined: [],
+    columns: [],
+    partitions: [],
+  };
+  return { ...noFiles, merges: false, hasCatalog: false, rotates: false, ...state };
+}
