@@ -1,19 +1,10 @@
 // Import, import-all-tables and merge are all transfers: from a source, through each branch's transforms, to a sink.
 import { forkTarget } from './forks.ts';
 import { expandPlaceholders } from './placeholders.ts';
-import type {
-  ExportJob,
-  ImportJob,
-  Job,
-  MergeJob,
-  ModuleSettings,
-  RunChecks,
-  Target,
-  TransferJob,
-} from './schema.ts';
+import type { ExportJob, ImportJob, Job, MergeJob, ModuleSettings, RunChecks, Target } from './schema.ts';
 import type { Transforms } from './transforms.ts';
 
-export type TransferringJob = Exclude<Job, ExportJob> | TransferJob;
+export type TransferringJob = Exclude<Job, ExportJob>;
 
 export interface SqlSettings extends Pick<
   ImportJob,

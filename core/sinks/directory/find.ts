@@ -3,6 +3,7 @@ import { tableLocation, tableName, warehouseOf } from '../../catalog/names.ts';
 import { projectionOf } from '../../catalog/projection.ts';
 import { openCatalog } from '../../catalog/registry.ts';
 import type { DatasetState } from '../../dataset/record.ts';
+import { resolveFilesystem } from '../../job/locations.ts';
 import type { Target } from '../../job/schema.ts';
 import type { Context } from '../../runner/context.ts';
 import { getStoreTraits } from '../../store/kinds.ts';
@@ -17,7 +18,7 @@ export async function findTarget(
   context: Context,
   read: (location: string) => Promise<DatasetState>,
 ): Promise<FoundTarget> {
-  const filesystem = to.link ? await context.linkLocation(to.link) : (to.filesystem ?? context.filesystem);
+  const filesystem = await resolveFilesystem(to, context);
   const open = (location: string): Promise<DatasetState> => {
     context.checkLocation(location, 'write');
     return read(location);

@@ -6,6 +6,7 @@ import type { DatasetState, Layout } from '../../dataset/record.ts';
 import type { Purpose } from '../../dataset/target-state.ts';
 import type { TextOptions } from '../../formats/format.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
+import { resolveFilesystem } from '../../job/locations.ts';
 import type { FilesSettings } from '../../job/transfer.ts';
 import type { Run } from '../../runner/tool.ts';
 import { resolveLocation } from '../../store/location.ts';
@@ -18,7 +19,7 @@ export async function findSide(
   target: string,
   purpose: Purpose,
 ): Promise<DatasetState> {
-  const filesystem = to.link ? await context.linkLocation(to.link) : (to.filesystem ?? context.filesystem);
+  const filesystem = await resolveFilesystem(to, context);
   const location = resolveLocation(path, filesystem);
   context.checkLocation(location, 'read');
   if (`${target}/`.startsWith(`${location}/`)) {

@@ -179,10 +179,10 @@ function identifySelection(
   description: Description,
   { query, where, schema }: SqlSettings['identity'],
 ): Selection {
-  const { host, port, database, postgres } = parseUrl(connection);
+  const { host, port, database, currentSchema } = parseUrl(connection);
   const { table } = description.source;
   const sql = table === undefined ? undefined : session.probeSql({ ...description, source: { table } }, '1');
-  const relation = digest([database, sql ?? [schema, postgres.currentSchema]]);
+  const relation = digest([database, sql ?? [schema, currentSchema]]);
   return {
     // The same however the table is spelled: in another letter case, in quotes, or after its schema.
     table: table?.replace(/^.*\.|["`]/gs, '').toLowerCase(),

@@ -9,7 +9,6 @@ import { openReader } from './read.ts';
 import { isLost, replanAfterLoss, reviewRead } from './review.ts';
 import { listTables } from './tables.ts';
 import { engineOf } from '../../databases/connection/url.ts';
-import { loadDatabase } from '../../databases/registry.ts';
 
 export function createSource(run: SqlRun): Source<SqlPlan, SqlSplit, SplitSummary> {
   const { from, excludeTables, incremental } = run.job;
@@ -31,7 +30,7 @@ export function createSource(run: SqlRun): Source<SqlPlan, SqlSplit, SplitSummar
     },
     hold: ({ terms }, onHeld) => holdSnapshot(run, terms as Pick<SqlPlan, 'sharing' | 'description'>, onHeld),
     async warmUp() {
-      if (from.connect) await loadDatabase(engineOf(from.connect));
+      if (from.connect) await engineOf(from.connect).load();
       if (incremental) await loadIncremental();
     },
   };

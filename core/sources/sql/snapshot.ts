@@ -1,11 +1,11 @@
 // How sessions get into a snapshot. Those that have one tell the others through the home store.
 import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { SessionPool } from '../../databases/connection/session-pool.ts';
 import type { Connection, Isolation, Session } from '../../databases/database.ts';
 import { RunFiles } from '../../runner/run-files.ts';
 import { getJson, putFirstJson, putJson } from '../../store/json.ts';
 import { type Failure, fromFailure, hasCode, SluiceError } from '../../support/errors.ts';
+import { poll } from '../../support/poll.ts';
 import type { Seat } from '../source.ts';
 import { publishesPartial, type Sharing, type SqlPlan, type SqlRun } from './plan.ts';
 import { isLost } from './review.ts';
@@ -155,11 +155,8 @@ export class Snapshots {
   async #passBarrier({ sharing, description }: SqlPlan, seat: Seat): Promise<Transaction> {
     const waiting = new AbortController();
     const dropout = async (): Promise<never> => {
-      for (;;) {
-        await sleep(DROPOUT_POLL_MS, undefined, { signal: waiting.signal });
-        const failure = await getJson<Failure>(this.#run.context.home, this.key(sharing, 'dropout'));
-        if (failure) throw fromFailure(failure);
-      }
+      const look = () => getJson<Failure>(this.#run.context.home, this.key(sharing, 'dropout'));
+      throw fromFailure(await poll(look, { pauseMs: DROPOUT_POLL_MS, signal: waiting.signal }));
     };
     try {
       const view = { kind: 'gathered', name: sharing.name, ...seat } as const;
@@ -177,14 +174,13 @@ export class Snapshots {
     const { home, signal, limits } = this.#run.context;
     const [directory, tried] = [this.key(sharing, ''), this.#joined];
     if (tried) yield tried;
-    const giveUp = Date.now() + Math.min(HOLDER_WAIT_MS, (limits?.taskMs ?? Infinity) / 2);
-    let keys: string[];
-    for (let pauseMs = 10; ; pauseMs = Math.min(100, pauseMs * 2)) {
-      keys = (await home.list(directory)).map((entry) => entry.key).reverse();
-      if (keys.length > 0 || Date.now() > giveUp) break;
-      await sleep(pauseMs);
-      signal.throwIfAborted();
-    }
+    const list = async (): Promise<string[] | false> => {
+      const entries = await home.list(directory);
+      return entries.length > 0 && entries.map(({ key }) => key).reverse();
+    };
+    const timeoutMs = Math.min(HOLDER_WAIT_MS, (limits?.taskMs ?? Infinity) / 2);
+    const keys =
+      (await poll(list, { pauseMs: (waitedMs) => Math.min(100, 10 + waitedMs), timeoutMs, signal })) ?? [];
     const isReader = (key: string): boolean => key.startsWith(`${directory}reader`);
     const likeliest = [...keys.filter((key) => !isReader(key)).slice(0, 3), ...keys.filter(isReader)];
     for (const key of likeliest.slice(0, MAX_EXPORTS_TRIED)) {

@@ -10,11 +10,6 @@ import { FAST_TO_SLOW, sizeSplits, slowSeconds } from './split-size.ts';
 /** After this many lost attempts, the next plainer way to read is the better bet. */
 export const ATTEMPTS_PER_SHARING = 2;
 
-const NO_SHARING = {
-  none: 'The readers cannot share a snapshot of rows that other servers, or tables without transactions, hold.',
-  single:
-    'The readers cannot share a snapshot: that takes the LOCK TABLES privilege on a transactional table.',
-};
 const MIGHT_NOT_LAST =
   'A MySQL snapshot might not last the run, because it ends with the worker that opened it.';
 
@@ -80,7 +75,7 @@ export async function chooseSplits(
       notices: [],
     };
   if (must && seconds > limit * FAST_TO_SLOW) throw cannotLast(description.label);
-  const reason = hints.noSnapshot ?? (kind === 'gathered' ? MIGHT_NOT_LAST : NO_SHARING[kind]);
+  const reason = hints.noSnapshot ?? (kind === 'gathered' ? MIGHT_NOT_LAST : session.traits.noSharingReason);
   if (must && !given)
     return separately(uncut(splits), [`${reason} One reader was used, to keep to one snapshot.`]);
   const byKey = await cut('primary-key');

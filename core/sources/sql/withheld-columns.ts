@@ -20,7 +20,7 @@ export async function refuseWithheldColumns(
   for (const name of new Set([...unfilled, ...stored])) {
     if (indexOfField(known, name) >= 0) continue;
     try {
-      await session.query(`${session.probeSql(description, session.quoteName(name))} LIMIT 0`);
+      await session.query(session.limitSql(session.probeSql(description, session.quoteName(name)), 0));
     } catch (error) {
       if (hasCode(error, 'DATABASE')) continue;
       if (!hasCode(error, 'DENIED')) throw error;

@@ -38,7 +38,7 @@ export class SourceProbe {
 
   async hasRows(...conditions: string[]): Promise<boolean> {
     const rows = this.session.probeSql(this.description, '1', allOf(...conditions));
-    return (await this.session.query(`${rows} LIMIT 1`)).rows.length > 0;
+    return (await this.session.query(this.session.limitSql(rows, 1))).rows.length > 0;
   }
 
   async count(...conditions: string[]): Promise<number> {

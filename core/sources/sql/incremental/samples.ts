@@ -51,7 +51,7 @@ export async function readSamples(
     ? { ...description, source: { ...description.source, where: undefined } }
     : description;
   const { rows } = await session.query(
-    `${session.probeSql(whole, list, anyOf([...near, ...old]))} LIMIT ${MOST_ROWS}`,
+    session.limitSql(session.probeSql(whole, list, anyOf([...near, ...old])), MOST_ROWS),
   );
   const byValue = new Map(
     rows
