@@ -33,12 +33,11 @@ export async function readParts(transfer: Transfer, task: Task & { phase: 'read'
     } catch (error) {
       if (outOfTime.signal.aborted)
         return results.length === 0 ? { kind: 'slow', table, split: split.index } : undefined;
-      const cause = withoutHiddenValue(transfer, error);
       const result = toResult(
         transfer,
         task,
         table,
-        source.classify?.(part.source, cause) ?? cause,
+        source.classify?.(part.source, error) ?? error,
         split.index,
       );
       if (result.kind === 'replan' || !transfer.publishesPartial) givenUp.add(table);
@@ -66,12 +65,14 @@ async function readSplit(
   signal: AbortSignal,
 ): Promise<SplitResult> {
   const writers: BranchWriter[] = [];
-  let rows = 0;
+  let [rows, isWriting] = [0, false];
   const output: RowOutput = {
     async write(batch: Batch) {
       signal.throwIfAborted();
       const count = batch.rows;
+      isWriting = true;
       for (const writer of writers) await writer.write(batch);
+      isWriting = false;
       rows += count;
       transfer.context.onRows(count);
     },
@@ -84,12 +85,13 @@ async function readSplit(
     for (const branch of part.branches.keys())
       writers.push(await BranchWriter.open(transfer, part, branch, split));
     const summary = await reader.read(part.source, split, output, signal);
+    isWriting = true;
     const branches: BranchResult[] = [];
     for (const writer of writers) branches.push(await writer.finish());
     return { split, summary, rows, branches };
   } catch (error) {
     await Promise.all(writers.map((writer) => writer.discard()));
-    throw error;
+    throw withoutHiddenValue(transfer, error, isWriting ? undefined : part.label);
   }
 }
 
@@ -117,12 +119,13 @@ function toResult(
 }
 
 /** Readers and writers show a value that they cannot handle, which must not happen to one that any branch hides. */
-function withoutHiddenValue(transfer: Transfer, error: unknown): unknown {
+function withoutHiddenValue(transfer: Transfer, error: unknown, readFrom: string | undefined): unknown {
   if (!hasCode(error, 'BAD_VALUE')) return error;
   const { subject, wayOut = 'Give the target a wider type, or another format or null token.' } =
     error.failure;
   if (subject?.column === undefined || !isHidden(transfer, subject.column)) return error;
-  const problem = `Column ${quoted(subject.column)} has a value that its type or a target cannot hold. It is not shown, since a converter hides the column.`;
+  const what = readFrom ? `of ${readFrom} has a value that its type` : 'has a value that a target';
+  const problem = `Column ${quoted(subject.column)} ${what} cannot hold. It is not shown, since a converter hides the column.`;
   return new SluiceError('BAD_VALUE', problem, { wayOut, subject });
 }
 

@@ -61,8 +61,9 @@ it('gives --table the rows of its children too, as SQL does', async () => {
   expect([await lakeIds(target), (await verify('p', target)).status]).toEqual([[1, 2, 3], 0]);
 });
 
-it('does not call several tables one snapshot', async () => {
-  const { report } = await importAll('-m', '1');
+it('does not call several tables one snapshot unless they share it', async () => {
+  expect((await importAll('-m', '1')).report.consistency).toBe('snapshot');
+  const { report } = await importAll('-m', '1', '--consistency', 'per-split');
   expect([report.consistency, report.tables[0].report.consistency]).toEqual(['per-table', 'snapshot']);
   const alone = await importAll('--exclude-tables', 'c,g,parted');
   expect([alone.report.consistency, alone.ids]).toEqual(['snapshot', { p: [1] }]);
