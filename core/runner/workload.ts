@@ -1,4 +1,5 @@
 import type { Limits } from './context.ts';
+import { divideEvenly } from '../support/divide.ts';
 import { sumBy } from '../support/sum.ts';
 
 const MB = 1 << 20;
@@ -32,19 +33,13 @@ export class Workload {
     bytesOf: (item: T) => number,
     itemBytes = FILE_BYTES,
   ): { groups: T[][]; light: boolean } {
-    const weights = items.map((item) => bytesOf(item) + itemBytes);
-    const total = sumBy(weights, (weight) => weight);
+    const weigh = (item: T): number => bytesOf(item) + itemBytes;
+    const total = sumBy(items, weigh);
     const light = total < LIGHT_BYTES;
     const count = Math.min(
       this.mostTasks,
       Math.max(light ? 1 : this.mappers, Math.ceil(total / this.taskBytes)),
     );
-    const groups = Array.from({ length: count }, (): T[] => []);
-    let before = 0;
-    items.forEach((item, at) => {
-      groups[Math.floor(((before + weights[at] / 2) / total) * count)].push(item);
-      before += weights[at];
-    });
-    return { groups: groups.filter(({ length }) => length > 0), light };
+    return { groups: divideEvenly(items, weigh, count), light };
   }
 }

@@ -1,3 +1,4 @@
+import { FORMATS } from '../../formats/registry.ts';
 import { type ColumnType, indexOfField, sameType, scalarOf } from '../../batch/types.ts';
 import { existingLayout } from '../../dataset/existing-layout.ts';
 import { hasCode } from '../../support/errors.ts';
@@ -11,7 +12,6 @@ import type { DecimalColumn, FoundTarget, PlannedDirectory } from './target.ts';
  */
 
 export const WIDE = { kind: 'decimal', precision: 38, scale: 18 } as const;
-const TEXT_FORMATS = ['text', 'sequencefile'];
 
 /** `planTarget`, with a type for each number of no declared size. New columns that `textColumns` names stay text. */
 export async function planDecimals(
@@ -50,10 +50,10 @@ export async function planDecimals(
   for (const { index, source } of numbers) {
     const { name, type } = fields[index];
     const wide: ColumnType = type.kind === 'list' ? { kind: 'list', element: WIDE } : WIDE;
-    const isTyped = !TEXT_FORMATS.includes(layout.format.name) && indexOfField(layout.fields, name) >= 0;
+    const isTyped = FORMATS[layout.format.name].selfDescribing && indexOfField(layout.fields, name) >= 0;
     const before = stored(index);
     // An overwrite keeps the choice too, or queries would meet another type from night to night.
-    const wasChosen = isTyped && !TEXT_FORMATS.includes(old?.format.name ?? '');
+    const wasChosen = isTyped && old !== undefined && FORMATS[old.format.name].selfDescribing;
     const isNew = !before || !(isBound || (wasChosen && [type, wide].some((own) => sameType(own, before))));
     if (isNew) types.delete(index);
     if (isNew && isTyped && !textColumns.includes(source)) types.set(index, wide);

@@ -1,4 +1,5 @@
 // What a user is told of a target's plan.
+import { FORMATS } from '../../formats/registry.ts';
 import { typeName } from '../../batch/types.ts';
 import { hiveType } from '../../catalog/names.ts';
 import type { Layout } from '../../dataset/record.ts';
@@ -30,7 +31,7 @@ export function explainTarget(
 
 export function listCollisions({ format, fields }: Layout): string[] {
   const first = new Map<string, string>();
-  return (format.name === 'parquet' || format.name === 'avro' ? fields : []).flatMap(({ name }) => {
+  return (FORMATS[format.name].selfDescribing ? fields : []).flatMap(({ name }) => {
     const other = first.get(name.toLowerCase());
     if (other !== undefined)
       return `Columns ${quoted(other)} and ${quoted(name)} differ in letter case only. Both are kept, but Hive, Athena and Spark cannot tell them apart. Rename one with AS in ${setting('query')}.`;

@@ -3,7 +3,7 @@ import { indexOfField } from '../../batch/types.ts';
 import { readDataset, readFinishedDataset, settleDataset } from '../../dataset/index.ts';
 import { UNREPORTED_DIRECTORY } from '../../dataset/log.ts';
 import type { Purpose, TargetState } from '../../dataset/target-state.ts';
-import { loadFormat } from '../../formats/registry.ts';
+import { DEFAULT_FORMAT, loadFormat } from '../../formats/registry.ts';
 import type { Target } from '../../job/schema.ts';
 import type { DirectorySettings } from '../../job/transfer.ts';
 import type { Context } from '../../runner/context.ts';
@@ -84,7 +84,7 @@ export function createSink({
         job.targets;
       const place = [directory, warehouse, filesystem].find((each) => each?.includes('://'));
       if (place) await openStore(place);
-      await loadFormat(format ?? defaultFormat ?? 'parquet');
+      await loadFormat(format ?? defaultFormat ?? DEFAULT_FORMAT);
       if (!mergeKey) return;
       await import('./rounds.ts');
       await import('../../formats/parquet/row-groups.ts');

@@ -1,3 +1,4 @@
+import { FORMATS } from '../../formats/registry.ts';
 import type { Batch } from '../../batch/batch.ts';
 import { Column } from '../../batch/column.ts';
 import { createCaster } from '../../batch/ops/cast.ts';
@@ -48,7 +49,7 @@ export function describeStoredRows(target: TargetPlan, latest: Layout | undefine
     },
     inScope: (file) => hasValues(file, fixed, layout),
     cost: ({ size }, columns) =>
-      size * (layout.format.name === 'parquet' ? columns / layout.fields.length : ROW_FORMAT_COST),
+      size * (FORMATS[layout.format.name].columnar ? columns / layout.fields.length : ROW_FORMAT_COST),
     async read(entry, wanted, consume) {
       const { StoredFile } = await import('../../dataset/stored-file.ts');
       const file = await StoredFile.open(await openStore(location), entry, layout, input);

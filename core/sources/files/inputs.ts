@@ -1,3 +1,4 @@
+import { FORMATS } from '../../formats/registry.ts';
 import type { DatasetState } from '../../dataset/record.ts';
 import { setting, SluiceError } from '../../support/errors.ts';
 import type { TextOptions } from '../../formats/format.ts';
@@ -46,6 +47,8 @@ export function chooseInputs(from: MergeJob['from'], newData: Side, onto: Side):
 }
 
 function holdsOthersText({ files, found }: Side): boolean {
-  const isText = found?.format.name === 'text' || found?.format.dialect !== undefined;
+  const isText =
+    found !== undefined &&
+    (FORMATS[found.format.name].delimited === 'always' || found.format.dialect !== undefined);
   return isText && files.some(({ recorded, size }) => !recorded && size > 0);
 }

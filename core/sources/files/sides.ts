@@ -1,4 +1,5 @@
 // The two directories of a merge.
+import { FORMATS } from '../../formats/registry.ts';
 import { type Field, indexOfField } from '../../batch/types.ts';
 import type { ExistingLayout } from '../../dataset/existing-layout.ts';
 import { readDataset, readFinishedDataset, settleDataset } from '../../dataset/index.ts';
@@ -66,7 +67,9 @@ export function describeNewData(
   }
   const recorded = known.format.dialect ?? other?.format.dialect;
   const dialect =
-    known.format.name === 'text' ? resolveDialect(text, 'sqoop', recorded) : known.format.dialect;
+    FORMATS[known.format.name].delimited === 'always'
+      ? resolveDialect(text, 'sqoop', recorded)
+      : known.format.dialect;
   const others = other?.partitions ?? [];
   const partitions = known.partitions.map((partition) => {
     const { name } = partition;

@@ -38,7 +38,7 @@ describe.each(ENGINES)('%s', (engine) => {
     db.sql(`BEGIN; ${TABLES.map((name) => `INSERT INTO ${name} (id) VALUES (${id});`).join(' ')} COMMIT`);
   const isRead = (chunk, { toServer }, table = '') =>
     toServer &&
-    new RegExp(`${isPostgres ? 'COPY \\(' : '\\x16'}SELECT .*${table}`, 's').test(chunk.toString('latin1'));
+    new RegExp(`${isPostgres ? '^P.{5}' : '\\x16'}SELECT .*${table}`, 's').test(chunk.toString('latin1'));
 
   /** Every table's rows change before each read, and `action` may stand in the way of one. */
   function underWriter(action = (_chunk, _link) => undefined) {
