@@ -34,12 +34,9 @@ export async function listTables(options: Options): Promise<void> {
 
 export async function evaluate(options: Options): Promise<void> {
   const sql = options.required('query');
-  const { columns, rows, affectedRows } = await withSession(options, async (session, schema) => {
-    if (session.engine === 'postgres')
-      return (await import('../../core/databases/postgres/evaluate.ts')).evaluate(session, sql, schema);
-    if (schema !== undefined) await session.query(`USE ${session.quoteName(schema)}`);
-    return session.query(sql);
-  });
+  const { columns, rows, affectedRows } = await withSession(options, (session, schema) =>
+    session.evaluate(sql, schema),
+  );
   if (columns.length === 0) log(`${affectedRows} row(s) updated.`);
   const json = columns.length === 0 ? { affectedRows } : { columns: columns.map(({ name }) => name), rows };
   printResult(options, json, () => (columns.length === 0 ? [] : resultTable({ columns, rows })));

@@ -1,8 +1,8 @@
 import type { BatchConsumer } from '../batch/batch.ts';
 import type { Field } from '../batch/types.ts';
-import type { Dialect } from './source-sql.ts';
+import type { Loader } from './loader.ts';
 
-export type EngineName = 'postgres' | 'mysql';
+export type EngineName = string;
 
 /** Lives in memory only: it holds the password. */
 export interface Connection {
@@ -25,7 +25,7 @@ export interface SqlSource {
   only?: boolean;
   columns?: string[];
   where?: string;
-  /** Column to Java type, as `--map-column-java` takes it. */
+  /** Column to Java type, in Sqoop's names. */
   mapColumnJava?: Record<string, string>;
   unrepresentable?: 'error' | 'null';
 }
@@ -42,13 +42,19 @@ export interface SourceColumn {
 /** A described source. It is plain JSON, kept in the plan; each engine adds what its reader needs. */
 export interface Description {
   source: SqlSource;
-  /** How the server reads the source's SQL. */
-  dialect: Dialect;
+  dialect: EngineName;
+  /** The dialect's `syntax`, under the server's modes. */
+  syntax: string;
+  /** The FROM item. */
+  from: string;
   /** For messages: `table "orders"` or `the query`. */
   label: string;
   kind: 'table' | 'view' | 'query';
   /** The columns that `read` delivers, in order. */
   fields: Field[];
+  /** For each of `fields`: what is selected, and what that is decoded to before any cast. */
+  expressions: string[];
+  decoded: Field[];
   /** Every column of the source, chosen or not. */
   columns: SourceColumn[];
   /** Empty if there is none, or if it does not tell all rows apart (as with inherited tables). */
@@ -83,8 +89,8 @@ export interface SplitRequest {
   /** Split only the rows that meet this condition. It is part of every returned condition. */
   within?: string;
   /**
-   * `any`: all splits will be read under one snapshot, so every column and PostgreSQL's `ctid` will do.
-   * `column`: the same, but the conditions must still hold in a later run, which rules out `ctid`.
+   * `any`: all splits will be read under one snapshot, so a row's physical address will do too.
+   * `column`: the same, but the conditions must still hold in a later run, which rules out addresses.
    * `primary-key`: there is no shared snapshot, so it is the primary key or a single split.
    */
   by: 'any' | 'column' | 'primary-key';
@@ -93,14 +99,14 @@ export interface SplitRequest {
   boundaryQuery?: string;
 }
 
-/** For MySQL, in place of one snapshot for the whole transaction. */
+/** Where the engine `readsUncommitted`, in place of one snapshot for the whole transaction. */
 export type Isolation = 'READ COMMITTED' | 'READ UNCOMMITTED';
 
 export type ReadView =
   /** A snapshot of the session's own. Where sessions cannot export theirs, it may cover `others` too. */
   | { kind: 'own'; isolation?: Isolation; others?: Description[] }
   /**
-   * One that another session has exported, with the token that it got. On MySQL the two share only their tables.
+   * One that another session has exported, with the token that it got. Under `needsPin` they share only their tables.
    * Fails with SNAPSHOT_LOST once that session has let go.
    */
   | { kind: 'exported'; id: string; token?: string; isolation?: Isolation }
@@ -122,7 +128,7 @@ export interface ReadOptions {
 
 export interface ReadCounts {
   rows: number;
-  /** MySQL's all-zero dates, delivered as NULL. */
+  /** All-zero dates, delivered as NULL. */
   zeroDates: number;
   /** Values delivered as NULL under `unrepresentable: 'null'`. */
   unrepresentable: number;
@@ -163,56 +169,80 @@ export interface EngineTraits {
   noSharingReason: string;
 }
 
-/** One connection, in UTC and UTF-8. Every failure is a SluiceError; a lost connection is a transient one. */
-export interface Session {
-  readonly engine: EngineName;
-  readonly traits: EngineTraits;
-  /** False once the connection is closed or broken. */
-  readonly usable: boolean;
+/** How an engine spells the SQL that shared code writes. */
+export interface Dialect {
   quoteName(name: string): string;
   quoteText(text: string): string;
   /** The first rows of a SELECT, which may end in ORDER BY, after skipping some. */
   limitSql(select: string, rows: number, skip?: number): string;
-  query(sql: string): Promise<QueryResult>;
+  isNullSql(sql: string): string;
+  /** A regular expression for strings, quoted names and, in the group `comment`, comments. */
+  readonly syntax: string;
+}
+
+/** What the server knows about its tables. */
+export interface Metadata<D extends Description = Description> {
   listDatabases(): Promise<string[]>;
   /** What Sqoop lists. */
   listTables(schema?: string): Promise<ListedTable[]>;
   /** What can be read like a table, but is not among those. */
   listViews(schema?: string): Promise<string[]>;
+  /** The SQL of the views with some lower-case names, as far as the account may see it. */
+  readViews(names: string[]): Promise<string[]>;
   /** A table's comments by column name. Its own is under the empty name, which no column has. */
-  readComments(description: Description): Promise<Map<string, string>>;
+  readComments(description: D): Promise<Map<string, string>>;
   /** Works for an ordinary read-only account. Called outside any transaction. */
   activity(): Promise<Activity>;
   /** Changes when a table is truncated or rewritten, or its ids restart. Undefined where the account cannot tell. */
-  storageId(description: Description): Promise<string | undefined>;
+  storageId(description: D): Promise<string | undefined>;
+}
 
-  describe(source: SqlSource): Promise<Description>;
-  /** Disjoint conditions that together cover every row, present or future. */
-  planSplits(description: Description, request: SplitRequest): Promise<Split[]>;
-  /** The statement that `read` runs. */
-  selectSql(description: Description, condition?: string): string;
-  /** A condition's way to name a column of the source. */
-  columnSql(description: Description, column: string): string;
-  /** `SELECT <list> FROM` the source, under its filter and `condition`, with columns named by `columnSql`. */
-  probeSql(description: Description, list: string, condition?: string): string;
-
+/** The transactions that reads run in. */
+export interface Snapshots<D extends Description = Description> {
   /** How sessions of this account can share a snapshot of the source. `single`: it has snapshots, for one session each. */
-  snapshotSharing(description: Description): Promise<'exported' | 'gathered' | 'single' | 'none'>;
+  snapshotSharing(description: D): Promise<'exported' | 'gathered' | 'single' | 'none'>;
   /**
    * Opens a read-only transaction, locks the source against rewrites, and fails with SCHEMA_CHANGED unless
    * it still has the described columns. Sessions whose reads belong together get the same token: they have the
    * same tables, and the same snapshot if they share one.
    */
-  beginRead(description: Description, view: ReadView): Promise<string | undefined>;
+  beginRead(description: D, view: ReadView): Promise<string | undefined>;
   /** Where snapshots are exported: opens a transaction that locks no table, on the exported snapshot or a new one. */
   beginSnapshot?(id?: string): Promise<void>;
   /** The token by which a reader of a later `beginSnapshot` knows that the source still consists of the same tables. */
-  readToken?(description: Description): Promise<string>;
+  readToken?(description: D): Promise<string>;
   /** Names the open transaction for other sessions to join. */
   exportSnapshot(): Promise<string>;
-  /** The hot path. If it fails, the session is closed. */
-  read(description: Description, options: ReadOptions, consume: BatchConsumer): Promise<ReadCounts>;
   endRead(): Promise<void>;
+}
+
+/** One connection, in UTC and UTF-8. Every failure is a SluiceError; a lost connection is a transient one. */
+export interface SqlClient {
+  /** False once the connection is closed or broken. */
+  readonly usable: boolean;
+  query(sql: string): Promise<QueryResult>;
   /** Never fails, and does not wait for a running statement. */
   close(): Promise<void>;
+}
+
+/** A connection, with all that can be asked of its engine. */
+export interface Session<D extends Description = Description>
+  extends SqlClient, Dialect, Metadata<D>, Snapshots<D> {
+  readonly engine: EngineName;
+  readonly traits: EngineTraits;
+  describe(source: SqlSource): Promise<D>;
+  /** Disjoint conditions that together cover every row, present or future. */
+  planSplits(description: D, request: SplitRequest): Promise<Split[]>;
+  /** The statement that `read` runs. */
+  selectSql(description: D, condition?: string): string;
+  /** A condition's way to name a column of the source. */
+  columnSql(description: D, column: string): string;
+  /** `SELECT <list> FROM` the source, under its filter and `condition`, with columns named by `columnSql`. */
+  probeSql(description: D, list: string, condition?: string): string;
+  /** The hot path. If it fails, the session is closed. */
+  read(description: D, options: ReadOptions, consume: BatchConsumer): Promise<ReadCounts>;
+  /** Runs a user's own SQL, with names looked up in `schema`. The session is good for nothing else afterwards. */
+  evaluate(sql: string, schema?: string): Promise<QueryResult>;
+  /** Sets the session up for writing. */
+  openLoader(): Promise<Loader>;
 }

@@ -2,7 +2,7 @@ import type { BatchConsumer } from '../batch/batch.ts';
 import type { Column } from '../batch/column.ts';
 import type { Field } from '../batch/types.ts';
 import { SluiceError } from '../support/errors.ts';
-import type { EngineName, Session } from './database.ts';
+import type { Session } from './database.ts';
 
 /** What a column cannot hold, where the server would round, cut, pad or reinterpret a value and say nothing. */
 export interface ValueLimits {
@@ -82,6 +82,9 @@ export interface Target extends TableName {
   constraints: { name: string; columns: string[]; indexed: boolean }[];
 }
 
+/** What every routine is, as a target. */
+export const ROUTINE = { transactional: true, rowByRow: true, bulk: false, constraints: [] };
+
 /** Delivers batches, and resolves after the last. */
 export type Rows = (consume: BatchConsumer) => Promise<void>;
 
@@ -109,7 +112,7 @@ export class RowError extends SluiceError {
   }
 }
 
-/** What writing needs of an engine. Tables are named by `tableSql`; all SQL that both engines share is elsewhere. */
+/** What writing needs of an engine. Tables are named by `tableSql`; the SQL that all engines share is elsewhere. */
 export interface Loader {
   readonly session: Session;
   /** Absent where the server keeps no record of its transactions. */
@@ -166,14 +169,6 @@ export function columnDefinitions(session: Session, columns: readonly TargetColu
   return columns.map(({ name, sqlType }) => `${session.quoteName(name)} ${sqlType}`).join(', ');
 }
 
-const loaders: Record<
-  EngineName,
-  () => Promise<{ createLoader(session: Session): Loader | Promise<Loader> }>
-> = {
-  postgres: () => import('./postgres/load.ts'),
-  mysql: () => import('./mysql/load.ts'),
-};
-
-export async function openLoader(session: Session): Promise<Loader> {
-  return (await loaders[session.engine]()).createLoader(session);
+export function openLoader(session: Session): Promise<Loader> {
+  return session.openLoader();
 }

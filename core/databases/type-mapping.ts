@@ -51,7 +51,7 @@ const JAVA_TYPES: Record<string, JavaType> = {
 };
 
 /**
- * Applies `--map-column-java`. `fields` is what a read delivers. `decoded` is what the engine decodes: the natural
+ * Applies `mapColumnJava`. `fields` is what a read delivers. `decoded` is what the engine decodes: the natural
  * field, or a string where the mapping asks for the server's text. `castingConsumer` bridges the two.
  */
 export function mapFields(

@@ -28,8 +28,9 @@ export function watchSilence({ address, what }: Awaited, giveUp: (error: SluiceE
       silentMs = nextMs;
       const silence = `The database at ${quoted(address.host)}, port ${address.port}, has been silent for ${silentMs / 1000} s`;
       if (silentMs === limitMs) {
-        const message = `${silence}, so the wait for ${what} was given up. Raise socketTimeout in the URL if the server is just slow.`;
-        return giveUp(new SluiceError('CONNECTION', message, { transient: true }));
+        const message = `${silence}, so the wait for ${what} was given up.`;
+        const wayOut = 'Raise socketTimeout in the URL if the server is just slow.';
+        return giveUp(new SluiceError('CONNECTION', message, { wayOut, transient: true }));
       }
       console.warn(`Waiting for ${what}. ${silence}. socketTimeout in the URL limits this wait.`);
       waitUntil(silentMs * NOTICE_FACTOR);

@@ -21,23 +21,23 @@ export function createSocket(): Socket {
 }
 
 export interface Tap {
-  inbox: ReceiveBuffer;
-  /** Gives the socket back to the driver, with whatever the inbox still holds. */
+  input: ReceiveBuffer;
+  /** Gives the socket back to the driver, with whatever the buffer still holds. */
   release(): void;
 }
 
-/** Sends the bytes of a driver's socket, plain or TLS, to an inbox instead of the driver. */
+/** Sends the bytes of a driver's socket, plain or TLS, to the buffer instead of the driver. */
 export function tapSocket(socket: Socket, awaited: Awaited): Tap {
-  let inboxFull = false;
+  let bufferFull = false;
   let napping = false;
   let total = 0;
   let thisTurn = 0;
   let released = false;
   const flow = (): void => {
-    if (!released) void (inboxFull || napping ? socket.pause() : socket.resume());
+    if (!released) void (bufferFull || napping ? socket.pause() : socket.resume());
   };
   const setFull = (full: boolean) => (): Socket => {
-    inboxFull = full;
+    bufferFull = full;
     flow();
     return socket;
   };
@@ -45,7 +45,7 @@ export function tapSocket(socket: Socket, awaited: Awaited): Tap {
     napping = value;
     flow();
   };
-  const inbox = new ReceiveBuffer({ pause: setFull(true), resume: setFull(false) }, awaited);
+  const input = new ReceiveBuffer({ pause: setFull(true), resume: setFull(false) }, awaited);
 
   // Servers write a few kB at a time, and waking for each write costs both sides more than decoding it does.
   const napIfAhead = (): void => {
@@ -59,20 +59,20 @@ export function tapSocket(socket: Socket, awaited: Awaited): Tap {
     if (thisTurn === 0) setImmediate(napIfAhead);
     thisTurn += chunk.length;
     total += chunk.length;
-    inbox.push(chunk);
+    input.push(chunk);
   };
 
   const listeners = socket.listeners('data') as ((chunk: Buffer) => void)[];
   socket.removeAllListeners('data').on('data', onData);
   taps.set(socket, onData);
   return {
-    inbox,
+    input,
     release() {
       released = true;
       taps.delete(socket);
       socket.off('data', onData);
       for (const listener of listeners) socket.on('data', listener);
-      if (inbox.start < inbox.end) socket.emit('data', inbox.bytes.subarray(inbox.start, inbox.end));
+      if (input.start < input.end) socket.emit('data', input.bytes.subarray(input.start, input.end));
       if (!socket.destroyed) socket.resume();
     },
   };

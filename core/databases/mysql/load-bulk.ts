@@ -1,13 +1,12 @@
 import type { PrepareStatementInfo, ResultSetHeader } from 'mysql2';
 import type { Rows, TargetColumn } from '../loader.ts';
 import { answerTo } from '../connection/silence.ts';
-import type { Client } from './connect.ts';
-import { errnoOf } from './errors.ts';
-import { failOnWarning } from './load-data.ts';
-import { longestPacket, PacketEncoder } from './load-packets.ts';
-import { hasBulkExecution, sendCommand } from './load-wire.ts';
-import { quoteName } from './sql.ts';
-import { idOf } from './wire.ts';
+import type { Client } from './client.ts';
+import { getErrno } from './errors.ts';
+import { failOnWarning } from './load-stream.ts';
+import { longestPacket, PacketEncoder } from './load-encoders.ts';
+import { quoteName } from './dialect.ts';
+import { getStatementId, hasBulkExecution, sendCommand } from './wire.ts';
 
 /*
  * MariaDB runs a prepared INSERT for a whole packet of binary rows, which spares it the scanning and most of the
@@ -45,11 +44,11 @@ export async function executeInBulk(
   try {
     statement = await client.prepare(sql);
   } catch (error) {
-    if (errnoOf(error) === TOO_MANY_STATEMENTS) return undefined;
+    if (getErrno(error) === TOO_MANY_STATEMENTS) return undefined;
     throw error;
   }
 
-  const encoder = new PacketEncoder(idOf(statement), columns);
+  const encoder = new PacketEncoder(getStatementId(statement), columns);
   let stored = 0;
   let running = Promise.resolve();
   const execute = async (packet: Buffer): Promise<void> => {

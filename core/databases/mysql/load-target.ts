@@ -1,10 +1,11 @@
 import { JDBC } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
-import type { Sequence, Target, TargetColumn, ValueLimits } from '../loader.ts';
+import { ROUTINE, type Sequence, type Target, type TargetColumn, type ValueLimits } from '../loader.ts';
 import { sourceLabel } from '../source-sql.ts';
-import type { Client } from './connect.ts';
-import { databaseOf, findTable, isGeneratedKey, unlessDenied } from './describe.ts';
-import { quoteText } from './sql.ts';
+import type { Client } from './client.ts';
+import { isGeneratedKey } from './describe.ts';
+import { chooseDatabase, findTable } from './relation.ts';
+import { quoteText } from './dialect.ts';
 import { declaredType } from './types.ts';
 
 type CatalogRow = Record<string, string>;
@@ -32,7 +33,7 @@ export async function describeTable(client: Client, typed: string, schema?: stri
     }));
   const written: TargetColumn[] = [];
   for (const row of columns.filter((one) => !isGeneratedKey(one.name, one.extra)))
-    written.push({ ...toColumn(client, row), sequence: await sequenceOf(client, row.column_default) });
+    written.push({ ...toColumn(client, row), sequence: await readSequence(client, row.column_default) });
   const engines = await client.records(
     `SELECT transactions FROM information_schema.engines WHERE engine = ${quoteText(engine)}`,
   );
@@ -50,29 +51,25 @@ export async function describeTable(client: Client, typed: string, schema?: stri
 }
 
 /** MariaDB's. AUTO_INCREMENT follows the inserted values by itself. */
-async function sequenceOf(client: Client, columnDefault: string): Promise<Sequence | undefined> {
+async function readSequence(client: Client, columnDefault: string): Promise<Sequence | undefined> {
   const name = /^nextval\(((?:`[^`]*`\.?)+)\)$/.exec(columnDefault)?.[1];
   if (name === undefined) return undefined;
-  const [{ increment, end } = USUAL_SEQUENCE] = await client
-    .records(`SELECT increment, IF(increment < 0, minimum_value, maximum_value) AS \`end\` FROM ${name}`)
-    .catch(unlessDenied([]));
+  const [{ increment, end } = USUAL_SEQUENCE] = await client.recordsIfAllowed(
+    `SELECT increment, IF(increment < 0, minimum_value, maximum_value) AS \`end\` FROM ${name}`,
+  );
   return { name, increment, end };
 }
 
 export async function describeRoutine(client: Client, typed: string, schema?: string): Promise<Target> {
   const [, qualifier = schema, name = typed] = /^([^.]+)\.(.+)$/s.exec(typed) ?? [];
-  const database = databaseOf(client, qualifier);
+  const database = chooseDatabase(client, qualifier);
   const ofRoutine = `specific_name = ${quoteText(name)} AND routine_type = 'PROCEDURE'`;
   const label = `procedure ${quoted(typed)}`;
   const found = await client.records(
     `SELECT 1 FROM information_schema.routines WHERE routine_schema = ${quoteText(database)} AND ${ofRoutine}`,
   );
-  if (found.length === 0)
-    throw new SluiceError(
-      'NOT_FOUND',
-      `There is no ${label} that this account can see.`,
-      'Check its name and grants.',
-    );
+  const missing = `There is no ${label} that this account can see.`;
+  if (found.length === 0) throw new SluiceError('NOT_FOUND', missing, 'Check its name and grants.');
   const parameters = await client.records(
     `SELECT parameter_name AS name, dtd_identifier AS type, data_type, collation_name, character_maximum_length, parameter_mode
      FROM information_schema.parameters WHERE specific_schema = ${quoteText(database)} AND ${ofRoutine} ORDER BY ordinal_position`,
@@ -84,17 +81,7 @@ export async function describeRoutine(client: Client, typed: string, schema?: st
       `Give ${setting('call')} a wrapper with IN parameters only.`,
     );
   const columns = parameters.map((row) => toColumn(client, row));
-  return {
-    label,
-    kind: 'procedure',
-    schema: database,
-    name,
-    columns,
-    transactional: true,
-    rowByRow: true,
-    bulk: false,
-    constraints: [],
-  };
+  return { ...ROUTINE, label, kind: 'procedure', schema: database, name, columns };
 }
 
 function toColumn(client: Client, row: CatalogRow): TargetColumn {
@@ -107,18 +94,13 @@ function toColumn(client: Client, row: CatalogRow): TargetColumn {
     sqlType: `${type}${collation && ` COLLATE ${collation}`} NULL`,
     generated: /(virtual|stored) generated|row (start|end)/i.test(extra) ? 'always' : undefined,
     required: row.required === '1' || undefined,
-    limits: limitsOf(row),
+    limits: toLimits(row),
     transfer: family === 'bit' || family === 'year' ? 'unsigned' : undefined,
   };
 }
 
-function limitsOf({
-  type,
-  data_type: family,
-  character_maximum_length: length,
-  collation_name,
-  is_nullable,
-}: CatalogRow): ValueLimits {
+function toLimits(row: CatalogRow): ValueLimits {
+  const { type, data_type: family, character_maximum_length: length, collation_name, is_nullable } = row;
   const [, first = '0', second] = /\((\d+)(?:,(\d+))?\)/.exec(type) ?? [];
   switch (family) {
     case 'varchar':

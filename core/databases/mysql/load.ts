@@ -1,6 +1,6 @@
 import type { Column } from '../../batch/column.ts';
 import { ByteBuffer, valueText } from '../../batch/text/render.ts';
-import { hasCode, quoted, SluiceError } from '../../support/errors.ts';
+import { hasCode, SluiceError, unlessDenied } from '../../support/errors.ts';
 import type { Session } from '../database.ts';
 import {
   columnDefinitions,
@@ -11,15 +11,13 @@ import {
   type TableName,
   type Target,
 } from '../loader.ts';
-import type { Client } from './connect.ts';
-import { unlessDenied } from './describe.ts';
-import { errnoOf } from './errors.ts';
-import type { MysqlSession } from './session.ts';
+import type { Client } from './client.ts';
+import { serverText } from '../errors.ts';
+import { getErrno } from './errors.ts';
 import { executeInBulk, keepsTriggersApart } from './load-bulk.ts';
-import { loadData, mysqlRenderer } from './load-data.ts';
-import { identitySql, interrupt } from './load-interrupt.ts';
+import { loadData, mysqlRenderer } from './load-stream.ts';
 import { describeRoutine, describeTable } from './load-target.ts';
-import { quoteName, quoteText } from './sql.ts';
+import { quoteName, quoteText } from './dialect.ts';
 
 /** Every doubtful value becomes an error or a warning, and a 0 stays 0. */
 const SETTINGS = `SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION',
@@ -29,11 +27,11 @@ const SETTINGS = `SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ERROR_
 const PACKET_OVERHEAD = 64;
 /** A server that keeps no warnings would hide what LOAD DATA skipped. */
 const FEWEST_WARNINGS = 10;
+/** A load balancer may need a few connections to come round to the same server. */
+const KILL_TRIES = 4;
 const NO_LIMIT = '18446744073709551615';
 
-export async function createLoader(anySession: Session): Promise<Loader> {
-  const session = anySession as MysqlSession;
-  const { client } = session;
+export async function createLoader(session: Session, client: Client): Promise<Loader> {
   await client.run(SETTINGS);
   const [server] = await client.records(
     `SELECT @@max_allowed_packet AS packet, @@version AS version, CONNECTION_ID() AS id,
@@ -100,8 +98,8 @@ export async function createLoader(anySession: Session): Promise<Loader> {
         return `UPDATE ${from} s STRAIGHT_JOIN ${table} FORCE INDEX (${indexes}) ON ${on} AND ${part} SET ${assignments}`;
       // An UPDATE joins by nested loops, so the server is made to build an index on a derived table. It unlocks a row
       // of the target only if a condition on that row alone rejects it; IS TRUE keeps this one from becoming a join.
-      const keysOf = (alias: string) => keys.map((name) => `${alias}.${quoteName(name)}`);
-      const matches = `((${keysOf('t')}) IN (SELECT ${keysOf('s')} FROM ${from} s WHERE ${part})) IS TRUE`;
+      const keyList = (alias: string) => keys.map((name) => `${alias}.${quoteName(name)}`);
+      const matches = `((${keyList('t')}) IN (SELECT ${keyList('s')} FROM ${from} s WHERE ${part})) IS TRUE`;
       const staged = `(SELECT * FROM ${from} s WHERE ${part} LIMIT ${NO_LIMIT}) s`;
       return `UPDATE ${table} STRAIGHT_JOIN ${staged} ON ${on} AND ${stagingReopens ? matches : 'true'} SET ${assignments}`;
     },
@@ -109,7 +107,7 @@ export async function createLoader(anySession: Session): Promise<Loader> {
     // MariaDB's SETVAL never moves a sequence back.
     async advance({ name }, value) {
       const sql = `SELECT SETVAL(${name}, ${value})`;
-      return client.run(sql).then(() => undefined, unlessDenied(sql));
+      return (await client.run(sql).catch(unlessDenied)) ? undefined : sql;
     },
 
     async createStaging(table, columns, temporary) {
@@ -132,6 +130,32 @@ export async function createLoader(anySession: Session): Promise<Loader> {
         .finally(() => client.run('SET lock_wait_timeout = DEFAULT'));
     },
   };
+}
+
+/** Tells a session from one with the same id on another server, or on this one after a restart. */
+function identitySql(id: string): string {
+  return `SELECT CONCAT_WS(' ', @@hostname, @@port, @@server_id, user, host) FROM information_schema.processlist WHERE id = ${id}`;
+}
+
+/** Closes the connection. Without KILL, the server would run its statement to the end before it noticed. Never fails. */
+async function interrupt(client: Client, id: number, identity: string): Promise<void> {
+  if (!client.usable) return;
+  // A proxy that gives out ids of its own would take the server's id for another of its clients.
+  const hasOwnIds = client.driver.threadId !== id;
+  const running = client.busy;
+  client.close();
+  if (hasOwnIds || !running) return;
+  const kill = async (): Promise<boolean> => {
+    const killer = await client.another();
+    try {
+      const ours = (await killer.run(identitySql(String(id)))).rows[0]?.[0] === identity;
+      if (ours) await killer.run(`KILL ${id}`);
+      return ours;
+    } finally {
+      killer.close();
+    }
+  };
+  for (let tries = 0; tries < KILL_TRIES; tries++) if (await kill().catch(() => true)) return;
 }
 
 function indexesFor({ constraints }: Target, keys: readonly string[]): string[] {
@@ -162,7 +186,7 @@ function literal(values: Column, row: number): string {
 }
 
 function refusal(error: unknown): Refusal | undefined {
-  if (errnoOf(error) === 0 || hasCode(error, 'CONNECTION')) return undefined;
+  if (getErrno(error) === 0 || hasCode(error, 'CONNECTION')) return undefined;
   const report = (error instanceof SluiceError ? error.cause : error) as {
     sqlMessage: string;
     sqlState?: string;
@@ -177,7 +201,7 @@ function refusal(error: unknown): Refusal | undefined {
     // The server checks row by row, so a part of a load fails only where the whole does.
     code: '',
     denied: hasCode(error, 'DENIED'),
-    text: quoted(text, 400).slice(1, -1).replaceAll('\\"', '"'),
+    text: serverText(text),
     column: column?.[1],
     constraint: /for key '(?:[^']*\.)?([^'.]+)'$/.exec(text)?.[1],
   };

@@ -32,14 +32,14 @@ export class ResultSet {
   }
 
   /** A RowDecoder. */
-  decode(inbox: ReceiveBuffer, batch: Batch, maxRows: number): number {
+  decode(input: ReceiveBuffer, batch: Batch, maxRows: number): number {
     if (this.#cursors.length < maxRows)
       [this.#bitmaps, this.#cursors] = [new Int32Array(maxRows), new Int32Array(maxRows)];
     while (batch.rows < maxRows) {
-      if (this.#stage === 'rows' && this.#takeRows(inbox, batch, maxRows)) continue;
-      const needed = packetSize(inbox);
-      if (inbox.end - inbox.start < needed) return needed;
-      const packet = takePacket(inbox, needed);
+      if (this.#stage === 'rows' && this.#takeRows(input, batch, maxRows)) continue;
+      const needed = packetSize(input);
+      if (input.end - input.start < needed) return needed;
+      const packet = takePacket(input, needed);
       if (packet[0] === ERROR)
         throw this.#refusal(packet.readUInt16LE(1), packet.toString('utf8', packet[3] === 0x23 ? 9 : 3));
       if (this.#stage === 'count') this.#stage = 'columns';
@@ -47,7 +47,7 @@ export class ResultSet {
       else if (packet[0] === ROW) {
         this.#stage = 'rows';
         this.#bitmaps[batch.rows] = packet.byteOffset + 1;
-        this.#decodeRows(inbox, batch, batch.rows + 1, inbox.start);
+        this.#decodeRows(input, batch, batch.rows + 1, input.start);
         // The row may be huge, so the caller gets to look at the batch's size.
         return 0;
       } else if (packet[0] !== END) throw garbled();
@@ -65,11 +65,11 @@ export class ResultSet {
     if (this.#decoders.length === this.#fields.length) this.#stage = 'after-columns';
   }
 
-  /** Decodes a run of whole rows of one packet each, if the inbox starts with any. */
-  #takeRows(inbox: ReceiveBuffer, batch: Batch, maxRows: number): boolean {
-    const { view, end } = inbox;
+  /** Decodes a run of whole rows of one packet each, if the buffer starts with any. */
+  #takeRows(input: ReceiveBuffer, batch: Batch, maxRows: number): boolean {
+    const { view, end } = input;
     const bitmaps = this.#bitmaps;
-    let at = inbox.start;
+    let at = input.start;
     let row = batch.rows;
     // However wide the rows, a run has enough of them to pay for each column's set-up.
     const [runEnd, minRow] = [at + RUN_BYTES, row + 64];
@@ -81,8 +81,8 @@ export class ResultSet {
       at = next;
     }
     if (row === batch.rows) return false;
-    this.#decodeRows(inbox, batch, row, at);
-    inbox.start = at;
+    this.#decodeRows(input, batch, row, at);
+    input.start = at;
     return true;
   }
 
@@ -131,15 +131,15 @@ function packetSize({ view, start, end }: ReceiveBuffer): number {
 }
 
 /** The next packet's payload. One of 16 MB or more is joined in place, by moving its parts over the headers between. */
-function takePacket(inbox: ReceiveBuffer, size: number): Buffer {
-  const { bytes, start } = inbox;
+function takePacket(input: ReceiveBuffer, size: number): Buffer {
+  const { bytes, start } = input;
   const stride = HEADER_BYTES + FULL_PACKET;
   const continuations = Math.floor((size - HEADER_BYTES) / stride);
   for (let part = continuations - 1; part >= 0; part--) {
     const from = start + part * stride + HEADER_BYTES;
     bytes.copyWithin(from + (continuations - part) * HEADER_BYTES, from, from + FULL_PACKET);
   }
-  inbox.start += size;
+  input.start += size;
   return bytes.subarray(start + (continuations + 1) * HEADER_BYTES, start + size);
 }
 

@@ -1,214 +1,95 @@
-import { createHash } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, messageOf, setting, SluiceError } from '../../support/errors.ts';
-import type { Isolation, ReadView } from '../database.ts';
-import type { Client } from './connect.ts';
-import { checkUnchanged, type MysqlDescription, tableSql } from './describe.ts';
-import { lockableTables } from './lockable.ts';
+import { randomUUID } from 'node:crypto';
+import { hasCode, messageOf, SluiceError } from '../../support/errors.ts';
+import type { Snapshots } from '../database.ts';
+import { blockedByAlter, holderEnded } from '../errors.ts';
+import { SnapshotBarrier } from './barrier.ts';
+import type { Client } from './client.ts';
+import { checkUnchanged, type MysqlDescription } from './describe.ts';
+import { getErrno } from './errors.ts';
+import { canLock, transactionalTables } from './locks.ts';
+import { quoteText } from './dialect.ts';
 
-const ARRIVAL_MS = 20_000;
-/** The longest that the lock is waited for, and then the longest that it is held. */
-const LOCK_MS = 1000;
-const MAX_POLL_MS = 20;
-
-/**
- * The locking connection's limits. The server enforces them itself, so that a frozen or cut-off process cannot
- * hold up writers. Without autocommit InnoDB takes its own table lock too, which also stops foreign key cascades.
+/*
+ * MySQL shows an ordinary account nothing that tells a table from one that was swapped in, truncated or exchanged. But a
+ * transaction's metadata lock keeps all of that from happening, so transactions that overlap read the same tables.
+ * Each proves that it is still open by a user-level lock, which needs no privilege and ends with its session.
  */
-const LOCKER_SETTINGS =
-  'SET autocommit = 0, innodb_table_locks = 1, lock_wait_timeout = 1, innodb_lock_wait_timeout = 1' +
-  ' /*M!100101 , max_statement_time = 1 */';
-const LOCKER_IDLE_LIMIT = 'SET wait_timeout = 1, net_read_timeout = 1, net_write_timeout = 1';
 
-/** The snapshot comes with the first read, and so after the metadata locks: an older one could miss a swapped-in table's rows. */
-export async function startTransaction(client: Client, isolation?: Isolation): Promise<void> {
-  await client.run(`SET TRANSACTION ISOLATION LEVEL ${isolation ?? 'REPEATABLE READ'}`);
-  await client.run('START TRANSACTION READ ONLY');
+/** A reader that queues behind an ALTER TABLE would wait for ever, since the ALTER waits for the run. */
+const LOCK_WAIT_SECONDS = 10;
+const LOCK_WAIT_TIMEOUT = 1205;
+
+export function createSnapshots(client: Client): Snapshots<MysqlDescription> {
+  let barrier: SnapshotBarrier | undefined;
+  let pin: string | undefined;
+
+  async function endRead(): Promise<void> {
+    const [joined, pinned] = [barrier, pin];
+    barrier = pin = undefined;
+    client.reading = false;
+    if (pinned) await client.run(`DO RELEASE_LOCK('${pinned}')`);
+    await client.run('ROLLBACK');
+    await joined?.leave();
+  }
+
+  return {
+    endRead,
+    exportSnapshot: async () => (pin ??= await takePin(client)),
+
+    async snapshotSharing(description) {
+      const tables = await transactionalTables(client, description);
+      return !tables ? 'none' : (await canLock(client, tables)) ? 'gathered' : 'single';
+    },
+
+    async beginRead(description, view) {
+      // The transaction's metadata locks let nothing join or leave its source.
+      if (view.kind === 'open') return undefined;
+      client.reading = true;
+      try {
+        if (view.kind === 'gathered') {
+          barrier = new SnapshotBarrier(client, view);
+          return await barrier.join(description);
+        }
+        // The snapshot comes with the first read, and so after the metadata locks: an older one could miss a swapped-in table's rows.
+        await client.run(`SET TRANSACTION ISOLATION LEVEL ${view.isolation ?? 'REPEATABLE READ'}`);
+        await client.run('START TRANSACTION READ ONLY');
+        if (view.kind === 'exported') await joinPin(client, description, view.id);
+        else
+          for (const each of [description, ...(view.others ?? [])])
+            await checkUnchanged(client, each as MysqlDescription);
+        return undefined;
+      } catch (error) {
+        await endRead().catch(() => client.close());
+        throw error;
+      }
+    },
+  };
 }
 
-/** Only under the lock against writes, which keeps the tables as they are until this has its own metadata locks. */
-async function startSnapshot(client: Client, description: MysqlDescription): Promise<void> {
-  await client.run('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
-  await client.run('START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT');
-  await checkUnchanged(client, description);
-}
-
-/**
- * MySQL cannot hand a snapshot to another session, but snapshots that start while the tables are locked against
- * writes are equal. Readers signal to each other with user-level locks, which need no privilege and end with
- * their session:
- *
- * - `seat.N`: reader N is here. Reader 0 leads, and locks nothing until all seats are taken.
- * - `open`: held by the leader's second connection while that has the tables locked. Its id names the snapshot.
- * - `ready.ID.N`: reader N started its snapshot, and saw `open` with this id both before and after.
- * - `done`, `failed`: the leader's verdict. It is `done` only if the tables were still locked once all were ready.
- */
-export class SnapshotBarrier {
-  readonly #client: Client;
-  readonly #prefix: string;
-  readonly #reader: number;
-  readonly #followers: number[];
-  readonly #held = new Set<string>();
-
-  constructor(client: Client, { name, reader, readers }: Extract<ReadView, { kind: 'gathered' }>) {
-    this.#client = client;
-    // A lock's name has at most 64 characters.
-    this.#prefix = `sluice.${createHash('sha256').update(name).digest('hex').slice(0, 20)}`;
-    this.#reader = reader;
-    this.#followers = Array.from({ length: readers - 1 }, (_, index) => index + 1);
-  }
-
-  /** Leaves a transaction open on the shared snapshot, and returns its token. */
-  async join(description: MysqlDescription): Promise<string> {
-    if (!(await this.#take(`seat.${this.#reader}`)))
-      throw unavailable('another attempt at this split is running');
-    const id = this.#reader === 0 ? await this.#lead(description) : await this.#follow(description);
-    return `${this.#prefix}.${id}`;
-  }
-
-  /** Seats and the verdict are kept until the read ends, so that a late or duplicate reader fails at once. */
-  async leave(): Promise<void> {
-    if (this.#held.size > 0) await this.#release(...this.#held);
-  }
-
-  async #lead(description: MysqlDescription): Promise<string> {
-    const seats = this.#followers.map((reader) => `seat.${reader}`);
-    const opening = this.#client.another();
-    opening.catch(() => {});
-    try {
-      const tables = await lockableTables(this.#client, description);
-      if (!tables) throw unavailable(`this account cannot lock ${description.label} against writes`);
-      const locker = await opening;
-      await locker.run(LOCKER_SETTINGS);
-      if (!(await this.#watch(this.#client, seats, ARRIVAL_MS, (holders) => holders.every(Boolean))))
-        throw unavailable(`not all readers arrived within ${ARRIVAL_MS / 1000} s`);
-      const id = await this.#startUnderLock(locker, description, tables.map(tableSql));
-      // Views are not locked, so one may have come to stand for other tables before the readers had it.
-      const isPlain = description.kind === 'table' && description.source.where === undefined;
-      const now = isPlain ? tables : await lockableTables(this.#client, description);
-      if (now?.map(tableSql).join() !== tables.map(tableSql).join())
-        throw new SluiceError(
-          'SCHEMA_CHANGED',
-          `The tables behind ${description.label} changed during the run.`,
-        );
-      await this.#take('done');
-      // Were this reader to finish first, the others might never see the verdict.
-      await this.#watch(this.#client, this.#readyNames(id), 5 * LOCK_MS, (holders) => !holders.some(Boolean));
-      return id;
-    } catch (error) {
-      void opening.then(
-        (locker) => locker.close(),
-        () => {},
-      );
-      if (!this.#client.usable) throw error;
-      await this.#take('failed');
-      await sleep(2 * MAX_POLL_MS);
-      await this.#watch(this.#client, seats, LOCK_MS, (holders) => !holders.some(Boolean));
-      throw hasCode(error, 'SNAPSHOT_UNAVAILABLE', 'SCHEMA_CHANGED')
-        ? error
-        : unavailable(`the tables could not be locked in time (${messageOf(error)})`);
-    }
-  }
-
-  async #startUnderLock(locker: Client, description: MysqlDescription, tables: string[]): Promise<string> {
-    await locker.run(LOCKER_IDLE_LIMIT);
-    // MySQL's timeouts count for each table anew.
-    const timer = setTimeout(() => locker.close(), LOCK_MS * 1.2);
-    await locker
-      .run(`LOCK TABLES ${tables.map((table) => `${table} READ`).join(', ')}`)
-      .finally(() => clearTimeout(timer));
-    const [{ id, taken }] = await locker.records(
-      `SELECT CONNECTION_ID() AS id, GET_LOCK(${this.#name('open')}, 0) AS taken`,
-    );
-    await startSnapshot(this.#client, description);
-    // A proxy might have sent the two connections to different servers.
-    const [opener] = await this.#holders(this.#client, ['open']);
-    if (taken !== '1' || opener !== id) throw unavailable('the connections did not reach the same server');
-    // The locker's own answer shows that it was alive, and so had the lock, after every snapshot began.
-    if (
-      !(await this.#watch(locker, ['open', ...this.#readyNames(id)], LOCK_MS, (holders) =>
-        holders.every(Boolean),
-      ))
-    )
-      throw unavailable('a reader did not start in time');
-    await locker.run(`DO RELEASE_LOCK(${this.#name('open')})`);
-    await locker.run('UNLOCK TABLES');
-    locker.close();
-    return id;
-  }
-
-  async #follow(description: MysqlDescription): Promise<string> {
-    let leader: string | null = null;
-    const leaderFailed = (seat: string | null, failed: string | null): boolean => {
-      leader ??= seat;
-      return failed !== null || seat !== leader;
-    };
-    const signals = ['open', 'done', 'seat.0', 'failed'];
-    const [id, over] =
-      (await this.#watch(this.#client, signals, ARRIVAL_MS + 2 * LOCK_MS, ([open, done, seat, failed]) =>
-        Boolean(leaderFailed(seat, failed) || open || done),
-      )) ?? [];
-    if (!id || over) throw unavailable(over ? 'the other readers have already started' : LEADER_FAILED);
-    await startSnapshot(this.#client, description);
-    const ready = `ready.${id}.${this.#reader}`;
-    const [opener] = await this.#holders(this.#client, ['open']);
-    if (opener !== id || !(await this.#take(ready))) throw unavailable('this reader did not start in time');
-    const verdict = await this.#watch(this.#client, signals, 5 * LOCK_MS, ([, done, seat, failed]) =>
-      Boolean(leaderFailed(seat, failed) || done),
-    );
-    if (!verdict?.[1] || verdict[1] !== leader) throw unavailable(LEADER_FAILED);
-    await this.#release(ready);
-    return id;
-  }
-
-  #readyNames(id: string): string[] {
-    return this.#followers.map((reader) => `ready.${id}.${reader}`);
-  }
-
-  /** Polls until the holders of the named locks pass the test; undefined if they do not in time. */
-  async #watch(
-    client: Client,
-    names: string[],
-    limitMs: number,
-    test: (holders: (string | null)[]) => boolean,
-  ) {
-    for (const start = performance.now(); ;) {
-      const holders = await this.#holders(client, names);
-      if (test(holders)) return holders;
-      const waited = performance.now() - start;
-      if (waited > limitMs) return undefined;
-      await sleep(Math.min(MAX_POLL_MS, waited / 20));
-    }
-  }
-
-  async #holders(client: Client, names: string[]): Promise<(string | null)[]> {
-    if (names.length === 0) return [];
-    return (await client.run(`SELECT ${names.map((name) => `IS_USED_LOCK(${this.#name(name)})`).join(', ')}`))
-      .rows[0];
-  }
-
-  async #take(name: string): Promise<boolean> {
-    const { rows } = await this.#client.run(`SELECT GET_LOCK(${this.#name(name)}, 0)`);
-    if (rows[0][0] === '1') this.#held.add(name);
-    return this.#held.has(name);
-  }
-
-  async #release(...names: string[]): Promise<void> {
-    await this.#client.run(`DO ${names.map((name) => `RELEASE_LOCK(${this.#name(name)})`).join(', ')}`);
-    for (const name of names) this.#held.delete(name);
-  }
-
-  #name(name: string): string {
-    return `'${this.#prefix}.${name}'`;
+/** Marks the open transaction for others to find, and gives the mark's name. */
+async function takePin(client: Client): Promise<string> {
+  const name = `sluice.${randomUUID()}`;
+  try {
+    await client.run(`DO GET_LOCK('${name}', 0)`);
+    return name;
+  } catch (error) {
+    if (!hasCode(error, 'DATABASE') || error.transient) throw error;
+    throw new SluiceError('SNAPSHOT_UNAVAILABLE', `The server has no user-level locks. ${messageOf(error)}`);
   }
 }
 
-const LEADER_FAILED = 'the first reader did not gather all readers and lock the tables in time';
-
-function unavailable(reason: string): SluiceError {
-  return new SluiceError(
-    'SNAPSHOT_UNAVAILABLE',
-    `The readers could not share one snapshot: ${reason}.`,
-    `Try again, use ${setting('num-mappers', '1')}, or allow ${setting('consistency', 'per-split')}.`,
+/** Takes the open transaction's metadata locks while the transaction marked `name` still has its own. */
+async function joinPin(client: Client, description: MysqlDescription, name: string): Promise<void> {
+  await client.run(
+    `SET @sluice_wait = @@lock_wait_timeout, lock_wait_timeout = CAST(LEAST(@@lock_wait_timeout, ${LOCK_WAIT_SECONDS}) AS UNSIGNED)`,
   );
+  await checkUnchanged(client, description).catch((error: unknown) => {
+    // Not a lost snapshot, which another session might still have.
+    throw getErrno(error) === LOCK_WAIT_TIMEOUT
+      ? blockedByAlter('SCHEMA_CHANGED', description, error)
+      : error;
+  });
+  await client.run('SET lock_wait_timeout = @sluice_wait');
+  const [[holder]] = (await client.run(`SELECT IS_USED_LOCK(${quoteText(name)})`)).rows;
+  if (holder === null) throw holderEnded(`kept ${description.label} from being replaced`);
 }

@@ -1,25 +1,46 @@
-import type { SplitProbes } from '../splits/key-ranges.ts';
+import type { Session, Split, SplitRequest } from '../database.ts';
 import { allOf, filterSql, selectFrom } from '../source-sql.ts';
+import type { SplitProbes } from '../splits/key-ranges.ts';
+import { planSplits } from '../splits/plan-splits.ts';
 import type { KeyColumn } from '../splits/split-keys.ts';
-import type { Client } from './connect.ts';
-import { explain, explainRows, type MysqlColumn, type MysqlDescription } from './describe.ts';
-import { quoteName, quoteText } from './sql.ts';
+import type { Client } from './client.ts';
+import type { MysqlColumn, MysqlDescription } from './describe.ts';
+import { explain, explainRows } from './estimate.ts';
+import { quoteName, quoteText } from './dialect.ts';
 
 /** A text key may be sorted by its first max_sort_length bytes only, but it is compared whole. */
-export const SORT_WHOLE_KEYS = 'SET max_sort_length = CAST(GREATEST(@@max_sort_length, 12288) AS UNSIGNED)';
+const SORT_WHOLE_KEYS = 'SET max_sort_length = CAST(GREATEST(@@max_sort_length, 12288) AS UNSIGNED)';
 /** The longest text that can be indexed whole. Longer keys are cut by their first characters. */
 const MAX_KEY_CHARACTERS = 768;
 const NULL_SAMPLE_ROWS = 5000;
 
+export async function splitSource(
+  session: Session,
+  client: Client,
+  whole: MysqlDescription,
+  request: SplitRequest,
+): Promise<Split[]> {
+  const ownTransaction = !client.reading;
+  if (ownTransaction) await client.run('START TRANSACTION READ ONLY');
+  try {
+    await client.run(SORT_WHOLE_KEYS);
+    const description = { ...whole, primaryKey: seekableKey(whole) };
+    return await planSplits({ session, description, probes: createProbes(client, description) }, request);
+  } finally {
+    if (client.usable) await client.run('SET max_sort_length = DEFAULT');
+    if (client.usable && ownTransaction) await client.run('ROLLBACK');
+  }
+}
+
 /** MySQL's index does not reach past an ENUM that is compared with members to come, so each probe would scan. */
-export function seekableKey({ primaryKey, columns, isMariadb }: MysqlDescription): string[] {
+function seekableKey({ primaryKey, columns, isMariadb }: MysqlDescription): string[] {
   const at = primaryKey.findIndex(
     (name) => columns.find((column) => column.name === name)?.family === 'enum',
   );
   return isMariadb || at < 0 ? primaryKey : primaryKey.slice(0, at + 1);
 }
 
-export function splitProbes(client: Client, description: MysqlDescription): SplitProbes {
+function createProbes(client: Client, description: MysqlDescription): SplitProbes {
   return {
     randomSql: 'RAND()',
     keyColumn(name) {
@@ -36,15 +57,16 @@ export function splitProbes(client: Client, description: MysqlDescription): Spli
 
 async function estimateRows(
   client: Client,
-  { dialect, source, from, estimatedRows: all }: MysqlDescription,
-  condition: string | undefined,
+  description: MysqlDescription,
+  condition?: string,
 ): Promise<number> {
-  const where = allOf(filterSql(dialect, source), condition) ?? 'TRUE';
+  const { syntax, source, from, estimatedRows: all } = description;
+  const where = allOf(filterSql(syntax, source), condition) ?? 'TRUE';
   const rows = await explainRows(client, `SELECT 1 FROM ${from} WHERE ${where}`);
   if (/NULL\)*$/.test(condition ?? '')) {
     if (rows < all) return rows;
     // With no index to ask, the optimizer takes every row for NULL. The first rows tell more.
-    const first = `${selectFrom(dialect, source, from, `(${condition}) IS TRUE AS met`)} LIMIT ${NULL_SAMPLE_ROWS}`;
+    const first = `${selectFrom(description, `(${condition}) IS TRUE AS met`)} LIMIT ${NULL_SAMPLE_ROWS}`;
     const [{ share }] = await client.records(`SELECT AVG(met) AS share FROM (${first}) AS sluice_sample`);
     return rows * Number(share);
   }

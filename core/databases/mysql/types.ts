@@ -62,8 +62,8 @@ type Mapping = [family: Family, sourceType: string, type: Kind | ColumnType, jdb
 const UINT64: ColumnType = { kind: 'decimal', precision: 20, scale: 0 };
 
 /** Goes by what the protocol says of a result column, so that tables, views and queries all map alike. */
-export function typeOf(column: ResultColumn, tinyInt1isBit: boolean): Typed {
-  const [family, sourceType, type, jdbcType] = mappingOf(column, tinyInt1isBit);
+export function resultType(column: ResultColumn, tinyInt1isBit: boolean): Typed {
+  const [family, sourceType, type, jdbcType] = findMapping(column, tinyInt1isBit);
   return {
     family,
     sourceType,
@@ -107,10 +107,10 @@ export function declaredType(name: string, spelling: string, tinyInt1isBit: bool
     characterSet: /binary|blob|vector/.test(base) ? BINARY_CHARSET : undefined,
     extendedTypeName: base,
   };
-  return typeOf(column, tinyInt1isBit);
+  return resultType(column, tinyInt1isBit);
 }
 
-function mappingOf(column: ResultColumn, tinyInt1isBit: boolean): Mapping {
+function findMapping(column: ResultColumn, tinyInt1isBit: boolean): Mapping {
   const { columnType, columnLength: length = 0, decimals: scale } = column;
   const unsigned = (Number(column.flags) & UNSIGNED_FLAG) !== 0;
   const integer = (name: string, signed: [Kind, number], wider: [Kind | ColumnType, number]): Mapping =>

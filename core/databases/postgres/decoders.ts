@@ -1,7 +1,7 @@
 import { Column } from '../../batch/column.ts';
 import { copyShort, SHORT_BYTES, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
 import type { ReceiveBuffer } from '../wire/row-stream.ts';
-import { decodeNumeric } from './numeric.ts';
+import { decodeNumeric } from './decimals.ts';
 import type { Wire } from './types.ts';
 
 /**
@@ -9,7 +9,7 @@ import type { Wire } from './types.ts';
  * column at a time keeps every loop small and of one type.
  */
 export interface Cells {
-  inbox: ReceiveBuffer;
+  input: ReceiveBuffer;
   /** Where each row's value starts. A decoder moves them on to the next column's. */
   cursors: Int32Array;
   count: number;
@@ -32,7 +32,7 @@ const DASH = 0x2d;
 const UUID_LENGTH = 36;
 
 /** Booleans, bit(1) and smallints, told apart by their length. */
-function decodeSmall({ inbox: { view }, cursors, count, first }: Cells, { valid, words }: Column): void {
+function decodeSmall({ input: { view }, cursors, count, first }: Cells, { valid, words }: Column): void {
   for (let cell = 0; cell < count; cell++) {
     const at = cursors[cell] + 4;
     const length = view.getInt32(at - 4);
@@ -46,7 +46,7 @@ function decodeSmall({ inbox: { view }, cursors, count, first }: Cells, { valid,
 
 /** Integers, floats and oids of four bytes. */
 function decodeFour(
-  { inbox: { view }, cursors, count, first }: Cells,
+  { input: { view }, cursors, count, first }: Cells,
   { valid, words, width }: Column,
 ): void {
   // An oid is unsigned, so it widens to an int64 whose high word is zero.
@@ -64,7 +64,7 @@ function decodeFour(
   }
 }
 
-function decodeEight({ inbox: { view }, cursors, count, first }: Cells, { valid, words }: Column): void {
+function decodeEight({ input: { view }, cursors, count, first }: Cells, { valid, words }: Column): void {
   for (let cell = 0; cell < count; cell++) {
     const at = cursors[cell];
     const row = first + cell;
@@ -124,7 +124,7 @@ function distantTimestamp(high: number, low: number): string {
 
 function decodeBytes(cells: Cells, column: Column, skip = 0): void {
   const { cursors, count, first } = cells;
-  const { view, bytes } = cells.inbox;
+  const { view, bytes } = cells.input;
   for (let cell = 0; cell < count;) {
     column.reserveBytes(column.offsets[first + cell] + SHORT_BYTES + SLACK);
     cell = decodeShortBytes(cells, column, viewOf(column.bytes), skip, cell);
@@ -138,7 +138,7 @@ function decodeBytes(cells: Cells, column: Column, skip = 0): void {
 
 /** Stops at a long value, or when room runs out. With no call in it, the loop keeps its arrays in registers. */
 function decodeShortBytes(
-  { inbox: { view }, cursors, count, first }: Cells,
+  { input: { view }, cursors, count, first }: Cells,
   { valid, offsets }: Column,
   target: DataView,
   skip: number,
@@ -164,7 +164,7 @@ function decodeShortBytes(
   return cell;
 }
 
-function decodeUuid({ inbox: { view }, cursors, count, first }: Cells, column: Column): void {
+function decodeUuid({ input: { view }, cursors, count, first }: Cells, column: Column): void {
   const { valid, offsets } = column;
   let to = offsets[first];
   column.reserveBytes(to + count * UUID_LENGTH);
@@ -180,14 +180,14 @@ function decodeUuid({ inbox: { view }, cursors, count, first }: Cells, column: C
       const two = view.getInt32(at + 4);
       const three = view.getInt32(at + 8);
       const four = view.getInt32(at + 12);
-      target.setInt32(to, hexOf(one >> 16));
-      target.setInt32(to + 4, hexOf(one));
-      target.setInt32(to + 9, hexOf(two >> 16));
-      target.setInt32(to + 14, hexOf(two));
-      target.setInt32(to + 19, hexOf(three >> 16));
-      target.setInt32(to + 24, hexOf(three));
-      target.setInt32(to + 28, hexOf(four >> 16));
-      target.setInt32(to + 32, hexOf(four));
+      target.setInt32(to, toHexDigits(one >> 16));
+      target.setInt32(to + 4, toHexDigits(one));
+      target.setInt32(to + 9, toHexDigits(two >> 16));
+      target.setInt32(to + 14, toHexDigits(two));
+      target.setInt32(to + 19, toHexDigits(three >> 16));
+      target.setInt32(to + 24, toHexDigits(three));
+      target.setInt32(to + 28, toHexDigits(four >> 16));
+      target.setInt32(to + 32, toHexDigits(four));
       to += UUID_LENGTH;
     }
     offsets[first + cell + 1] = to;
@@ -195,7 +195,7 @@ function decodeUuid({ inbox: { view }, cursors, count, first }: Cells, column: C
 }
 
 /** The low 16 bits as four hexadecimal digits, one in each byte. */
-function hexOf(bits: number): number {
+function toHexDigits(bits: number): number {
   const pairs = ((bits & 0xff00) << 8) | (bits & 0xff);
   const digits = ((pairs << 4) | pairs) & 0x0f0f0f0f;
   const letters = ((digits + 0x06060606) >> 4) & 0x01010101;
@@ -223,8 +223,8 @@ export function decoderFor(wire: Wire, list: boolean): Decoder {
 function listDecoder(decodeItems: Decoder): Decoder {
   const starts = new Column({ kind: 'int32' }, 0);
   return (cells, column) => {
-    const { inbox, cursors, count, first } = cells;
-    const { view } = inbox;
+    const { input, cursors, count, first } = cells;
+    const { view } = input;
     const { valid, offsets, items } = column;
     let found = 0;
     for (let cell = 0; cell < count; cell++) {
@@ -239,7 +239,7 @@ function listDecoder(decodeItems: Decoder): Decoder {
         starts.words[found++] = next;
       valid[row] = length < 0 ? 0 : 1;
       offsets[row + 1] = offsets[row] + size;
-      if (dimensions > 1) cells.cannotHold(column, row, shapeOf(view, at, dimensions));
+      if (dimensions > 1) cells.cannotHold(column, row, describeShape(view, at, dimensions));
     }
     if (!items || found === 0) return;
     items.reserveRows(offsets[first] + found);
@@ -247,7 +247,7 @@ function listDecoder(decodeItems: Decoder): Decoder {
   };
 }
 
-function shapeOf(view: DataView, at: number, dimensions: number): string {
+function describeShape(view: DataView, at: number, dimensions: number): string {
   const sizes = Array.from({ length: dimensions }, (_, dimension) => view.getInt32(at + 12 + dimension * 8));
   return `a ${dimensions}-dimensional array of ${sizes.join(' by ')}`;
 }

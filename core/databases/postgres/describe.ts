@@ -1,13 +1,12 @@
-import { type Field, JDBC } from '../../batch/types.ts';
-import { SluiceError } from '../../support/errors.ts';
+import { JDBC } from '../../batch/types.ts';
 import type { Description, SqlSource } from '../database.ts';
 import { allOf, chooseColumns, filterSql, queryAsTable, selectFrom, sourceLabel } from '../source-sql.ts';
 import { mapFields } from '../type-mapping.ts';
 import { explain, PAGES_TO_COUNT, samplePages } from './estimate.ts';
 import { findManagedTable, type ManagedTable } from './extensions.ts';
-import { quoteName } from './quote.ts';
+import { quoteName, syntax } from './dialect.ts';
 import { findRelation, type Relation, withoutListedChildren } from './relation.ts';
-import type { PostgresSession } from './session.ts';
+import type { Client } from './client.ts';
 import {
   fieldType,
   MONEY,
@@ -19,14 +18,12 @@ import {
 } from './types.ts';
 
 export interface PostgresDescription extends Description {
-  /** The FROM item. For a table or view, its quoted name with its schema. */
-  from: string;
   /** Absent for a query. */
   oid?: number;
   /** The type of each of `columns`. */
   types: PostgresType[];
-  /** For each of `fields`: what is selected, and what it is decoded to before any cast. */
-  selected: { sql: string; wire: Wire; field: Field }[];
+  /** How each of `fields` travels. */
+  wires: Wire[];
   /** Present if all rows lie in the server's own pages, where they can be sampled and have a `ctid`. */
   storage?: { pages: number; lastPage: number; analysed: boolean; ctidReadable: boolean };
   /** Some rows come from another server, which no snapshot covers. */
@@ -35,23 +32,18 @@ export interface PostgresDescription extends Description {
 
 const ROW_OVERHEAD_BYTES = 28;
 
-export function asPostgres(description: Description): PostgresDescription {
-  if ('selected' in description) return description as PostgresDescription;
-  throw new SluiceError('INTERNAL', `Another engine described ${description.label}.`);
-}
-
 export function columnType({ columns, types }: PostgresDescription, name: string): PostgresType {
   return types[columns.findIndex((column) => column.name === name)];
 }
 
-export async function describe(session: PostgresSession, asked: SqlSource): Promise<PostgresDescription> {
-  const { source, relation } = await locate(session, asked);
+export async function describe(client: Client, asked: SqlSource): Promise<PostgresDescription> {
+  const { source, relation } = await locate(client, asked);
   const label = sourceLabel(source);
-  const managed = relation && (await findManagedTable(session, relation));
-  const from = relation?.sql ?? queryAsTable('postgres', source.query ?? '');
+  const managed = relation && (await findManagedTable(client, relation));
+  const from = relation?.sql ?? queryAsTable(syntax, source.query ?? '');
   const found: (TypeId & { name: string; sourceType?: string; notNull?: boolean; hasOldNulls?: boolean })[] =
-    relation?.columns ?? (await session.run(`SELECT * FROM ${from} LIMIT 0`))[0].columns;
-  const types = await resolveTypes(session, found);
+    relation?.columns ?? (await client.run(`SELECT * FROM ${from} LIMIT 0`))[0].columns;
+  const types = await resolveTypes(client, found);
   const chosen = chooseColumns(
     found.map(({ name }, at) => ({ name, type: types[at] })),
     source,
@@ -62,21 +54,22 @@ export async function describe(session: PostgresSession, asked: SqlSource): Prom
     label,
   );
   const selected = chosen.map(({ name, type }, at) => {
-    const field = decoded[at];
     // Mapped to a number, money loses its currency sign and separators.
     if (type.oid === MONEY && fields[at].jdbcType !== JDBC.VARCHAR)
-      return { sql: `${quoteName(name)}::numeric::text`, wire: 'bytes' as const, field };
-    return { ...selection(quoteName(name), type, field.type.kind === 'string'), field };
+      return { sql: `${quoteName(name)}::numeric::text`, wire: 'bytes' as const };
+    return selection(quoteName(name), type, decoded[at].type.kind === 'string');
   });
   // A parent's constraints bind neither the tables that inherit from it nor foreign ones.
   const constrained =
     relation &&
     !relation.hasForeignRows &&
     (relation.kind === 'p' || relation.tables.length === 1 || managed?.kind === 'hypertable');
-  if (source.where !== undefined) await explain(session, selectFrom('postgres', source, from, '1'));
+  const list = chosen.map(({ name }) => quoteName(name)).join(', ');
+  if (source.where !== undefined) await explain(client, selectFrom({ syntax, source, from }, '1'));
   return {
     source,
     dialect: 'postgres',
+    syntax,
     label,
     kind: !relation ? 'query' : relation.kind === 'v' ? 'view' : 'table',
     fields,
@@ -91,31 +84,27 @@ export async function describe(session: PostgresSession, asked: SqlSource): Prom
     from,
     oid: relation?.oid,
     types,
-    selected,
-    ...(await measure(
-      session,
-      from,
-      relation,
-      managed,
-      chosen.map(({ name }) => quoteName(name)).join(', '),
-    )),
+    decoded,
+    expressions: selected.map(({ sql }) => sql),
+    wires: selected.map(({ wire }) => wire),
+    ...(await measure(client, from, relation, managed, list)),
   };
 }
 
 async function locate(
-  session: PostgresSession,
+  client: Client,
   source: SqlSource,
 ): Promise<{ source: SqlSource; relation?: Relation }> {
   const { table, only } = source;
   if (table === undefined) return { source };
-  const whole = await findRelation(session, { ...source, table });
+  const whole = await findRelation(client, { ...source, table });
   if (!only) return { source, relation: whole };
-  const { relation, filter } = await withoutListedChildren(session, whole);
-  return { source: { ...source, where: allOf(filterSql('postgres', source), filter) }, relation };
+  const { relation, filter } = await withoutListedChildren(client, whole);
+  return { source: { ...source, where: allOf(filterSql(syntax, source), filter) }, relation };
 }
 
 async function measure(
-  session: PostgresSession,
+  client: Client,
   from: string,
   relation: Relation | undefined,
   managed: ManagedTable | undefined,
@@ -129,7 +118,7 @@ async function measure(
       hasForeignRows: relation.hasForeignRows,
     };
   if (!relation || relation.kind === 'v' || relation.hasForeignRows || !relation.isHeap || managed) {
-    const plan = await explain(session, `SELECT ${list} FROM ${from}`);
+    const plan = await explain(client, `SELECT ${list} FROM ${from}`);
     // The plan of a distributed table gives a fixed number of rows.
     const isDistributed = managed?.kind === 'distributed';
     const rows = isDistributed ? Math.round(managed.bytes / (plan.width + ROW_OVERHEAD_BYTES)) : plan.rows;
@@ -140,14 +129,10 @@ async function measure(
     };
   }
   const { pages, lastPage, bytes, rows, ctidReadable } = relation;
-  const countSample = async () => {
-    const sample = samplePages(from, pages, PAGES_TO_COUNT);
-    return Math.round(
-      Number((await session.query(`SELECT count(*) FROM ${sample.from}`)).rows[0][0]) / sample.share,
-    );
-  };
+  const sample = samplePages(from, pages, PAGES_TO_COUNT);
   return {
-    estimatedRows: rows ?? (await countSample()),
+    estimatedRows:
+      rows ?? Math.round(Number(await client.value(`SELECT count(*) FROM ${sample.from}`)) / sample.share),
     estimatedBytes: bytes,
     storage: { pages, lastPage, analysed: rows !== null, ctidReadable },
     hasForeignRows: false,

@@ -1,15 +1,14 @@
 import pg from 'pg';
-import { type ErrorCode, messageOf, setting, quoted, SluiceError } from '../../support/errors.ts';
+import { messageOf, setting, SluiceError } from '../../support/errors.ts';
 import { networkFailure } from '../connection/network.ts';
+import { classifyError, type ErrorClass, serverText } from '../errors.ts';
 import type { PostgresAddress } from './engine.ts';
-
-export const RECODE_ADVICE = `Name its true encoding in a ${setting('query')}, as in convert_from(convert(convert_to(c, getdatabaseencoding()), 'LATIN1', 'UTF8'), 'UTF8')`;
 
 const STANDBY_ADVICE =
   'Turn hot_standby_feedback on there, raise its max_standby_streaming_delay, or read from the primary.';
 
-/** By SQLSTATE or its class. The first that fits decides. */
-const KINDS: [state: RegExp, code: ErrorCode, transient: boolean, advice?: string][] = [
+/** By SQLSTATE, or its first characters. */
+const CLASSES: ErrorClass[] = [
   [/^28P01/, 'AUTHENTICATION', false, 'Check the username and the password.'],
   [/^28/, 'AUTHENTICATION', false, "Check the username, sslmode in the URL, and the server's pg_hba.conf."],
   [/^3D000/, 'NOT_FOUND', false, 'Check the database name in the URL; list-databases shows them.'],
@@ -37,40 +36,26 @@ export function serverError(error: unknown): pg.DatabaseError | undefined {
 /** Any failure of the driver as a SluiceError, with the original as its cause. */
 export function toSluiceError(error: unknown, address: PostgresAddress): SluiceError {
   if (!(error instanceof pg.DatabaseError)) return networkFailure(error, address);
-  const said = [error.message, error.detail, error.hint]
-    .flatMap((part) =>
-      part ? [quoted(part, 400).slice(1, -1).replaceAll('\\"', '"').replace(/\.?$/, '.')] : [],
-    )
-    .join(' ');
+  const parts = [error.message, error.detail, error.hint].flatMap((part) => part || []);
+  const said = `PostgreSQL says: ${parts.map((part) => serverText(part).replace(/\.?$/, '.')).join(' ')}`;
   if (error.routine === 'check_enable_rls') {
     const wayOut =
       'Use an account with BYPASSRLS, or, to import only the rows that this one sees, add options=-c%20row_security=on to the URL.';
-    return new SluiceError(
-      'DENIED',
-      `Row-level security could hide rows. PostgreSQL says: ${said} ${wayOut}`,
-      { cause: error },
-    );
+    return new SluiceError('DENIED', `Row-level security could hide rows. ${said}`, { wayOut, cause: error });
   }
   // The class is that of any serialization failure, and the words depend on the server's language.
   if (error.code?.startsWith('40') && /Interrupt/.test(error.routine ?? '')) {
     return new SluiceError(
       error.severity === 'FATAL' ? 'CONNECTION' : 'DATABASE',
-      `The standby cancelled the read, to go on replaying its primary's changes. PostgreSQL says: ${said} ${STANDBY_ADVICE}`,
-      { transient: true, cause: error },
+      `The standby cancelled the read, to go on replaying its primary's changes. ${said}`,
+      { wayOut: STANDBY_ADVICE, transient: true, cause: error },
     );
   }
-  const [, code = 'DATABASE', transient = false, advice] =
-    KINDS.find(([state]) => state.test(error.code ?? '')) ?? [];
-  return new SluiceError(code, `PostgreSQL says: ${said}${advice ? ` ${advice}` : ''}`, {
-    transient,
-    cause: error,
-  });
+  return classifyError(CLASSES, error.code ?? '', said, error);
 }
 
 /** The cancellation itself went to the session that held the snapshot. */
 export function lostOnStandby(error: SluiceError): SluiceError {
-  const likely = 'This server is a standby, which ends sessions that hold up its replay.';
-  return new SluiceError(error.code, `${messageOf(error)} ${likely} ${STANDBY_ADVICE}`, {
-    cause: error.cause,
-  });
+  const problem = `${messageOf(error)} This server is a standby, which ends sessions that hold up its replay.`;
+  return new SluiceError(error.code, problem, { wayOut: STANDBY_ADVICE, cause: error.cause });
 }

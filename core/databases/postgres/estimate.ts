@@ -1,4 +1,4 @@
-import type { Session } from '../database.ts';
+import type { Client } from './client.ts';
 
 interface PlanNode {
   'Node Type': string;
@@ -25,9 +25,9 @@ export interface Plan {
   tables: string[];
 }
 
-export async function explain(session: Session, select: string): Promise<Plan> {
-  const { rows } = await session.query(`EXPLAIN (FORMAT JSON) ${select}`);
-  const [{ Plan: top }] = JSON.parse(rows[0][0] ?? '') as { Plan: PlanNode }[];
+export async function explain(client: Client, select: string): Promise<Plan> {
+  const json = await client.value(`EXPLAIN (FORMAT JSON) ${select}`);
+  const [{ Plan: top }] = JSON.parse(json ?? '') as { Plan: PlanNode }[];
   const flatten = (node: PlanNode): PlanNode[] => [node, ...(node.Plans ?? []).flatMap(flatten)];
   const nodes = flatten(top);
   return {

@@ -1,8 +1,8 @@
 import { SluiceError } from '../../support/errors.ts';
-import type { QueryResult, Session } from '../database.ts';
+import type { QueryResult } from '../database.ts';
 import { serverError } from './errors.ts';
-import { quoteText } from './quote.ts';
-import type { PostgresSession } from './session.ts';
+import { quoteText } from './dialect.ts';
+import type { Client } from './client.ts';
 import { askedSettings, transactionModes } from './settings.ts';
 
 /** A statement that cannot run in a transaction, such as VACUUM, and a procedure that commits. */
@@ -15,26 +15,25 @@ const GOES_ON_AFTER_COMMIT = new RegExp(
 );
 const NO_RESULT: QueryResult = { columns: [], rows: [], affectedRows: 0 };
 
-/** Runs a user's own SQL, which may step out of the transaction that holds the settings. The session is spent afterwards. */
-export async function evaluate(anySession: Session, sql: string, schema?: string): Promise<QueryResult> {
-  const session = anySession as PostgresSession;
-  const { address, server } = session;
+/** Runs a user's own SQL, which may step out of the transaction that holds the settings. */
+export async function evaluate(client: Client, sql: string, schema?: string): Promise<QueryResult> {
+  const { address, server } = client;
   const path = schema === undefined ? [] : [`search_path = ${quoteText(schema)}`];
   const modes = transactionModes(address);
   // A failed try is rolled back, but not the numbers that a procedure has drawn from sequences.
   const mayCommit = !server.pooled && /^\s*(call|do)\b/i.test(sql);
   if (!mayCommit && !GOES_ON_AFTER_COMMIT.test(sql.replace(DOLLAR_QUOTED, "''"))) {
     try {
-      return (await session.run(sql, [...modes, ...server.settings, ...path])).at(-1) ?? NO_RESULT;
+      return (await client.run(sql, [...modes, ...server.settings, ...path])).at(-1) ?? NO_RESULT;
     } catch (error) {
       if (!NEEDS_NO_TRANSACTION.includes(serverError(error)?.code ?? '')) throw error;
-      await session.run('ROLLBACK', []);
+      await client.run('ROLLBACK', []);
     }
   }
   if (!server.pooled) {
     // No other client will ever have this server process.
     const settings = [...modes.map((mode) => `default_${mode}`), ...server.settings, ...path];
-    await session.run(settings.map((setting) => `SET ${setting}`).join('; '), []);
+    await client.run(settings.map((setting) => `SET ${setting}`).join('; '), []);
   } else if ([...modes, ...askedSettings(address), ...path].length > 0) {
     throw new SluiceError(
       'UNSUPPORTED',
@@ -42,5 +41,5 @@ export async function evaluate(anySession: Session, sql: string, schema?: string
       'Leave those out and name the schema in the SQL, or connect to the server itself.',
     );
   }
-  return (await session.run(sql, [])).at(-1) ?? NO_RESULT;
+  return (await client.run(sql, [])).at(-1) ?? NO_RESULT;
 }

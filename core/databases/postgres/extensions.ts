@@ -1,5 +1,5 @@
 import { hasCode } from '../../support/errors.ts';
-import type { Session } from '../database.ts';
+import type { Client } from './client.ts';
 import type { Relation } from './relation.ts';
 
 /** A table whose rows an extension keeps elsewhere than in its pages, so that it has no usable `ctid` or size. */
@@ -10,26 +10,22 @@ export type ManagedTable =
   | { kind: 'distributed'; bytes: number };
 
 export async function findManagedTable(
-  session: Session,
+  client: Client,
   relation: Relation,
 ): Promise<ManagedTable | undefined> {
   const { oid, hasTimescale, hasCitus } = relation;
   if (hasTimescale) {
-    const { rows } = await session.query(`
+    const timeColumn = await client.value(`
       SELECT column_name FROM timescaledb_information.dimensions, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
       WHERE c.oid = ${oid} AND hypertable_schema = nspname AND hypertable_name = relname AND dimension_number = 1`);
-    if (rows[0]?.[0]) return { kind: 'hypertable', timeColumn: rows[0][0] };
+    if (timeColumn) return { kind: 'hypertable', timeColumn };
   }
   if (!hasCitus) return undefined;
-  const { rows } = await session.query(
-    `SELECT 1 FROM pg_dist_partition WHERE logicalrelid = ${oid}::regclass`,
-  );
-  if (rows.length === 0) return undefined;
+  if (!(await client.value(`SELECT 1 FROM pg_dist_partition WHERE logicalrelid = ${oid}::regclass`)))
+    return undefined;
   try {
-    const size = await session.query(
-      `SELECT sum(citus_table_size(part::regclass)) FROM unnest('{${relation.tables}}'::oid[]) AS part`,
-    );
-    return { kind: 'distributed', bytes: Number(size.rows[0][0]) };
+    const size = `SELECT sum(citus_table_size(part::regclass)) FROM unnest('{${relation.tables}}'::oid[]) AS part`;
+    return { kind: 'distributed', bytes: Number((await client.value(size)) ?? 0) };
   } catch (error) {
     // Citus cannot measure every table, and the size only decides the number of splits.
     if (hasCode(error, 'DATABASE', 'DENIED')) return { kind: 'distributed', bytes: 0 };

@@ -46,10 +46,10 @@ export function createCopyTextEncoder(types: readonly ColumnType[]): RowEncoder 
       if (type.kind === 'list' || type.kind === 'binary') return renderInputText;
       const render = loadRenderer(type);
       if (type.kind !== 'date' && type.kind !== 'timestamp') return render;
-      const daysOf = ({ words }: Column, row: number) =>
+      const getDays = ({ words }: Column, row: number) =>
         type.kind === 'date' ? words[row] : words[row * 2 + 1] * (2 ** 32 / 86_400e6);
       return (values, row, out) =>
-        (daysOf(values, row) < DAYS_TO_YEAR_1 ? renderInputText : render)(values, row, out);
+        (getDays(values, row) < DAYS_TO_YEAR_1 ? renderInputText : render)(values, row, out);
     }),
   );
 }

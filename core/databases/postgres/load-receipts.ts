@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Receipts } from '../loader.ts';
-import { quoteText } from './quote.ts';
-import type { PostgresSession } from './session.ts';
+import { quoteText } from './dialect.ts';
+import type { Client } from './client.ts';
 
 /*
  * The server knows what became of each transaction id. But a crash or a failover can lose the end of the log, and
@@ -21,13 +21,13 @@ export function lockSql(name: string): string {
   return `SELECT pg_advisory_xact_lock('${key}'::int8)`;
 }
 
-export function createReceipts(session: PostgresSession): Receipts {
+export function createReceipts(client: Client): Receipts {
   return {
-    lock: async (name) => void (await session.query(lockSql(name))),
+    lock: async (name) => void (await client.query(lockSql(name))),
 
     async issue() {
       const logEnd = unlessAurora('pg_current_wal_insert_lsn()');
-      const { rows } = await session.query(`SELECT txid_current(), ${logEnd}, ${RECOVERED_TO}, ${STARTED}`);
+      const { rows } = await client.query(`SELECT txid_current(), ${logEnd}, ${RECOVERED_TO}, ${STARTED}`);
       return JSON.stringify(rows[0]);
     },
 
@@ -35,7 +35,7 @@ export function createReceipts(session: PostgresSession): Receipts {
       const [id, logEnd, recoveredThen, startedThen] = JSON.parse(receipt) as Receipt;
       const idSql = `${quoteText(id)}::int8`;
       // Asking about an id that has not been given out yet is an error.
-      const { rows } = await session.query(
+      const { rows } = await client.query(
         `SELECT CASE WHEN ${idSql} < txid_current() THEN txid_status(${idSql}) ELSE 'aborted' END,
            ${RECOVERED_TO} <= ${logEnd === null ? 'NULL' : quoteText(logEnd)}::pg_lsn, ${RECOVERED_TO}, ${STARTED}`,
       );

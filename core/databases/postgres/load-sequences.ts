@@ -1,7 +1,7 @@
 import type { Sequence } from '../loader.ts';
 import { lockSql } from './load-receipts.ts';
-import { quoteText } from './quote.ts';
-import type { PostgresSession } from './session.ts';
+import { quoteText } from './dialect.ts';
+import type { Client } from './client.ts';
 
 /**
  * `setval` would move a sequence back if an application had just drawn past the value. So a short way is covered by
@@ -34,7 +34,7 @@ export function sequencesSql(oid: number): string {
 }
 
 export async function advance(
-  session: PostgresSession,
+  client: Client,
   sequence: Sequence,
   value: bigint,
 ): Promise<string | undefined> {
@@ -42,7 +42,7 @@ export async function advance(
   const [text, increment] = [quoteText(name), BigInt(sequence.increment)];
   const before = increment > 0 ? '<' : '>';
   const advice = `SELECT setval(${text}, ${value}) FROM ${name} WHERE last_value ${before}= ${value}`;
-  const first = async (sql: string) => (await session.query(sql)).rows.at(0) ?? [];
+  const first = async (sql: string) => (await client.query(sql)).rows.at(0) ?? [];
 
   // The lock keeps two exports from undoing each other's jump. The name alone is an error without the schema's USAGE.
   const privileges = ['SELECT', 'USAGE', 'UPDATE'].map(
@@ -64,7 +64,7 @@ export async function advance(
   // In whole steps, so that sequences which interleave stay apart.
   const goal = BigInt(last!) + steps * increment;
   if (steps > MOST_DRAWN ? !mayUpdate : !mayUpdate && !mayUse) return advice;
-  await session.query(
+  await client.query(
     steps > MOST_DRAWN
       ? `SELECT setval(${text}, ${goal}) WHERE coalesce(pg_sequence_last_value(${text}) ${before} ${goal}, true)`
       : `WITH RECURSIVE drawn(n) AS (SELECT nextval(${text}) UNION ALL SELECT nextval(${text}) FROM drawn WHERE n ${before} ${goal})

@@ -1,10 +1,10 @@
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
-import type { Sequence, Target, TargetColumn, ValueLimits } from '../loader.ts';
+import { ROUTINE, type Sequence, type Target, type TargetColumn, type ValueLimits } from '../loader.ts';
 import { findNamed, sourceLabel } from '../source-sql.ts';
 import { sequencesSql } from './load-sequences.ts';
-import { quoteText } from './quote.ts';
+import { quoteText } from './dialect.ts';
 import { findRelation } from './relation.ts';
-import type { PostgresSession } from './session.ts';
+import type { Client } from './client.ts';
 import { fieldType, type PostgresType, resolveTypes, type TypeId } from './types.ts';
 
 /** The types whose binary form we write. A numeric is among them where it is read as a decimal. */
@@ -13,44 +13,28 @@ const BINARY =
 const NAME_BYTES = 63;
 const MONEY_DIGITS = 2;
 
-async function queryJson<T>(session: PostgresSession, sql: string): Promise<T[]> {
-  const { rows } = await session.query(`SELECT row_to_json(found) FROM (${sql}) AS found`);
-  return rows.map(([json]) => JSON.parse(json ?? '') as T);
-}
-
-export async function describeTable(
-  session: PostgresSession,
-  table: string,
-  schema?: string,
-): Promise<Target> {
-  const { oid, columns } = await findRelation(session, { table, schema });
+export async function describeTable(client: Client, table: string, schema?: string): Promise<Target> {
+  const { oid, columns } = await findRelation(client, { table, schema });
   // Through JSON, since older servers lack some of these columns.
-  const facts = await queryJson<{
-    generated: string | null;
-    identity: string | null;
-    collate: string | null;
-  }>(
-    session,
-    `SELECT to_jsonb(a) ->> 'attgenerated' AS generated, to_jsonb(a) ->> 'attidentity' AS identity,
+  const facts = await client.records<
+    Record<'generated' | 'identity' | 'collate', string | null>
+  >(`SELECT to_jsonb(a) ->> 'attgenerated' AS generated, to_jsonb(a) ->> 'attidentity' AS identity,
        (SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation c WHERE c.oid = attcollation) AS "collate"
-     FROM pg_attribute a WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`,
-  );
+     FROM pg_attribute a WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`);
   const names = (numbers: string) =>
     `ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = ${oid} AND attnum = ANY (${numbers}))`;
-  const constraints = await queryJson<Target['constraints'][number]>(
-    session,
-    `SELECT conname AS name, ${names('conkey')} AS columns, false AS indexed FROM pg_constraint WHERE conrelid = ${oid}
-     UNION ALL SELECT relname, ${names('indkey')}, true FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = ${oid}`,
-  );
+  const constraints = await client.records<
+    Target['constraints'][number]
+  >(`SELECT conname AS name, ${names('conkey')} AS columns, false AS indexed FROM pg_constraint WHERE conrelid = ${oid}
+     UNION ALL SELECT relname, ${names('indkey')}, true FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = ${oid}`);
   // COPY ignores rules, and is refused for views and under row-level security.
-  const [own] = await queryJson<Pick<Target, 'schema' | 'name' | 'bulk'>>(
-    session,
-    `SELECT nspname AS schema, relname AS name,
+  const [own] = await client.records<
+    Pick<Target, 'schema' | 'name' | 'bulk'>
+  >(`SELECT nspname AS schema, relname AS name,
        relkind IN ('r', 'p') AND NOT relhasrules AND NOT row_security_active(c.oid) AS bulk
-     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ${oid}`,
-  );
-  const sequences = await queryJson<Sequence & { column: string }>(session, sequencesSql(oid));
-  const types = await resolveTypes(session, columns);
+     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ${oid}`);
+  const sequences = await client.records<Sequence & { column: string }>(sequencesSql(oid));
+  const types = await resolveTypes(client, columns);
   return {
     ...own,
     label: sourceLabel({ table, schema }),
@@ -73,23 +57,17 @@ interface Routine {
   parameters: (TypeId & { name: string; sqlType: string })[];
 }
 
-export async function describeRoutine(
-  session: PostgresSession,
-  typed: string,
-  schema?: string,
-): Promise<Target> {
+export async function describeRoutine(client: Client, typed: string, schema?: string): Promise<Target> {
   const [, qualifier = schema, bare = typed] = /^([^."]+)\.(.+)$/s.exec(typed) ?? [];
-  const all = await queryJson<Routine>(
-    session,
-    `SELECT nspname AS schema, proname AS name, to_jsonb(p) ->> 'prokind' AS kind,
+  const all =
+    await client.records<Routine>(`SELECT nspname AS schema, proname AS name, to_jsonb(p) ->> 'prokind' AS kind,
        ARRAY(SELECT json_build_object('oid', type::int8, 'modifier', -1, 'sqlType', format_type(type, -1),
            'name', coalesce(nullif(proargnames[place], ''), '$' || place))
          FROM unnest(coalesce(proallargtypes, proargtypes::oid[])) WITH ORDINALITY AS parameter(type, place)
          WHERE coalesce(proargmodes[place], 'i') IN ('i', 'b') ORDER BY place) AS parameters
      FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
      WHERE lower(proname) = lower(btrim(${quoteText(bare)}, '"'))
-       AND ${qualifier === undefined ? 'pg_function_is_visible(p.oid)' : `lower(nspname) = lower(${quoteText(qualifier)})`}`,
-  );
+       AND ${qualifier === undefined ? 'pg_function_is_visible(p.oid)' : `lower(nspname) = lower(${quoteText(qualifier)})`}`);
   const routine = findNamed(all, bare);
   const label = `procedure ${quoted(typed)}`;
   if (!routine) throw new SluiceError('NOT_FOUND', `There is no ${label}.`, 'Check its name and schema.');
@@ -99,24 +77,21 @@ export async function describeRoutine(
       `The ${label} is overloaded.`,
       `Give ${setting('call')} a wrapper with a name of its own.`,
     );
-  const types = await resolveTypes(session, routine.parameters);
+  const types = await resolveTypes(client, routine.parameters);
   return {
+    ...ROUTINE,
     label,
     kind: routine.kind === 'p' ? 'procedure' : 'function',
     schema: routine.schema,
     name: routine.name,
     columns: routine.parameters.map(({ name, sqlType }, at) => toColumn(name, types[at], sqlType)),
-    transactional: true,
-    rowByRow: true,
-    bulk: false,
-    constraints: [],
   };
 }
 
 function toColumn(name: string, type: PostgresType, sqlType: string): TargetColumn {
   const field = fieldType(type);
   const binary = BINARY.test(type.name) || field.type.kind === 'decimal';
-  return { name, ...field, sqlType, limits: limitsOf(type), transfer: binary ? 'binary' : undefined };
+  return { name, ...field, sqlType, limits: toLimits(type), transfer: binary ? 'binary' : undefined };
 }
 
 /** The bits of an interval's type modifier that say which fields it keeps, smallest field first. */
@@ -129,7 +104,7 @@ const INTERVAL_FIELDS = [
   ['year', 2],
 ] as const;
 
-function limitsOf({ name, modifier }: PostgresType): ValueLimits {
+function toLimits({ name, modifier }: PostgresType): ValueLimits {
   const fractionDigits = modifier < 0 ? 6 : Math.min(6, modifier & 0xffff);
   switch (name.replace('[]', '')) {
     case 'character varying':

@@ -1,9 +1,10 @@
 import { ByteBuffer } from '../../batch/text/render.ts';
-import { quoted, SluiceError } from '../../support/errors.ts';
+import { SluiceError } from '../../support/errors.ts';
 import type { Session } from '../database.ts';
+import { serverText } from '../errors.ts';
 import { columnDefinitions, columnList, type Loader, qualified, type Refusal, RowError } from '../loader.ts';
 import { serverError } from './errors.ts';
-import { copyIn } from './load-copy.ts';
+import { copyIn } from './load-stream.ts';
 import {
   BINARY_HEADER,
   BINARY_TRAILER,
@@ -14,8 +15,8 @@ import {
 import { createReceipts } from './load-receipts.ts';
 import { advance } from './load-sequences.ts';
 import { describeRoutine, describeTable } from './load-target.ts';
-import { quoteName, quoteText } from './quote.ts';
-import type { PostgresSession } from './session.ts';
+import { quoteName, quoteText } from './dialect.ts';
+import type { Client } from './client.ts';
 
 const BEGIN = {
   plain: 'BEGIN',
@@ -25,13 +26,12 @@ const BEGIN = {
 };
 const FOREIGN_KEY_VIOLATION = '23503';
 
-export function createLoader(anySession: Session): Loader {
-  const session = anySession as PostgresSession;
-  if (session.server.version < 10)
+export function createLoader(session: Session, client: Client): Loader {
+  if (client.server.version < 10)
     throw new SluiceError('UNSUPPORTED', 'An export needs PostgreSQL 10 or later.', 'Upgrade the server.');
   return {
     session,
-    receipts: createReceipts(session),
+    receipts: createReceipts(client),
     mayStage: true,
     stagedCondition: 'true',
     // Through a pooler, the next transaction may have another server process.
@@ -44,24 +44,24 @@ export function createLoader(anySession: Session): Loader {
     tableSql: (table) => qualified(session, table),
     async enterSchema() {},
     async prepareJoins() {},
-    advance: (sequence, value) => advance(session, sequence, value),
+    advance: (sequence, value) => advance(client, sequence, value),
     refusal,
     // The session has asked the server to watch for a closed connection.
-    interrupt: () => session.close(),
-    begin: async (kind) => void (await session.query(BEGIN[kind])),
-    describeTable: (name, schema) => describeTable(session, name, schema),
-    describeRoutine: (name, schema) => describeRoutine(session, name, schema),
+    interrupt: () => client.close(),
+    begin: async (kind) => void (await client.query(BEGIN[kind])),
+    describeTable: (name, schema) => describeTable(client, name, schema),
+    describeRoutine: (name, schema) => describeRoutine(client, name, schema),
 
     async bulkLoad(table, columns, rows) {
       // PGlite's socket server hangs on COPY.
-      if (session.server.embedded) return undefined;
+      if (client.server.embedded) return undefined;
       const binary = columns.every((column) => column.transfer === 'binary');
       const encode = (binary ? createCopyBinaryEncoder : createCopyTextEncoder)(
         columns.map(({ type }) => type),
       );
       const sql = `COPY ${table} (${columnList(session, columns)}) FROM STDIN${binary ? ' (FORMAT binary)' : ''}`;
       const out = new ByteBuffer();
-      return copyIn(session, sql, async (send) => {
+      return copyIn(client, sql, async (send) => {
         if (binary) await send(BINARY_HEADER);
         await rows((batch) => {
           out.length = 0;
@@ -89,7 +89,7 @@ export function createLoader(anySession: Session): Loader {
 
     async createStaging(wanted, columns, temporary) {
       const table = temporary ? { ...wanted, schema: 'pg_temp' } : wanted;
-      await session.query(
+      await client.query(
         `CREATE ${temporary ? 'TEMPORARY' : 'UNLOGGED'} TABLE ${qualified(session, table)}
          (${columnDefinitions(session, columns)}) WITH (autovacuum_enabled = off) ${temporary ? 'ON COMMIT DROP' : ''}`,
       );
@@ -97,7 +97,7 @@ export function createLoader(anySession: Session): Loader {
     },
 
     async dropTable(table, waitSeconds) {
-      await session.query(`SET LOCAL lock_timeout = '${waitSeconds}s'; DROP TABLE IF EXISTS ${table}`);
+      await client.query(`SET LOCAL lock_timeout = '${waitSeconds}s'; DROP TABLE IF EXISTS ${table}`);
     },
   };
 }
@@ -110,7 +110,7 @@ function refusal(error: unknown): Refusal | undefined {
     sqlState: code,
     code: [code, constraint, code === FOREIGN_KEY_VIOLATION && detail].join(),
     denied: code === '42501',
-    text: quoted([message, detail].filter(Boolean).join('. '), 400).slice(1, -1).replaceAll('\\"', '"'),
+    text: serverText([message, detail].filter(Boolean).join('. ')),
     column: column ?? /^COPY .*?, line \d+, column (.+?)(?:: |$)/m.exec(where ?? '')?.[1],
     constraint,
   };

@@ -1,7 +1,9 @@
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
-import type { ListedTable, Session, SqlSource } from '../database.ts';
+import type { SqlClient, SqlSource } from '../database.ts';
+import { queryColumn } from '../session.ts';
+import type { Client } from './client.ts';
 import { findNamed, sourceLabel } from '../source-sql.ts';
-import { quoteName, quoteText } from './quote.ts';
+import { quoteName, quoteText } from './dialect.ts';
 import type { TypeId } from './types.ts';
 
 /** What the catalog says of a table or view. The sizes include its partitions and child tables. */
@@ -37,15 +39,12 @@ const READABLE_KINDS = "('r', 'p', 'v', 'm', 'f')";
 /** The oid of the usual access method. Before version 12, a table has none. */
 const HEAP = 2;
 
-export async function findRelation(
-  session: Session,
-  source: SqlSource & { table: string },
-): Promise<Relation> {
+export async function findRelation(client: Client, source: SqlSource & { table: string }): Promise<Relation> {
   const { table, schema } = source;
   const exact = [...(schema === undefined ? [] : [schema]), table].map(quoteName).join('.');
   const relation =
-    (await readRelation(session, `to_regclass(${quoteText(exact)})`)) ??
-    (await readRelation(session, await findLoosely(session, source)));
+    (await readRelation(client, `to_regclass(${quoteText(exact)})`)) ??
+    (await readRelation(client, await findLoosely(client, source)));
   if (!relation) throw new SluiceError('NOT_FOUND', `The ${sourceLabel(source)} was dropped just now.`);
   return relation;
 }
@@ -55,12 +54,12 @@ export async function findRelation(
  * listed, so their rows stay with it: `filter` then picks them out.
  */
 export async function withoutListedChildren(
-  session: Session,
+  client: Client,
   relation: Relation,
 ): Promise<{ relation: Relation; filter?: string }> {
   const { oid, kind, tables } = relation;
   if (kind !== 'r' || tables.length === 1) return { relation };
-  const { rows } = await session.query(`
+  const { rows } = await client.query(`
     WITH RECURSIVE listed AS (
       SELECT oid FROM pg_class WHERE relkind = 'r' AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = ${oid})
     ), own(oid) AS (
@@ -71,121 +70,93 @@ export async function withoutListedChildren(
   if (rows.length === tables.length) return { relation };
   if (rows.length > 1)
     return { relation, filter: `tableoid IN (${rows.map(([own]) => `${own}::oid`).join(', ')})` };
-  const alone = (await readRelation(session, `${oid}::oid`, false)) ?? relation;
+  const alone = (await readRelation(client, `${oid}::oid`, false)) ?? relation;
   return { relation: { ...alone, sql: `ONLY ${alone.sql}` } };
 }
 
 async function readRelation(
-  session: Session,
+  client: Client,
   oidSql: string,
   withChildren = true,
 ): Promise<Relation | undefined> {
-  const { rows } = await session.query(`
-    SELECT row_to_json(relation) FROM (
-      SELECT c.oid::int8, format('%s.%I', c.relnamespace::regnamespace, c.relname) AS sql, c.relkind AS kind,
-        has_any_column_privilege(c.oid, 'SELECT') AS readable,
-        has_table_privilege(c.oid, 'SELECT') AS "ctidReadable", sizes.*,
-        EXISTS (SELECT FROM pg_class WHERE relname = 'dimensions' AND relnamespace =
-          (SELECT oid FROM pg_namespace WHERE nspname = 'timescaledb_information')) AS "hasTimescale",
-        to_regclass('pg_dist_partition') IS NOT NULL AS "hasCitus",
-        ARRAY(SELECT json_build_object('name', attname, 'oid', atttypid::int8, 'modifier', atttypmod,
-            'sourceType', format_type(atttypid, atttypmod), 'notNull', attnotnull, 'hasOldNulls', EXISTS (
-              SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND attnum = ANY (conkey)))
-          FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) AS columns,
-        ARRAY(SELECT (SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = number)
-          FROM unnest((SELECT conkey FROM pg_constraint JOIN pg_index ON indexrelid = conindid
-            WHERE conrelid = c.oid AND contype = 'p' AND indisvalid)) AS number
-        ) AS "primaryKey"
-      FROM pg_class c, LATERAL (
-        WITH RECURSIVE tree(oid) AS (
-          SELECT c.oid UNION SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = tree.oid)) FROM tree
-          WHERE ${withChildren}
-        ), member AS (
-          SELECT oid, m.*, pg_table_size(oid) AS bytes, pg_relation_size(oid) / current_setting('block_size')::int AS pages
-          FROM tree, LATERAL (SELECT relkind, relam, relpages, reltuples FROM pg_class WHERE oid = tree.oid OFFSET 0) AS m
-        )
-        SELECT array_agg(oid::int8) AS tables, bool_and(relam IN (0, ${HEAP})) AS "isHeap",
-          bool_or(relkind = 'f') AS "hasForeignRows", sum(pages) AS pages,
-          max(pages) AS "lastPage", sum(bytes) AS bytes,
-          CASE WHEN bool_and(pages = 0 OR (reltuples > 0 AND relpages > pages / 2))
-            THEN round(sum(greatest(reltuples, 0)::float8 * pages / greatest(relpages, 1))) END AS rows
-        FROM member) AS sizes
-      WHERE c.oid = ${oidSql} AND c.relkind IN ${READABLE_KINDS}) AS relation`);
-  return rows.length > 0 ? (JSON.parse(rows[0][0] ?? '') as Relation) : undefined;
+  const [relation] = await client.records<Relation>(`
+    SELECT c.oid::int8, format('%s.%I', c.relnamespace::regnamespace, c.relname) AS sql, c.relkind AS kind,
+      has_any_column_privilege(c.oid, 'SELECT') AS readable,
+      has_table_privilege(c.oid, 'SELECT') AS "ctidReadable", sizes.*,
+      EXISTS (SELECT FROM pg_class WHERE relname = 'dimensions' AND relnamespace =
+        (SELECT oid FROM pg_namespace WHERE nspname = 'timescaledb_information')) AS "hasTimescale",
+      to_regclass('pg_dist_partition') IS NOT NULL AS "hasCitus",
+      ARRAY(SELECT json_build_object('name', attname, 'oid', atttypid::int8, 'modifier', atttypmod,
+          'sourceType', format_type(atttypid, atttypmod), 'notNull', attnotnull, 'hasOldNulls', EXISTS (
+            SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND attnum = ANY (conkey)))
+        FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) AS columns,
+      ARRAY(SELECT (SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = number)
+        FROM unnest((SELECT conkey FROM pg_constraint JOIN pg_index ON indexrelid = conindid
+          WHERE conrelid = c.oid AND contype = 'p' AND indisvalid)) AS number
+      ) AS "primaryKey"
+    FROM pg_class c, LATERAL (
+      WITH RECURSIVE tree(oid) AS (
+        SELECT c.oid UNION SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = tree.oid)) FROM tree
+        WHERE ${withChildren}
+      ), member AS (
+        SELECT oid, m.*, pg_table_size(oid) AS bytes, pg_relation_size(oid) / current_setting('block_size')::int AS pages
+        FROM tree, LATERAL (SELECT relkind, relam, relpages, reltuples FROM pg_class WHERE oid = tree.oid OFFSET 0) AS m
+      )
+      SELECT array_agg(oid::int8) AS tables, bool_and(relam IN (0, ${HEAP})) AS "isHeap",
+        bool_or(relkind = 'f') AS "hasForeignRows", sum(pages) AS pages,
+        max(pages) AS "lastPage", sum(bytes) AS bytes,
+        CASE WHEN bool_and(pages = 0 OR (reltuples > 0 AND relpages > pages / 2))
+          THEN round(sum(greatest(reltuples, 0)::float8 * pages / greatest(relpages, 1))) END AS rows
+      FROM member) AS sizes
+    WHERE c.oid = ${oidSql} AND c.relkind IN ${READABLE_KINDS}`);
+  return relation;
 }
 
 /** The oid of the one table that the name can mean in another letter case, in quotes, or as `schema.table`. */
-async function findLoosely(session: Session, source: SqlSource & { table: string }): Promise<string> {
-  const { rows } = await session.query(`
-    SELECT c.oid, nspname, relname, pg_table_is_visible(c.oid)
+async function findLoosely(client: Client, source: SqlSource & { table: string }): Promise<string> {
+  const all = await client.records<{ oid: string; schema: string; name: string; visible: boolean }>(`
+    SELECT c.oid::text, nspname AS schema, relname AS name, pg_table_is_visible(c.oid) AS visible
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ${READABLE_KINDS}`);
-  const all = rows.map(([oid, schema, name, visible]) => ({
-    oid,
-    schema: schema ?? '',
-    name: name ?? '',
-    visible,
-  }));
   const schemas = [...new Set(all.map(({ schema }) => schema))].map((name) => ({ name }));
   const find = (schema: string | undefined, table: string) => {
     const found = schema === undefined ? undefined : findNamed(schemas, schema);
     return findNamed(
-      all.filter((one) => (schema === undefined ? one.visible === 't' : one.schema === found?.name)),
+      all.filter((one) => (schema === undefined ? one.visible : one.schema === found?.name)),
       table,
     );
   };
   const dotted = source.schema === undefined ? /^("[^"]*"|[^.]+)\.(.+)$/s.exec(source.table) : null;
   const found = find(source.schema, source.table) ?? (dotted ? find(dotted[1], dotted[2]) : undefined);
-  if (found?.oid) return found.oid;
+  if (found) return found.oid;
   const elsewhere = all.find(({ name }) => name.toLowerCase() === source.table.toLowerCase());
   const wayOut = elsewhere
-    ? `There is one in schema ${quoted(elsewhere.schema)}: name that with -- ${setting('schema')}.`
+    ? `There is one in schema ${quoted(elsewhere.schema)}: name that with ${setting('schema')}.`
     : 'Check the name and the database; list-tables shows what there is.';
-  throw new SluiceError('NOT_FOUND', `There is no ${sourceLabel(source)}.`, wayOut);
+  throw new SluiceError('NOT_FOUND', `There is no ${sourceLabel(source)}.`, {
+    wayOut,
+    subject: { table: source.table },
+  });
 }
 
 /** SQL for the oid of the schema that a command means. */
-async function findSchema(session: Session, schema: string | undefined): Promise<string> {
-  const { rows: schemas } = await session.query(
+export async function findSchema(client: SqlClient, schema: string | undefined): Promise<string> {
+  const { rows: schemas } = await client.query(
     schema === undefined ? 'SELECT current_schema()' : 'SELECT nspname FROM pg_namespace',
   );
   const names = schemas.flatMap(([name]) => (name === null ? [] : [{ name }]));
   const found = schema === undefined ? names[0] : findNamed(names, schema);
-  if (!found) {
-    const problem =
-      schema === undefined ? 'No schema on the search path exists' : `There is no schema ${quoted(schema)}`;
-    throw new SluiceError('NOT_FOUND', `${problem}.`, `Name one that does with -- ${setting('schema')}.`);
-  }
-  return `${quoteText(quoteName(found.name))}::regnamespace`;
+  if (found) return `${quoteText(quoteName(found.name))}::regnamespace`;
+  const problem =
+    schema === undefined ? 'No schema on the search path exists.' : `There is no schema ${quoted(schema)}.`;
+  throw new SluiceError('NOT_FOUND', problem, `Name one that exists with ${setting('schema')}.`);
 }
 
 /** The views, materialized views and foreign tables, which `listTables` leaves out. Not those of extensions, or parts of tables. */
-export async function listViews(session: Session, schema: string | undefined): Promise<string[]> {
-  const { rows } = await session.query(`
-    SELECT relname FROM pg_class c WHERE relnamespace = ${await findSchema(session, schema)} AND relkind IN ('v', 'm', 'f')
+export async function listViews(client: SqlClient, schema: string | undefined): Promise<string[]> {
+  const sql = `
+    SELECT relname FROM pg_class c WHERE relnamespace = ${await findSchema(client, schema)} AND relkind IN ('v', 'm', 'f')
       AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
       AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
-    ORDER BY relname`);
-  return rows.map(([name]) => name ?? '');
-}
-
-export async function listTables(session: Session, schema: string | undefined): Promise<ListedTable[]> {
-  // From statistics where there are some: measuring a table waits for any exclusive lock on it.
-  const { rows } = await session.query(`
-    WITH RECURSIVE listed AS (
-      SELECT oid, relname FROM pg_class
-      WHERE relnamespace = ${await findSchema(session, schema)} AND relkind IN ('r', 'p')
-    ), tree(root, oid) AS (
-      SELECT oid, oid FROM listed UNION SELECT root, inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)
-    SELECT listed.relname,
-      sum(CASE WHEN relpages > 0 THEN relpages * current_setting('block_size')::int8 ELSE pg_relation_size(c.oid) END),
-      listed.oid IN (SELECT oid FROM tree WHERE oid <> root),
-      listed.oid IN (SELECT inhrelid FROM pg_inherits JOIN pg_class parent ON parent.oid = inhparent WHERE relkind <> 'p')
-    FROM listed JOIN tree ON root = listed.oid JOIN pg_class c ON c.oid = tree.oid
-    GROUP BY listed.oid, listed.relname ORDER BY listed.relname`);
-  return rows.map(([name, bytes, child, inherits]) => ({
-    name: name ?? '',
-    estimatedBytes: Number(bytes),
-    partOfAnother: child === 't',
-    inherits: inherits === 't',
-  }));
+    ORDER BY relname`;
+  return queryColumn(client, sql);
 }

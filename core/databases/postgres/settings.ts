@@ -1,5 +1,5 @@
 import type { PostgresAddress } from './engine.ts';
-import { quoteName, quoteText } from './quote.ts';
+import { quoteName, quoteText } from './dialect.ts';
 
 /*
  * A pooler hands each transaction to any of its server processes, and that process to other clients afterwards. So

@@ -1,11 +1,13 @@
 import type { Split, SplitRequest } from '../database.ts';
-import { type Planner, splitCount, splitsOfRanges } from '../splits/plan-splits.ts';
+import type { SplitProbes } from '../splits/key-ranges.ts';
+import { splitCount, splitsOfRanges } from '../splits/plan-splits.ts';
+import { queryColumn } from '../session.ts';
 import { selectFrom } from '../source-sql.ts';
 import { groupRanges, type KeyColumn } from '../splits/split-keys.ts';
 import { columnType, type PostgresDescription } from './describe.ts';
 import { explain, PAGES_TO_COUNT, samplePages } from './estimate.ts';
-import { quoteName, quoteText } from './quote.ts';
-import type { PostgresSession } from './session.ts';
+import { quoteName, quoteText } from './dialect.ts';
+import type { Client } from './client.ts';
 import { outputForm } from './types.ts';
 
 const CTID: KeyColumn = { sql: 'ctid', textSql: 'ctid', literal: (text) => `'${text}'::tid`, kind: 'other' };
@@ -18,21 +20,21 @@ const ROWS_PER_SAMPLED_PAGE = 8;
 /** With so few pages, sampling alone makes some splits look this much larger than the mean. */
 const SAMPLING_NOISE = 1.4;
 
-export function createProbes(session: PostgresSession, description: PostgresDescription): Planner {
+export function createProbes(client: Client, description: PostgresDescription): SplitProbes {
   const { storage, source, from } = description;
   const sampled = (list: string, condition: string | undefined, pages: number) => {
     const sample = samplePages(from, storage?.pages ?? 0, pages);
-    return { sql: selectFrom('postgres', source, sample.from, list, condition), share: sample.share };
+    return { sql: selectFrom({ ...description, from: sample.from }, list, condition), share: sample.share };
   };
-  const planOf = (condition: string | undefined) =>
-    explain(session, session.probeSql(description, '1', condition));
+  const explainWhere = (condition: string | undefined) =>
+    explain(client, selectFrom(description, '1', condition));
 
   async function estimateRows(condition: string | undefined): Promise<number> {
-    const plan = await planOf(condition);
+    const plan = await explainWhere(condition);
     if (!storage || (storage.analysed && !plan.filters)) return plan.rows;
     // Without statistics, or for an expression, the optimizer's figure is a fixed guess.
     const { sql, share } = sampled('count(*)', condition, PAGES_TO_COUNT);
-    const hits = Number((await session.query(sql)).rows[0][0]);
+    const hits = Number(await client.value(sql));
     // A few pages' worth may be one lucky cluster, but still sets an upper bound.
     const enough = (4 * description.estimatedRows) / Math.max(1, storage.pages);
     return share === 1 || hits >= enough ? hits / share : Math.min(plan.rows, enough / share);
@@ -40,14 +42,13 @@ export function createProbes(session: PostgresSession, description: PostgresDesc
 
   async function physicalSplits(request: SplitRequest): Promise<Split[] | undefined> {
     const keyed = description.primaryKey.length > 0;
-    if (!storage?.ctidReadable || (keyed && session.server.version < TID_RANGE_SCAN_VERSION))
-      return undefined;
+    if (!storage?.ctidReadable || (keyed && client.server.version < TID_RANGE_SCAN_VERSION)) return undefined;
     let rows = description.estimatedRows;
     if (source.where !== undefined || request.within !== undefined) {
       rows = await estimateRows(request.within);
       if (splitCount(request, rows) === 1) return [{ estimatedRows: Math.round(rows) }];
       const selective = rows < description.estimatedRows * SELECTIVE;
-      if (keyed && selective && !(await planOf(request.within)).uses('Seq Scan', 'Tid Range Scan'))
+      if (keyed && selective && !(await explainWhere(request.within)).uses('Seq Scan', 'Tid Range Scan'))
         return undefined;
     }
     const count = splitCount(request, rows);
@@ -57,13 +58,11 @@ export function createProbes(session: PostgresSession, description: PostgresDesc
     const short = lastPage - firstPage <= pages * 16 && lastPage - firstPage < storage.lastPage;
     const wanted = pages * Math.min(16, description.estimatedRows / rows);
     const { sql, share } = short
-      ? { sql: session.probeSql(description, 'ctid', request.within), share: 1 }
+      ? { sql: selectFrom(description, 'ctid', request.within), share: 1 }
       : sampled('ctid', request.within, wanted);
     const kept = Math.min(1, (pages * ROWS_PER_SAMPLED_PAGE) / (rows * share));
-    const sample = await session.query(
-      `SELECT ctid FROM (${sql}) AS sample WHERE random() < ${kept} ORDER BY ctid`,
-    );
-    const tids = sample.rows.map(([tid]) => tid ?? '');
+    const sample = `SELECT ctid FROM (${sql}) AS sample WHERE random() < ${kept} ORDER BY ctid`;
+    const tids = await queryColumn(client, sample);
 
     // Where rows lie evenly, as they mostly do, equal runs of pages are more even than the sample's own quantiles.
     const pagesEach = Math.ceil(Math.max(1, lastPage - firstPage) / count);
@@ -88,7 +87,7 @@ export function createProbes(session: PostgresSession, description: PostgresDesc
     estimateRows,
     physicalSplits,
     async canSeek(select) {
-      const [first, all] = [await explain(session, select), await planOf(undefined)];
+      const [first, all] = [await explain(client, select), await explainWhere(undefined)];
       return first.cost * 100 < all.cost;
     },
     sampleSql: (list, condition, pages) => storage && sampled(list, condition, pages).sql,

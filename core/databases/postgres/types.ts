@@ -1,6 +1,6 @@
 import { type ColumnType, JDBC, MAX_DECIMAL_PRECISION, type ScalarType } from '../../batch/types.ts';
-import type { Session } from '../database.ts';
 import type { KeyColumn } from '../splits/split-keys.ts';
+import type { Client } from './client.ts';
 
 /** How a value travels in binary form. */
 export type Wire = 'small' | 'four' | 'eight' | 'numeric' | 'date' | 'timestamp' | 'bytes' | 'jsonb' | 'uuid';
@@ -93,67 +93,41 @@ interface CatalogType {
   element: number;
 }
 
-function builtinOf(oid: number): Builtin | undefined {
+function findBuiltin(oid: number): Builtin | undefined {
   return BUILTINS.find(([scalar, array]) => scalar === oid || array === oid);
 }
 
 /** Resolves domains, arrays and enums, in one query at most. */
-export async function resolveTypes(
-  session: Pick<Session, 'query'>,
-  ids: readonly TypeId[],
-): Promise<PostgresType[]> {
-  const unknown = new Set(ids.map(({ oid }) => oid).filter((oid) => !builtinOf(oid)));
-  const catalog = new Map<number, CatalogType>();
-  if (unknown.size > 0) {
-    const { rows } = await session.query(`
-      WITH RECURSIVE used(oid) AS (
-        SELECT unnest('{${[...unknown].join(',')}}'::oid[])
-        UNION SELECT unnest(ARRAY[typbasetype, typelem]) FROM pg_type t JOIN used ON t.oid = used.oid)
-      SELECT row_to_json(type) FROM (
-        SELECT t.oid::int8, format_type(t.oid, NULL) AS name, typtype = 'e' AS "isEnum", typdelim <> ',' AS "hasOwnDelimiter",
-          EXISTS (SELECT FROM pg_cast WHERE castsource = t.oid AND casttarget = 25) AS "hasTextCast",
-          typbasetype::int8 AS base, typtypmod AS "baseModifier",
-          CASE WHEN typinput = 'array_in'::regproc THEN typelem::int8 ELSE 0 END AS element
-        FROM pg_type t JOIN used ON t.oid = used.oid) AS type`);
-    for (const [json] of rows) {
-      const type = JSON.parse(json ?? '') as CatalogType;
-      catalog.set(type.oid, type);
-    }
-  }
+export async function resolveTypes(client: Client, ids: readonly TypeId[]): Promise<PostgresType[]> {
+  const unknown = new Set(ids.map(({ oid }) => oid).filter((oid) => !findBuiltin(oid)));
+  const sql = `
+    WITH RECURSIVE used(oid) AS (
+      SELECT unnest('{${[...unknown].join(',')}}'::oid[])
+      UNION SELECT unnest(ARRAY[typbasetype, typelem]) FROM pg_type t JOIN used ON t.oid = used.oid)
+    SELECT t.oid::int8, format_type(t.oid, NULL) AS name, typtype = 'e' AS "isEnum", typdelim <> ',' AS "hasOwnDelimiter",
+      EXISTS (SELECT FROM pg_cast WHERE castsource = t.oid AND casttarget = 25) AS "hasTextCast",
+      typbasetype::int8 AS base, typtypmod AS "baseModifier",
+      CASE WHEN typinput = 'array_in'::regproc THEN typelem::int8 ELSE 0 END AS element
+    FROM pg_type t JOIN used ON t.oid = used.oid`;
+  const found = unknown.size > 0 ? await client.records<CatalogType>(sql) : [];
+  const catalog = new Map(found.map((type) => [type.oid, type]));
   return ids.map((id) => resolve(id, catalog));
 }
 
 function resolve({ oid, modifier }: TypeId, catalog: Map<number, CatalogType>): PostgresType {
-  const builtin = builtinOf(oid);
+  const builtin = findBuiltin(oid);
   if (builtin) {
     const array = builtin[1] === oid;
-    return {
-      oid,
-      modifier,
-      name: builtin[2] + (array ? '[]' : ''),
-      scalar: builtinScalar(builtin, modifier),
-      array,
-    };
+    const name = builtin[2] + (array ? '[]' : '');
+    return { oid, modifier, name, scalar: builtinScalar(builtin, modifier), array };
   }
-  const {
-    name = 'unknown',
-    isEnum,
-    hasTextCast,
-    hasOwnDelimiter,
-    base,
-    baseModifier = -1,
-    element,
-  } = catalog.get(oid) ?? {};
-  if (base) return resolve({ oid: base, modifier: baseModifier }, catalog);
+  const found = catalog.get(oid);
+  if (found?.base) return resolve({ oid: found.base, modifier: found.baseModifier }, catalog);
+  const { name = 'unknown', isEnum, hasTextCast, hasOwnDelimiter, element } = found ?? {};
   const asText: Scalar = { type: TEXT, jdbcType: JDBC.VARCHAR, castsToOutput: !hasTextCast, hasOwnDelimiter };
-  if (!element)
-    return {
-      oid,
-      modifier,
-      name,
-      scalar: isEnum ? { ...asText, wire: 'bytes', key: 'other' } : asText,
-      array: false,
-    };
+  if (isEnum)
+    return { oid, modifier, name, scalar: { ...asText, wire: 'bytes', key: 'other' }, array: false };
+  if (!element) return { oid, modifier, name, scalar: asText, array: false };
   const inner = resolve({ oid: element, modifier }, catalog);
   return { oid, modifier, name, scalar: inner.array ? asText : inner.scalar, array: true };
 }

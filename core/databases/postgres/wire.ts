@@ -2,8 +2,10 @@ import type { Socket } from 'node:net';
 import type pg from 'pg';
 import type { ReceiveBuffer } from '../wire/row-stream.ts';
 import { type Tap, tapSocket } from '../connection/socket-tap.ts';
+import { traceSql } from '../trace-sql.ts';
+import { dialect } from './dialect.ts';
 import { toSluiceError } from './errors.ts';
-import type { PostgresSession } from './session.ts';
+import type { Client } from './client.ts';
 
 /**
  * The one reach into `pg`, whose parser would make an object and a buffer of every row. The statement takes its
@@ -12,12 +14,13 @@ import type { PostgresSession } from './session.ts';
  * longer, and cannot mix text and binary columns.
  */
 export async function streamRows(
-  { client, address }: PostgresSession,
+  { driver, address }: Client,
   label: string,
   sql: string,
   binary: readonly boolean[],
-  drain: (inbox: ReceiveBuffer) => Promise<void>,
+  drain: (input: ReceiveBuffer) => Promise<void>,
 ): Promise<number> {
+  traceSql(dialect, sql);
   let tap: Tap | undefined;
   let started = (): void => {};
   const turn = new Promise<void>((resolve) => (started = resolve));
@@ -33,17 +36,20 @@ export async function streamRows(
       handleReadyForQuery: () => resolve(rows),
       handleError(cause: unknown): void {
         const error = toSluiceError(cause, address);
-        tap?.inbox.fail(error);
+        tap?.input.fail(error);
         resolve(error);
         started();
       },
     };
-    client.query(statement);
+    driver.query(statement);
   });
   await turn;
   if (tap) {
     // After a failure the tap stays, so that the driver never sees half a row before the session is closed.
-    await drain(tap.inbox);
+    await drain(tap.input).catch((error: unknown) => {
+      driver.connection.stream.destroy();
+      throw error;
+    });
     tap.release();
   }
   const result = await outcome;

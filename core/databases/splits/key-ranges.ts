@@ -1,5 +1,5 @@
-import type { Description, Session } from '../database.ts';
-import { allOf } from '../source-sql.ts';
+import type { Description, Session, Split, SplitRequest } from '../database.ts';
+import { allOf, selectFrom } from '../source-sql.ts';
 import {
   compareKey,
   evenCuts,
@@ -20,17 +20,23 @@ export interface SplitProbes {
   keyColumn(name: string): KeyColumn | undefined;
   /** The optimizer's guess at the rows that meet `condition`, without reading them. */
   estimateRows(condition: string | undefined): Promise<number>;
-  /** Whether an index answers `select`, which ends in `ORDER BY key LIMIT 1`, without sorting the source. */
+  /** Whether an index answers `select`, which asks for the first row by the key, without sorting the source. */
   canSeek(select: string): Promise<boolean>;
   /** Like `Session.probeSql`, over about `pages` random pages only. Undefined where the source has no pages. */
   sampleSql?(list: string, condition: string | undefined, pages: number): string | undefined;
+  /** Splits by where rows are stored, or undefined where a key serves better. They hold under one snapshot only. */
+  physicalSplits?(request: SplitRequest): Promise<Split[] | undefined>;
 }
 
-/** The keys to divide: those of the rows that meet `condition`, which rules out NULL. */
-export interface KeySpace {
+/** A source, with the means to ask about it. */
+export interface SplitSource {
   session: Session;
   description: Description;
   probes: SplitProbes;
+}
+
+/** The keys to divide: those of the rows that meet `condition`, which rules out NULL. */
+export interface KeySpace extends SplitSource {
   key: KeyColumn[];
   condition: string | undefined;
 }
@@ -54,8 +60,8 @@ export async function measureRanges(space: KeySpace, rows: number, count: number
     .join(', ');
   const sample = async (select: string): Promise<KeyValue[]> => {
     const names = (prefix: string) => key.map((_, at) => `sluice_${prefix}${at}`).join(', ');
-    const drawn = `${select} ORDER BY ${probes.randomSql} LIMIT ${size}`;
-    return keysOf(session, `SELECT ${names('t')} FROM (${drawn}) AS sluice_sample ORDER BY ${names('k')}`);
+    const drawn = session.limitSql(`${select} ORDER BY ${probes.randomSql}`, size);
+    return queryKeys(session, `SELECT ${names('t')} FROM (${drawn}) AS sluice_sample ORDER BY ${names('k')}`);
   };
   if (description.estimatedRows > CHEAP_SCAN_ROWS) {
     const somePages = probes.sampleSql?.(list, condition, size / 2);
@@ -72,7 +78,7 @@ export async function measureRanges(space: KeySpace, rows: number, count: number
     const keysOfRuns = someRuns === undefined ? [] : await sample(someRuns);
     if (keysOfRuns.length >= size / 2) return rangesOfSample(keysOfRuns, rows);
   }
-  const keys = await sample(session.probeSql(description, list, condition));
+  const keys = await sample(selectFrom(description, list, condition));
   return rangesOfSample(keys, keys.length < size ? keys.length : Math.max(rows, size));
 }
 
@@ -91,7 +97,7 @@ async function sampleRunsSql(
   const ranges = groupRanges(await probeIndex({ ...space, key }, rows, runs), runs);
   const selects = ranges.map(({ start }, at) => {
     const inside = allOf(condition, keyBetween(key, start, ranges[at + 1]?.start));
-    return `(${session.probeSql(description, list, inside)} LIMIT ${Math.ceil(size / ranges.length)})`;
+    return `(${session.limitSql(selectFrom(description, list, inside), Math.ceil(size / ranges.length))})`;
   });
   return selects.length > 0 ? `SELECT * FROM (${selects.join(' UNION ALL ')}) AS sluice_runs` : undefined;
 }
@@ -107,7 +113,7 @@ export function keyColumns(names: readonly string[], probes: SplitProbes): KeyCo
   return key;
 }
 
-async function keysOf(session: Session, sql: string): Promise<KeyValue[]> {
+async function queryKeys(session: Session, sql: string): Promise<KeyValue[]> {
   const { rows } = await session.query(sql);
   return rows.filter((row): row is string[] => !row.includes(null));
 }
@@ -126,12 +132,16 @@ function firstDifference(left: KeyValue, right: KeyValue): number {
   return left.findIndex((text, at) => text !== right[at]);
 }
 
-function seekSql(space: KeySpace, direction: 'ASC' | 'DESC', condition?: string): string {
+function seekSql(space: KeySpace, direction: 'ASC' | 'DESC', condition?: string, skip = 0): string {
   const { session, description, key } = space;
   // Without an alias, ORDER BY could take the text for the column of the same name.
   const list = key.map(({ textSql }, at) => `${textSql} AS sluice_t${at}`).join(', ');
   const order = key.map(({ sql }) => `${sql} ${direction}`).join(', ');
-  return `${session.probeSql(description, list, allOf(space.condition, condition))} ORDER BY ${order} LIMIT 1`;
+  return session.limitSql(
+    `${selectFrom(description, list, allOf(space.condition, condition))} ORDER BY ${order}`,
+    1,
+    skip,
+  );
 }
 
 /** The lowest or highest key among the rows that meet `condition`, after skipping some. */
@@ -141,7 +151,7 @@ export async function seek(
   condition?: string,
   skip = 0,
 ): Promise<KeyValue | undefined> {
-  return (await keysOf(space.session, `${seekSql(space, direction, condition)} OFFSET ${skip}`))[0];
+  return (await queryKeys(space.session, seekSql(space, direction, condition, skip)))[0];
 }
 
 /** A range whose first and last keys both exist, so that a gap between keys costs one probe however wide it is. */

@@ -1,21 +1,23 @@
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
-import type { Description, Session, Split, SplitRequest } from '../database.ts';
-import { keyColumns, type KeySpace, measureRanges, seek, type SplitProbes } from './key-ranges.ts';
-import { allOf, embeddable, findSourceColumn, isNullSql, isRepeatable, noSuchColumn } from '../source-sql.ts';
+import type { Description, Split, SplitRequest } from '../database.ts';
+import {
+  keyColumns,
+  type KeySpace,
+  measureRanges,
+  seek,
+  type SplitProbes,
+  type SplitSource,
+} from './key-ranges.ts';
+import { allOf, embeddable, findSourceColumn, isRepeatable, noSuchColumn } from '../source-sql.ts';
 import {
   evenCuts,
   groupRanges,
   keyBetween,
   type KeyColumn,
   type KeyRange,
-  positionOf,
+  toPosition,
   totalRows,
 } from './split-keys.ts';
-
-export interface Planner extends SplitProbes {
-  /** Splits by where rows are stored, or undefined where a key serves better. They hold under one snapshot only. */
-  physicalSplits?(request: SplitRequest): Promise<Split[] | undefined>;
-}
 
 const MAX_LIMITED_SPLITS = 10_000;
 
@@ -33,25 +35,16 @@ export function splitsOfRanges(key: readonly KeyColumn[], ranges: readonly KeyRa
 }
 
 /** `Session.planSplits` for any engine. */
-export async function planSplits(
-  session: Session,
-  description: Description,
-  request: SplitRequest,
-  probes: Planner,
-): Promise<Split[]> {
-  const splits = await divide(session, description, request, probes);
+export async function planSplits(source: SplitSource, request: SplitRequest): Promise<Split[]> {
+  const splits = await divide(source, request);
   return splits.map(({ condition, estimatedRows }) => {
     const whole = allOf(request.within, condition);
     return whole === undefined ? { estimatedRows } : { condition: whole, estimatedRows };
   });
 }
 
-async function divide(
-  session: Session,
-  description: Description,
-  request: SplitRequest,
-  probes: Planner,
-): Promise<Split[]> {
+async function divide(source: SplitSource, request: SplitRequest): Promise<Split[]> {
+  const { session, description, probes } = source;
   const { names, splitLimit, boundaryQuery } = chooseKey(description, request);
   const key = usableKey(names, probes, request);
   if (splitLimit && !['integer', 'date', 'timestamp'].includes(key[0]?.kind)) {
@@ -72,11 +65,11 @@ async function divide(
   if (!(await isRepeatable(session, description))) return whole;
 
   const nullable = description.columns.some((column) => column.name === names[0] && column.nullable);
-  const isNull = isNullSql(session.engine, key[0].sql);
+  const isNull = session.isNullSql(key[0].sql);
   const nullRows = nullable ? Math.min(rows, await probes.estimateRows(allOf(within, isNull))) : 0;
   const nullCount = Math.min(count - 1, Math.round((count * nullRows) / Math.max(1, rows)));
   const condition = allOf(within, nullable ? `${key[0].sql} IS NOT NULL` : undefined);
-  const space = { session, description, probes, key, condition };
+  const space = { ...source, key, condition };
   const ranges = await cutKeys(space, rows - nullRows, count - nullCount, splitLimit, boundaryQuery);
   const splits = ranges.length > 0 ? splitsOfRanges(key, ranges) : [{ estimatedRows: 0 }];
   // Any other NOT NULL may be gone by the time of the read, and trusting it would save nothing.
@@ -96,12 +89,11 @@ async function divide(
     count: nullCount,
     within: allOf(within, isNull),
   };
-  const nullSplits =
-    names[0] === description.primaryKey[0] ? whole : await divide(session, description, ofNulls, probes);
+  const nullSplits = names[0] === description.primaryKey[0] ? whole : await divide(source, ofNulls);
   return [...splits, ...nullSplits.map((split) => ({ ...split, condition: allOf(isNull, split.condition) }))];
 }
 
-/** The columns to split by, with the flags that still apply to them. */
+/** The columns to split by, with the settings that still apply to them. */
 function chooseKey(
   description: Description,
   { by, count, splitBy, splitLimit, boundaryQuery }: SplitRequest,
@@ -154,7 +146,7 @@ async function cutKeys(
     ? await queryBounds(space, boundaryQuery)
     : [(await seek(space, 'ASC'))?.[0], (await seek(space, 'DESC'))?.[0]];
   if (!low || !high) return byRows();
-  const [from, to] = [positionOf(kind, low), positionOf(kind, high)];
+  const [from, to] = [toPosition(kind, low), toPosition(kind, high)];
   const needed =
     splitLimit && from !== undefined && to !== undefined ? Math.ceil(Number(to - from) / splitLimit) : 1;
   if (needed > MAX_LIMITED_SPLITS) {
@@ -166,17 +158,9 @@ async function cutKeys(
   return cuts ? [low, ...cuts].map((cut) => ({ start: [cut], rows: rows / (cuts.length + 1) })) : byRows();
 }
 
-async function queryBounds(
-  { session, description }: KeySpace,
-  boundaryQuery: string,
-): Promise<(string | null)[]> {
-  const { columns, rows } = await session.query(
-    embeddable(description.dialect, boundaryQuery, setting('boundary-query')),
-  );
-  if (columns.length < 2)
-    throw new SluiceError(
-      'USAGE',
-      `${setting('boundary-query')} must select two values: the lowest key and the highest.`,
-    );
-  return rows[0] ?? [];
+async function queryBounds({ session, description }: KeySpace, sql: string): Promise<(string | null)[]> {
+  const { columns, rows } = await session.query(embeddable(description.syntax, sql, 'boundary-query'));
+  if (columns.length >= 2) return rows[0] ?? [];
+  const problem = `${setting('boundary-query')} must select two values: the lowest key and the highest.`;
+  throw new SluiceError('USAGE', problem);
 }

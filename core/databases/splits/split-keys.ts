@@ -69,8 +69,8 @@ export function totalRows(ranges: readonly { rows: number }[]): number {
 
 const SECONDS_PER_DAY = 86_400;
 
-/** An integer as itself and a time in seconds: the units of `--split-limit`. */
-export function positionOf(kind: KeyColumn['kind'], text: string): bigint | undefined {
+/** An integer as itself and a time in seconds: the units of `splitLimit`. */
+export function toPosition(kind: KeyColumn['kind'], text: string): bigint | undefined {
   if (kind === 'integer') {
     const whole = /^(-?\d+)(\.\d*)?$/.exec(text.trim());
     return whole ? BigInt(whole[1]) : undefined;
@@ -98,7 +98,7 @@ export function evenCuts(
     if (!Number.isFinite(span * parts)) return undefined;
     return [...new Set(steps.map((step) => from + span * step))].filter((cut) => cut > from).map(String);
   }
-  const [from, to] = [positionOf(kind, low), positionOf(kind, high)];
+  const [from, to] = [toPosition(kind, low), toPosition(kind, high)];
   if (from === undefined || to === undefined) return undefined;
   const unit = BigInt(kind === 'date' ? SECONDS_PER_DAY : 1);
   const values = (to - from) / unit + 1n;

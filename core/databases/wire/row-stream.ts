@@ -89,14 +89,14 @@ function withSlack(size: number): Buffer {
 export const END_OF_ROWS = -1;
 
 /**
- * Decodes whole rows from the inbox into the batch, advancing `inbox.start` and `batch.rows`, until the batch has
- * `maxRows` or the bytes run out. Returns how many bytes it needs at `inbox.start` to go on, or END_OF_ROWS.
+ * Decodes whole rows from the buffer into the batch, advancing `input.start` and `batch.rows`, until the batch has
+ * `maxRows` or the bytes run out. Returns how many bytes it needs at `input.start` to go on, or END_OF_ROWS.
  */
-export type RowDecoder = (inbox: ReceiveBuffer, batch: Batch, maxRows: number) => number;
+export type RowDecoder = (input: ReceiveBuffer, batch: Batch, maxRows: number) => number;
 
 /** The read loop of every engine. It returns the number of rows. */
 export async function pumpRows(
-  inbox: ReceiveBuffer,
+  input: ReceiveBuffer,
   fields: readonly Field[],
   { fetchSize = Infinity, signal }: ReadOptions,
   decode: RowDecoder,
@@ -104,12 +104,12 @@ export async function pumpRows(
 ): Promise<number> {
   const maxRows = Math.min(batchCapacity(fields), fetchSize);
   const batch = createBatch(fields, maxRows);
-  const abort = (): void => inbox.fail(signal?.reason);
+  const abort = (): void => input.fail(signal?.reason);
   signal?.addEventListener('abort', abort);
   try {
     for (let rows = 0; ;) {
       signal?.throwIfAborted();
-      const needed = decode(inbox, batch, maxRows);
+      const needed = decode(input, batch, maxRows);
       const ended = needed === END_OF_ROWS;
       // One call decodes little more than HIGH_WATER bytes or one row, so the size needs no check per row.
       if (batch.rows === maxRows || (batch.rows > 0 && (ended || batchByteLength(batch) >= BATCH_BYTES))) {
@@ -118,7 +118,7 @@ export async function pumpRows(
         batch.rows = 0;
       }
       if (ended) return rows;
-      await inbox.fill(needed);
+      await input.fill(needed);
     }
   } finally {
     signal?.removeEventListener('abort', abort);
@@ -160,7 +160,7 @@ export class Tally implements Omit<ReadCounts, 'rows'> {
     if (source.unrepresentable !== 'null') {
       throw new SluiceError('BAD_VALUE', `Column ${quoted(name)} of ${label} has ${what}.`, {
         wayOut: `${wayOut}, or import such values as NULL with ${setting('unrepresentable', 'null')}.`,
-        subject: { column: name },
+        subject: { table: source.table, column: name },
       });
     }
     this.unrepresentable++;

@@ -1,12 +1,34 @@
 import { isUtf8 } from 'node:buffer';
+import type { BatchConsumer } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
 import { quoted } from '../../support/errors.ts';
+import type { RowRequest } from '../session.ts';
 import type { Tally } from './row-stream.ts';
 
 const MAX_SHOWN_BYTES = 61;
 
-/** Refuses the strings that are not UTF-8, or makes them NULL. */
-export function checkText(column: Column, rows: number, name: string, tally: Tally, wayOut: string): void {
+/** Refuses the strings that are not UTF-8, or makes them NULL. In a column that `isRaw`, a value may end mid-character. */
+export function checkingText(
+  { tally, consume }: RowRequest,
+  isRaw: (name: string) => boolean,
+  wayOut: string,
+): BatchConsumer {
+  return (batch) => {
+    batch.columns.forEach((column, index) => {
+      const [values, count] = column.items
+        ? [column.items, column.offsets[batch.rows]]
+        : [column, batch.rows];
+      const { name } = batch.fields[index];
+      if (values.type.kind !== 'string') return;
+      const isText = isUtf8(values.bytes.subarray(0, values.offsets[count]));
+      if (!isText || (isRaw(name) && splitsCharacter(values, count)))
+        checkValues(values, count, name, tally, wayOut);
+    });
+    return consume(batch);
+  };
+}
+
+function checkValues(column: Column, rows: number, name: string, tally: Tally, wayOut: string): void {
   const { bytes, offsets, valid } = column;
   let dropped = 0;
   for (let row = 0, start = 0; row < rows; row++) {
@@ -22,10 +44,10 @@ export function checkText(column: Column, rows: number, name: string, tally: Tal
   }
 }
 
-/** Whether every value is UTF-8, without a look at each. Two broken halves could join into a character. */
-export function isAllText({ bytes, offsets }: Column, rows: number): boolean {
+/** Two broken halves could join into a character. */
+function splitsCharacter({ bytes, offsets }: Column, rows: number): boolean {
   const end = offsets[rows];
   for (let row = 1; row < rows; row++)
-    if (offsets[row] < end && (bytes[offsets[row]] & 0xc0) === 0x80) return false;
-  return isUtf8(bytes.subarray(0, end));
+    if (offsets[row] < end && (bytes[offsets[row]] & 0xc0) === 0x80) return true;
+  return false;
 }

@@ -3,9 +3,10 @@ import pg from 'pg';
 import { messageOf, setting, quoted, SluiceError } from '../../support/errors.ts';
 import { connectWithTls, type TlsOptions } from '../connection/network.ts';
 import { createSocket } from '../connection/socket-tap.ts';
+import { traceSql } from '../trace-sql.ts';
 import type { PostgresAddress } from './engine.ts';
 import { serverError, toSluiceError } from './errors.ts';
-import { quoteText } from './quote.ts';
+import { dialect, quoteText } from './dialect.ts';
 import { askedSettings, KEEPALIVE_SECONDS, ownSettings, readOptions, setLocal } from './settings.ts';
 
 export interface Server {
@@ -25,22 +26,16 @@ export interface Server {
 }
 
 interface Opened {
-  client: pg.Client;
+  driver: pg.Client;
   server: Server;
 }
 
 const OLDEST_VERSION = 9.6;
 
-export function setsOption(address: PostgresAddress, name: string): boolean {
-  return readOptions(address).values.has(name);
-}
-
-export async function openClient(address: PostgresAddress): Promise<Opened> {
-  try {
-    return await connectWithTls(address, (tls) => attempt(address, tls), otherWayMayWork);
-  } catch (error) {
+export function logIn(address: PostgresAddress): Promise<Opened> {
+  return connectWithTls(address, (tls) => attempt(address, tls), otherWayMayWork).catch((error: unknown) => {
     throw toSluiceError(error, address);
-  }
+  });
 }
 
 function otherWayMayWork(error: unknown, usedTls: boolean): boolean {
@@ -51,25 +46,25 @@ function otherWayMayWork(error: unknown, usedTls: boolean): boolean {
 }
 
 async function attempt(address: PostgresAddress, tls: TlsOptions | undefined, startup = {}): Promise<Opened> {
-  const { client, checkLogin } = createClient(address, tls, startup);
+  const { driver, checkLogin } = createDriver(address, tls, startup);
   const reported = new Map<string, string>();
-  client.connection.on('parameterStatus', (status: { parameterName: string; parameterValue: string }) =>
+  driver.connection.on('parameterStatus', (status: { parameterName: string; parameterValue: string }) =>
     reported.set(status.parameterName, status.parameterValue),
   );
   const expire = () =>
-    client.connection.stream.destroy(Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' }));
+    driver.connection.stream.destroy(Object.assign(new Error('timed out'), { code: 'ETIMEDOUT' }));
   const timer = address.connectTimeoutMs > 0 ? setTimeout(expire, address.connectTimeoutMs) : undefined;
   try {
-    await client.connect();
+    await driver.connect();
     checkLogin();
     refuseOtherProducts(reported);
     // The server splits a whole message into words before it runs the message's first SET. Poolers keep this
     // setting apart for each client.
     if (reported.get('standard_conforming_strings') !== 'off' || 'standard_conforming_strings' in startup)
-      return { client, server: await examine(client, address, reported) };
-    await client.end();
+      return { driver, server: await examine(driver, address, reported) };
+    await driver.end();
   } catch (error) {
-    client.connection.stream.destroy();
+    driver.connection.stream.destroy();
     throw error;
   } finally {
     clearTimeout(timer);
@@ -77,7 +72,7 @@ async function attempt(address: PostgresAddress, tls: TlsOptions | undefined, st
   return attempt(address, tls, { standard_conforming_strings: 'on' });
 }
 
-function createClient(
+function createDriver(
   address: PostgresAddress,
   tls: TlsOptions | undefined,
   startup: Record<string, string>,
@@ -93,13 +88,13 @@ function createClient(
       'Give the account a SCRAM password, or remove the parameter.',
     );
   };
-  const client = new pg.Client({
+  const driver = new pg.Client({
     host: address.host,
     port: address.port,
     password() {
       requireBinding(login.bound);
       if (address.password) return address.password;
-      const wayOut = `Give it with -P, ${setting('password-file')} or --password.`;
+      const wayOut = `Give one, such as with ${setting('password-file')}.`;
       throw new SluiceError('AUTHENTICATION', `PostgreSQL wants a password for ${quoted(user)}.`, wayOut);
     },
     // The driver takes whatever is left out from a PG* variable. So these are given, and its startup message replaced.
@@ -122,26 +117,23 @@ function createClient(
     ...(values.has('timezone') && { TimeZone: values.get('timezone') }),
     ...startup,
   });
-  Object.assign(client, { getStartupConf });
+  Object.assign(driver, { getStartupConf });
   // Without a listener, losing an idle connection would end the process.
-  client.on('error', () => {});
-  client.connection
+  driver.on('error', () => {});
+  driver.connection
     .on('authenticationSASL', ({ mechanisms }: { mechanisms: string[] }) => {
       login.bound = mechanisms.includes('SCRAM-SHA-256-PLUS');
     })
     .on('authenticationSASLFinal', () => (login.proved = true));
-  return { client, checkLogin: () => requireBinding(login.bound && login.proved) };
+  return { driver, checkLogin: () => requireBinding(login.bound && login.proved) };
 }
 
 /** They speak the protocol, but lack the catalogs and snapshots that make a run exact. */
 function refuseOtherProducts(reported: Map<string, string>): void {
   const version = reported.get('server_version') ?? '';
   const refuse = (product: string, wayOut: string): never => {
-    throw new SluiceError(
-      'UNSUPPORTED',
-      `The server is ${product}, which is not supported: Sluice needs PostgreSQL ${OLDEST_VERSION} or later.`,
-      wayOut,
-    );
+    const problem = `The server is ${product}, which is not supported: Sluice needs PostgreSQL ${OLDEST_VERSION} or later.`;
+    throw new SluiceError('UNSUPPORTED', problem, wayOut);
   };
   if (reported.has('crdb_version')) refuse('CockroachDB', 'Its own EXPORT and IMPORT statements move files.');
   // Redshift has always given this version.
@@ -150,7 +142,7 @@ function refuseOtherProducts(reported: Map<string, string>): void {
 }
 
 async function examine(
-  client: pg.Client,
+  driver: pg.Client,
   address: PostgresAddress,
   reported: Map<string, string>,
 ): Promise<Server> {
@@ -158,11 +150,12 @@ async function examine(
   const asked = askedSettings(address);
   const name = quoteText(address.applicationName);
   // A pooler makes up the process id that it gives at the login. It would pass a name given there on to other clients.
-  const { processID } = client as pg.Client & { processID: number | null };
+  const { processID } = driver as pg.Client & { processID: number | null };
   const nameIfOwn = `CASE pg_backend_pid() WHEN ${processID} THEN set_config('application_name', ${name}, false) END`;
   const text = `${setLocal(asked)}SELECT version(), current_setting('lock_timeout'), scale(0::money::numeric),
     ${nameIfOwn}, pg_is_in_recovery(), current_setting('transaction_read_only')`;
-  const results = [await client.query<string[]>({ text, rowMode: 'array' })].flat();
+  traceSql(dialect, text);
+  const results = [await driver.query<string[]>({ text, rowMode: 'array' })].flat();
   const [banner, lockTimeout, moneyScale, named, standby, readOnly] = results[asked.length].rows[0];
   checkTarget(address, [
     standby === 't' ? 'standby' : 'primary',

@@ -1,4 +1,6 @@
 import { quoted, SluiceError } from '../../support/errors.ts';
+import type { Dialect } from '../database.ts';
+import { limitSql } from '../source-sql.ts';
 
 export function quoteName(name: string): string {
   return `"${withoutNul(name).replaceAll('"', '""')}"`;
@@ -14,3 +16,17 @@ function withoutNul(text: string): string {
   if (!text.includes('\0')) return text;
   throw new SluiceError('USAGE', `PostgreSQL cannot take ${quoted(text)}, which holds a NUL character.`);
 }
+
+export const syntax = [
+  String.raw`(?<comment>--[^\n\r]*|/\*)`,
+  String.raw`[eE]'(?:[^'\\]+|\\.|'')*'?|'[^']*'?|(?:"[^"]*")+`,
+  String.raw`(?<tag>\$(?:[A-Za-z_\u0080-\uffff][\w\u0080-\uffff]*)?\$).*?\k<tag>`,
+].join('|');
+
+export const dialect: Dialect = {
+  quoteName,
+  quoteText,
+  limitSql,
+  isNullSql: (sql) => `${sql} IS NULL`,
+  syntax,
+};

@@ -1,5 +1,5 @@
 import type pg from 'pg';
-import type { PostgresSession } from './session.ts';
+import type { Client } from './client.ts';
 
 /** The part of the driver's connection that its published types leave out. */
 interface CopyConnection {
@@ -14,14 +14,14 @@ const COPY_DATA = 0x64;
  * The bytes go to the socket uncopied, and may be reused once `send` has resolved.
  */
 export async function copyIn(
-  session: PostgresSession,
+  client: Client,
   sql: string,
   produce: (send: (bytes: Uint8Array) => Promise<void>) => Promise<void>,
 ): Promise<number> {
-  const connection = session.client.connection as pg.Connection & CopyConnection;
-  const { query, answer } = session.send(sql);
+  const connection = client.driver.connection as pg.Connection & CopyConnection;
+  const { query, answer } = client.send(sql);
   const ready = new Promise((handleCopyInResponse) => Object.assign(query, { handleCopyInResponse }));
-  await session.awaiting('the start of COPY', Promise.race([answer, ready]));
+  await client.awaiting('the start of COPY', Promise.race([answer, ready]));
   const send = async (bytes: Uint8Array): Promise<void> => {
     const header = Buffer.of(COPY_DATA, 0, 0, 0, 0);
     header.writeInt32BE(bytes.length + 4, 1);
@@ -30,16 +30,16 @@ export async function copyIn(
     const written = new Promise<void>((resolve) =>
       connection.stream.write(bytes, (error) => error || resolve()),
     );
-    await session.awaiting('COPY to take more rows', Promise.race([answer, written]));
+    await client.awaiting('COPY to take more rows', Promise.race([answer, written]));
   };
   try {
     await produce(send);
   } catch (error) {
     connection.sendCopyFail('The client gave up.');
-    await session.awaiting('the end of COPY', answer).catch(() => {});
+    await client.awaiting('the end of COPY', answer).catch(() => {});
     throw error;
   }
   connection.endCopyFrom();
-  const [{ rowCount }] = await session.awaiting('the end of COPY', answer);
+  const [{ rowCount }] = await client.awaiting('the end of COPY', answer);
   return rowCount ?? 0;
 }

@@ -1,21 +1,5 @@
 import { setting, SluiceError } from '../../support/errors.ts';
-import type { Dialect } from '../source-sql.ts';
 import type { MysqlAddress } from './engine.ts';
-
-export function quoteName(name: string): string {
-  return `\`${name.replaceAll('`', '``')}\``;
-}
-
-/** Means the same with NO_BACKSLASH_ESCAPES and without. */
-export function quoteText(text: string): string {
-  if (/[\\\0]/.test(text)) return `_utf8mb4 X'${Buffer.from(text).toString('hex')}'`;
-  return `'${text.replaceAll("'", "''")}'`;
-}
-
-export function dialectOf(sqlMode: string): Dialect {
-  if (sqlMode.includes('NO_BACKSLASH_ESCAPES')) return 'mysql-no-backslash-escapes';
-  return sqlMode.includes('ANSI_QUOTES') ? 'mysql-ansi-quotes' : 'mysql';
-}
 
 /**
  * Modes that change stored values on their way out, or refuse stored dates as literals. Those that only change

@@ -1,6 +1,10 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
-import { engineOf, parseUrl, splitCredentials } from '../../../core/databases/connection/url.ts';
+import { expect, test, vi } from 'vitest';
+import { engineOf, parseUrl, splitCredentials } from '../../../../core/databases/connection/url.ts';
+
+// Every run reads its URL, and none is to pay for another engine's driver.
+vi.mock('pg', () => expect.unreachable('Reading a URL loaded pg.'));
+vi.mock('mysql2', () => expect.unreachable('Reading a URL loaded mysql2.'));
 
 const parse = (url, more = {}) => parseUrl({ url, ...more });
 const failureOf = (work) => {

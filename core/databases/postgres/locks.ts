@@ -1,5 +1,8 @@
-import { hasCode, quoted, SluiceError } from '../../support/errors.ts';
-import type { Description, Session } from '../database.ts';
+import { quoted, SluiceError, unlessDenied } from '../../support/errors.ts';
+import type { Description } from '../database.ts';
+import { selectFrom } from '../source-sql.ts';
+import type { Client } from './client.ts';
+import { quoteText } from './dialect.ts';
 import { explain } from './estimate.ts';
 
 /*
@@ -46,7 +49,7 @@ export function relationsChanged({ label }: Description, how: string): SluiceErr
  * snapshot, as a new partition does, are added to those.
  */
 export async function requireRelations(
-  session: Session,
+  client: Client,
   description: Description,
   expected: Set<string>,
   locked: LockedRelation[],
@@ -56,10 +59,10 @@ export async function requireRelations(
     throw relationsChanged(description, 'one was replaced, rewritten or taken away');
   if (extra.length === 0) return;
   // A function's tables are locked only once it has run, and are in no plan.
-  const { tables } = await explain(session, session.selectSql(description));
+  const { tables } = await explain(client, selectFrom(description, description.expressions.join(', ')));
   for (const relation of extra) {
     if (tables.includes(relation.name)) {
-      if (!(await showsNoRows(session, relation)))
+      if (!(await showsNoRows(client, relation)))
         throw relationsChanged(description, `${quoted(relation.sql)} was added`);
       expected.add(relation.identity);
     } else if (relation.isNewer) {
@@ -69,15 +72,9 @@ export async function requireRelations(
 }
 
 /** A table that is newer than the snapshot can still show rows: those of COPY FREEZE. */
-async function showsNoRows(session: Session, { sql, isStored }: LockedRelation): Promise<boolean> {
+async function showsNoRows(client: Client, { sql, isStored }: LockedRelation): Promise<boolean> {
   if (!isStored) return false;
   // This much needs no privilege on a partition itself.
-  const [[size]] = (await session.query(`SELECT pg_relation_size(${session.quoteText(sql)})`)).rows;
-  if (size === '0') return true;
-  try {
-    return (await session.query(`SELECT 1 FROM ONLY ${sql} LIMIT 1`)).rows.length === 0;
-  } catch (error) {
-    if (hasCode(error, 'DENIED')) return false;
-    throw error;
-  }
+  if ((await client.value(`SELECT pg_relation_size(${quoteText(sql)})`)) === '0') return true;
+  return (await client.query(`SELECT 1 FROM ONLY ${sql} LIMIT 1`).catch(unlessDenied))?.rows.length === 0;
 }

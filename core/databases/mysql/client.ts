@@ -4,17 +4,19 @@ import mysql, {
   type QueryOptions,
   type ResultSetHeader,
 } from 'mysql2';
-import { hasCode, SluiceError } from '../../support/errors.ts';
-import type { QueryResult } from '../database.ts';
+import { hasCode, SluiceError, unlessDenied } from '../../support/errors.ts';
+import type { QueryResult, SqlClient } from '../database.ts';
+import { traceSql } from '../trace-sql.ts';
 import { connectWithTls, readPem, type TlsOptions } from '../connection/network.ts';
 import type { ReceiveBuffer } from '../wire/row-stream.ts';
 import { answerTo, watchSilence } from '../connection/silence.ts';
 import { tapSocket } from '../connection/socket-tap.ts';
 import type { MysqlAddress } from './engine.ts';
-import { errnoOf, toSluiceError } from './errors.ts';
-import { askForBulkExecution } from './load-wire.ts';
-import { quoteName, sessionSettings } from './sql.ts';
-import { executePacket, openSocket, streamOf } from './wire.ts';
+import { getErrno, toSluiceError } from './errors.ts';
+import { dialect, quoteName } from './dialect.ts';
+import { sessionSettings } from './settings.ts';
+import { BINARY_CHARSET } from './types.ts';
+import { askForBulkExecution, executePacket, openSocket, getSocket } from './wire.ts';
 
 export interface Answer {
   fields: FieldPacket[];
@@ -22,18 +24,16 @@ export interface Answer {
   header?: ResultSetHeader;
 }
 
-interface Greeting {
-  serverVersion: string;
-}
-
 type Callback<T> = (error: unknown, value: T) => void;
 
 /** One connection, with promises for results and SluiceErrors for failures. */
-export class Client {
+export class Client implements SqlClient {
   readonly address: MysqlAddress;
   readonly driver: Driver;
   /** The default database, which starts as the URL's. */
   database: string | undefined;
+  /** Whether a read's transaction is open. */
+  reading = false;
   /** Whoever awaits the server, to be told if the connection ends. */
   readonly #waiting = new Set<(error: SluiceError) => void>();
   #ended: SluiceError | undefined;
@@ -43,10 +43,10 @@ export class Client {
     const attempt = async (tls: TlsOptions | undefined): Promise<Client> => {
       const client = new Client(address, tls, serverPublicKey);
       try {
-        const { serverVersion } = await client.call<Greeting>((done) =>
-          client.driver.once('connect', (greeting: Greeting) => done(null, greeting)),
+        const version = await client.call<string>((done) =>
+          client.driver.once('connect', ({ serverVersion }) => done(null, serverVersion)),
         );
-        refuseOtherProducts(serverVersion);
+        refuseOtherProducts(version);
         for (const statement of sessionSettings(address)) await client.run(statement);
         if (address.readOnly) await client.run('SET SESSION TRANSACTION READ ONLY');
         return client;
@@ -59,7 +59,7 @@ export class Client {
     return connectWithTls(address, attempt, (error, usedTls) =>
       usedTls
         ? hasCode(error, 'CONNECTION') && error.message.startsWith('TLS')
-        : hasCode(error, 'AUTHENTICATION') || errnoOf(error) === 3159,
+        : hasCode(error, 'AUTHENTICATION') || getErrno(error) === 3159,
     );
   }
 
@@ -113,8 +113,9 @@ export class Client {
   }
 
   /** Changes the connection's default database. */
-  async use(database: string): Promise<void> {
-    if (database !== this.database) await this.run(`USE ${quoteName(database)}`);
+  async use(database: string | undefined): Promise<void> {
+    if (database === undefined || database === this.database) return;
+    await this.run(`USE ${quoteName(database)}`);
     this.database = database;
   }
 
@@ -130,6 +131,7 @@ export class Client {
 
   /** As `run`, for a caller that watches the server's silence itself. */
   send(sql: string, options?: Pick<QueryOptions, 'infileStreamFactory'>): Promise<Answer> {
+    traceSql(dialect, sql);
     return this.call<Answer>((done) =>
       this.driver.query(
         { sql, ...options },
@@ -144,6 +146,16 @@ export class Client {
     );
   }
 
+  async query(sql: string): Promise<QueryResult> {
+    const { fields, rows, header } = await this.run(sql);
+    const columns = fields.map(({ name, columnLength = 0, characterSet }) => ({
+      name,
+      // Lengths are in bytes, four to a character of utf8mb4.
+      displaySize: characterSet === BINARY_CHARSET ? columnLength : Math.ceil(columnLength / 4),
+    }));
+    return { columns, rows, affectedRows: header?.affectedRows ?? 0 };
+  }
+
   /** The rows as objects by lower-case column name, with NULL as the empty string. */
   async records(sql: string): Promise<Record<string, string>[]> {
     const { fields, rows } = await this.run(sql);
@@ -152,31 +164,33 @@ export class Client {
     );
   }
 
-  prepare(sql: string): Promise<mysql.PrepareStatementInfo> {
-    return this.awaiting(
-      answerTo(sql),
-      this.call((done) => this.driver.prepare(sql, done)),
-    );
+  /** As `records`, with none for an account that may not ask. */
+  async recordsIfAllowed(sql: string): Promise<Record<string, string>[]> {
+    return (await this.records(sql).catch(unlessDenied)) ?? [];
   }
 
-  /** Runs `sql` in the binary protocol. `read` must take the whole answer from the inbox, or fail. */
-  async stream<T>(label: string, sql: string, read: (inbox: ReceiveBuffer) => Promise<T>): Promise<T> {
+  prepare(sql: string): Promise<mysql.PrepareStatementInfo> {
+    traceSql(dialect, sql);
+    const statement = this.call<mysql.PrepareStatementInfo>((done) => this.driver.prepare(sql, done));
+    return this.awaiting(answerTo(sql), statement);
+  }
+
+  /** Runs `sql` in the binary protocol. `read` must take the whole answer from the buffer, or fail. */
+  async stream<T>(label: string, sql: string, read: (input: ReceiveBuffer) => Promise<T>): Promise<T> {
     const statement = await this.prepare(sql);
-    const { inbox, release } = tapSocket(streamOf(this.driver), {
-      address: this.address,
-      what: `rows of ${label}`,
-    });
-    const fail = (error: SluiceError): void => inbox.fail(error);
+    const socket = getSocket(this.driver);
+    const { input, release } = tapSocket(socket, { address: this.address, what: `rows of ${label}` });
+    const fail = (error: SluiceError): void => input.fail(error);
     this.#waiting.add(fail);
-    streamOf(this.driver).write(executePacket(statement));
-    const result = await read(inbox);
+    socket.write(executePacket(statement));
+    const result = await read(input);
     this.#waiting.delete(fail);
     release();
     if (this.usable) statement.close();
     return result;
   }
 
-  close(): void {
+  async close(): Promise<void> {
     const reason = new SluiceError('CONNECTION', 'The connection to the database is closed.', {
       transient: true,
     });
@@ -184,12 +198,12 @@ export class Client {
     this.#ended = reason;
     // Taking leave keeps an "aborted connection" out of the server's log.
     this.driver.end();
-    streamOf(this.driver).destroySoon();
+    getSocket(this.driver).destroySoon();
   }
 
   #end(reason: SluiceError): void {
     this.#ended ??= reason;
-    streamOf(this.driver).destroy();
+    getSocket(this.driver).destroy();
     for (const fail of this.#waiting) fail(this.#ended);
     this.#waiting.clear();
   }
@@ -220,6 +234,7 @@ function refuseOtherProducts(serverVersion: string): void {
   if (!serverVersion.includes('TiDB')) return;
   throw new SluiceError(
     'UNSUPPORTED',
-    'The server is TiDB, which is not supported: Sluice needs MySQL or MariaDB. Its own Dumpling and IMPORT INTO move files.',
+    'The server is TiDB, which is not supported: Sluice needs MySQL or MariaDB.',
+    'Its own Dumpling and IMPORT INTO move files.',
   );
 }

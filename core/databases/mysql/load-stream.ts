@@ -4,9 +4,9 @@ import type { ColumnType } from '../../batch/types.ts';
 import { getValue } from '../../batch/values.ts';
 import { createTextEncoder, loadRenderer } from '../wire/load-text.ts';
 import type { Rows, TargetColumn } from '../loader.ts';
-import type { Client } from './connect.ts';
-import { errnoOf, serverError, toSluiceError } from './errors.ts';
-import { quoteName } from './sql.ts';
+import type { Client } from './client.ts';
+import { getErrno, serverError, toSluiceError } from './errors.ts';
+import { quoteName } from './dialect.ts';
 
 const PACKET_BYTES = 128 * 1024;
 /** How MySQL, MariaDB and proxies turn LOAD DATA LOCAL down. */
@@ -52,7 +52,7 @@ export async function loadData(
     if ((await client.awaiting('the start of LOAD DATA', Promise.race([asked, answer]))) !== 'asked')
       return undefined;
   } catch (error) {
-    if (FORBIDDEN.includes(errnoOf(error))) return undefined;
+    if (FORBIDDEN.includes(getErrno(error))) return undefined;
     throw error;
   }
   const encode = createTextEncoder(columns.map(({ type }) => mysqlRenderer(type)));

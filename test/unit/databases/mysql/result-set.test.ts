@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { rowsOf } from '../../../core/batch/values.ts';
-import { ResultSet } from '../../../core/databases/mysql/result-set.ts';
-import { WIRE } from '../../../core/databases/mysql/types.ts';
-import { ReceiveBuffer, pumpRows, Tally } from '../../../core/databases/wire/row-stream.ts';
+import { rowsOf } from '../../../../core/batch/values.ts';
+import { ResultSet } from '../../../../core/databases/mysql/result-set.ts';
+import { WIRE } from '../../../../core/databases/mysql/types.ts';
+import { ReceiveBuffer, pumpRows, Tally } from '../../../../core/databases/wire/row-stream.ts';
 
 const fields = [
   { name: 'n', type: { kind: 'int16' } },

@@ -4,7 +4,7 @@ import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
 import { type Renderer, ByteBuffer } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import { RowError, type TargetColumn } from '../loader.ts';
-import { mysqlRenderer } from './load-data.ts';
+import { mysqlRenderer } from './load-stream.ts';
 
 const COM_STMT_BULK_EXECUTE = 0xfa;
 const SEND_TYPES = 128;

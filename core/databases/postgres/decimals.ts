@@ -14,8 +14,8 @@ const wide = new WideInteger();
  * first of which counts 10,000 to the power of the weight. The server has already rounded it to the column's scale.
  */
 export function decodeNumeric(cells: Cells, column: Column): void {
-  const { inbox, cursors, count, first } = cells;
-  const { view } = inbox;
+  const { input, cursors, count, first } = cells;
+  const { view } = input;
   const { valid, words, width, type } = column;
   const { precision, scale } = type.kind === 'decimal' ? type : { precision: 0, scale: 0 };
   for (let cell = 0; cell < count; cell++) {

@@ -4,9 +4,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect, createServer } from 'node:tls';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { connectWithTls, networkFailure } from '../../../core/databases/connection/network.ts';
-import { parseUrl } from '../../../core/databases/connection/url.ts';
-import { scratchDirectory } from '../../support/scratch.ts';
+import { connectWithTls, networkFailure } from '../../../../core/databases/connection/network.ts';
+import { parseUrl } from '../../../../core/databases/connection/url.ts';
+import { scratchDirectory } from '../../../support/scratch.ts';
 
 const HOST = 'shop.abc.il-central-1.rds.amazonaws.com';
 

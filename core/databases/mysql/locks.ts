@@ -1,14 +1,10 @@
-import type { Client } from './connect.ts';
-import {
-  explain,
-  lookUpTable,
-  type MysqlDescription,
-  type Table,
-  tableNames,
-  tableSql,
-  unlessDenied,
-} from './describe.ts';
-import { quoteText } from './sql.ts';
+import { unlessDenied } from '../../support/errors.ts';
+import { queryColumn } from '../session.ts';
+import type { Client } from './client.ts';
+import type { MysqlDescription } from './describe.ts';
+import { explain } from './estimate.ts';
+import { lookUpTable, type Table, tableNames, tableSql } from './relation.ts';
+import { quoteText } from './dialect.ts';
 
 /** Locking more tables than this could keep the first one's writers waiting too long. */
 const MAX_TABLES = 16;
@@ -27,14 +23,14 @@ export async function transactionalTables(
   client: Client,
   description: MysqlDescription,
 ): Promise<Table[] | undefined> {
-  const tables = await tablesRead(client, description).catch(unlessDenied(undefined));
+  const tables = await tablesRead(client, description).catch(unlessDenied);
   return tables?.length && tables.every(({ engine }) => /^innodb$/i.test(engine)) ? tables : undefined;
 }
 
 export async function canLock(client: Client, tables: Table[]): Promise<boolean> {
   if (tables.length > MAX_TABLES || (await writesBypassLocks(client))) return false;
   // Trying the lock would tell too, but would hold up writers.
-  const grants = (await client.run('SHOW GRANTS')).rows.map(([grant]) => String(grant));
+  const grants = await queryColumn(client, 'SHOW GRANTS');
   return tables.every(({ database }) => grants.some((grant) => grantsLocking(grant, database)));
 }
 
@@ -90,19 +86,16 @@ async function tablesRead(
   const own = `${table ? '' : from} ${source.where ?? ''}`;
   if (own.trim()) texts.push({ sql: own, database: client.address.database });
 
-  const databases =
-    texts.length > 0 ? (await client.run('SHOW DATABASES')).rows.map(([name]) => String(name)) : [];
+  const databases = texts.length > 0 ? await queryColumn(client, 'SHOW DATABASES') : [];
   for (const { sql, database } of texts) {
-    const mentions = mentionsOf(sql);
+    const mentions = createNameSearch(sql);
     for (const name of databases.filter((other) => other === database || mentions(other, '[`"]?\\s*\\.'))) {
-      const { rows: functions } = await client.run(
-        `SELECT routine_name FROM information_schema.routines WHERE routine_schema = ${quoteText(name)} AND routine_type = 'FUNCTION'`,
-      );
-      if (functions.some(([routine]) => mentions(String(routine)))) return undefined;
+      const functions = `SELECT routine_name FROM information_schema.routines WHERE routine_schema = ${quoteText(name)} AND routine_type = 'FUNCTION'`;
+      if ((await queryColumn(client, functions)).some((routine) => mentions(routine))) return undefined;
       // A plain filter, with no subquery, reads no other table.
       if (!/\b(select|table)\b/i.test(sql)) continue;
-      for (const candidate of (await tableNames(client, name)).filter((other) => mentions(other.name))) {
-        const next = await lookUpTable(client, name, candidate.name);
+      for (const candidate of (await tableNames(client, name)).filter((other) => mentions(other))) {
+        const next = await lookUpTable(client, name, candidate);
         if (!next || !(await add(next))) return undefined;
       }
     }
@@ -110,7 +103,7 @@ async function tablesRead(
   return [...found.values()].filter(({ isView }) => !isView);
 }
 
-function mentionsOf(sql: string): (name: string, followedBy?: string) => boolean {
+function createNameSearch(sql: string): (name: string, followedBy?: string) => boolean {
   const text = sql.toLowerCase();
   return (name, followedBy = '(?![\\w$])') => {
     const spellings = [name, name.replaceAll('`', '``'), name.replaceAll('"', '""')].map((one) =>

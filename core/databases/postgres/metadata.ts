@@ -1,0 +1,84 @@
+import type { ListedTable, Metadata } from '../database.ts';
+import { queryColumn, queryComments } from '../session.ts';
+import type { Client } from './client.ts';
+import type { PostgresDescription } from './describe.ts';
+import { quoteText } from './dialect.ts';
+import { findSchema, listViews } from './relation.ts';
+
+/** Ends the application name of a session in one of our read-only transactions, which other accounts can see. */
+export const READING_MARK = ' (reading)';
+
+// Every transaction locks its own virtual id, which a prepared one keeps. Autovacuum has no user.
+const OPEN_TRANSACTIONS = `
+  SELECT virtualtransaction, extract(epoch FROM now() - xact_start)
+  FROM pg_locks JOIN pg_stat_activity USING (pid)
+  WHERE virtualxid = virtualtransaction AND pid <> pg_backend_pid() AND datname = current_database()
+    AND usesysid IS NOT NULL AND application_name NOT LIKE '%${READING_MARK}'
+  UNION ALL
+  SELECT virtualtransaction, NULL FROM pg_locks JOIN pg_prepared_xacts prepared ON transactionid = transaction
+  WHERE pid IS NULL AND prepared.database = current_database()`;
+
+// Rows that reach this server from another were written by transactions that it cannot list.
+const HAS_REMOTE_WRITERS = `pg_is_in_recovery()
+  OR EXISTS (SELECT FROM pg_subscription_rel) OR EXISTS (SELECT FROM pg_foreign_table)`;
+
+const VIEWS_NAMED = 'SELECT definition FROM pg_catalog.pg_views WHERE lower(viewname) IN';
+
+export const createMetadata = (client: Client): Metadata<PostgresDescription> => ({
+  listDatabases: () => queryColumn(client, 'SELECT datname FROM pg_database ORDER BY datname'),
+  listViews: (schema) => listViews(client, schema),
+  readViews: (names) => queryColumn(client, `${VIEWS_NAMED} (${names.map(quoteText)})`),
+
+  // From statistics where there are some: measuring a table waits for any exclusive lock on it.
+  async listTables(schema) {
+    return client.records<ListedTable>(`
+      WITH RECURSIVE listed AS (
+        SELECT oid, relname FROM pg_class
+        WHERE relnamespace = ${await findSchema(client, schema)} AND relkind IN ('r', 'p')
+      ), tree(root, oid) AS (
+        SELECT oid, oid FROM listed UNION SELECT root, inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid)
+      SELECT listed.relname AS name,
+        coalesce(sum(CASE WHEN relpages > 0 THEN relpages * current_setting('block_size')::int8 ELSE pg_relation_size(c.oid) END), 0) AS "estimatedBytes",
+        listed.oid IN (SELECT oid FROM tree WHERE oid <> root) AS "partOfAnother",
+        listed.oid IN (SELECT inhrelid FROM pg_inherits JOIN pg_class parent ON parent.oid = inhparent WHERE relkind <> 'p') AS inherits
+      FROM listed JOIN tree ON root = listed.oid JOIN pg_class c ON c.oid = tree.oid
+      GROUP BY listed.oid, listed.relname ORDER BY listed.relname`);
+  },
+
+  // In hexadecimal, since a SQL_ASCII database may hold bytes that it would refuse to send as text.
+  async readComments({ oid }) {
+    if (oid === undefined) return new Map();
+    const encoding = `CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END`;
+    const sql = `SELECT a.attname, encode(convert_to(d.description, ${encoding}), 'hex')
+      FROM pg_catalog.pg_description d
+      LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = d.objoid AND a.attnum = d.objsubid
+      WHERE d.classoid = 'pg_catalog.pg_class'::regclass AND d.objoid = ${oid}`;
+    return queryComments(client, sql);
+  },
+
+  async activity() {
+    const [, clock, open] = await client.run(`
+      SET LOCAL TimeZone TO DEFAULT;
+      SELECT (extract(epoch FROM now()) * 1e6)::int8, extract(timezone FROM now()), ${HAS_REMOTE_WRITERS};
+      ${OPEN_TRANSACTIONS}`);
+    const [now, offset, remote] = clock.rows[0];
+    return {
+      nowMicros: Number(now),
+      zoneOffsetSeconds: Number(offset),
+      open: open.rows.map(([id, age]) => ({
+        id: id ?? '',
+        ...(age === null ? {} : { ageSeconds: Math.max(0, Number(age)) }),
+      })),
+      complete: remote === 'f',
+    };
+  },
+
+  // The files of a table and of its own sequences.
+  async storageId({ oid }) {
+    if (oid === undefined) return undefined;
+    return client.value(`
+      SELECT string_agg(pg_relation_filenode(oid)::text, ' ' ORDER BY oid) FROM pg_class
+      WHERE oid = ${oid} OR (relkind = 'S' AND oid IN (
+        SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = classid AND refobjid = ${oid}))`);
+  },
+});
