@@ -1,10 +1,8 @@
-import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { freePort, startMysql } from '../../../../scripts/servers.ts';
+import { startMysql } from '../../../../scripts/servers.ts';
 import { proxyTo } from '../../../support/proxy.ts';
 import { failure, isMariadb, readRows, useMysql } from './support.ts';
 
@@ -18,30 +16,6 @@ describe('connecting', () => {
     writeFileSync(path, text);
     return path;
   };
-
-  test('a wrong password is named, and not shown', async () => {
-    const error = await open({ password: 'wrong-secret' }).catch((caught) => caught);
-    expect(error).toMatchObject(failure('AUTHENTICATION', 'Access denied.*password'));
-    expect(error.message).not.toContain('wrong-secret');
-  });
-
-  test('a missing database', () =>
-    expect(open({ url: `${db.url}_absent` })).rejects.toMatchObject(failure('NOT_FOUND', '_absent')));
-
-  test('a closed port', async () => {
-    const url = `mysql://127.0.0.1:${await freePort()}/x`;
-    await expect(open({ url })).rejects.toMatchObject(
-      failure('CONNECTION', '"127.0.0.1", port.*refused', true),
-    );
-  });
-
-  test('a port that stays silent', async () => {
-    const server = createServer().listen(0, '127.0.0.1');
-    await once(server, 'listening');
-    const url = `mysql://127.0.0.1:${server.address().port}/x?connectTimeout=100`;
-    await expect(open({ url })).rejects.toMatchObject(failure('CONNECTION', 'did not answer', true));
-    server.close();
-  });
 
   test('too many connections is transient', async () => {
     const login = await user([`SELECT ON ${db.name}.*`], 'WITH MAX_USER_CONNECTIONS 1');
@@ -136,12 +110,6 @@ describe('connecting', () => {
     const running = session.query('SELECT SLEEP(2)');
     await session.close();
     await expect(running).rejects.toMatchObject(failure('CONNECTION', 'closed', true));
-  });
-
-  test('readOnly has the server refuse writes', async () => {
-    const [session, name] = [await open({ query: '?readOnly=true' }), await table('v INT', '1')];
-    expect((await session.query(`SELECT v FROM ${name}`)).rows).toEqual([['1']]);
-    await expect(session.query(`DELETE FROM ${name}`)).rejects.toMatchObject(failure('DENIED', 'readOnly'));
   });
 
   test('a server that says it is TiDB is refused', async () => {

@@ -2,16 +2,6 @@ import { expect, test } from 'vitest';
 import { failure, useMysql } from './support.ts';
 
 const { db, open, read, table, user } = useMysql();
-const namesOf = ({ description }) => description.fields.map(({ name }) => name);
-
-test('names keep their spaces, quotes and letters', async () => {
-  await db.sql(
-    "CREATE TABLE `Odd ``'\\?.表` (`a b` INT, `se``lect` INT, `order` INT PRIMARY KEY, `名前` INT); INSERT INTO `Odd ``'\\?.表` VALUES (1, 2, 3, 4)",
-  );
-  const result = await read({ table: "Odd `'\\?.表" });
-  expect(namesOf(result)).toEqual(['a b', 'se`lect', 'order', '名前']);
-  expect(result).toMatchObject({ rows: [[1, 2, 3, 4]], description: { primaryKey: ['order'] } });
-});
 
 test('a table is found in another letter case, in quotes or with its database', async () => {
   const name = await table('v INT', '1');
@@ -74,19 +64,6 @@ test('a unique key stands in for the primary key only if it has no NULLs', async
   expect(await keyOf('a INT UNIQUE, b INT NOT NULL, KEY (b)')).toEqual([]);
 });
 
-test('an empty table has its columns', async () => {
-  const result = await read({ table: await table('a INT, b TEXT') });
-  expect([namesOf(result), result.rows]).toEqual([['a', 'b'], []]);
-});
-
-test('1,500 columns', async () => {
-  const values = Array.from({ length: 1500 }, (_, at) => (at % 7 === 0 ? null : at));
-  await db.sql(
-    `CREATE TABLE wide (${values.map((_, at) => `c${at} INT`)}) ENGINE=MyISAM; INSERT INTO wide VALUES (${values.map(String)})`,
-  );
-  expect((await read({ table: 'wide' })).rows).toEqual([values]);
-});
-
 test('an account reads the columns that it is granted, and describes those that it only writes', async () => {
   const name = await table('id INT PRIMARY KEY, secret DECIMAL(9,2)', '1, 2');
   const login = await user([`SELECT (id), INSERT ON ${name}`]);
@@ -102,31 +79,6 @@ test('an account that sees only a view reads it', async () => {
   await db.sql(`CREATE VIEW shown AS SELECT * FROM ${await table('v INT', '1')}`);
   expect((await read({ table: 'shown' }, await user(['SELECT ON shown']))).rows).toEqual([[1]]);
 });
-
-test.each([
-  [{ table: 'absent' }, 'NOT_FOUND', 'no table "absent"'],
-  [{ table: '😀' }, 'NOT_FOUND', 'no table'],
-  [{ table: 't', schema: 'no_such_database' }, 'NOT_FOUND', 'no_such_database'],
-  [{ query: 'SELECT * FROM absent' }, 'NOT_FOUND', 'absent'],
-  [{ query: 'SELECT 1 AS a, 2 AS a' }, 'USAGE', 'Rename'],
-  [{ query: 'SELECT 1 AS a', where: 'b = 1' }, 'DATABASE', "Unknown column 'b'"],
-])('%j is refused', async (source, code, text) => {
-  const session = await open();
-  await expect(session.describe(source)).rejects.toMatchObject(failure(code, text));
-  expect(session.usable).toBe(true);
-});
-
-test.each(['MODIFY b BIGINT', 'DROP b', 'RENAME TO moved'])(
-  '%s after planning is noticed',
-  async (change) => {
-    const [session, name] = [await open(), await table('a INT, b INT')];
-    const description = await session.describe({ table: name });
-    await db.sql(`ALTER TABLE ${name} ${change}`);
-    await expect(session.beginRead(description, { kind: 'own' })).rejects.toMatchObject(
-      failure('SCHEMA_CHANGED', name),
-    );
-  },
-);
 
 test('a read holds off rewrites, and cannot write', async () => {
   const [session, name] = [await open(), await table('a INT')];

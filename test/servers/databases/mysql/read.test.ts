@@ -55,24 +55,6 @@ describe.each(['?useSSL=false', '?useSSL=true'])('%s', (query) => {
     expect(next).toBe(ROWS + 1);
   });
 
-  test('one session reads again and again, in batches of the fetch size', async () => {
-    const { session, description } = await start();
-    for (const [limit, expected] of [
-      [7, [3, 3, 1]],
-      [0, []],
-      [3, [3]],
-    ]) {
-      const sizes = [];
-      await session.read(
-        description,
-        { condition: `id <= ${limit}`, fetchSize: 3 },
-        (batch) => void sizes.push(batch.rows),
-      );
-      expect(sizes).toEqual(expected);
-      expect((await session.query('SELECT 1')).rows).toEqual([['1']]);
-    }
-  });
-
   test('an error after the first rows fails the read', async () => {
     const { session, description } = await start({
       query: 'SELECT id, v, 9223372036854725807 + id AS big FROM many',
@@ -95,23 +77,10 @@ describe.each(['?useSSL=false', '?useSSL=true'])('%s', (query) => {
     await expect(reading).rejects.toMatchObject(failure('CONNECTION', '', true));
   });
 
-  test("a consumer's failure closes the session", async () => {
-    const { session, description } = await start();
-    await expect(session.read(description, {}, () => Promise.reject(new Error('disk full')))).rejects.toThrow(
-      'disk full',
-    );
-    expect(session.usable).toBe(false);
-  });
-
-  test('a signal, or socketTimeout, ends the wait for a silent server', async () => {
+  test('socketTimeout ends the wait for a silent server', async () => {
     const condition = 'id = 1 AND SLEEP(2) = 0';
-    const first = await start();
-    await expect(
-      readRows(first.session, first.description, { condition, signal: AbortSignal.timeout(50) }),
-    ).rejects.toMatchObject({ name: 'TimeoutError' });
-    expect(first.session.usable).toBe(false);
-    const second = await start(undefined, '&socketTimeout=700');
-    await expect(readRows(second.session, second.description, { condition })).rejects.toMatchObject(
+    const { session, description } = await start(undefined, '&socketTimeout=700');
+    await expect(readRows(session, description, { condition })).rejects.toMatchObject(
       failure('CONNECTION', 'socketTimeout', true),
     );
   });

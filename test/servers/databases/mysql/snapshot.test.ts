@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { Client } from '../../../../core/databases/mysql/client.ts';
 import { uniqueName } from '../../../support/databases.ts';
+import { findClient } from '../support.ts';
 import { failure, isMariadb, readRows, useMysql } from './support.ts';
 
 const { db, open, table, user } = useMysql();
@@ -19,11 +21,11 @@ beforeAll(() =>
 async function readers(count, source = { table: 'accounts' }, login?) {
   const sessions = await Promise.all(Array.from({ length: count }, () => open(login)));
   const description = await sessions[0].describe(source);
-  const gather =
+  const meet =
     (name = uniqueName('run')) =>
     (reader, session = sessions[reader]) =>
       session.beginRead(description, { kind: 'gathered', name, reader, readers: count });
-  return { sessions, description, gather };
+  return { sessions, description, meet };
 }
 
 test.each([{ table: 'accounts' }, { table: 'joined' }])(
@@ -41,7 +43,7 @@ test.each([{ table: 'accounts' }, { table: 'joined' }])(
         );
       }
     });
-    const { sessions, description, gather } = await readers(
+    const { sessions, description, meet } = await readers(
       4,
       source,
       await user([`SELECT, LOCK TABLES, SHOW VIEW ON ${db.name}.*`]),
@@ -49,7 +51,7 @@ test.each([{ table: 'accounts' }, { table: 'joined' }])(
     const tokens = new Set();
     try {
       for (let round = 0; round < 25; round++) {
-        const join = gather();
+        const join = meet();
         for (const token of await Promise.all(sessions.map((_, reader) => join(reader)))) tokens.add(token);
         const parts = await Promise.all(
           sessions.map((session, reader) =>
@@ -75,8 +77,8 @@ test.each([{ table: 'accounts' }, { table: 'joined' }])(
 test('a long write transaction fails all readers, and other writers go on', async () => {
   const [holder, writer] = [await db.client(), await db.client()];
   await holder.sql('BEGIN; UPDATE accounts SET balance = balance + 1 WHERE id = 1');
-  const { sessions, gather } = await readers(3);
-  const join = gather();
+  const { sessions, meet } = await readers(3);
+  const join = meet();
   const results = Promise.allSettled([0, 1, 2].map((reader) => join(reader)));
   await sleep(200);
   await writer.sql(
@@ -84,13 +86,13 @@ test('a long write transaction fails all readers, and other writers go on', asyn
   );
   expect(await results).toMatchObject([unavailable, unavailable, unavailable]);
   await holder.sql('ROLLBACK');
-  const again = gather();
+  const again = meet();
   expect(new Set(await Promise.all(sessions.map((_, reader) => again(reader)))).size).toBe(1);
 });
 
 test('nothing is locked while a reader is awaited, and one that died can be replaced', async () => {
-  const { sessions, gather } = await readers(3);
-  const join = gather();
+  const { sessions, meet } = await readers(3);
+  const join = meet();
   const [leader, dying] = [join(0), join(1).catch((error) => error.code)];
   await sleep(100);
   await sessions[1].close();
@@ -102,8 +104,8 @@ test('nothing is locked while a reader is awaited, and one that died can be repl
 });
 
 test('a duplicate or late reader is turned away', async () => {
-  const { sessions, gather } = await readers(2);
-  const join = gather();
+  const { sessions, meet } = await readers(2);
+  const join = meet();
   await Promise.all([join(0), join(1)]);
   await expect(join(0, await open())).rejects.toMatchObject(
     failure('SNAPSHOT_UNAVAILABLE', 'another attempt'),
@@ -113,8 +115,8 @@ test('a duplicate or late reader is turned away', async () => {
 });
 
 test('the others give up when the first reader dies', async () => {
-  const { sessions, gather } = await readers(3);
-  const join = gather();
+  const { sessions, meet } = await readers(3);
+  const join = meet();
   const results = Promise.allSettled([join(0), join(1)]);
   await sleep(300);
   await sessions[0].close();
@@ -122,7 +124,7 @@ test('the others give up when the first reader dies', async () => {
 });
 
 test('the wait for a reader that never comes is bounded', async () => {
-  const join = (await readers(3)).gather();
+  const join = (await readers(3)).meet();
   const now = performance.now.bind(performance);
   const faster = vi.spyOn(performance, 'now').mockImplementation(() => now() * 50);
   const results = await Promise.allSettled([join(0), join(1)]).finally(() => faster.mockRestore());
@@ -130,15 +132,15 @@ test('the wait for a reader that never comes is bounded', async () => {
 });
 
 test.each([0, 1])('writers go on if reader %i freezes under the lock', async (frozen) => {
-  const { sessions, gather } = await readers(2);
-  const { client } = sessions[frozen];
+  const { sessions, meet } = await readers(2);
+  const client = await findClient(sessions[frozen], Client);
   const run = client.run.bind(client);
   client.run = async (sql) => {
     if (sql.startsWith('START'))
       await db.sql('SET lock_wait_timeout = 4; UPDATE accounts SET balance = balance WHERE id = 1');
     return run(sql);
   };
-  const join = gather();
+  const join = meet();
   const results = await Promise.allSettled([join(0), join(1)]);
   expect(results).toMatchObject([unavailable, unavailable]);
   expect(results.map(({ reason }) => reason.message).join()).not.toContain('Lock wait');
@@ -152,8 +154,8 @@ test('a cascading delete is waited for, like any other write', async () => {
   );
   const writer = await db.client();
   await writer.sql(`BEGIN; DELETE FROM ${parent}`);
-  const { sessions, description, gather } = await readers(2, { table: child });
-  const join = gather();
+  const { sessions, description, meet } = await readers(2, { table: child });
+  const join = meet();
   await Promise.all([join(0), join(1), sleep(200).then(() => writer.sql('COMMIT'))]);
   for (const session of sessions) expect((await readRows(session, description)).rows).toEqual([]);
 });
@@ -202,7 +204,7 @@ describe('a table that is swapped in', () => {
     const [live, staged] = [await table('id INT', '1'), await table('id INT')];
     const session = await open();
     const description = await session.describe({ table: live });
-    const { client } = session;
+    const client = await findClient(session, Client);
     const run = client.run.bind(client);
     client.run = async (sql) => {
       if (sql.endsWith('LIMIT 0'))

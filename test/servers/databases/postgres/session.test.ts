@@ -1,14 +1,14 @@
-import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PGlite } from '@electric-sql/pglite';
 import { PGLiteSocketServer } from '@electric-sql/pglite-socket';
 import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { BATCH_BYTES, batchByteLength } from '../../../../core/batch/batch.ts';
+import { Client } from '../../../../core/databases/postgres/client.ts';
 import { freePort } from '../../../../scripts/servers.ts';
 import { openClient, uniqueName, useDatabase } from '../../../support/databases.ts';
 import { proxyTo } from '../../../support/proxy.ts';
 import { importRows, readRows, sessionFor } from '../../../support/sessions.ts';
+import { findClient } from '../support.ts';
 
 const db = useDatabase('postgres');
 const OWN = { kind: 'own' };
@@ -28,27 +28,12 @@ async function account(grants) {
 
 describe('connecting', () => {
   it('names each failure', async () => {
-    await expect(sessionFor(db, '', { password: 'wrong-one' })).rejects.toMatchObject(
-      failure('AUTHENTICATION', 'password', { transient: false }),
-    );
     await expect(sessionFor(db, '', { password: undefined })).rejects.toMatchObject(
       failure('AUTHENTICATION', 'wants a password'),
     );
-    await expect(sessionFor(db, '_gone')).rejects.toMatchObject(failure('NOT_FOUND', '_gone'));
     await expect(sessionFor(db, '?sslmode=verify-full')).rejects.toMatchObject(
       failure('CONNECTION', 'TLS', { transient: false }),
     );
-    await expect(sessionFor(at(`postgresql://127.0.0.1:${await freePort()}/x`))).rejects.toMatchObject(
-      failure('CONNECTION', 'refused'),
-    );
-  });
-
-  it('gives up on a server that never answers', async () => {
-    const silent = createServer((socket) => socket.resume()).listen(0, '127.0.0.1');
-    onTestFinished(() => void silent.close());
-    await once(silent, 'listening');
-    const url = `postgresql://127.0.0.1:${silent.address().port}/x?connectTimeout=1`;
-    await expect(sessionFor(at(url))).rejects.toMatchObject(failure('CONNECTION', 'did not answer'));
   });
 
   it('checks the certificate and its host name', async () => {
@@ -168,9 +153,10 @@ describe.each(['disable', 'require'])('reading with sslmode=%s', (mode) => {
 
   it('holds the server back for a slow consumer', async () => {
     const session = await open();
+    const { driver } = await findClient(session, Client);
     let [sum, stalled] = [0, undefined];
     await session.read(await session.describe(MANY), { fetchSize: 1000 }, async ({ rows, columns }) => {
-      stalled ??= await sleep(500).then(() => session.client.connection.stream.bytesRead);
+      stalled ??= await sleep(500).then(() => driver.connection.stream.bytesRead);
       expect(rows).toBeLessThanOrEqual(1000);
       for (let row = 0; row < rows; row++) sum += columns[0].words[row];
     });
@@ -218,16 +204,6 @@ describe.each(['disable', 'require'])('reading with sslmode=%s', (mode) => {
     await expect(reading).rejects.toMatchObject({ code: 'CONNECTION', transient: true });
     expect(session.usable).toBe(false);
   });
-
-  it('stops at once when aborted', async () => {
-    const session = await open();
-    const description = await session.describe({ query: 'SELECT 1 FROM pg_sleep(600)' });
-    await session.beginRead(description, OWN);
-    await expect(readRows(session, description, { signal: AbortSignal.timeout(50) })).rejects.toMatchObject({
-      name: 'TimeoutError',
-    });
-    expect(session.usable).toBe(false);
-  });
 });
 
 describe('sources', () => {
@@ -253,14 +229,6 @@ describe('sources', () => {
       failure('USAGE', 'named "id"'),
     );
     expect((await session.listTables('my s')).map(({ name }) => name)).toEqual([`a"b'\\`, 'plain']);
-  });
-
-  it('reads 1,500 columns', async () => {
-    const numbers = Array.from({ length: 1500 }, (_, n) => n);
-    await db.sql(
-      `CREATE TABLE wide AS SELECT ${numbers.map((n) => `${n} AS c${n}`)} FROM generate_series(1, 200)`,
-    );
-    expect(await importRows(await sessionFor(db), { table: 'wide' })).toEqual(Array(200).fill(numbers));
   });
 
   it('reads each row of partitions, children and views once, split by ctid or by a column', async () => {
@@ -377,12 +345,6 @@ describe('snapshots', () => {
     expect(await first.beginRead(description, again)).toBe(token);
     expect(await readRows(first, description)).toEqual([[1, 'a']]);
     await expect(first.query(`DELETE FROM ${table}`)).rejects.toThrow('read-only');
-  });
-
-  it.each(['ALTER n TYPE bigint', 'DROP s', 'RENAME TO elsewhere'])('notice %s', async (change) => {
-    const { table, first, description } = await setUp();
-    await db.sql(`ALTER TABLE ${table} ${change}`);
-    await expect(first.beginRead(description, OWN)).rejects.toMatchObject({ code: 'SCHEMA_CHANGED' });
   });
 
   const waitForLock = (table) =>

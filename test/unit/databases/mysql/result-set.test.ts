@@ -32,16 +32,16 @@ async function decode(bytes, chunkSize = bytes.length, fetchSize = 100) {
   let at = 0;
   const deliver = () =>
     at < bytes.length
-      ? inbox.push(Buffer.from(bytes.slice(at, (at += chunkSize))))
-      : inbox.fail(new Error('hung up'));
+      ? input.push(Buffer.from(bytes.slice(at, (at += chunkSize))))
+      : input.fail(new Error('hung up'));
   let ended = false;
-  const inbox = new ReceiveBuffer({ pause() {}, resume() {} }, 0);
+  const input = new ReceiveBuffer({ pause() {}, resume() {} }, 0);
   const label = 'table "t"';
   const policy = { tally: new Tally({ label, source: {} }), zeroDates: 'null', label };
   const result = new ResultSet(fields, policy, (errno, message) => new Error(`${errno} ${message}`));
   const rows = [];
   const reading = pumpRows(
-    inbox,
+    input,
     fields,
     { fetchSize },
     result.decode.bind(result),
