@@ -92,8 +92,8 @@ test('--verbose times each phase, and nothing does without it', async () => {
   expect(listPhases(await runFile(job()))).toBeNull();
   expect(listPhases(await runFile(job(), '--verbose'))).toEqual([
     expect.stringMatching(/^plan: [\d.]+ s$/),
-    expect.stringMatching(/^\w+: 2 tasks, [\d.]+ s$/),
-    expect.stringMatching(/^\w+: [\d.]+ s$/),
+    expect.stringMatching(/^read: 2 tasks, [\d.]+ s$/),
+    expect.stringMatching(/^commit: [\d.]+ s$/),
   ]);
 });
 
