@@ -4,6 +4,7 @@ import type { ByteSource } from '../batch/bytes.ts';
 import type { Column } from '../batch/column.ts';
 import { columnOfText, repeated } from '../batch/ops/constant.ts';
 import { type Field, indexOfField } from '../batch/types.ts';
+import { fileError } from '../formats/errors.ts';
 import type { RowGroup, Section } from '../formats/format.ts';
 import type { InputFormat, InputOptions, InputRequest } from '../formats/input-options.ts';
 import { detectFormat, FORMATS, loadFormat } from '../formats/registry.ts';
@@ -87,11 +88,8 @@ async function openStoredFile(
       const own = writtenFields ?? (await reader.readFields?.(source));
       const unknown = own?.find(({ name }) => indexOfField(known, name) < 0);
       if (!unknown) return;
-      throw new SluiceError(
-        'SCHEMA_CHANGED',
-        `${source.name} has a column ${quoted(unknown.name)} that the dataset lacks, and a merge would lose it.`,
-        { wayOut: 'Move the file away, or import that column too.', subject: { file: source.name } },
-      );
+      const problem = ` has a column ${quoted(unknown.name)} that the dataset lacks, and a merge would lose it.`;
+      throw fileError('SCHEMA_CHANGED', source, problem, 'Move the file away, or import that column too.');
     },
     async read(wanted, section, consume) {
       if (!mayHoldRows(entry, input)) return;

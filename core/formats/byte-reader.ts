@@ -1,11 +1,11 @@
 import type { ByteSource } from '../batch/bytes.ts';
-import { SluiceError } from '../support/errors.ts';
+import { corruptFile } from './errors.ts';
 import type { Section } from './format.ts';
 
 const READ_BYTES = 4 * 1024 * 1024;
 
-/** A range of a file in pieces, each fetched while the one before it is in use. */
-export async function* chunksOf(file: ByteSource, start = 0, end = file.size): AsyncGenerator<Buffer> {
+/** A range of a file in chunks, each fetched while the one before it is in use. */
+export async function* readChunks(file: ByteSource, start = 0, end = file.size): AsyncGenerator<Buffer> {
   const fetch = (at: number) => {
     if (at >= end) return undefined;
     const read = file.read(at, Math.min(end, at + READ_BYTES));
@@ -27,14 +27,6 @@ export function evenSections({ size }: ByteSource, bytes: number): Section[] {
     start: index === 0 ? 0 : index * bytes,
     end: Math.min(size, (index + 1) * bytes),
   }));
-}
-
-export function sourceOf(name: string, bytes: Buffer): ByteSource {
-  return { name, size: bytes.length, read: async (start, end) => bytes.subarray(start, end) };
-}
-
-export function corruptFile(file: ByteSource, problem: string): SluiceError {
-  return new SluiceError('BAD_FILE', `${file.name} is damaged or incomplete: ${problem}.`);
 }
 
 /** Reads a file from front to back. */

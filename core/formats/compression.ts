@@ -21,6 +21,7 @@ export function tooLarge(subject: string): SluiceError {
 // At the libraries' default levels, compressing would take longer than the rest of an import.
 const ZSTD_LEVEL = 1;
 export const ZLIB_OPTIONS = { level: 1, chunkSize: 256 * 1024 };
+export const ZSTD_MAGIC = 0xfd2fb528;
 
 const loaded = new Map<BlockCodecName, Promise<BlockCodec>>();
 
@@ -50,7 +51,7 @@ async function load(name: BlockCodecName): Promise<BlockCodec> {
     return {
       compress: (bytes) => asBuffer(zstd.compress(bytes, ZSTD_LEVEL)),
       decompress(bytes, limit) {
-        checkSize(zstdLength(asBuffer(bytes)), limit);
+        checkSize(parseZstdHeader(asBuffer(bytes)).size, limit);
         return asBuffer(zstd.decompress(bytes, { defaultHeapSize: limit }));
       },
     };
@@ -98,16 +99,17 @@ function snappyLength(bytes: Uint8Array): number {
   throw new Error('it has no length');
 }
 
-/** The Frame_Content_Size of RFC 8878, or 0 where the frame leaves it out. */
-function zstdLength(bytes: Buffer): number {
-  if (bytes.length < 6 || bytes.readUInt32LE(0) !== 0xfd2fb528) throw new Error('it has no frame header');
+/** A frame's header in RFC 8878. `size` is its Frame_Content_Size, or 0 where the frame leaves that out. */
+export function parseZstdHeader(bytes: Buffer) {
+  if (bytes.length < 6 || bytes.readUInt32LE(0) !== ZSTD_MAGIC) throw new Error('a frame has no header');
   const descriptor = bytes[4];
   const singleSegment = (descriptor >> 5) & 1;
   const at = 6 - singleSegment + [0, 1, 2, 4][descriptor & 3];
-  const sizeFlag = descriptor >> 6;
-  if (sizeFlag === 0) return singleSegment ? bytes.readUInt8(at) : 0;
-  if (sizeFlag === 1) return bytes.readUInt16LE(at) + 256;
-  return sizeFlag === 2 ? bytes.readUInt32LE(at) : Number(bytes.readBigUInt64LE(at));
+  const length = at + [singleSegment, 2, 4, 8][descriptor >> 6];
+  const stored = bytes.subarray(at, length).reduceRight((sum, byte) => sum * 256 + byte, 0);
+  const size = length - at === 2 ? stored + 256 : stored;
+  const window = singleSegment ? size : 2 ** (10 + (bytes[5] >> 3));
+  return { length, size, window, checksumBytes: descriptor & 4 };
 }
 
 function asBuffer(bytes: Uint8Array): Buffer {

@@ -5,7 +5,7 @@ import { dayOrdersOf, noteDayOrders, refuseMixedDayOrders } from '../batch/text/
 import { valueText } from '../batch/text/render.ts';
 import { appendRows } from '../batch/ops/take.ts';
 import { type Field, indexOfField } from '../batch/types.ts';
-import { SluiceError } from '../support/errors.ts';
+import { fileError } from './errors.ts';
 import type { InputRequest } from './input-options.ts';
 import { listAsJson } from './list-as-json.ts';
 
@@ -46,12 +46,10 @@ export function createDelivery(
         kept.push(row);
         continue;
       }
-      const reason = `${file.name}, ${describeRow(row)}: ${failures.get(row)}`;
-      if (!request.onReject) throw new SluiceError('BAD_VALUE', reason);
-      request.onReject({
-        reason,
-        text: JSON.stringify(batch.columns.map((column) => valueText(column, row))),
-      });
+      const problem = `, ${describeRow(row)}: ${failures.get(row)}`;
+      if (!request.onReject) throw fileError('BAD_VALUE', file, problem);
+      const text = JSON.stringify(batch.columns.map((column) => valueText(column, row)));
+      request.onReject({ reason: file.name + problem, text });
     }
     if (kept.length === 0) return;
     const rest = createBatch(request.fields, kept.length);

@@ -1,7 +1,8 @@
 import type { ByteSink, ByteSource } from '../batch/bytes.ts';
 import { hasCode, messageOf, SluiceError } from '../support/errors.ts';
-import { ByteReader, chunksOf, corruptFile } from './byte-reader.ts';
-import { loadCodec, ZLIB_OPTIONS } from './compression.ts';
+import { ByteReader, readChunks } from './byte-reader.ts';
+import { loadCodec, parseZstdHeader, ZLIB_OPTIONS, ZSTD_MAGIC } from './compression.ts';
+import { corruptFile, fileError } from './errors.ts';
 import type { Codec } from './format.ts';
 
 // The byte streams of Hadoop's codecs, which hold whole text files and the blocks of SequenceFiles.
@@ -19,7 +20,7 @@ export const SUFFIXES: Record<Codec, string> = {
 const SNAPPY_BLOCK_BYTES = 128 * 1024;
 /** The largest snappy block or zstd window that is read. */
 const MAX_WINDOW_BYTES = 128 * 1024 * 1024;
-const ZSTD_MAGIC = 0xfd2fb528;
+const LONGEST_ZSTD_HEADER = 18;
 
 /** Makes one whole stream. Those of snappy and zstd can follow one another in a file. */
 export async function loadCompressor(codec: Codec): Promise<(bytes: Uint8Array) => Buffer> {
@@ -50,7 +51,7 @@ export async function compressInto(sink: ByteSink, codec: Codec): Promise<Compre
   return { write, end: write };
 }
 
-/** Zlib works on another thread, on one piece, while the caller makes the next. */
+/** Zlib works on another thread, on one chunk, while the caller makes the next. */
 async function zlibInto(sink: ByteSink, codec: 'gzip' | 'deflate'): Promise<CompressingSink> {
   const [zlib, { finished }] = await Promise.all([import('node:zlib'), import('node:stream/promises')]);
   const stream = (codec === 'gzip' ? zlib.createGzip : zlib.createDeflate)(ZLIB_OPTIONS);
@@ -80,11 +81,8 @@ async function zlibInto(sink: ByteSink, codec: 'gzip' | 'deflate'): Promise<Comp
 export async function sniffCodec(file: ByteSource): Promise<Codec | undefined> {
   const other = /\.(bz2|lz4|lzo|lzo_deflate|xz|zip|xlsx?|orc)$/i.exec(file.name);
   if (other) {
-    throw new SluiceError(
-      'UNSUPPORTED',
-      `${file.name} is a .${other[1]} file, which cannot be read.`,
-      'Convert it to text, plain or compressed with gzip, deflate, snappy or zstd.',
-    );
+    const wayOut = 'Convert it to text, plain or compressed with gzip, deflate, snappy or zstd.';
+    throw fileError('UNSUPPORTED', file, ` is a .${other[1]} file, which cannot be read.`, wayOut);
   }
   if (file.size < 4) return undefined;
   const head = await file.read(0, 4);
@@ -95,9 +93,9 @@ export async function sniffCodec(file: ByteSource): Promise<Codec | undefined> {
   );
 }
 
-/** A file's content in pieces of bounded size, however far it expands. */
+/** A file's content in chunks of bounded size, however far it expands. */
 export async function* decompressed(file: ByteSource, codec: Codec): AsyncGenerator<Uint8Array> {
-  if (codec === 'none' || file.size === 0) return yield* chunksOf(file);
+  if (codec === 'none' || file.size === 0) return yield* readChunks(file);
   try {
     yield* codec === 'snappy'
       ? snappyBlocks(file)
@@ -117,7 +115,7 @@ async function* inflated(file: ByteSource, codec: 'gzip' | 'deflate'): AsyncGene
     chunkSize: ZLIB_OPTIONS.chunkSize,
   });
   // A failure of either part reaches the loop over the stream.
-  yield* pipeline(chunksOf(file), stream, () => {});
+  yield* pipeline(readChunks(file), stream, () => {});
   if (stream.bytesWritten < file.size) throw corruptFile(file, `other bytes follow its ${codec} data`);
 }
 
@@ -141,32 +139,24 @@ async function* zstdBlocks(file: ByteSource): AsyncGenerator<Uint8Array> {
   const { Decompress } = await import('fzstd');
   const reader = new ByteReader(file);
   while (reader.remaining > 0) {
-    await reader.fill(8);
+    await reader.fill(Math.max(8, Math.min(LONGEST_ZSTD_HEADER, reader.remaining)));
     const { bytes, at } = reader;
     if (bytes.readUInt32LE(at) >>> 4 === 0x184d2a5) {
       await reader.take(8 + Math.min(bytes.readUInt32LE(at + 4), MAX_WINDOW_BYTES));
       continue;
     }
-    if (bytes.readUInt32LE(at) !== ZSTD_MAGIC) throw new Error('a frame has no header');
-    const descriptor = bytes[at + 4];
-    const singleSegment = (descriptor >> 5) & 1;
-    const sizeBytes = [singleSegment, 2, 4, 8][descriptor >> 6];
-    const header = await reader.take(6 - singleSegment + [0, 1, 2, 4][descriptor & 3] + sizeBytes);
-    const window = singleSegment
-      ? header.subarray(-sizeBytes).reduceRight((size, byte) => size * 256 + byte, 0)
-      : 2 ** (10 + (header[5] >> 3));
+    const { length, window, checksumBytes } = parseZstdHeader(bytes.subarray(at));
     if (window > MAX_WINDOW_BYTES) throw new Error(`its window is larger than ${MAX_WINDOW_BYTES} bytes`);
 
     const ready: Uint8Array[] = [];
     const decoder = new Decompress((block) => ready.push(block));
-    decoder.push(header);
+    decoder.push(await reader.take(length));
     for (let last = false; !last;) {
       await reader.fill(3);
       const block = reader.bytes.readUIntLE(reader.at, 3);
       last = (block & 1) === 1;
       const isRun = (block & 6) === 2;
-      const checksumBytes = last ? descriptor & 4 : 0;
-      decoder.push(await reader.take(3 + (isRun ? 1 : block >> 3) + checksumBytes), last);
+      decoder.push(await reader.take(3 + (isRun ? 1 : block >> 3) + (last ? checksumBytes : 0)), last);
       yield* ready.splice(0);
     }
   }

@@ -1,9 +1,9 @@
-import { setting } from '../support/errors.ts';
 // Hive, Sqoop and older Spark count days before 15 October 1582 on the Julian calendar, so the day that
 // they call 0001-01-01 is two days before ours. Their files are read as they would read them.
 import type { Column } from '../batch/column.ts';
 import { valueText } from '../batch/text/render.ts';
 import { getValue, setValue } from '../batch/values.ts';
+import { setting } from '../support/errors.ts';
 import type { CalendarName } from './input-options.ts';
 import { Unrepresentable } from './stored-values.ts';
 import { type Offsets, YEAR_1900_MS } from './time-zone.ts';
@@ -35,7 +35,10 @@ export function statedCalendar(name: CalendarName | undefined): Calendar {
 }
 
 /** By the keys that Spark and Hive put in a Parquet or Avro file's metadata. Without any, it is `unmarked`. */
-export function calendarOf(metadata: ReadonlyMap<string, string | undefined>, unmarked?: Calendar): Calendar {
+export function detectCalendar(
+  metadata: ReadonlyMap<string, string | undefined>,
+  unmarked?: Calendar,
+): Calendar {
   const sparkSchema = metadata.has('org.apache.spark.sql.parquet.row.metadata');
   const spark = metadata.get('org.apache.spark.version') ?? (sparkSchema ? '2.0' : undefined);
   const sparkBefore = (version: string) =>

@@ -1,5 +1,6 @@
+import { ByteBuffer } from '../batch/byte-buffer.ts';
 import { Column } from '../batch/column.ts';
-import { appendHex, createRenderer, type Renderer, ByteBuffer } from '../batch/text/render.ts';
+import { appendHex, createRenderer, type Renderer } from '../batch/text/render.ts';
 import type { ScalarType } from '../batch/types.ts';
 
 const QUOTE = 0x22;

@@ -99,7 +99,7 @@ export function setDuration(column: Column, row: number, low: number, high: numb
   else setClock(column, row, '-', nanos === 0 ? -seconds : -seconds - 1, (1e9 - nanos) % 1e9);
 }
 
-function setClock(column: Column, row: number, sign: string, seconds: number, nanos: number): void {
+export function setClock(column: Column, row: number, sign: string, seconds: number, nanos: number): void {
   const parts = [seconds / 3600, (seconds % 3600) / 60, seconds % 60];
   text.length = 0;
   text.appendAscii(sign + parts.map((part) => String(Math.floor(part)).padStart(2, '0')).join(':'));

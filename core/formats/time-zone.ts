@@ -38,7 +38,7 @@ export function offsetsOf(zone: string): Offsets {
 }
 
 /** Java's old classes give all that lies before 1900 the standard offset that the zone had when the JVM was built. */
-export function javaOffsetsOf(zone: string): Offsets {
+export function createJavaOffsets(zone: string): Offsets {
   const offsetAt = offsetsOf(zone);
   const standardIn = (year: number) => Math.min(offsetAt(Date.UTC(year, 0)), offsetAt(Date.UTC(year, 6)));
   const standards = new Set([2008, 2012, 2016, 2020, 2025].map(standardIn));

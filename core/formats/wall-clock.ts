@@ -5,10 +5,18 @@ import type { ByteSource } from '../batch/bytes.ts';
 import type { Column } from '../batch/column.ts';
 import { setTimestamp } from '../batch/text/parse-time.ts';
 import { epochSeconds, microsPast } from '../batch/text/render-time.ts';
-import { type Field, indexOfField, JDBC, scalarOf } from '../batch/types.ts';
-import { quoted, SluiceError } from '../support/errors.ts';
+import { type Field, indexOfField, JDBC, getScalarType } from '../batch/types.ts';
+import { quoted } from '../support/errors.ts';
+import { fileError } from './errors.ts';
 import { Unrepresentable } from './stored-values.ts';
-import { DAY_MS, javaOffsetsOf, NAME_THE_ZONE, type Offsets, offsetsOf, YEAR_1900_MS } from './time-zone.ts';
+import {
+  DAY_MS,
+  createJavaOffsets,
+  NAME_THE_ZONE,
+  type Offsets,
+  offsetsOf,
+  YEAR_1900_MS,
+} from './time-zone.ts';
 
 export interface Clock {
   /** Absent where the writer's zone is not known. */
@@ -22,7 +30,7 @@ const LIKE_UTC = ['Europe/London', 'Atlantic/Canary', 'Atlantic/Azores', 'Africa
 const IN_STANDARD_TIME = Date.UTC(2000, 0);
 
 /** A file's clock: by the zone that Hive has put in it, else by the one `stated`. Others' instants are read in UTC. */
-export function clockOf(
+export function createClock(
   writer: 'sqoop' | 'hive' | 'other',
   stated: string | undefined,
   named?: string,
@@ -32,7 +40,10 @@ export function clockOf(
     return { offsetAt: (ms) => (offsetAt ??= offsetsOf(named))(ms) };
   }
   if (writer === 'other') return stated === undefined ? undefined : { offsetAt: offsetsOf(stated) };
-  return { offsetAt: stated === undefined ? undefined : javaOffsetsOf(stated), ofSqoop: writer === 'sqoop' };
+  return {
+    offsetAt: stated === undefined ? undefined : createJavaOffsets(stated),
+    ofSqoop: writer === 'sqoop',
+  };
 }
 
 /** Turns a batch's instants into readings, in place, where they are not wanted as instants. */
@@ -42,14 +53,17 @@ export function createClockReader(
   stored: readonly Field[],
   wanted: readonly Field[],
 ): (batch: Batch) => void {
-  const placesOf = (matches: (field: Field) => boolean | undefined): number[] =>
+  const findPlaces = (matches: (field: Field) => boolean | undefined): number[] =>
     stored.flatMap((field, place) => (matches(field) ? place : []));
-  const readings = placesOf(({ name, type }) => {
-    const [own, other] = [scalarOf(type), scalarOf(wanted[indexOfField(wanted, name)]?.type ?? type)];
+  const readings = findPlaces(({ name, type }) => {
+    const [own, other] = [
+      getScalarType(type),
+      getScalarType(wanted[indexOfField(wanted, name)]?.type ?? type),
+    ];
     return own.kind === 'timestamp' && (ofSqoop || own.utc) && !(other.kind === 'timestamp' && other.utc);
   });
   const failure = (place: number, problem: string) =>
-    new SluiceError('BAD_VALUE', `${file.name}, column ${quoted(stored[place].name)}: ${problem}.`);
+    fileError('BAD_VALUE', file, `, column ${quoted(stored[place].name)}: ${problem}.`);
   if (offsetAt) {
     return ({ columns, rows }) => {
       for (const place of readings) {
@@ -62,8 +76,10 @@ export function createClockReader(
     };
   }
 
-  const times = placesOf(({ type, jdbcType }) => ofSqoop && type.kind === 'string' && jdbcType === JDBC.TIME);
-  const dates = placesOf(({ type }) => ofSqoop && type.kind === 'date');
+  const times = findPlaces(
+    ({ type, jdbcType }) => ofSqoop && type.kind === 'string' && jdbcType === JDBC.TIME,
+  );
+  const dates = findPlaces(({ type }) => ofSqoop && type.kind === 'date');
   const doubtful = [...readings, ...times];
   if (doubtful.length === 0) return () => {};
   const inDoubt = `the file does not say in which time zone its times were written, and the wrong one would shift them. ${NAME_THE_ZONE}, or set SLUICE_INPUT_TIME_ZONE`;

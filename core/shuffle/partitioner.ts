@@ -20,21 +20,21 @@ type Period = NonNullable<PartitionKey['unit']>;
 export function tooManyPartitions(): SluiceError {
   return new SluiceError(
     'LIMIT',
-    `The rows fall into more than ${MAX_PARTITIONS} partitions, which is the limit for one run. ` +
-      `Partition by a coarser value, such as day(column), or import part of the rows at a time with ${setting('where')}.`,
+    `The rows fall into more than ${MAX_PARTITIONS} partitions, which is the limit for one run.`,
+    `Partition by a coarser value, such as day(column), or import part of the rows at a time with ${setting('where')}.`,
   );
 }
 
 /** The directory of every row, where the run fixes all partition values or there are none. */
 export function fixedDirectory(plan: OutputPlan): string | undefined {
-  return dynamicPartitions(plan).length === 0 ? directoryOf(plan, []) : undefined;
+  return dynamicPartitions(plan).length === 0 ? buildDirectory(plan, []) : undefined;
 }
 
 function dynamicPartitions({ layout, fixed }: OutputPlan): PartitionKey[] {
   return layout.partitions.filter(({ name }) => !Object.hasOwn(fixed, name));
 }
 
-function directoryOf(plan: OutputPlan, dynamic: readonly (string | null)[]): string {
+function buildDirectory(plan: OutputPlan, dynamic: readonly (string | null)[]): string {
   const { layout, fixed } = plan;
   let next = 0;
   const values = layout.partitions.map(({ name }) =>
@@ -96,7 +96,7 @@ export class Partitioner {
     const values = this.sources.map(({ unit }, level) =>
       unit ? periodText(columns[level], row, unit) : valueText(columns[level], row),
     );
-    const directory = directoryOf(this.plan, values);
+    const directory = buildDirectory(this.plan, values);
     let number = this.numberOfDirectory.get(directory);
     if (number === undefined) {
       if (this.directories.length === MAX_PARTITIONS) throw tooManyPartitions();

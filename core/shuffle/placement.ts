@@ -39,8 +39,8 @@ export function checkedValue(placed: Placed, level: number, given: string | null
   const refuse = (reason: string): SluiceError =>
     new SluiceError(
       'BAD_VALUE',
-      `Athena would not read ${value === null ? 'NULL' : `the value ${quoted(value)}`} in partition ${quoted(name)}: ${reason}. ` +
-        `Change the value in ${setting('query')}, leave its rows out with ${setting('where')}, or change the table's projection.`,
+      `Athena would not read ${value === null ? 'NULL' : `the value ${quoted(value)}`} in partition ${quoted(name)}: ${reason}.`,
+      `Change the value in ${setting('query')}, leave its rows out with ${setting('where')}, or change the table's projection.`,
     );
   if (value === null) throw refuse('a projection has no NULL');
   // A period has no spelling of its own to keep.
@@ -69,7 +69,7 @@ function emptyValue({ layout, mergeKey = [], emptyPartition = 'keep' }: Placed, 
   if (emptyPartition === 'null' && !isKey) return null;
   const wayOut = isKey
     ? `A merge key cannot be NULL either, so change the value in ${setting('query')}, or partition by another column.`
-    : `Add ${setting('empty-partition', 'null')} (in a job, "emptyPartition": "null") to store it as NULL, as Hive does.`;
+    : `Add ${setting('empty-partition', 'null')} to store it as NULL, as Hive does.`;
   throw new SluiceError(
     'BAD_VALUE',
     `Partition ${quoted(name)} has an empty value, which Spark cannot read and Glue does not take.`,

@@ -24,7 +24,7 @@ export function everyRow(rows: number): Int32Array {
 export class Sorter {
   private readonly scratch: ScratchWriter;
   private readonly budget: number;
-  private readonly tagOf: (group: number) => string;
+  private readonly getTag: (group: number) => string;
   private held: Batch;
   private permuter = new Permuter();
   private groups = new Int32Array(0);
@@ -35,11 +35,11 @@ export class Sorter {
     run: string,
     fields: readonly Field[],
     budget: number,
-    tagOf: (group: number) => string,
+    getTag: (group: number) => string,
   ) {
     this.scratch = new ScratchWriter(store, run);
     this.budget = budget;
-    this.tagOf = tagOf;
+    this.getTag = getTag;
     this.held = createBatch(fields, 0);
   }
 
@@ -78,13 +78,13 @@ export class Sorter {
     const kept: [tag: string, ...Slice][] = [];
     const rowsAtOnce = Math.ceil((BATCH_BYTES * held.rows) / batchByteLength(held));
     const step = Math.min(batchCapacity(held.fields), rowsAtOnce);
-    const piece = createBatch(held.fields, 0);
+    const block = createBatch(held.fields, 0);
     for (const [group, end] of ends.entries()) {
       const consume = divert?.(group);
       for (let from = end - counts[group]; from < end; from += step) {
         const to = Math.min(end, from + step);
-        if (consume) await consume(sliceOf(held, from, to, piece));
-        else kept.push([this.tagOf(group), from, to]);
+        if (consume) await consume(copySlice(held, from, to, block));
+        else kept.push([this.getTag(group), from, to]);
       }
     }
     kept.sort(([left], [right]) => (left < right ? -1 : left > right ? 1 : 0));
@@ -141,7 +141,7 @@ export class Sorter {
   }
 }
 
-function sliceOf(batch: Batch, from: number, to: number, into: Batch): Batch {
+function copySlice(batch: Batch, from: number, to: number, into: Batch): Batch {
   into.rows = 0;
   appendRows(
     into,

@@ -1,4 +1,4 @@
-// Rows set aside between rounds, each under a tag. A scratch is some segments, each holding pieces in the order
+// Rows set aside between rounds, each under a tag. A scratch is some segments, each holding blocks in the order
 // of their tags, and an index. Every attempt of a task writes a new one, so a late attempt disturbs nothing.
 import { randomBytes } from 'node:crypto';
 import pMap from 'p-map';
@@ -16,8 +16,8 @@ import { loadCodec } from '../formats/compression.ts';
 import { ABANDONED_AFTER_MS, CALLS_AT_ONCE, deadRuns } from '../store/keys.ts';
 import type { Store } from '../store/store.ts';
 import { hasEnded, processTag } from '../support/liveness.ts';
-import { appendPiece, encodePiece } from './pieces.ts';
-import { IndexWriter, type Piece, SCRATCH, segmentKey, TEMPORARY } from './spill-index.ts';
+import { appendBlock, encodeBlock } from './blocks.ts';
+import { IndexWriter, type Block, SCRATCH, segmentKey, TEMPORARY } from './spill-index.ts';
 
 /** What a reader fetches at a time. */
 const WINDOW_BYTES = 16 << 20;
@@ -45,7 +45,7 @@ export class ScratchWriter {
   }
 
   /** The batch is free again afterwards, and the upload goes on behind the caller. */
-  async addSegment(batch: Batch, pieces: readonly [tag: string, ...Slice][]): Promise<void> {
+  async addSegment(batch: Batch, blocks: readonly [tag: string, ...Slice][]): Promise<void> {
     const { out, index } = this;
     const [codec] = await Promise.all([codecFor(this.store), this.writing]);
     const segment = this.segments++;
@@ -53,9 +53,9 @@ export class ScratchWriter {
     out.length = 0;
     // Growing by steps would leave as much again behind as garbage, while room that is not used costs nothing.
     out.reserve(Math.ceil(batchByteLength(batch) * 1.1));
-    for (const [tag, from, to] of pieces) {
+    for (const [tag, from, to] of blocks) {
       raw.length = 0;
-      encodePiece(batch, from, to, raw);
+      encodeBlock(batch, from, to, raw);
       const start = out.length;
       out.append(codec.compress(raw.contents()));
       index.add(tag, segment, { start, end: out.length, rows: to - from, bytes: raw.length });
@@ -80,15 +80,15 @@ export class ScratchWriter {
   }
 }
 
-/** Reads lists of pieces, one list for each call, fetching ahead so that small pieces share their requests. */
-export class PieceReader {
+/** Reads lists of blocks, one list for each call, fetching ahead so that small blocks share their requests. */
+export class BlockReader {
   private readonly store: Store;
-  private readonly lists: Iterator<readonly Piece[], undefined>;
-  private readonly unfetched: Piece[];
-  private readonly fetched = new Map<Piece, Buffer>();
+  private readonly lists: Iterator<readonly Block[], undefined>;
+  private readonly unfetched: Block[];
+  private readonly fetched = new Map<Block, Buffer>();
   private readonly batch: Batch;
 
-  constructor(store: Store, lists: readonly (readonly Piece[])[], fields: readonly Field[]) {
+  constructor(store: Store, lists: readonly (readonly Block[])[], fields: readonly Field[]) {
     this.store = store;
     this.lists = lists.values();
     this.unfetched = lists.flat().reverse();
@@ -100,33 +100,33 @@ export class PieceReader {
     const codec = await codecFor(this.store);
     const capacity = batchCapacity(batch.fields);
     batch.rows = 0;
-    for (const piece of this.lists.next().value ?? []) {
-      if (batch.rows > 0 && (batch.rows + piece.rows > capacity || batchByteLength(batch) >= BATCH_BYTES)) {
+    for (const block of this.lists.next().value ?? []) {
+      if (batch.rows > 0 && (batch.rows + block.rows > capacity || batchByteLength(batch) >= BATCH_BYTES)) {
         await consume(batch);
         batch.rows = 0;
       }
       if (fetched.size === 0) await this.fetchWindow();
-      appendPiece(batch, codec.decompress(fetched.get(piece)!, piece.bytes), piece.rows);
-      fetched.delete(piece);
+      appendBlock(batch, codec.decompress(fetched.get(block)!, block.bytes), block.rows);
+      fetched.delete(block);
     }
     if (batch.rows > 0) await consume(batch);
   }
 
   private async fetchWindow(): Promise<void> {
-    const runs: Piece[][] = [];
-    const lastRuns = new Map<string, Piece[]>();
+    const runs: Block[][] = [];
+    const lastRuns = new Map<string, Block[]>();
     for (let bytes = 0; bytes < WINDOW_BYTES && this.unfetched.length > 0;) {
-      const piece = this.unfetched.pop()!;
-      bytes += piece.end - piece.start;
-      const run = lastRuns.get(piece.key);
-      if (run?.at(-1)?.end === piece.start) run.push(piece);
-      else lastRuns.set(piece.key, runs[runs.push([piece]) - 1]);
+      const block = this.unfetched.pop()!;
+      bytes += block.end - block.start;
+      const run = lastRuns.get(block.key);
+      if (run?.at(-1)?.end === block.start) run.push(block);
+      else lastRuns.set(block.key, runs[runs.push([block]) - 1]);
     }
-    const fetch = async (run: Piece[]) => {
+    const fetch = async (run: Block[]) => {
       const [{ key, start }, { end }] = [run[0], run[run.length - 1]];
       const bytes = await this.store.open({ key, size: end }).read(start, end);
-      for (const piece of run)
-        this.fetched.set(piece, bytes.subarray(piece.start - start, piece.end - start));
+      for (const block of run)
+        this.fetched.set(block, bytes.subarray(block.start - start, block.end - start));
     };
     await pMap(runs, fetch, { concurrency: CALLS_AT_ONCE });
   }

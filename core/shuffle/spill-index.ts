@@ -1,5 +1,5 @@
-// Where a scratch's pieces lie. The index lists tags with their totals, and tables beside it list the pieces in the
-// order of their tags. So a task reads only its own part of each table, however many pieces the others have.
+// Where a scratch's blocks lie. The index lists tags with their totals, and tables beside it list the blocks in the
+// order of their tags. So a task reads only its own part of each table, however many blocks the others have.
 import { ByteBuffer } from '../batch/byte-buffer.ts';
 import { slices } from '../support/slices.ts';
 import { getJson, putJson } from '../store/json.ts';
@@ -9,13 +9,13 @@ import type { Store } from '../store/store.ts';
 export const SCRATCH = `${OWN_DIRECTORY}/scratch/`;
 export const TEMPORARY = { temporary: true };
 
-/** A table is held in memory until it has this many pieces. */
-const TABLE_PIECES = 500_000;
-/** A table's entry: the piece's segment, start, end, rows and bytes, as 32 bits each. */
+/** A table is held in memory until it has this many blocks. */
+const TABLE_BLOCKS = 500_000;
+/** A table's entry: the block's segment, start, end, rows and bytes, as 32 bits each. */
 const ENTRY_BYTES = 20;
 
-export interface Piece {
-  /** The segment's key, and the piece's place in it. */
+export interface Block {
+  /** The segment's key, and the block's place in it. */
   key: string;
   start: number;
   end: number;
@@ -24,7 +24,7 @@ export interface Piece {
   bytes: number;
 }
 
-type TagTotals = [tag: string, pieces: number, rows: number, bytes: number];
+type TagTotals = [tag: string, blocks: number, rows: number, bytes: number];
 /** For each table, its tags in order. */
 type Index = TagTotals[][];
 
@@ -38,20 +38,20 @@ const tableKey = (id: string, table: number) => `${SCRATCH}${id}/table-${table}`
 export class IndexWriter {
   private readonly store: Store;
   private readonly id: string;
-  private readonly tablePieces: number;
+  private readonly tableBlocks: number;
   private readonly index: Index = [];
   /** Of the table in the making: its entries as they came, the totals that each counts under, and those by tag. */
   private readonly entries = new ByteBuffer();
   private readonly owners: TagTotals[] = [];
   private readonly totals = new Map<string, TagTotals>();
 
-  constructor(store: Store, id: string, tablePieces = TABLE_PIECES) {
+  constructor(store: Store, id: string, tableBlocks = TABLE_BLOCKS) {
     this.store = store;
     this.id = id;
-    this.tablePieces = tablePieces;
+    this.tableBlocks = tableBlocks;
   }
 
-  add(tag: string, segment: number, { start, end, rows, bytes }: Omit<Piece, 'key'>): void {
+  add(tag: string, segment: number, { start, end, rows, bytes }: Omit<Block, 'key'>): void {
     const { entries } = this;
     entries.reserve(ENTRY_BYTES);
     for (const word of [segment, start, end, rows, bytes])
@@ -65,7 +65,7 @@ export class IndexWriter {
   }
 
   async storeIfFull(): Promise<void> {
-    if (this.owners.length >= this.tablePieces) await this.storeTable();
+    if (this.owners.length >= this.tableBlocks) await this.storeTable();
   }
 
   async finish(): Promise<void> {
@@ -110,27 +110,27 @@ export async function scratchTotals(
   return totals;
 }
 
-/** The pieces of each of `tags`, in the same order each time. */
-export async function listPieces(
+/** The blocks of each of `tags`, in the same order each time. */
+export async function listBlocks(
   store: Store,
   ids: readonly string[],
   tags: readonly string[],
-): Promise<Piece[][]> {
+): Promise<Block[][]> {
   const wanted = new Set(tags);
-  const pieces = new Map(tags.map((tag): [string, Piece[]] => [tag, []]));
+  const blocks = new Map(tags.map((tag): [string, Block[]] => [tag, []]));
   const readTables = async (id: string) => {
-    const found: [string, Piece[]][][] = [];
+    const found: [string, Block[]][][] = [];
     for (const [table, totals] of (await readIndex(store, id)).entries())
       found.push(await readTable(store, id, table, totals, wanted));
     return found.flat();
   };
   for (const group of slices(tags.length > 0 ? ids : [], CALLS_AT_ONCE)) {
     for (const [tag, own] of (await Promise.all(group.map(readTables))).flat()) {
-      const all = pieces.get(tag)!;
-      for (const piece of own) all.push(piece);
+      const all = blocks.get(tag)!;
+      for (const block of own) all.push(block);
     }
   }
-  return tags.map((tag) => pieces.get(tag)!);
+  return tags.map((tag) => blocks.get(tag)!);
 }
 
 /** A task's tags are neighbours, so one request has them all. */
@@ -140,7 +140,7 @@ async function readTable(
   table: number,
   totals: TagTotals[],
   wanted: ReadonlySet<string>,
-): Promise<[string, Piece[]][]> {
+): Promise<[string, Block[]][]> {
   let size = 0;
   const spans = totals
     .map(([tag, count]) => ({
@@ -156,13 +156,13 @@ async function readTable(
     .open({ key: tableKey(id, table), size })
     .read(first, spans[spans.length - 1].end);
   const keys: string[] = [];
-  const pieceAt = (at: number): Piece => {
+  const blockAt = (at: number): Block => {
     const word = (place: number) => entries.readUInt32LE(at - first + place * 4);
     const key = (keys[word(0)] ??= segmentKey(id, word(0)));
     return { key, start: word(1), end: word(2), rows: word(3), bytes: word(4) };
   };
   return spans.map(({ tag, count, at }) => [
     tag,
-    Array.from({ length: count }, (_, entry) => pieceAt(at + entry * ENTRY_BYTES)),
+    Array.from({ length: count }, (_, entry) => blockAt(at + entry * ENTRY_BYTES)),
   ]);
 }

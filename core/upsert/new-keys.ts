@@ -8,7 +8,7 @@ import { setting, quoted, SluiceError } from '../support/errors.ts';
 import type { Store } from '../store/store.ts';
 import type { RowWriter } from '../dataset/data-file.ts';
 import { hashKeys, type KeyOrder, keyOrder, TABLE_BYTES_PER_KEY } from '../shuffle/key-table.ts';
-import { appendPiece, encodePiece } from '../shuffle/pieces.ts';
+import { appendBlock, encodeBlock } from '../shuffle/blocks.ts';
 import { joinRanges, rangeOf, type RankRange } from '../dataset/ranks.ts';
 import { Sorter } from '../shuffle/sorter.ts';
 import type { Arrangement, NewKeys } from './state.ts';
@@ -51,8 +51,8 @@ export function repeatedKey({ fields, columns }: Batch, row: number): SluiceErro
   );
   return new SluiceError(
     'BAD_VALUE',
-    `More than one new row has the merge key ${key.join(', ')}, so nothing was changed. ` +
-      `Give ${setting('merge-key')} the columns of a unique key, with commas between them.`,
+    `More than one new row has the merge key ${key.join(', ')}, so nothing was changed.`,
+    `Give ${setting('merge-key')} the columns of a unique key, with commas between them.`,
   );
 }
 
@@ -82,8 +82,8 @@ export class KeyWriter implements RowWriter<NewKeys | undefined> {
     if (lacking >= 0) {
       throw new SluiceError(
         'BAD_VALUE',
-        `A new row has NULL in ${quoted(fields[lacking].name)}, which is part of the merge key, so nothing was ` +
-          `changed. Merge on columns that are never NULL, or leave such rows out with ${setting('where')}.`,
+        `A new row has NULL in ${quoted(fields[lacking].name)}, which is part of the merge key, so nothing was changed.`,
+        `Merge on columns that are never NULL, or leave such rows out with ${setting('where')}.`,
       );
     }
     this.bytes += batchByteLength(keys) + rows * TABLE_BYTES_PER_KEY;
@@ -97,7 +97,7 @@ export class KeyWriter implements RowWriter<NewKeys | undefined> {
     if (scratch === undefined) return undefined;
     const out = new ByteBuffer();
     appendRows(this.first, this.last, Int32Array.of(0), 1);
-    encodePiece(this.first, 0, 2, out);
+    encodeBlock(this.first, 0, 2, out);
     const ends =
       this.isAscending && out.length <= LONGEST_ENDS ? out.contents().toString('base64') : undefined;
     return { deleted: this.deleted, scratch, bytes: this.bytes, range: this.range!, ends };
@@ -124,7 +124,7 @@ export function provenDistinct(fields: readonly Field[], splits: readonly NewKey
   const all = createBatch(fields, 0);
   for (const { ends } of splits) {
     if (ends === undefined) return false;
-    appendPiece(all, Buffer.from(ends, 'base64'), 2);
+    appendBlock(all, Buffer.from(ends, 'base64'), 2);
   }
   const order = keyOrder(fields);
   const compare = (left: number, right: number) => order(all.columns, left, all.columns, right);

@@ -9,8 +9,8 @@ import { KeyBitmap } from './key-bitmap.ts';
 import { hashKeys, type KeySet, KeyTable, TABLE_BYTES_PER_KEY } from '../shuffle/key-table.ts';
 import { BUCKETS, BucketSorter, keyFields, repeatedKey } from './new-keys.ts';
 import { overlap, type RankRange, recordedRange } from '../dataset/ranks.ts';
-import { listPieces, type Piece } from '../shuffle/spill-index.ts';
-import { PieceReader } from '../shuffle/spill-file.ts';
+import { listBlocks, type Block } from '../shuffle/spill-index.ts';
+import { BlockReader } from '../shuffle/spill-file.ts';
 import { everyRow, Sorter } from '../shuffle/sorter.ts';
 import type { Arrangement, ArrangeTask, MergeCounts, Share, Unit } from './state.ts';
 import { openOldRows, readOldRows } from './old-rows.ts';
@@ -20,9 +20,9 @@ export const TABLE_BYTES = 48 << 20;
 
 const HELD_BYTES = 4 << 20;
 const int32 = (name: string): Field => ({ name, type: { kind: 'int32' } });
-/** A replaced row is set aside as its number, under the tag of its unit. */
+/** A replaced row is set aside as its number, under the tag of its section. */
 export const REPLACED_FIELDS = [int32('row')];
-const PLACE_FIELDS = [int32('unit'), int32('row')];
+const PLACE_FIELDS = [int32('section'), int32('row')];
 
 export function unitTag(number: number): string {
   return String(number).padStart(9, '0');
@@ -77,16 +77,16 @@ class Searcher {
 
   async find({ keys, deletedKeys, range, units }: Task<'find'>, replaced: Sorter): Promise<void> {
     const [fresh, deleted] = await Promise.all(
-      [keys, deletedKeys].map(async (ids) => (await listPieces(this.store, ids, BUCKETS)).flat()),
+      [keys, deletedKeys].map(async (ids) => (await listBlocks(this.store, ids, BUCKETS)).flat()),
     );
     const wanted = await this.load(fresh, deleted, [0, 1], KeyBitmap.over(this.fields, range));
     const mayHold = (stored: RankRange) =>
       wanted.fresh.mayHold(stored) || Boolean(wanted.deleted?.mayHold(stored));
-    for (const unit of units) {
-      await this.scan(unit, mayHold, (batch, firstRow) => {
+    for (const section of units) {
+      await this.scan(section, mayHold, (batch, firstRow) => {
         const rows = this.match(wanted, batch);
-        const [unitNumbers, rowNumbers] = this.placesOf(unit, firstRow, rows, this.matches);
-        return replaced.add({ fields: REPLACED_FIELDS, columns: [rowNumbers], rows }, unitNumbers.words);
+        const [sectionNumbers, rowNumbers] = this.fillPlaces(section, firstRow, rows, this.matches);
+        return replaced.add({ fields: REPLACED_FIELDS, columns: [rowNumbers], rows }, sectionNumbers.words);
       });
     }
   }
@@ -94,10 +94,10 @@ class Searcher {
   async scatter({ units, ranges }: Task<'scatter'>, sorter: BucketSorter): Promise<void> {
     const mayHold = (range: RankRange) => ranges.some((other) => overlap(range, other));
     const fields = [...this.fields, ...PLACE_FIELDS];
-    for (const unit of units) {
-      await this.scan(unit, mayHold, (keys, firstRow) => {
+    for (const section of units) {
+      await this.scan(section, mayHold, (keys, firstRow) => {
         const { columns, rows } = keys;
-        const places = this.placesOf(unit, firstRow, rows, everyRow(rows));
+        const places = this.fillPlaces(section, firstRow, rows, everyRow(rows));
         return sorter.addKeyed(keys, { fields, columns: [...columns, ...places], rows });
       });
     }
@@ -106,10 +106,10 @@ class Searcher {
   async join({ keys, deletedKeys, oldKeys, buckets }: Task<'join'>, replaced: Sorter): Promise<void> {
     const { store, fields } = this;
     const [fresh, deleted, old] = await Promise.all(
-      [keys, deletedKeys, oldKeys].map((ids) => listPieces(store, ids, buckets)),
+      [keys, deletedKeys, oldKeys].map((ids) => listBlocks(store, ids, buckets)),
     );
-    const sizes = fresh.map((pieces, bucket) =>
-      sumBy([...pieces, ...deleted[bucket]], ({ bytes, rows }) => bytes + rows * TABLE_BYTES_PER_KEY),
+    const sizes = fresh.map((blocks, bucket) =>
+      sumBy([...blocks, ...deleted[bucket]], ({ bytes, rows }) => bytes + rows * TABLE_BYTES_PER_KEY),
     );
     for (let from = 0, to = 0; from < buckets.length; from = to) {
       let bytes = sizes[to++];
@@ -121,24 +121,24 @@ class Searcher {
           pass,
           passes,
         ]);
-        const reader = new PieceReader(store, [old.slice(from, to).flat()], [...fields, ...PLACE_FIELDS]);
+        const reader = new BlockReader(store, [old.slice(from, to).flat()], [...fields, ...PLACE_FIELDS]);
         await reader.readNext(({ columns, rows }) => {
           const count = this.match(wanted, { fields, columns: columns.slice(0, fields.length), rows });
-          const [unitNumbers, rowNumbers] = columns.slice(fields.length);
+          const [sectionNumbers, rowNumbers] = columns.slice(fields.length);
           const numbers = { fields: REPLACED_FIELDS, columns: [rowNumbers], rows };
-          return replaced.add(numbers, unitNumbers.words, this.matches, count);
+          return replaced.add(numbers, sectionNumbers.words, this.matches, count);
         });
       }
     }
   }
 
-  private async load(fresh: Piece[], deleted: Piece[], share: Share, bitmap?: KeySet): Promise<Wanted> {
+  private async load(fresh: Block[], deleted: Block[], share: Share, bitmap?: KeySet): Promise<Wanted> {
     const spare = createBatch(this.fields, 0);
-    const tableFor = (pieces: Piece[]) => new KeyTable(this.fields, Math.ceil(rowsIn(pieces) / share[1]));
-    const read = (pieces: Piece[], add: (keys: Batch) => void) =>
-      new PieceReader(this.store, [pieces], this.fields).readNext((batch) => {
+    const tableFor = (blocks: Block[]) => new KeyTable(this.fields, Math.ceil(rowsIn(blocks) / share[1]));
+    const read = (blocks: Block[], add: (keys: Batch) => void) =>
+      new BlockReader(this.store, [blocks], this.fields).readNext((batch) => {
         this.signal.throwIfAborted();
-        add(shareOf(batch, share, spare));
+        add(takeShare(batch, share, spare));
       });
     const set = bitmap ?? tableFor(fresh);
     await read(fresh, (keys) => {
@@ -151,16 +151,16 @@ class Searcher {
     return { fresh: set, deleted: table };
   }
 
-  /** Delivers a unit's keys, but for those that their ranges rule out. */
+  /** Delivers a section's keys, but for those that their ranges rule out. */
   private async scan(
-    unit: Unit,
+    section: Unit,
     mayHold: (range: RankRange) => boolean,
     consume: (keys: Batch, firstRow: number) => Promise<void>,
   ): Promise<void> {
     const [first] = this.fields;
     const isWanted = (range: RankRange | undefined) => !range || mayHold(range);
-    if (!isWanted(recordedRange(this.arrangement.oldFiles[unit.file], first))) return;
-    const { file, sections } = await openOldRows(this.arrangement, unit);
+    if (!isWanted(recordedRange(this.arrangement.oldFiles[section.file], first))) return;
+    const { file, sections } = await openOldRows(this.arrangement, section);
     const wanted = sections.filter(({ getRange }) => isWanted(getRange?.(first)));
     await readOldRows(file, wanted, this.fields, (keys, firstRow) => {
       this.signal.throwIfAborted();
@@ -185,25 +185,25 @@ class Searcher {
   }
 
   /** Columns of PLACE_FIELDS for the first `count` of some rows of a batch. They are valid until the next call. */
-  private placesOf(unit: Unit, firstRow: number, count: number, rows: Int32Array): readonly Column[] {
+  private fillPlaces(section: Unit, firstRow: number, count: number, rows: Int32Array): readonly Column[] {
     const { places } = this;
     for (const column of places) {
       column.reserveRows(count);
       column.valid.fill(1, 0, count);
     }
-    places[0].words.fill(unit.number, 0, count);
+    places[0].words.fill(section.number, 0, count);
     const { words } = places[1];
     for (let index = 0; index < count; index++) words[index] = firstRow + rows[index];
     return places;
   }
 }
 
-function rowsIn(pieces: readonly Piece[]): number {
-  return sumBy(pieces, ({ rows }) => rows);
+function rowsIn(blocks: readonly Block[]): number {
+  return sumBy(blocks, ({ rows }) => rows);
 }
 
 /** The keys that one of several passes takes: the batch itself if there is only one, and otherwise in `spare`. */
-function shareOf(keys: Batch, [pass, passes]: Share, spare: Batch): Batch {
+function takeShare(keys: Batch, [pass, passes]: Share, spare: Batch): Batch {
   if (passes === 1) return keys;
   const hashes = hashKeys(keys);
   // Multiplied, because the bucket and the table go by the hash's own bits.

@@ -1,4 +1,4 @@
-// The last round: each output takes what its units keep, and then the new rows that were set aside for it.
+// The last round: each output takes what its old sections keep, and then the new rows that were set aside for it.
 import { createBatch } from '../batch/batch.ts';
 import { compact } from '../batch/ops/compact.ts';
 import { RowSet } from '../batch/ops/row-set.ts';
@@ -7,8 +7,8 @@ import type { BatchWriter } from '../formats/format.ts';
 import type { Store } from '../store/store.ts';
 import { sumBy } from '../support/sum.ts';
 import { OutputFile } from '../shuffle/output-file.ts';
-import { listPieces } from '../shuffle/spill-index.ts';
-import { PieceReader } from '../shuffle/spill-file.ts';
+import { listBlocks } from '../shuffle/spill-index.ts';
+import { BlockReader } from '../shuffle/spill-file.ts';
 import { REPLACED_FIELDS, unitTag } from './search.ts';
 import type { Arrangement, ArrangeTask, Unit } from './state.ts';
 import { type NumberedSection, openOldRows, readOldRows } from './old-rows.ts';
@@ -28,15 +28,15 @@ export async function writeOutputs(
 ): Promise<NewFile[]> {
   const tags = outputs.flatMap(({ units }) => units.map(({ number }) => unitTag(number)));
   const directories = outputs.map(({ directory }) => directory);
-  const [unitPieces, all] = await Promise.all([
-    listPieces(store, replaced, tags),
-    listPieces(store, rows, directories),
+  const [replacedBlocks, all] = await Promise.all([
+    listBlocks(store, replaced, tags),
+    listBlocks(store, rows, directories),
   ]);
   const shares = outputs.map(({ share }, at) =>
-    all[at].filter((_, piece, { length }) => share && Math.floor((piece * share[1]) / length) === share[0]),
+    all[at].filter((_, block, { length }) => share && Math.floor((block * share[1]) / length) === share[0]),
   );
-  const replacedRows = new PieceReader(store, unitPieces, REPLACED_FIELDS);
-  const newRows = new PieceReader(store, shares, arrangement.layout.fields);
+  const replacedRows = new BlockReader(store, replacedBlocks, REPLACED_FIELDS);
+  const newRows = new BlockReader(store, shares, arrangement.layout.fields);
   const files: OutputFile[] = [];
   const idleWriters: BatchWriter[] = [];
   const endings: Promise<NewFile[]>[] = [];
@@ -44,10 +44,10 @@ export async function writeOutputs(
     for (const [at, output] of outputs.entries()) {
       const file = new OutputFile(store, arrangement, { ...output, idleWriters });
       files.push(file);
-      for (const unit of output.units) {
+      for (const old of output.units) {
         const dropped = new RowSet();
         await replacedRows.readNext((batch) => dropped.add(batch));
-        await carryOver(arrangement, unit, dropped, file, signal);
+        await carryOver(arrangement, old, dropped, file, signal);
       }
       await newRows.readNext((batch) => {
         signal.throwIfAborted();
@@ -69,13 +69,13 @@ export async function writeOutputs(
 
 async function carryOver(
   arrangement: Arrangement,
-  unit: Unit,
+  old: Unit,
   dropped: RowSet,
   output: OutputFile,
   signal: AbortSignal,
 ): Promise<void> {
   const { fields } = arrangement.layout;
-  const { file, sections } = await openOldRows(arrangement, unit);
+  const { file, sections } = await openOldRows(arrangement, old);
   await file.requireKnownColumns();
   const spare = createBatch(fields, 0);
   const waiting: NumberedSection[] = [];

@@ -1,10 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { quoted, SluiceError } from '../../support/errors.ts';
 import type { Batch } from '../batch.ts';
+import { ByteBuffer } from '../byte-buffer.ts';
 import { Column } from '../column.ts';
 import { readScientific, setSafeInteger } from '../text/parse-number.ts';
 import { createParser } from '../text/parse.ts';
-import { createRenderer, ByteBuffer, valueText } from '../text/render.ts';
+import { createRenderer, valueText } from '../text/render.ts';
 import { type ColumnType, type Field, indexOfField, sameType, typeName, wordsPerValue } from '../types.ts';
 import { getValue } from '../values.ts';
 
@@ -47,11 +48,7 @@ export function createCaster(
   options: CastOptions = {},
 ): Caster {
   const makers = to.map((field): ((batch: Batch) => Column) => {
-    const match = indexOfField(from, field.name);
-    // A column that differs in letter case only cannot stand in where it has a place of its own.
-    const isTaken =
-      match >= 0 && from[match].name !== field.name && to.some(({ name }) => name === from[match].name);
-    const index = isTaken ? -1 : match;
+    const index = matchField(from, to, field.name);
     if (index >= 0 && sameType(from[index].type, field.type)) return (batch) => batch.columns[index];
     const result = new Column(field.type, 0);
     if (index < 0) {
@@ -68,12 +65,8 @@ export function createCaster(
       for (let row = 0; row < rows; row++) {
         const reason = source.valid[row] === 0 ? void result.setNull(row) : convert(source, row, result, row);
         if (reason === undefined) continue;
-        const error = new CastError(
-          field,
-          row,
-          reason,
-          options.hideValues ? undefined : valueText(source, row)!,
-        );
+        const value = options.hideValues ? undefined : valueText(source, row)!;
+        const error = new CastError(field, row, reason, value);
         if (!options.onFailure) throw error;
         options.onFailure(error);
         result.setNull(row);
@@ -82,6 +75,13 @@ export function createCaster(
     };
   });
   return (batch) => ({ fields: to, columns: makers.map((make) => make(batch)), rows: batch.rows });
+}
+
+/** The place in `from` of a column of `to`, or -1. A name in another letter case stands in only if `to` lacks it. */
+export function matchField(from: readonly Field[], to: readonly Field[], name: string): number {
+  const match = indexOfField(from, name);
+  const isTaken = match >= 0 && from[match].name !== name && to.some((own) => own.name === from[match].name);
+  return isTaken ? -1 : match;
 }
 
 const INTEGER_DIGITS: Partial<Record<ColumnType['kind'], number>> = {
@@ -110,7 +110,7 @@ export function widens(from: ColumnType, to: ColumnType): boolean {
   return digits <= (INTEGER_DIGITS[to.kind] ?? 0);
 }
 
-function scaleOf(type: ColumnType): number | undefined {
+function getScale(type: ColumnType): number | undefined {
   return type.kind === 'decimal' ? type.scale : type.kind in INTEGER_DIGITS ? 0 : undefined;
 }
 
@@ -119,8 +119,8 @@ function sharesLayout(from: ColumnType, to: ColumnType): boolean {
   if (from.kind === 'timestamp') return to.kind === 'timestamp';
   if (from.kind === 'string') return to.kind === 'binary';
   if (wordsPerValue(from) !== wordsPerValue(to)) return false;
-  if (from.kind === 'boolean') return scaleOf(to) === 0;
-  return scaleOf(from) !== undefined && scaleOf(from) === scaleOf(to) && widens(from, to);
+  if (from.kind === 'boolean') return getScale(to) === 0;
+  return getScale(from) !== undefined && getScale(from) === getScale(to) && widens(from, to);
 }
 
 function share(source: Column, result: Column): Column {
@@ -139,7 +139,7 @@ function createConverter(from: ColumnType, to: ColumnType, jdbcType?: number): C
     return listConverter(createConverter(from.element, to.element));
   if (from.kind === 'binary' || to.kind === 'binary') return bytesConverter(from, to);
   if (from.kind === 'float32' && to.kind === 'float64') return widenFloat;
-  if (scaleOf(to) === 0 && wordsPerValue(from) === 1 && (from.kind === 'boolean' || widens(from, to))) {
+  if (getScale(to) === 0 && wordsPerValue(from) === 1 && (from.kind === 'boolean' || widens(from, to))) {
     return (source, row, result, at) => void setSafeInteger(result, at, source.words[row]);
   }
 
@@ -148,7 +148,7 @@ function createConverter(from: ColumnType, to: ColumnType, jdbcType?: number): C
     return ({ bytes, offsets }, row, result, at) => parse(bytes, offsets[row], offsets[row + 1], result, at);
 
   // The rest go through their text, which is exact in both directions and makes no string.
-  const isNumber = scaleOf(to) !== undefined || to.kind === 'float32' || to.kind === 'float64';
+  const isNumber = getScale(to) !== undefined || to.kind === 'float32' || to.kind === 'float64';
   const render = createRenderer(from.kind === 'boolean' && isNumber ? { kind: 'int8' } : from);
   const text = new ByteBuffer();
   const convert: Converter = (source, row, result, at) => {

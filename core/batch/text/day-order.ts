@@ -25,6 +25,7 @@ export function refuseMixedDayOrders(place: string, name: string, { dayFirst, mo
   throw new SluiceError(
     'BAD_VALUE',
     `${place}, column ${quoted(name)}: the dates are ambiguous, since the day comes first in ${quoted(dayFirst)} and ` +
-      `the month in ${quoted(monthFirst)}. Write dates as 2024-03-09.`,
+      `the month in ${quoted(monthFirst)}.`,
+    { wayOut: 'Write dates as 2024-03-09.', subject: { column: name } },
   );
 }

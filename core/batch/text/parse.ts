@@ -59,7 +59,8 @@ export function parseTypeName(text: string): ColumnType {
   if (scalar) return element === undefined ? scalar : { kind: 'list', element: scalar };
   throw new SluiceError(
     'USAGE',
-    `${quoted(text)} is not a type. Use ${PLAIN_KINDS.join(', ')}, timestamp, timestamptz, ` +
+    `${quoted(text)} is not a type.`,
+    `Use ${PLAIN_KINDS.join(', ')}, timestamp, timestamptz, ` +
       `decimal(p,s) with at most ${MAX_DECIMAL_PRECISION} digits, or list<type>.`,
   );
 }

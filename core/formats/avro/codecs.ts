@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
 import type { ByteSource } from '../../batch/bytes.ts';
-import { SluiceError } from '../../support/errors.ts';
+import { quoted, SluiceError } from '../../support/errors.ts';
 import { type BlockCodec, loadCodec } from '../compression.ts';
 import type { Codec } from '../format.ts';
 
@@ -29,11 +29,8 @@ export async function loadAvroCodec(name: string): Promise<BlockCodec> {
   if (name === 'deflate') return loadCodec('raw-deflate');
   if (name === 'zstandard') return loadCodec('zstd');
   if (name !== 'snappy') {
-    throw new SluiceError(
-      'UNSUPPORTED',
-      `The codec ${JSON.stringify(name)} cannot be read.`,
-      'Use deflate, snappy or zstandard.',
-    );
+    const wayOut = 'Use deflate, snappy or zstandard.';
+    throw new SluiceError('UNSUPPORTED', `The codec ${quoted(name)} cannot be read.`, wayOut);
   }
   const snappy = await loadCodec('snappy');
   return {

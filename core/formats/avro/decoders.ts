@@ -40,7 +40,7 @@ export function storedColumn(
 ): StoredColumn {
   const value = withoutNull(schema);
   const item = value?.type === 'array' ? withoutNull(value.items) : value;
-  const scalar = item && scalarOf(item, sqlType, calendar);
+  const scalar = item && describeScalar(item, sqlType, calendar);
   if (!value || !scalar) {
     const unsupported = 'a record, map, nested array or union of several types';
     return { field: { name, type: { kind: 'string' } }, schema, unsupported, decode() {} };
@@ -91,7 +91,7 @@ function listDecoder(decodeItem: Decoder): Decoder {
   };
 }
 
-function scalarOf(schema: Schema, sqlType: number, calendar: Calendar): Scalar | undefined {
+function describeScalar(schema: Schema, sqlType: number, calendar: Calendar): Scalar | undefined {
   switch (schema.type) {
     case 'boolean':
       return {
@@ -105,7 +105,7 @@ function scalarOf(schema: Schema, sqlType: number, calendar: Calendar): Scalar |
     case 'long': {
       const meaning = sqoopMeaning({ schema, sqlType });
       if (meaning) return sqoopScalar(meaning, { ...JAVA_CALENDAR, offsetAt: calendar.offsetAt });
-      return integerOf(schema.type, schema.logicalType, calendar);
+      return describeInteger(schema.type, schema.logicalType, calendar);
     }
     case 'enum': {
       const symbols = schema.symbols.map((symbol) => Buffer.from(symbol));
@@ -120,7 +120,7 @@ function scalarOf(schema: Schema, sqlType: number, calendar: Calendar): Scalar |
     case 'string':
     case 'bytes':
     case 'fixed':
-      return bytesOf(schema, sqlType);
+      return describeBytes(schema, sqlType);
     default:
       return undefined;
   }
@@ -153,7 +153,10 @@ export function sqoopMeaning({ schema, sqlType }: { schema: Schema; sqlType: num
 function sqoopScalar(sqlType: number, calendar: Calendar): Scalar {
   const { offsetAt } = calendar;
   if (sqlType === JDBC.TIMESTAMP)
-    return { ...integerOf('long', 'timestamp-millis', calendar), type: { kind: 'timestamp', utc: false } };
+    return {
+      ...describeInteger('long', 'timestamp-millis', calendar),
+      type: { kind: 'timestamp', utc: false },
+    };
   if (sqlType === JDBC.DATE) {
     const decode: Decoder = (cursor, { words }, row) =>
       void (words[row] = dayAt(readNumber(cursor), offsetAt));
@@ -176,7 +179,7 @@ function rebased(decode: Decoder, calendar: Calendar): Decoder {
   };
 }
 
-function integerOf(stored: 'int' | 'long', meaning: string | undefined, calendar: Calendar): Scalar {
+function describeInteger(stored: 'int' | 'long', meaning: string | undefined, calendar: Calendar): Scalar {
   if (meaning === 'date' && stored === 'int')
     return { type: { kind: 'date' }, decode: rebased(readInt, calendar) };
   const [, what, unit] = /^(time|timestamp|local-timestamp)-(millis|micros|nanos)$/.exec(meaning ?? '') ?? [];
@@ -198,7 +201,7 @@ function integerOf(stored: 'int' | 'long', meaning: string | undefined, calendar
   };
 }
 
-function bytesOf(schema: Extract<Schema, { size?: number }>, sqlType: number): Scalar {
+function describeBytes(schema: Extract<Schema, { size?: number }>, sqlType: number): Scalar {
   const { size, logicalType, precision = 0, scale = 0 } = schema;
   const pass = (cursor: Cursor): number => cursor.skip(size ?? cursor.int());
   const isBinary = schema.type === 'bytes' || schema.type === 'fixed';

@@ -1,7 +1,7 @@
 import { evenSections } from '../byte-reader.ts';
 import type { Format } from '../format.ts';
 import { sniffCodec } from './codecs.ts';
-import { chooseStoredAs, parseStoredAs, schemaOf, storedFields } from './schema.ts';
+import { chooseStoredAs, parseStoredAs, createSchema, storedFields } from './schema.ts';
 import { openWriter } from './writer.ts';
 
 export const format: Format = {
@@ -16,7 +16,7 @@ export const format: Format = {
   // Trino fails on a char(n) that ends in a space.
   declaredType: (type) => type.replace(/^char/, 'varchar'),
   hiveStorage: ({ recordName }, fields) => {
-    const literal = { 'avro.schema.literal': schemaOf(fields, recordName) };
+    const literal = { 'avro.schema.literal': createSchema(fields, recordName) };
     return {
       inputFormat: 'org.apache.hadoop.hive.ql.io.avro.AvroContainerInputFormat',
       outputFormat: 'org.apache.hadoop.hive.ql.io.avro.AvroContainerOutputFormat',

@@ -6,10 +6,10 @@ import { Cursor } from '../binary.ts';
 import { ByteReader } from '../byte-reader.ts';
 import { MAX_BLOCK_BYTES } from '../compression.ts';
 import type { InputRequest, TimeOptions } from '../input-options.ts';
-import { calendarOf, statedCalendar } from '../legacy-calendar.ts';
-import { readFailure, Selection } from '../named-columns.ts';
+import { detectCalendar, statedCalendar } from '../legacy-calendar.ts';
+import { readFailure, selectColumns } from '../named-columns.ts';
 import { checkUtf8 } from '../stored-values.ts';
-import { clockOf } from '../wall-clock.ts';
+import { createClock } from '../wall-clock.ts';
 import { loadAvroCodec, MAGIC, SYNC_BYTES } from './codecs.ts';
 import { sqoopMeaning, type StoredColumn, storedColumn } from './decoders.ts';
 import { isLikeHives, parseSchema, skipValue } from './stored-schema.ts';
@@ -25,8 +25,7 @@ export async function readFields(file: ByteSource): Promise<Field[]> {
 /** A section holds the block after each sync marker that begins in it. */
 export async function read(file: ByteSource, request: InputRequest, consume: BatchConsumer): Promise<void> {
   const { columns, clock, codec, sync, length } = await readHeader(file, request.fields, request.format);
-  const selection = new Selection(file, columns, request, clock);
-  const { batch, wanted } = selection;
+  const { wanted, batch, deliver } = selectColumns(file, { columns, clock }, request, consume);
   const targets = columns.map((column) => batch.columns[wanted.indexOf(column)] ?? null);
   const texts = batch.columns.filter(({ type, items }) => (items?.type ?? type).kind === 'string');
   const capacity = batchCapacity(batch.fields);
@@ -70,7 +69,7 @@ export async function read(file: ByteSource, request: InputRequest, consume: Bat
     }
     delivered += rows;
     batchBytes = 0;
-    await selection.deliver(consume, (row) => place(before + row + 1));
+    await deliver((row) => place(before + row + 1));
   };
   const nextBlock = async (): Promise<{ cursor: Cursor; count: number } | undefined> => {
     if (!sync.equals(await reader.take(SYNC_BYTES))) throw new Error('a sync marker is wrong');
@@ -115,11 +114,13 @@ async function readHeader(file: ByteSource, wanted: readonly Field[], stated: Ti
     // Hive 2 leaves no mark. Of the writers that give a sqlType, only Sluice uses the logical types for days.
     const isOurs = schema.fields.every(({ sqlType }) => sqlType !== 0);
     const unmarked = statedCalendar(isOurs ? 'gregorian' : stated.calendar);
-    const own = calendarOf(metadata, unmarked);
+    const own = detectCalendar(metadata, unmarked);
     const isSqoops = schema.fields.some(sqoopMeaning);
     const writer = isSqoops ? 'sqoop' : own === unmarked && isLikeHives(json) ? 'hive' : 'other';
     const clock =
-      isOurs && !isSqoops ? undefined : clockOf(writer, stated.timeZone, metadata.get('writer.time.zone'));
+      isOurs && !isSqoops
+        ? undefined
+        : createClock(writer, stated.timeZone, metadata.get('writer.time.zone'));
     const calendar = { ...own, offsetAt: clock?.offsetAt };
     const columns = schema.fields.map(({ name, columnName = name, schema, sqlType }): StoredColumn => {
       // A column goes by its original name, unless only the cleaned-up one is asked for.

@@ -4,7 +4,7 @@ import {
   type Field,
   indexOfField,
   JDBC,
-  scalarOf,
+  getScalarType,
   type ScalarType,
 } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
@@ -35,11 +35,8 @@ function fieldNames(fields: readonly Field[]): string[] {
     const other = sources.get(cleaned);
     if (other !== undefined) {
       const problem = `Columns ${quoted(other)} and ${quoted(name)} collide: Avro calls both ${quoted(cleaned)}.`;
-      throw new SluiceError(
-        'USAGE',
-        problem,
-        `Rename one with AS in ${setting('query')}, or leave it out with ${setting('columns')}.`,
-      );
+      const wayOut = `Rename one with AS in ${setting('query')}, or leave it out with ${setting('columns')}.`;
+      throw new SluiceError('USAGE', problem, { wayOut, subject: { column: name } });
     }
     sources.set(cleaned, name);
     return cleaned;
@@ -52,7 +49,7 @@ export function storedFields(fields: readonly Field[]): Field[] {
 }
 
 export function storedType({ type, storedAs }: Field): ColumnType {
-  const own = scalarOf(type);
+  const own = getScalarType(type);
   const isNarrow = own.kind === 'int8' || own.kind === 'int16';
   const element: ScalarType = storedAs === 'text' ? { kind: 'string' } : isNarrow ? { kind: 'int32' } : own;
   return type.kind === 'list' ? { kind: 'list', element } : element;
@@ -63,13 +60,13 @@ export function chooseStoredAs(
   { type, fractionDigits = Infinity }: Field,
   isDeclared: boolean,
 ): Field['storedAs'] {
-  if (scalarOf(type).kind !== 'timestamp') return undefined;
+  if (getScalarType(type).kind !== 'timestamp') return undefined;
   return isDeclared || fractionDigits <= MILLISECOND_DIGITS ? 'millis' : 'text';
 }
 
 /** A table's timestamps are in milliseconds, unless its owner's schema says otherwise. */
 export function parseStoredAs({ name, type }: Field, storage: HiveStorage): Field['storedAs'] {
-  if (scalarOf(type).kind !== 'timestamp') return undefined;
+  if (getScalarType(type).kind !== 'timestamp') return undefined;
   const schema = { ...storage.serdeParameters, ...storage.tableParameters }['avro.schema.literal'];
   const { fields = [] }: { fields?: { name: string; type: unknown }[] } = JSON.parse(schema ?? '{}');
   const declared = JSON.stringify(fields[indexOfField(fields, name)]?.type ?? '');
@@ -77,7 +74,7 @@ export function parseStoredAs({ name, type }: Field, storage: HiveStorage): Fiel
 }
 
 /** The schema as Sqoop lays it out, with logical types where Sqoop lost precision. */
-export function schemaOf(fields: readonly Field[], recordName: string | undefined): string {
+export function createSchema(fields: readonly Field[], recordName: string | undefined): string {
   const names = fieldNames(fields);
   const table = recordName ?? 'QueryResult';
   return JSON.stringify({

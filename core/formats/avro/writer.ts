@@ -7,12 +7,13 @@ import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { valueText } from '../../batch/text/render.ts';
 import type { ColumnType, Field } from '../../batch/types.ts';
 import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
-import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import { setting, quoted } from '../../support/errors.ts';
 import { appendZigzag, putZigzag } from '../binary.ts';
+import { valueError } from '../errors.ts';
 import type { BatchWriter, FileFormat } from '../format.ts';
 import { PROLEPTIC_KEYS } from '../proleptic.ts';
 import { CODEC_NAMES, loadAvroCodec, MAGIC, SYNC_BYTES } from './codecs.ts';
-import { schemaOf, storedType } from './schema.ts';
+import { createSchema, storedType } from './schema.ts';
 
 const BLOCK_BYTES = 512 * 1024;
 /** The second branch of `["null", type]`, as a zigzag integer. */
@@ -41,7 +42,7 @@ export async function openWriter(
   };
 
   framed.append(MAGIC);
-  const schema = schemaOf(fields, format.recordName);
+  const schema = createSchema(fields, format.recordName);
   const metadata = Object.entries({ 'avro.schema': schema, 'avro.codec': codecName, ...PROLEPTIC_KEYS });
   appendZigzag(framed, metadata.length);
   for (const text of metadata.flat()) appendBytes(Buffer.from(text));
@@ -73,7 +74,7 @@ export async function openWriter(
 function rowEncoder(
   fields: readonly Field[],
 ): (batch: Batch, bytes: Buffer, view: DataView, at: number) => number {
-  const encoders = fields.map((field) => encoderOf(field, field.type));
+  const encoders = fields.map((field) => createEncoder(field, field.type));
   // Integers are most of most tables, and a call through the array costs as much as writing one.
   const integerWidths = Uint8Array.from(encoders, (encoder) =>
     encoder === putInt ? 1 : encoder === putLong ? 2 : 0,
@@ -95,7 +96,7 @@ function rowEncoder(
   };
 }
 
-function encoderOf(field: Field, type: ColumnType): Encoder {
+function createEncoder(field: Field, type: ColumnType): Encoder {
   switch (type.kind) {
     case 'boolean':
       return putBoolean;
@@ -111,7 +112,7 @@ function encoderOf(field: Field, type: ColumnType): Encoder {
     case 'binary':
       return bytesEncoder();
     case 'list':
-      return listEncoder(encoderOf(field, type.element));
+      return listEncoder(createEncoder(field, type.element));
     default:
       return putInt;
   }
@@ -152,13 +153,10 @@ function millisEncoder({ name }: Field): Encoder {
     const rest = (words[row * 2 + 1] - high * 1000) * 2 ** 32 + (words[row * 2] >>> 0);
     const low = Math.floor(rest / 1000);
     if (low * 1000 === rest) return putZigzag(bytes, at, low | 0, high);
-    throw new SluiceError(
-      'BAD_VALUE',
-      `Column ${quoted(name)} of an Avro table holds milliseconds, and the value ${quoted(valueText(column, row)!)} is finer.`,
-      {
-        wayOut: `Import into a new table, with ${setting('as-parquetfile')} or with the column as a string.`,
-        subject: { column: name },
-      },
+    throw valueError(
+      name,
+      ` of an Avro table holds milliseconds, and the value ${quoted(valueText(column, row)!)} is finer.`,
+      `Import into a new table, with ${setting('as-parquetfile')} or with the column as a string.`,
     );
   };
 }

@@ -28,12 +28,12 @@ class Table {
 
   /** Also the low byte of a wider number. */
   byte(field: number): number | undefined {
-    const at = this.placeOf(field);
+    const at = this.locate(field);
     return at && this.bytes.readUInt8(at);
   }
 
   table(field: number): Table | undefined {
-    const at = this.placeOf(field);
+    const at = this.locate(field);
     return at === undefined ? undefined : new Table(this.bytes, at);
   }
 
@@ -48,7 +48,7 @@ class Table {
   }
 
   private vector(field: number, size: number): { start: number; length: number } {
-    const at = this.placeOf(field);
+    const at = this.locate(field);
     if (at === undefined) return { start: 0, length: 0 };
     const start = follow(this.bytes, at) + 4;
     const length = this.bytes.readUInt32LE(start - 4);
@@ -56,7 +56,7 @@ class Table {
     return { start, length };
   }
 
-  private placeOf(field: number): number | undefined {
+  private locate(field: number): number | undefined {
     const { bytes, start } = this;
     const layout = start - bytes.readInt32LE(start);
     const slot = 4 + 2 * field;

@@ -53,7 +53,10 @@ export function summarizeFooter(footer: Buffer, fileSize: number): ColumnStatist
 
 export function decodeBounds(column: StoredColumn, chunk: Chunk, isOurs: boolean): Bounds | undefined {
   if (!isOrdered(column, isOurs)) return undefined;
-  const [min, max] = [boundOf(column, chunk.field_12?.field_6), boundOf(column, chunk.field_12?.field_5)];
+  const [min, max] = [
+    decodeBound(column, chunk.field_12?.field_6),
+    decodeBound(column, chunk.field_12?.field_5),
+  ];
   return min === null || max === null ? undefined : { min, max };
 }
 
@@ -66,7 +69,7 @@ function isOrdered(
   return field.jdbcType === undefined && (isOurs || !type.kind.startsWith('float'));
 }
 
-function boundOf(column: StoredColumn, bytes: Uint8Array | undefined): Value {
+function decodeBound(column: StoredColumn, bytes: Uint8Array | undefined): Value {
   if (!bytes) return null;
   const isBoolean = column.type.kind === 'boolean';
   if (column.size > 0 && bytes.length !== column.size) return null;

@@ -97,14 +97,14 @@ export class ChunkStream {
 
   /** Holds at least `size` bytes afterwards, or all that are left. */
   private async buffer(size: number): Promise<void> {
-    const pieces = this.unread.length > 0 ? [this.unread] : [];
+    const buffers = this.unread.length > 0 ? [this.unread] : [];
     for (let held = this.unread.length; held < size && this.ahead;) {
-      const piece = await this.ahead;
-      pieces.push(piece);
-      held += piece.length;
+      const buffer = await this.ahead;
+      buffers.push(buffer);
+      held += buffer.length;
       this.fetchAhead(size - held);
     }
-    this.unread = pieces.length === 1 ? pieces[0] : Buffer.concat(pieces);
+    this.unread = buffers.length === 1 ? buffers[0] : Buffer.concat(buffers);
   }
 
   private fetchAhead(least = 0): void {

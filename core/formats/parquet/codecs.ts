@@ -10,6 +10,6 @@ export const PARQUET_CODECS: Record<Codec, CompressionCodec> = {
   deflate: 'GZIP',
 };
 
-export function codecOf(name: CompressionCodec): Codec | undefined {
+export function findCodec(name: CompressionCodec): Codec | undefined {
   return (Object.keys(PARQUET_CODECS) as Codec[]).find((codec) => PARQUET_CODECS[codec] === name);
 }

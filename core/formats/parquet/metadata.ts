@@ -3,9 +3,9 @@ import type { ByteSource } from '../../batch/bytes.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import type { Section } from '../format.ts';
-import { calendarOf } from '../legacy-calendar.ts';
+import { detectCalendar } from '../legacy-calendar.ts';
 import { readFailure } from '../named-columns.ts';
-import { type Clock, clockOf } from '../wall-clock.ts';
+import { type Clock, createClock } from '../wall-clock.ts';
 import { spanChunks } from './chunk-stream.ts';
 import { CREATED_BY } from './footer.ts';
 import { type StoredColumn, storedColumns } from './stored-columns.ts';
@@ -54,15 +54,18 @@ export function parseFooter(footer: Buffer, fileSize: number, timeZone?: string)
   // Older Hive does not name its calendar, which is the legacy one.
   if (isHives && !keys.has('writer.date.proleptic')) keys.set('writer.date.proleptic', 'false');
   const writer = isHives && metadata.schema.some(({ type }) => type === 'INT96') ? 'hive' : 'other';
-  const clock = isOurs ? undefined : clockOf(writer, timeZone, keys.get('writer.time.zone'));
-  const columns = storedColumns(parquetSchema(metadata), { ...calendarOf(keys), offsetAt: clock?.offsetAt });
+  const clock = isOurs ? undefined : createClock(writer, timeZone, keys.get('writer.time.zone'));
+  const columns = storedColumns(parquetSchema(metadata), {
+    ...detectCalendar(keys),
+    offsetAt: clock?.offsetAt,
+  });
   if (columns.some(({ field }) => typeof field.name !== 'string')) throw new Error('a column has no name');
   const rowGroups: StoredRowGroup[] = [];
   let firstRow = 0;
   metadata.row_groups.forEach((group, index) => {
     const rows = Number(group.num_rows);
     if (rows === 0) return;
-    const chunks = chunksOf(group, columns, fileSize - footer.length);
+    const chunks = listChunks(group, columns, fileSize - footer.length);
     rowGroups.push({ index, firstRow, rows, chunks, ...spanChunks(chunks) });
     firstRow += rows;
   });
@@ -84,7 +87,7 @@ async function readFooter(file: ByteSource): Promise<Buffer> {
   return length <= tail.length ? tail.subarray(-length) : file.read(file.size - length, file.size);
 }
 
-function chunksOf(group: RowGroup, columns: readonly StoredColumn[], dataEnd: number): StoredChunk[] {
+function listChunks(group: RowGroup, columns: readonly StoredColumn[], dataEnd: number): StoredChunk[] {
   const chunks = group.columns.map(({ meta_data: metadata, file_path }) => {
     if (!metadata || file_path) throw new Error('a column is encrypted or lies in another file');
     // Some writers say 0 for no dictionary.

@@ -8,15 +8,16 @@ import {
 import type { ByteSource } from '../../batch/bytes.ts';
 import { setSafeInteger } from '../../batch/text/parse-number.ts';
 import type { Field } from '../../batch/types.ts';
-import { quoted, SluiceError } from '../../support/errors.ts';
+import { quoted } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
 import { loadCodec } from '../compression.ts';
+import { fileError } from '../errors.ts';
 import type { Section } from '../format.ts';
 import type { InputRequest } from '../input-options.ts';
-import { readFailure, Selection } from '../named-columns.ts';
+import { readFailure, selectColumns } from '../named-columns.ts';
 import { annotate, type RangeIndex } from './annotations.ts';
 import { openChunks } from './chunk-stream.ts';
-import { codecOf } from './codecs.ts';
+import { findCodec } from './codecs.ts';
 import { type ColumnReader, createColumnReader } from './column-reader.ts';
 import { readMetadata, type StoredRowGroup } from './metadata.ts';
 import { PageReader } from './page-reader.ts';
@@ -54,8 +55,7 @@ export async function sections(file: ByteSource, bytes: number): Promise<Section
 
 export async function read(file: ByteSource, request: InputRequest, consume: BatchConsumer): Promise<void> {
   const { columns, rowGroups, clock } = await openFile(file, request.format.timeZone);
-  const selection = new Selection(file, columns, request, clock);
-  const { wanted, batch } = selection;
+  const { wanted, batch, deliver } = selectColumns(file, { columns, clock }, request, consume);
   const { start, end } = request.section ?? { start: 0, end: file.size };
   for (const group of rowGroups) {
     if (group.start < start || group.start >= end) continue;
@@ -72,7 +72,7 @@ export async function read(file: ByteSource, request: InputRequest, consume: Bat
       done += batch.rows;
       if (done === group.rows && !readers.every((reader) => reader.isAtEnd))
         throw readFailure(new Error('a column has more values than its row group has rows'), file, 'Parquet');
-      await selection.deliver(consume, (row) => `row ${before + row + 1}`);
+      await deliver((row) => `row ${before + row + 1}`);
     }
   }
 }
@@ -97,10 +97,10 @@ export async function openPages(
 ): Promise<PageReader[]> {
   const chunks = columns.map(({ chunk }) => group.chunks[chunk]);
   const codecs = chunks.map(({ metadata }) => {
-    const codec = codecOf(metadata.codec);
+    const codec = findCodec(metadata.codec);
     if (codec) return codec;
-    const message = `${file.name} is compressed with ${metadata.codec ?? 'an unknown codec'}, which cannot be read.`;
-    throw new SluiceError('UNSUPPORTED', message, 'Write it with snappy, gzip or zstd.');
+    const problem = ` is compressed with ${metadata.codec ?? 'an unknown codec'}, which cannot be read.`;
+    throw fileError('UNSUPPORTED', file, problem, 'Write it with snappy, gzip or zstd.');
   });
   const [streams, loaded] = await Promise.all([openChunks(file, chunks), Promise.all(codecs.map(loadCodec))]);
   const holdings = { bytes: 0 };

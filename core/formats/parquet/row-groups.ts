@@ -1,7 +1,7 @@
 // A file's row groups as a merge sees them: ranges to rule out by their bounds, and to carry over into a new file.
 import type { ByteSource } from '../../batch/bytes.ts';
 import { type Field, indexOfField, sameType } from '../../batch/types.ts';
-import { chunksOf } from '../byte-reader.ts';
+import { readChunks } from '../byte-reader.ts';
 import type { RowGroup } from '../format.ts';
 import { decodeBounds, parseChunks } from './bounds.ts';
 import { PARQUET_CODECS } from './codecs.ts';
@@ -31,7 +31,7 @@ export async function listRowGroups(file: ByteSource): Promise<{ fields: Field[]
         // Earlier releases wrote delta pages, which some readers get wrong.
         const hasDeltas = chunks.some(({ metadata }) => metadata.encodings.includes('DELTA_BINARY_PACKED'));
         if (hasDeltas || kept.rows < rows) await writeKept(file, group, columns, kept, writer);
-        else await writer.writeEncoded(stored, rows, chunksOf(file, start, end));
+        else await writer.writeEncoded(stored, rows, readChunks(file, start, end));
         return true;
       },
     };

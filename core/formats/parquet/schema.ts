@@ -5,7 +5,7 @@ const MAX_INT32_DECIMAL_PRECISION = 9;
 
 /** The schema elements of one field, from the top down to the one that holds its values. */
 export function schemaPath({ name, type }: Field, legacy: boolean): SchemaElement[] {
-  if (type.kind !== 'list') return [{ name, repetition_type: 'OPTIONAL', ...storageOf(type, legacy) }];
+  if (type.kind !== 'list') return [{ name, repetition_type: 'OPTIONAL', ...chooseStorage(type, legacy) }];
   return [
     {
       name,
@@ -24,11 +24,11 @@ export function schemaPath({ name, type }: Field, legacy: boolean): SchemaElemen
  * of the table's type, and convert only integers: for other types Trino fails, and Spark skips rows that match.
  */
 export function filtersAcross(narrow: ScalarType, wide: ScalarType, legacy: boolean): boolean {
-  const [from, to] = [storageOf(narrow, legacy), storageOf(wide, legacy)];
+  const [from, to] = [chooseStorage(narrow, legacy), chooseStorage(wide, legacy)];
   return narrow.kind.startsWith('int') || (from.type === to.type && from.type_length === to.type_length);
 }
 
-function storageOf(type: ScalarType, legacy: boolean): Omit<SchemaElement, 'name'> {
+function chooseStorage(type: ScalarType, legacy: boolean): Omit<SchemaElement, 'name'> {
   switch (type.kind) {
     case 'boolean':
       return { type: 'BOOLEAN' };

@@ -142,10 +142,10 @@ function extremeBytes({ bytes, offsets }: Column, count: number): ExtremeRows {
   let least = 0;
   let greatest = 0;
   // Most rows are settled by their first three bytes.
-  let low = prefixOf(view, offsets, 0);
+  let low = readPrefix(view, offsets, 0);
   let high = low;
   for (let row = 1; row < count; row++) {
-    const prefix = prefixOf(view, offsets, row);
+    const prefix = readPrefix(view, offsets, row);
     if (prefix >= high && bytesBelow(view, offsets, greatest, row)) {
       greatest = row;
       high = prefix;
@@ -158,7 +158,7 @@ function extremeBytes({ bytes, offsets }: Column, count: number): ExtremeRows {
 }
 
 /** The bytes have SLACK to spare, and a shorter value is padded with zeros. */
-function prefixOf(view: DataView, offsets: Int32Array, row: number): number {
+function readPrefix(view: DataView, offsets: Int32Array, row: number): number {
   const length = offsets[row + 1] - offsets[row];
   const prefix = view.getInt32(offsets[row]) >>> 8;
   return length >= 3 ? prefix : prefix & ~(0xffffff >> (length * 8));

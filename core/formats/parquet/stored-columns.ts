@@ -75,12 +75,12 @@ function storedColumn(node: SchemaTree, chunk: number, calendar: Calendar): Stor
     throw new Error('a fixed-length type has no length');
   const storedType: ScalarType = { kind: STORED_KINDS[physical as keyof typeof STORED_KINDS] ?? 'binary' };
   const repeated = path.filter((step) => step.element.repetition_type === 'REPEATED');
-  const levelOf = (last: SchemaTree) =>
+  const countLevels = (last: SchemaTree) =>
     path.slice(0, path.indexOf(last) + 1).filter((step) => step.element.repetition_type !== 'REQUIRED')
       .length;
   const isFlat = element.type !== undefined && repeated.length <= 1;
-  const meaning = isFlat ? meaningOf(element, storedType, size) : 'a struct, map or nested list';
-  const stored = { chunk, element, storedType, size, valueLevel: levelOf(path[path.length - 1]) };
+  const meaning = isFlat ? findMeaning(element, storedType, size) : 'a struct, map or nested list';
+  const stored = { chunk, element, storedType, size, valueLevel: countLevels(path[path.length - 1]) };
   if (typeof meaning === 'string') {
     const type = { kind: 'string' } as const;
     return { ...stored, type, field: { name, type }, unsupported: meaning };
@@ -93,12 +93,12 @@ function storedColumn(node: SchemaTree, chunk: number, calendar: Calendar): Stor
   if (repeated.length === 0)
     return { ...stored, type, convert, field: { name, type, ...(jdbcType && { jdbcType }) } };
   const field = { name, type: { kind: 'list', element: type } } as const;
-  return { ...stored, type, convert, field, elementLevel: levelOf(repeated[0]) };
+  return { ...stored, type, convert, field, elementLevel: countLevels(repeated[0]) };
 }
 
 /** Follows a list down to its elements, by the format's rules for the layouts of older writers too. */
 function pathToValues(node: SchemaTree): SchemaTree[] {
-  const isList = logicalTypeOf(node.element)?.type === 'LIST' && node.children.length === 1;
+  const isList = getLogicalType(node.element)?.type === 'LIST' && node.children.length === 1;
   if (!isList || node.children[0].element.repetition_type !== 'REPEATED') return [node];
   const [repeated] = node.children;
   const { name } = repeated.element;
@@ -108,7 +108,7 @@ function pathToValues(node: SchemaTree): SchemaTree[] {
 }
 
 /** Older files have only the converted type. */
-function logicalTypeOf({
+function getLogicalType({
   logical_type,
   converted_type,
   precision,
@@ -125,9 +125,9 @@ function logicalTypeOf({
 }
 
 /** A string says what the column is, where it cannot be read. */
-function meaningOf(element: SchemaElement, stored: ScalarType, size: number): Meaning | string {
+function findMeaning(element: SchemaElement, stored: ScalarType, size: number): Meaning | string {
   if (element.type === 'INT96') return { type: { kind: 'timestamp', utc: true }, convert: fromInt96 };
-  const logical = logicalTypeOf(element);
+  const logical = getLogicalType(element);
   const isInteger = stored.kind === 'int32' || stored.kind === 'int64';
   switch (logical?.type) {
     case undefined:

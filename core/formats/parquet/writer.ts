@@ -100,11 +100,11 @@ export class ParquetWriter implements BatchWriter {
     }
   }
 
-  /** Appends a row group that is already encoded, with this file's schema. Its chunks lie end to end in `pieces`. */
-  async writeEncoded(chunks: ChunkThrift[], rows: number, pieces: AsyncIterable<Uint8Array>): Promise<void> {
+  /** Appends a row group that is already encoded, with this file's schema. Its chunks lie end to end in `buffers`. */
+  async writeEncoded(chunks: ChunkThrift[], rows: number, buffers: AsyncIterable<Uint8Array>): Promise<void> {
     await this.endRowGroup();
     this.footer.addRowGroup(chunks, rows, this.written + this.out.length);
-    for await (const piece of pieces) await this.emit(piece);
+    for await (const buffer of buffers) await this.emit(buffer);
   }
 
   /** Appends a row group that `encode` makes one column at a time. */

@@ -1,7 +1,8 @@
 import type { ByteSource } from '../../batch/bytes.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
-import { quoted, SluiceError } from '../../support/errors.ts';
-import { ByteReader, corruptFile } from '../byte-reader.ts';
+import { quoted } from '../../support/errors.ts';
+import { ByteReader } from '../byte-reader.ts';
+import { corruptFile, fileError } from '../errors.ts';
 import type { Codec } from '../format.ts';
 import { appendInt32, appendText, DataInput, Malformed } from './writable.ts';
 
@@ -53,11 +54,8 @@ export async function readHeader(file: ByteSource): Promise<Header & { length: n
     const codec =
       codecClass === undefined ? 'none' : CODEC_CLASSES.get(codecClass.replace(CODEC_PACKAGE, ''));
     if (!codec) {
-      throw new SluiceError(
-        'UNSUPPORTED',
-        `${file.name} is compressed with ${quoted(codecClass!)}.`,
-        'Use gzip, deflate, snappy or zstd.',
-      );
+      const wayOut = 'Use gzip, deflate, snappy or zstd.';
+      throw fileError('UNSUPPORTED', file, ` is compressed with ${quoted(codecClass!)}.`, wayOut);
     }
     for (let entry = input.int32() * 2; entry > 0; entry--) text();
     return { keyClass, valueClass, codec, blocks, sync: input.take(SYNC_BYTES), length: input.at };

@@ -1,7 +1,7 @@
 import { evenSections } from '../byte-reader.ts';
 import type { Format } from '../format.ts';
 import { HADOOP_CODECS } from '../hadoop-codecs.ts';
-import { parseDialect, serdeOf } from '../text/serde.ts';
+import { parseDialect, describeSerDe } from '../text/serde.ts';
 import { readHeader } from './header.ts';
 import { read } from './read.ts';
 import { openWriter } from './write.ts';
@@ -16,7 +16,7 @@ export const format: Format = {
   hiveStorage: ({ dialect }, fields) => ({
     inputFormat: 'org.apache.hadoop.mapred.SequenceFileInputFormat',
     outputFormat: 'org.apache.hadoop.hive.ql.io.HiveSequenceFileOutputFormat',
-    ...serdeOf(dialect, fields),
+    ...describeSerDe(dialect, fields),
     tableParameters: {},
   }),
 

@@ -8,17 +8,17 @@ import {
 import type { ByteSource } from '../../batch/bytes.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { type Field, JDBC } from '../../batch/types.ts';
-import { SluiceError } from '../../support/errors.ts';
-import { ByteReader, corruptFile, sourceOf } from '../byte-reader.ts';
+import { ByteReader } from '../byte-reader.ts';
 import { MAX_BLOCK_BYTES } from '../compression.ts';
 import { createDelivery } from '../deliver.ts';
+import { corruptFile, fileError } from '../errors.ts';
 import type { ReadRequest, Section } from '../format.ts';
 import { decompressed } from '../hadoop-codecs.ts';
 import type { InputRequest } from '../input-options.ts';
 import { statedCalendar } from '../legacy-calendar.ts';
 import { RowDecoder } from '../text/decode.ts';
-import { dialectOfSerDe } from '../text/serde.ts';
-import { type Clock, clockOf, createClockReader } from '../wall-clock.ts';
+import { parseSerDeDialect } from '../text/serde.ts';
+import { type Clock, createClock, createClockReader } from '../wall-clock.ts';
 import { type Header, readHeader, TEXT_CLASS } from './header.ts';
 import { RecordLayout } from './record.ts';
 import { DataInput, Malformed } from './writable.ts';
@@ -57,9 +57,9 @@ export async function read(file: ByteSource, request: ReadRequest, consume: Batc
           if (++batch.rows === numbers.length || batchBytes >= BATCH_BYTES) await flush();
           continue;
         }
-        const reason = `${file.name}, ${describe(number)}${problem}`;
-        if (!request.onReject) throw new SluiceError('BAD_FILE', reason);
-        request.onReject({ reason, text: bytes.toString('hex', at, end) });
+        const located = `, ${describe(number)}${problem}`;
+        if (!request.onReject) throw fileError('BAD_FILE', file, located);
+        request.onReject({ reason: file.name + located, text: bytes.toString('hex', at, end) });
       }
     }
   } catch (error) {
@@ -72,7 +72,7 @@ export async function read(file: ByteSource, request: ReadRequest, consume: Batc
 
 function recordDecoder({ fields, writtenFields, format }: InputRequest): ValueDecoder {
   const stored = writtenFields ?? fields.map(asSqoopReads);
-  const clock = writtenFields ? undefined : clockOf('sqoop', format.timeZone);
+  const clock = writtenFields ? undefined : createClock('sqoop', format.timeZone);
   const layout = new RecordLayout(
     stored,
     clock && { ...statedCalendar(format.calendar), offsetAt: clock.offsetAt },
@@ -90,7 +90,7 @@ function asSqoopReads(field: Field): Field {
 }
 
 function lineDecoder(request: ReadRequest): ValueDecoder {
-  const decoder = new RowDecoder(request.format.dialect ?? dialectOfSerDe({}), request, {}, false);
+  const decoder = new RowDecoder(request.format.dialect ?? parseSerDeDialect({}), request, {}, false);
   return {
     fields: decoder.fields,
     read(input, batch, row) {
@@ -189,13 +189,14 @@ async function blockRun(reader: ByteReader, header: Header): Promise<Run> {
 
 async function inflate(file: ByteSource, { codec }: Header, bytes: Buffer): Promise<Buffer> {
   const out = new ByteBuffer();
-  for await (const chunk of decompressed(sourceOf(file.name, bytes), codec)) {
-    if (out.length + chunk.length > MAX_BLOCK_BYTES) {
-      throw new SluiceError(
-        'LIMIT',
-        `${file.name} has a block that expands past the limit of ${MAX_BLOCK_BYTES} bytes.`,
-      );
-    }
+  const block: ByteSource = {
+    name: file.name,
+    size: bytes.length,
+    read: async (start, end) => bytes.subarray(start, end),
+  };
+  for await (const chunk of decompressed(block, codec)) {
+    if (out.length + chunk.length > MAX_BLOCK_BYTES)
+      throw fileError('LIMIT', file, ` has a block that expands past the limit of ${MAX_BLOCK_BYTES} bytes.`);
     out.append(chunk);
   }
   return out.contents();

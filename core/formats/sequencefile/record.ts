@@ -1,8 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import type { Batch } from '../../batch/batch.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { setSafeInteger } from '../../batch/text/parse-number.ts';
 import { createParser } from '../../batch/text/parse.ts';
-import { createRenderer, ByteBuffer } from '../../batch/text/render.ts';
+import { createRenderer } from '../../batch/text/render.ts';
 import { type Field, JDBC, typeName } from '../../batch/types.ts';
 import { setting, quoted } from '../../support/errors.ts';
 import { type Calendar, rebase } from '../legacy-calendar.ts';
@@ -24,7 +25,7 @@ export class RecordLayout {
     this.fields = fields;
     const hasDays = ({ type }: Field) => type.kind === 'date' || type.kind === 'timestamp';
     this.layouts = fields.map((field) => {
-      const layout = layoutOf(field, calendar?.offsetAt);
+      const layout = createLayout(field, calendar?.offsetAt);
       return calendar?.legacy && hasDays(field) ? rebased(layout, calendar) : layout;
     });
   }
@@ -76,7 +77,7 @@ function rebased({ write, read }: Layout, calendar: Calendar): Layout {
   };
 }
 
-function layoutOf(field: Field, offsetAt?: Offsets): Layout {
+function createLayout(field: Field, offsetAt?: Offsets): Layout {
   const { type, jdbcType } = field;
   switch (type.kind) {
     case 'boolean':

@@ -1,6 +1,7 @@
 import { setTimestamp } from '../../batch/text/parse-time.ts';
 import { epochSeconds, microsPast } from '../../batch/text/render-time.ts';
 import type { Field } from '../../batch/types.ts';
+import { setClock } from '../stored-values.ts';
 import { DAY_MS, dayAt, type Offsets } from '../time-zone.ts';
 import { type Layout, unwritable } from './layout.ts';
 import { appendInt32, appendInt64, type DataInput, Malformed } from './writable.ts';
@@ -71,12 +72,7 @@ export function timeLayout(field: Field, offsetAt?: Offsets): Layout {
       if (steps < 0 || steps > 999) throw new Malformed('is not a time');
       const micros = (stored - steps * MICROSECOND_STEP) * 1000 + steps;
       const size = Math.abs(micros);
-      const clock = [size / 3.6e9, (size / 6e7) % 60, (size / 1e6) % 60].map((part) =>
-        String(Math.floor(part)).padStart(2, '0'),
-      );
-      const fraction = `.${String(size % 1e6).padStart(6, '0')}`.replace(/\.?0*$/, '');
-      const text = Buffer.from(`${micros < 0 ? '-' : ''}${clock.join(':')}${fraction}`);
-      column.setBytes(row, text, 0, text.length);
+      setClock(column, row, micros < 0 ? '-' : '', Math.floor(size / 1e6), (size % 1e6) * 1000);
     },
   };
 }

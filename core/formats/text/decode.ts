@@ -1,10 +1,10 @@
-import { namesSetting } from '../../support/settings.ts';
 import { isUtf8 } from 'node:buffer';
 import type { Batch } from '../../batch/batch.ts';
 import { createParser, type Parser } from '../../batch/text/parse.ts';
 import { spells, ByteBuffer } from '../../batch/byte-buffer.ts';
 import { type Field, indexOfField, typeName } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import { namesSetting } from '../../support/settings.ts';
 import type { InputDialect, InputRequest, WantedField } from '../input-options.ts';
 import { declaredQuote, escapeOf, isJavaString, nullOption } from './dialect.ts';
 import { createDoubt, type Doubt } from './doubts.ts';
@@ -15,7 +15,7 @@ import { alwaysQuotes } from './quoting.ts';
 import { ESCAPED, QUOTED, RecordScanner } from './scan.ts';
 import { serdeParser, unescapeSerDe } from './serde.ts';
 import { FIELD, Syntax } from './syntax.ts';
-import { writerOf } from './writers.ts';
+import { getWriter } from './writers.ts';
 
 const SQOOP_NULL = Buffer.from('null');
 const SPACE = 0x20;
@@ -33,7 +33,7 @@ interface FieldDecoder {
   takesRaw: boolean;
 }
 
-/** Turns scanned records into rows: exactly as written for a recorded file, and by the flags for a user's. */
+/** Turns scanned records into rows: exactly as written for a recorded file, and by the job's settings for a user's. */
 export class RowDecoder {
   readonly scanner: RecordScanner;
   /** The fields of each record, and those of them that are decoded. */
@@ -58,7 +58,7 @@ export class RowDecoder {
     lines = true,
   ) {
     const dialect = (this.dialect = { ...stated, fieldSeparator: fieldSeparator ?? stated.fieldSeparator });
-    const { bareNull = false, bareBytes = false } = writerOf(dialect);
+    const { bareNull = false, bareBytes = false } = getWriter(dialect);
     this.recorded = writtenFields !== undefined;
     this.hive = dialect.style === 'hive';
     this.quotedNull = alwaysQuotes(dialect);
@@ -81,7 +81,8 @@ export class RowDecoder {
     if (this.bareBytes.length > 0 && needsDecoding(dialect.encoding))
       throw new SluiceError(
         'USAGE',
-        `${setting('input-encoding')} would change the bytes of binaries and bits. Dump the table in utf8mb4.`,
+        `${setting('input-encoding')} would change the bytes of binaries and bits.`,
+        'Dump the table in utf8mb4.',
       );
     this.decoders = this.fields.map((field) => {
       const { kind } = field.type;

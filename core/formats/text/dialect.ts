@@ -5,7 +5,7 @@ import type { TextDialect, TextOptions } from '../format.ts';
 /** As a quote or escape, this means that there is none. */
 export const NONE = '\0';
 
-const FLAGS: Record<keyof TextOptions, string> = {
+const SETTINGS: Record<keyof TextOptions, string> = {
   fieldSeparator: setting('fields-terminated-by'),
   lineSeparator: setting('lines-terminated-by'),
   quote: `${setting('enclosed-by')} or ${setting('optionally-enclosed-by')}`,
@@ -27,7 +27,7 @@ export function resolveDialect(
   );
   const given = (recorded?.style ?? style) === 'hive' ? withoutQuoting(stated, recorded) : stated;
   if (recorded) return agreeWith(recorded, given);
-  // Sqoop keeps the comma in a Hive table as soon as any delimiter flag is given.
+  // Sqoop keeps the comma in a Hive table as soon as any delimiter is given.
   const delimited = [stated.fieldSeparator, stated.lineSeparator, stated.quote, stated.escape].some(Boolean);
   const dialect: TextDialect = {
     style,
@@ -54,7 +54,7 @@ function withoutQuoting(options: TextOptions, recorded: TextDialect | undefined)
   return recorded || escape === undefined ? others : { ...others, escape };
 }
 
-/** The quote that the flags ask for. */
+/** The quote that the options ask for. */
 export function declaredQuote({ quote }: TextOptions): string | undefined {
   return quote === NONE ? undefined : quote;
 }
@@ -71,7 +71,7 @@ export function quoteOf(dialect: TextDialect): string {
   return declaredQuote(dialect) ?? [...'"\'`~^|'].find((candidate) => !taken.includes(candidate))!;
 }
 
-export function listSeparatorOf(dialect: TextDialect): string {
+export function chooseListSeparator(dialect: TextDialect): string {
   const free = (candidate: string) =>
     ![dialect.fieldSeparator, dialect.escape, ...dialect.nullString].includes(candidate);
   return dialect.listSeparator ?? [...'\x02\x04\x05\x06'].find(free) ?? '\x07';
@@ -116,16 +116,16 @@ function agreeWith(recorded: TextDialect, given: TextOptions): TextDialect {
           : `${value ? 'all' : 'only some'} values quoted`;
     refuse(
       key,
-      `gives ${describe(wanted[key])}, but the existing files were written with ${describe(actual[key])}. ` +
-        'Leave the flag out, along with its --input- form, and their own setting is used',
+      `gives ${describe(wanted[key])}, but the existing files were written with ${describe(actual[key])}`,
+      'Leave the setting out, for input as well as output, and their own is used.',
     );
   }
   const { hiveDelimiterReplacement } = given;
   return hiveDelimiterReplacement === undefined ? recorded : { ...recorded, hiveDelimiterReplacement };
 }
 
-function refuse(option: keyof TextOptions, problem: string): never {
-  throw new SluiceError('USAGE', `${FLAGS[option]} ${problem}.`);
+function refuse(option: keyof TextOptions, problem: string, wayOut = 'Choose another.'): never {
+  throw new SluiceError('USAGE', `${SETTINGS[option]} ${problem}.`, wayOut);
 }
 
 function checkCharacters(dialect: TextDialect): void {
@@ -137,19 +137,19 @@ function checkCharacters(dialect: TextDialect): void {
     const character = characters[option];
     if (character === undefined) continue;
     const other = taken.get(character);
-    if (other) refuse(option, `cannot be ${quoted(character)}, which is taken by ${FLAGS[other]}`);
+    if (other) refuse(option, `cannot be ${quoted(character)}, which is taken by ${SETTINGS[other]}`);
     taken.set(character, option);
   }
   const escapes = dialect.style === 'sqoop' && characters.escape !== undefined;
   for (const option of ['nullString', 'nullNonString'] as const) {
     const token = dialect[option];
     const separator = [fieldSeparator, ...lineEnds].find((character) => token.includes(character));
-    if (separator)
-      refuse(option, `is ${quoted(token)}, which holds the separator ${quoted(separator)}. Choose another`);
+    if (separator) refuse(option, `is ${quoted(token)}, which holds the separator ${quoted(separator)}`);
     if (!escapes && characters.quote && token.includes(characters.quote)) {
       refuse(
         option,
-        `is ${quoted(token)}, which holds the quote. Choose another, or add ${setting('escaped-by')}`,
+        `is ${quoted(token)}, which holds the quote`,
+        `Choose another, or add ${setting('escaped-by')}.`,
       );
     }
   }
@@ -158,8 +158,8 @@ function checkCharacters(dialect: TextDialect): void {
 function checkForSerDe(dialect: TextDialect): void {
   const { nullString, nullNonString } = dialect;
   const escape = escapeOf(dialect);
-  const cannot = (option: keyof TextOptions, why: string) =>
-    refuse(option, `cannot be used like this for a catalog table: Hive's text SerDe ${why}`);
+  const cannot = (option: keyof TextOptions, why: string, wayOut?: string) =>
+    refuse(option, `cannot be used like this for a catalog table: Hive's text SerDe ${why}`, wayOut);
   if (dialect.lineSeparator !== '\n') cannot('lineSeparator', "ends lines at '\\n' only");
   for (const option of ['fieldSeparator', 'escape'] as const) {
     if (/[^\0-\x7f]|[a-z\d]/i.test(dialect[option] ?? ''))
@@ -173,9 +173,7 @@ function checkForSerDe(dialect: TextDialect): void {
     nullNonString !== nullString &&
     /^\s*[+-]?(?:[\d.]|(?:true|false|nan|infinity)\s*$)/i.test(nullNonString)
   ) {
-    cannot(
-      'nullNonString',
-      `would read ${quoted(nullNonString)} as a value. Give it the same token as ${setting('null-string')}`,
-    );
+    const wayOut = `Give it the same token as ${setting('null-string')}.`;
+    cannot('nullNonString', `would read ${quoted(nullNonString)} as a value`, wayOut);
   }
 }

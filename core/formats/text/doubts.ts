@@ -1,12 +1,12 @@
-import { setting } from '../../support/errors.ts';
 // The fields of a user's file that mean one thing from one writer and another from the next.
 import { spells } from '../../batch/byte-buffer.ts';
 import { type Field, JDBC } from '../../batch/types.ts';
+import { setting } from '../../support/errors.ts';
 import type { InputDialect } from '../input-options.ts';
 import { escapeOf } from './dialect.ts';
-import { FOR_SQOOP, NAME_CSV_WRITER, nameTheWriter, nullFlag, ON_IMPORT } from './hints.ts';
+import { FOR_SQOOP, NAME_CSV_WRITER, nameTheWriter, nameNullSetting, ON_IMPORT } from './hints.ts';
 import { ESCAPED, QUOTED, type RecordScanner } from './scan.ts';
-import { writerOf } from './writers.ts';
+import { getWriter } from './writers.ts';
 
 const BARE_NULL = Buffer.from('\\N');
 const DOUBLE_QUOTE = 0x22;
@@ -25,7 +25,7 @@ export function createDoubt(
 ): Doubt {
   const { starts, ends, flags } = scanner;
   const { writer, fieldSeparator, style } = dialect;
-  const { bareNull, escapedLetters = {} } = writerOf(dialect);
+  const { bareNull, escapedLetters = {} } = getWriter(dialect);
   const escape = escapeOf(dialect);
   const quotesUnsettled = style === 'sqoop' && dialect.quote === undefined;
   const escapesUnsettled = style === 'sqoop' && writer !== 'sqoop';
@@ -34,12 +34,12 @@ export function createDoubt(
   const mayNest = writer === 'hive' || (!writer && style === 'sqoop' && fieldSeparator === '\x01');
   for (const byte of [...(mayEscape ? [BACKSLASH] : []), ...(mayNest ? [2, 3] : [])])
     scanner.syntax.watch(byte);
-  const textOf = (bytes: Buffer, index: number) => bytes.toString('utf8', starts[index], ends[index]);
+  const readText = (bytes: Buffer, index: number) => bytes.toString('utf8', starts[index], ends[index]);
 
   return (bytes, index) => {
     const start = starts[index];
     const end = ends[index];
-    if (bytes[start] === DOUBLE_QUOTE && quotesUnsettled && end > start && isQuoted(textOf(bytes, index)))
+    if (bytes[start] === DOUBLE_QUOTE && quotesUnsettled && end > start && isQuoted(readText(bytes, index)))
       return `is in quotes, but no quote is set. ${NAME_CSV_WRITER}. ${FOR_SQOOP}; if it had no quote, ${setting('input-enclosed-by', "'\\000'")} keeps the quotes`;
     if (
       end - start === 2 &&
@@ -47,7 +47,7 @@ export function createDoubt(
       (flags[index] & QUOTED) === 0 &&
       spells(bytes, start, end, BARE_NULL)
     )
-      return `looks like NULL, but is not the null token. ${nameTheWriter('psql-text', 'mysqldump', 'hive', 'psql-csv', 'spark')}. If Sqoop wrote it, add ${nullFlag(dialect, fields[index])} '\\\\N'. ${ON_IMPORT}`;
+      return `looks like NULL, but is not the null token. ${nameTheWriter('psql-text', 'mysqldump', 'hive', 'psql-csv', 'spark')}. If Sqoop wrote it, add ${nameNullSetting(dialect, fields[index], "'\\\\N'")}. ${ON_IMPORT}`;
     if ((flags[index] & ESCAPED) !== 0 && escapesUnsettled && escape) {
       const letter = scanner.escapedLetters(bytes, index).find((each) => !(each in escapedLetters));
       if (letter)
@@ -55,10 +55,14 @@ export function createDoubt(
     }
     if (mayEscape && scanner.flagged && holds(bytes, start, end, BACKSLASH, BACKSLASH))
       return `has a backslash, which may be an escape. ${nameTheWriter('psql-text', 'mysqldump', 'spark', 'excel')}`;
-    if (mayGroup && isNumber(fields[index]) && /^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$/.test(textOf(bytes, index)))
+    if (
+      mayGroup &&
+      isNumber(fields[index]) &&
+      /^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$/.test(readText(bytes, index))
+    )
       return `has a point, which among semicolons may group digits. Save the file with commas, and numbers as 1234.5. If Excel did not write it and the point is a decimal one, add ${setting('input-fields-terminated-by', "';'")}`;
     if (mayNest && scanner.flagged && holds(bytes, start, end, fields[index].type.kind === 'list' ? 3 : 2, 3))
-      return `has ^B or ^C, which Hive puts inside an array, map or struct. Export an array from its table, with ${setting('hcatalog-table')}, and have Hive write the others as JSON. If Sqoop wrote the file, add ${setting('input-writer')} sqoop`;
+      return `has ^B or ^C, which Hive puts inside an array, map or struct. Export an array from its table, with ${setting('hcatalog-table')}, and have Hive write the others as JSON. If Sqoop wrote the file, add ${setting('input-writer', 'sqoop')}`;
     return undefined;
   };
 }

@@ -6,8 +6,9 @@ import { spells, ByteBuffer } from '../../batch/byte-buffer.ts';
 import { createRenderer, type Renderer, valueText } from '../../batch/text/render.ts';
 import type { ColumnType, Field } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import { valueError } from '../errors.ts';
 import type { TextDialect } from '../format.ts';
-import { declaredQuote, isJavaString, listSeparatorOf, nullOption } from './dialect.ts';
+import { declaredQuote, isJavaString, chooseListSeparator, nullOption } from './dialect.ts';
 import { alwaysQuotes, appendField, type Protector, quoter } from './quoting.ts';
 import { escaper, hasHiveYear, serdeRenderer, SPELLS_NULL } from './serde.ts';
 import { BOM, FIELD, LINE, MAX_RECORD_BYTES, QUOTE, RECORD_LIMIT, startsWithBom, Syntax } from './syntax.ts';
@@ -148,7 +149,7 @@ export class RowEncoder {
   }
 
   private serdeListRenderer(field: Field, element: ColumnType, token: Buffer, isFirst: boolean): Renderer {
-    const separator = listSeparatorOf(this.dialect).charCodeAt(0);
+    const separator = chooseListSeparator(this.dialect).charCodeAt(0);
     const protect = escaper(this.syntax, token, element.kind === 'string', separator);
     const renderItem = this.protecting(field, checkedSerDeRenderer(field, element), protect, isFirst);
     return (column, row, out) => {
@@ -228,9 +229,5 @@ function checkedSerDeRenderer(field: Field, type: ColumnType): Renderer {
 
 function unwritable(field: Field, column: Column, row: number, reason: string): SluiceError {
   const value = quoted(valueText(column, row)!);
-  return new SluiceError(
-    'BAD_VALUE',
-    `Column ${quoted(field.name)} of a Hive text table: the value ${value} ${reason}.`,
-    { subject: { column: field.name } },
-  );
+  return valueError(field.name, ` of a Hive text table: the value ${value} ${reason}.`);
 }

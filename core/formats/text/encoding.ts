@@ -1,5 +1,6 @@
 import type { ByteSource } from '../../batch/bytes.ts';
-import { setting, SluiceError } from '../../support/errors.ts';
+import { setting } from '../../support/errors.ts';
+import { fileError } from '../errors.ts';
 import { LF } from './syntax.ts';
 
 /** A BOM and a line end in the other byte order. Neither is a character. */
@@ -20,11 +21,8 @@ export async function* asUtf8(
       const text = decoder.decode(chunk, { stream: chunk !== undefined });
       if (SWAPPED.test(text)) throw new Error('the byte order is wrong');
       return Buffer.from(text);
-    } catch (cause) {
-      throw new SluiceError('BAD_FILE', `${file.name} is not ${encoding} text.`, {
-        wayOut: `Check ${setting('input-encoding')}.`,
-        cause,
-      });
+    } catch {
+      throw fileError('BAD_FILE', file, ` is not ${encoding} text.`, `Check ${setting('input-encoding')}.`);
     }
   };
   for await (const chunk of chunks) yield decode(chunk);
@@ -38,9 +36,7 @@ export function refuseUtf16(file: ByteSource, head: Buffer): void {
   if (nul < 0) return;
   // The byte order shows best in the line end, which is sure to be ASCII.
   const isLittle = lineEnd < 0 ? nul % 2 === 1 : lineEnd % 2 === 0;
-  throw new SluiceError(
-    'BAD_FILE',
-    `${file.name} has NUL bytes in its first line, as UTF-16 has. If that is its encoding, add ${setting('input-encoding')} ` +
-      `utf-16${isLittle ? 'le' : 'be'}. If the NULs are part of the values, add ${setting('input-encoding')} utf-8.`,
-  );
+  const add = (encoding: string) => `add ${setting('input-encoding', encoding)}`;
+  const wayOut = `If that is its encoding, ${add(isLittle ? 'utf-16le' : 'utf-16be')}. If the NULs are part of the values, ${add('utf-8')}.`;
+  throw fileError('BAD_FILE', file, ' has NUL bytes in its first line, as UTF-16 has.', wayOut);
 }

@@ -7,15 +7,15 @@ import { RecordScanner } from './scan.ts';
 import { Syntax } from './syntax.ts';
 import { WRITERS } from './writers.ts';
 
-// Advice on a line that does not fit the flags. A guess only ever words a message: it never decides how a file is read.
-// It names writers, because a flag that makes one line fit would leave Sqoop's NULLs and escapes to change other lines.
+// Advice on a line that does not fit the job's settings. A guess only ever words a message: it never decides how a file is read.
+// It names writers, because a setting that makes one line fit would leave Sqoop's NULLs and escapes to change other lines.
 
 const SEPARATORS = [',', '\t', ';', '|', '\x01', '~', '^', ':', ' '];
 const SAMPLE_BYTES = 256 * 1024;
 const SPELLINGS: Record<string, string> = { '\t': "'\\t'", '\x01': "'\\001'" };
-export const FOR_SQOOP = "For Sqoop's files, repeat the import's delimiter and null flags";
-/** An import writes beside the files that it reads, so its own flags describe both. */
-export const ON_IMPORT = 'On an import, leave "input-" out of the null flags';
+export const FOR_SQOOP = "For Sqoop's files, repeat the import's delimiter and null settings";
+/** An import writes beside the files that it reads, so its own settings describe both. */
+export const ON_IMPORT = 'On the command line of an import, leave "input-" out of these names';
 const NAME_IT = `Name the program that wrote the file with ${setting('input-writer')}`;
 
 export function nameTheWriter(...names: WriterName[]): string {
@@ -33,8 +33,11 @@ export function writersThatFit(dialect: InputDialect, fields: number, bytes: Buf
     return scanner.count === fields && scanner.problem === undefined;
   };
   for (const fieldSeparator of [dialect.fieldSeparator, ...(fields > 1 ? SEPARATORS : [])]) {
-    const flag = setting('input-fields-terminated-by', SPELLINGS[fieldSeparator] ?? `'${fieldSeparator}'`);
-    if (dialect.writer && fits({ ...dialect, fieldSeparator })) return ` It would fit with ${flag}.`;
+    const separator = setting(
+      'input-fields-terminated-by',
+      SPELLINGS[fieldSeparator] ?? `'${fieldSeparator}'`,
+    );
+    if (dialect.writer && fits({ ...dialect, fieldSeparator })) return ` It would fit with ${separator}.`;
     const fitting = WRITER_NAMES.filter((writer) => {
       const { settings } = WRITERS[writer];
       // Those who write commas are often told to write something else.
@@ -42,20 +45,19 @@ export function writersThatFit(dialect: InputDialect, fields: number, bytes: Buf
       return isUsual && fits({ ...dialect, ...settings, fieldSeparator, writer });
     });
     if (fitting.length > 0)
-      return ` ${nameTheWriter(...fitting)}${fieldSeparator === ',' ? '' : `, and add ${flag}`}. ${FOR_SQOOP}.`;
+      return ` ${nameTheWriter(...fitting)}${fieldSeparator === ',' ? '' : `, and add ${separator}`}. ${FOR_SQOOP}.`;
   }
   return ` Check the line, ${setting('columns')} and ${setting('skip-lines')}. ${NAME_IT}. ${FOR_SQOOP}.`;
 }
 
-export function nullFlag(dialect: TextDialect, field: Field): string {
-  return nullOption(dialect, field) === 'nullString'
-    ? setting('input-null-string')
-    : setting('input-null-non-string');
+export function nameNullSetting(dialect: TextDialect, field: Field, token: string): string {
+  const isString = nullOption(dialect, field) === 'nullString';
+  return setting(isString ? 'input-null-string' : 'input-null-non-string', token);
 }
 
 export function valueHint(value: string): string {
   if (/^(["']).*\1$/s.test(value)) return ` ${NAME_CSV_WRITER}. ${FOR_SQOOP}.`;
   if (!/^(?:null|none|nil|nan|#?n\/?a|\(null\)|-|\?)$/i.test(value)) return '';
-  const flags = `${setting('input-null-non-string', `'${value}'`)}, and ${setting('input-null-string', `'${value}'`)} if it does in text columns too`;
-  return ` If it stands for NULL, add ${flags}. ${ON_IMPORT}.`;
+  const tokens = `${setting('input-null-non-string', `'${value}'`)}, and ${setting('input-null-string', `'${value}'`)} if it does in text columns too`;
+  return ` If it stands for NULL, add ${tokens}. ${ON_IMPORT}.`;
 }

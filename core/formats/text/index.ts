@@ -7,12 +7,12 @@ import { RowEncoder } from './encode.ts';
 import { needsDecoding } from './encoding.ts';
 import { readText } from './read.ts';
 import { cutText } from './sections.ts';
-import { parseDialect, serdeOf } from './serde.ts';
+import { parseDialect, describeSerDe } from './serde.ts';
 import { requireDialect, wasEdited } from './unrecorded.ts';
 
 const WRITE_BYTES = 512 * 1024;
 
-function dialectOf({ dialect }: InputFormat): InputDialect {
+function getDialect({ dialect }: InputFormat): InputDialect {
   return dialect ?? resolveDialect(undefined, 'sqoop');
 }
 
@@ -28,7 +28,7 @@ export const format: Format = {
   hiveStorage: ({ dialect }, fields) => ({
     inputFormat: 'org.apache.hadoop.mapred.TextInputFormat',
     outputFormat: 'org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat',
-    ...serdeOf(dialect, fields),
+    ...describeSerDe(dialect, fields),
     tableParameters: {
       classification: 'csv',
       ...(dialect?.headerLines && { 'skip.header.line.count': String(dialect.headerLines) }),
@@ -36,7 +36,7 @@ export const format: Format = {
   }),
 
   async openWriter(fileFormat, fields, sink) {
-    const dialect = dialectOf(fileFormat);
+    const dialect = getDialect(fileFormat);
     const encoder = new RowEncoder(dialect, fields);
     const stream = await compressInto(sink, fileFormat.codec);
     const out = new ByteBuffer();
@@ -58,11 +58,11 @@ export const format: Format = {
   },
 
   async sections(file, fileFormat, bytes) {
-    const dialect = dialectOf(fileFormat);
+    const dialect = getDialect(fileFormat);
     const isPlain = fileFormat.codec === 'none' && !needsDecoding(dialect.encoding);
     const cuttable = file.size > bytes && isPlain && !(await sniffCodec(file));
     return cuttable ? cutText(file, dialect, bytes) : [{ start: 0, end: file.size }];
   },
 
-  read: (file, request, consume) => readText(file, dialectOf(request.format), request, consume),
+  read: (file, request, consume) => readText(file, getDialect(request.format), request, consume),
 };

@@ -2,13 +2,14 @@
 import { distance } from 'fastest-levenshtein';
 import type { ByteSource } from '../../batch/bytes.ts';
 import type { Field } from '../../batch/types.ts';
-import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import { setting, quoted } from '../../support/errors.ts';
+import { fileError } from '../errors.ts';
 import type { InputDialect } from '../input-options.ts';
 import { declaredQuote, escapeOf } from './dialect.ts';
 import { refuseUtf16 } from './encoding.ts';
 import { RecordScanner } from './scan.ts';
 import { Syntax } from './syntax.ts';
-import { writerOf } from './writers.ts';
+import { getWriter } from './writers.ts';
 
 /** Every section of a file looks at just this much of its start, so that all come to the same result. */
 export const HEAD_BYTES = 128 * 1024;
@@ -35,7 +36,7 @@ export function readPreamble(
   fields: readonly Field[],
 ): Preamble {
   const hasNuls =
-    writerOf(dialect).bareBytes || [dialect.fieldSeparator, dialect.lineSeparator].includes('\0');
+    getWriter(dialect).bareBytes || [dialect.fieldSeparator, dialect.lineSeparator].includes('\0');
   if (dialect.encoding === undefined && !hasNuls) refuseUtf16(file, head);
   const stated = dialect.skipLines ?? dialect.headerLines;
   const skip = stated ?? 0;
@@ -43,7 +44,9 @@ export function readPreamble(
   const lines = firstLines(head, dialect);
   const first = lines.slice(skip).find((line) => line.trim() !== '');
   if (first !== undefined && dialect.writer !== 'sqoop' && isJson(first, dialect)) {
-    if (fields.length > 1) throw jsonLines(file);
+    const wayOut = `Load each line whole into one column, named with ${setting('columns')}, or write the file as Parquet or CSV.`;
+    if (fields.length > 1)
+      throw fileError('UNSUPPORTED', file, ' holds JSON, which is not read by key.', wayOut);
     if (!dialect.writer && !declaredQuote(dialect) && !escapeOf(dialect))
       return { lines: skip, titles: 0, fieldSeparator: '' };
   }
@@ -65,40 +68,41 @@ function findHeader(
   const names = fields.map(({ name }) => squeezed(name));
   const settled = (separator?: string) => (separator === dialect.fieldSeparator ? undefined : separator);
   for (const [index, line] of lines.entries()) {
-    const refuse = (problem: string) =>
-      new SluiceError('BAD_FILE', `${file.name}, line ${index + 1}: ${quoted(line)} ${problem}.`);
     const ifRows =
-      skip > 0 ? '' : `. If ${index > 0 ? 'these are rows' : 'it is a row'}, add ${setting('skip-lines')} 0`;
-    for (const separator of announced ? [announced] : separatorsOf(line, dialect)) {
-      const cellsOf = (text: string, fieldSeparator = separator) =>
+      skip > 0 ? '' : `. If ${index > 0 ? 'these are rows' : 'it is a row'}, add ${setting('skip-lines', 0)}`;
+    const refuse = (problem: string, wayOut: string) =>
+      fileError('BAD_FILE', file, `, line ${index + 1}: ${quoted(line)} ${problem}.`, `${wayOut}${ifRows}.`);
+    for (const separator of announced ? [announced] : listSeparators(line, dialect)) {
+      const splitCells = (text: string, fieldSeparator = separator) =>
         cells(text, { ...dialect, fieldSeparator });
-      const found = cellsOf(line).map(squeezed);
-      const order = orderOf(found, names);
+      const found = splitCells(line).map(squeezed);
+      const order = findOrder(found, names);
       const alike = order ? names.length : resemblance(found, names);
-      const isDue = writerOf(dialect).alwaysHeader && index === 0;
+      const isDue = getWriter(dialect).alwaysHeader && index === 0;
       const fits = found.length === names.length;
       if (!(isDue && fits) && (alike * 2 < names.length || (!fits && alike < 2))) continue;
       // The space in `id, name` belongs to the separator, if the rows have it too.
       const spaced = `${separator} `;
       const isSpaced = [line, lines[index + 1] ?? ''].every(
-        (text) => cellsOf(text, spaced).length === names.length,
+        (text) => splitCells(text, spaced).length === names.length,
       );
       const fieldSeparator = settled(isSpaced && names.length > 1 ? spaced : separator);
       if (index < skip) return { lines: skip, titles: 0, fieldSeparator, order };
       const above = lines.slice(start, index).filter((text) => /[^\s,;|]/.test(text));
-      const isFirst = above.every((text) => isTitle(cellsOf(text), names.length));
+      const isFirst = above.every((text) => isTitle(splitCells(text), names.length));
       const header = stated === undefined ? Buffer.from(line) : undefined;
       if (order && isFirst) return { lines: index + 1, titles: above.length, header, fieldSeparator, order };
       if (order)
         throw refuse(
-          `is a header, but what stands above it may be rows. To skip those lines in every file, add ${setting('skip-lines', index)}${ifRows}`,
+          'is a header, but what stands above it may be rows',
+          `To skip those lines in every file, add ${setting('skip-lines', index)}`,
         );
       if (!isFirst && alike < 2) continue;
       const wayOut = fits
         ? `Correct it. Or skip that far in every file with ${setting('skip-lines', index + 1)}, and give the fields' order with ${setting('columns')}`
         : `Name one column for each field with ${setting('columns')}`;
       const expected = quoted(fields.map(({ name }) => name).join(separator), 400);
-      throw refuse(`looks like a header, but the columns are ${expected}. ${wayOut}${ifRows}`);
+      throw refuse(`looks like a header, but the columns are ${expected}`, wayOut);
     }
   }
   return { lines: start, titles: 0, fieldSeparator: settled(announced) };
@@ -113,7 +117,7 @@ function isTitle(found: string[], columns: number): boolean {
 export function mayNameSeparator(head: Buffer, dialect: InputDialect): boolean {
   const isSpaced = ([, ...others]: string[]) => others.length > 0 && others.every((cell) => cell[0] === ' ');
   return firstLines(head, dialect).some(
-    (line) => separatorsOf(line, dialect).length > 1 || isSpaced(line.split(dialect.fieldSeparator)),
+    (line) => listSeparators(line, dialect).length > 1 || isSpaced(line.split(dialect.fieldSeparator)),
   );
 }
 
@@ -123,12 +127,12 @@ function firstLines(head: Buffer, { lineSeparator, skipLines = 0 }: InputDialect
     .split('\r\n'.includes(lineSeparator) ? /\r\n|\r|\n/ : lineSeparator, skipLines + MAX_TITLE_LINES + 1);
 }
 
-function separatorsOf(line: string, { fieldSeparator }: InputDialect): string[] {
+function listSeparators(line: string, { fieldSeparator }: InputDialect): string[] {
   const others = line.includes(fieldSeparator) ? [] : SEPARATORS.filter((other) => line.includes(other));
   return [fieldSeparator, ...others];
 }
 
-/** Names are in quotes often, whatever the flags say of values. */
+/** Names are in quotes often, whatever the job says of values. */
 function cells(line: string, dialect: InputDialect): string[] {
   const bytes = Buffer.from(line);
   const syntax = new Syntax(dialect, { quotes: true, lines: false });
@@ -144,7 +148,7 @@ function squeezed(name: string): string {
     .replace(/[\s_"'`-]/g, '');
 }
 
-function orderOf(found: string[], names: string[]): number[] | undefined {
+function findOrder(found: string[], names: string[]): number[] | undefined {
   if (found.length !== names.length || !found.every((name) => names.includes(name))) return undefined;
   if (found.every((name, index) => name === names[index])) return [...names.keys()];
   const order = found.map((name) => names.indexOf(name));
@@ -175,12 +179,4 @@ function isJson(line: string, dialect: InputDialect): boolean {
   const [first, second] = line.split(dialect.fieldSeparator, 2);
   const opensObject = /^\s*\[?\s*\{\s*"[^"]*"\s*:/.test(line);
   return parses(line) || (opensObject && second !== undefined && !escapeOf(dialect) && !parses(first));
-}
-
-function jsonLines(file: ByteSource): SluiceError {
-  return new SluiceError(
-    'UNSUPPORTED',
-    `${file.name} holds JSON, which is not read by key. Load each line whole into one column, named with ${setting('columns')}, ` +
-      'or write the file as Parquet or CSV.',
-  );
 }

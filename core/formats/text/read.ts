@@ -8,9 +8,10 @@ import {
 } from '../../batch/batch.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { spells, ByteBuffer } from '../../batch/byte-buffer.ts';
-import { setting, SluiceError } from '../../support/errors.ts';
-import { chunksOf } from '../byte-reader.ts';
+import { setting, type SluiceError } from '../../support/errors.ts';
+import { readChunks } from '../byte-reader.ts';
 import { createDelivery, type Delivery } from '../deliver.ts';
+import { fileError } from '../errors.ts';
 import { decompressed, sniffCodec } from '../hadoop-codecs.ts';
 import type { InputDialect, InputRequest } from '../input-options.ts';
 import { RowDecoder } from './decode.ts';
@@ -20,7 +21,7 @@ import { nameTheWriter } from './hints.ts';
 import { HEAD_BYTES, type Preamble, readPreamble } from './preamble.ts';
 import { INCOMPLETE, RecordScanner } from './scan.ts';
 import { BOM, CR, FIELD, LF, MAX_RECORD_BYTES, RECORD_LIMIT, startsWithBom, Syntax } from './syntax.ts';
-import { writerOf } from './writers.ts';
+import { getWriter } from './writers.ts';
 
 const LONG_RECORD_BYTES = 8 * 1024 * 1024;
 
@@ -34,16 +35,16 @@ export async function readText(
   const whole = start === 0 && end >= file.size;
   const stored = whole
     ? decompressed(file, (await sniffCodec(file)) ?? (request.writtenFields ? request.format.codec : 'none'))
-    : chunksOf(file, start, end);
+    : readChunks(file, start, end);
   const chunks = needsDecoding(dialect.encoding) ? asUtf8(file, stored, dialect.encoding) : stored;
-  const preambleOf = async (first: Buffer): Promise<Preamble> => {
+  const findPreamble = async (first: Buffer): Promise<Preamble> => {
     if (request.writtenFields) return { lines: dialect.headerLines ?? 0, titles: 0 };
     const head = whole ? first : await file.read(0, Math.min(file.size, HEAD_BYTES));
     return readPreamble(file, head.subarray(0, HEAD_BYTES), dialect, request.fields);
   };
   let reader: LineReader | undefined;
-  for await (const { bytes, final, keepFrom } of windowsOf(chunks)) {
-    reader ??= new LineReader(file, dialect, await preambleOf(bytes), request, consume);
+  for await (const { bytes, final, keepFrom } of readWindows(chunks)) {
+    reader ??= new LineReader(file, dialect, await findPreamble(bytes), request, consume);
     let at = reader.open(bytes);
     while ((at = reader.fill(bytes, at, final)) < bytes.length && reader.isFull) await reader.flush();
     if (reader.isFull || final) await reader.flush();
@@ -59,7 +60,7 @@ interface Window {
   keepFrom(at: number): void;
 }
 
-export async function* windowsOf(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Window> {
+export async function* readWindows(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Window> {
   const pending = new ByteBuffer();
   let enough = HEAD_BYTES;
   const keepFrom = (at: number) => {
@@ -136,11 +137,9 @@ class LineReader {
   }
 
   tooLong(): SluiceError {
-    return new SluiceError(
-      'LIMIT',
-      `${this.file.name}, ${this.describe(this.line)} is longer than ${RECORD_LIMIT}. ` +
-        `Look for a quote that is never closed, and check ${setting('input-lines-terminated-by')}.`,
-    );
+    const problem = `, ${this.describe(this.line)} is longer than ${RECORD_LIMIT}.`;
+    const wayOut = `Look for a quote that is never closed, and check ${setting('input-lines-terminated-by')}.`;
+    return fileError('LIMIT', this.file, problem, wayOut);
   }
 
   /** Starts on a window, and gives the position of its first record. */
@@ -188,13 +187,12 @@ class LineReader {
   }
 
   private reject(line: number, problem: string, text: string): void {
-    const reason = `${this.file.name}, ${this.describe(line)}${problem}`;
+    const located = `, ${this.describe(line)}${problem}`;
     // Past a quote that is never closed, no line can be told from the next.
     const { scanner } = this.decoder;
-    if (!this.request.onReject || (scanner.problem !== undefined && scanner.lines > 2)) {
-      throw new SluiceError(problem.startsWith(':') ? 'BAD_FILE' : 'BAD_VALUE', reason);
-    }
-    this.request.onReject({ reason, text });
+    if (!this.request.onReject || (scanner.problem !== undefined && scanner.lines > 2))
+      throw fileError(problem.startsWith(':') ? 'BAD_FILE' : 'BAD_VALUE', this.file, located);
+    this.request.onReject({ reason: this.file.name + located, text });
   }
 
   private isRow(bytes: Buffer): boolean {
@@ -229,7 +227,7 @@ class LineReader {
   /** Whether bare separators are what a spreadsheet saves for an empty row. */
   private isEmptyRow(): boolean {
     const { dialect } = this;
-    if (dialect.writer || dialect.style === 'hive') return writerOf(dialect).savesEmptyRows === true;
+    if (dialect.writer || dialect.style === 'hive') return getWriter(dialect).savesEmptyRows === true;
     // Sqoop writes no header. Without one it could have written the row, unless some column has no way to be empty.
     if (this.preamble.header || dialect.skipLines) return true;
     return !this.decoder.recordFields.every(
@@ -246,7 +244,7 @@ class LineReader {
     for (let at = scanner.start; at < scanner.end; at++)
       if (bytes[at] !== 0x20 && bytes[at] !== 0x09) return false;
     if (recordFields.length > 1 || this.preamble.fieldSeparator === '') return true;
-    if (writerOf(dialect).savesEmptyRows && scanner.end === scanner.start) {
+    if (getWriter(dialect).savesEmptyRows && scanner.end === scanner.start) {
       if (this.request.skipped) this.request.skipped.emptyRows++;
       return true;
     }

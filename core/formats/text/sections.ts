@@ -1,10 +1,10 @@
 import type { ByteSource } from '../../batch/bytes.ts';
-import { chunksOf } from '../byte-reader.ts';
+import { readChunks } from '../byte-reader.ts';
 import type { Section } from '../format.ts';
 import type { InputDialect } from '../input-options.ts';
 import { declaredQuote } from './dialect.ts';
 import { mayNameSeparator } from './preamble.ts';
-import { windowsOf } from './read.ts';
+import { readWindows } from './read.ts';
 import { INCOMPLETE, RecordScanner } from './scan.ts';
 import { BOM, CR, ESCAPE, LF, MAX_RECORD_BYTES, QUOTE, startsWithBom, Syntax } from './syntax.ts';
 
@@ -25,7 +25,7 @@ export async function cutText(file: ByteSource, dialect: InputDialect, bytes: nu
   let offset = 0;
   let line = 1;
   let wanted = bytes;
-  for await (const window of windowsOf(chunksOf(file, 0, Math.min(file.size, MAX_SCANNED_BYTES)))) {
+  for await (const window of readWindows(readChunks(file, 0, Math.min(file.size, MAX_SCANNED_BYTES)))) {
     const text = window.bytes;
     // A quote opens only after a separator, and which that is may be for a header to say.
     if (offset === 0 && declaredQuote(dialect) && mayNameSeparator(text, dialect)) break;

@@ -5,7 +5,7 @@ import { createRenderer, type Renderer } from '../../batch/text/render.ts';
 import type { ColumnType, Field } from '../../batch/types.ts';
 import { setting, SluiceError } from '../../support/errors.ts';
 import type { TextDialect } from '../format.ts';
-import { escapeOf, listSeparatorOf, NONE } from './dialect.ts';
+import { escapeOf, chooseListSeparator, NONE } from './dialect.ts';
 import type { Protector } from './quoting.ts';
 import { CR, ESCAPE, LF, LINE, PLAIN, type Syntax } from './syntax.ts';
 
@@ -18,7 +18,7 @@ const LETTER_R = 0x72;
 
 type Parameters = Record<string, string | undefined>;
 
-export function serdeOf(
+export function describeSerDe(
   dialect: TextDialect | undefined,
   fields: readonly Field[],
 ): Pick<HiveStorage, 'serde' | 'serdeParameters'> {
@@ -31,7 +31,7 @@ export function serdeOf(
   }
   const { fieldSeparator, nullString, nullNonString } = dialect;
   const escape = escapeOf(dialect);
-  const listSeparator = listSeparatorOf(dialect);
+  const listSeparator = chooseListSeparator(dialect);
   const declaresLists = listSeparator !== '\x02' && fields.some(({ type }) => type.kind === 'list');
   return {
     serde: SERDE,
@@ -59,7 +59,7 @@ export function parseDialect({ serde, serdeParameters, tableParameters }: HiveSt
   if (Number(parameters['skip.footer.line.count']) > 0) throw refuse('skip.footer.line.count');
   if (!/^utf-?8$/i.test(parameters['serialization.encoding'] ?? 'utf8'))
     throw refuse('serialization.encoding');
-  const dialect = serde === SERDE ? dialectOfSerDe(parameters) : parseCsvDialect(parameters);
+  const dialect = serde === SERDE ? parseSerDeDialect(parameters) : parseCsvDialect(parameters);
   const headerLines = Number(parameters['skip.header.line.count']);
   return headerLines > 0 ? { ...dialect, headerLines } : dialect;
 }
@@ -77,8 +77,8 @@ function parseCsvDialect({ separatorChar, quoteChar, escapeChar }: Parameters): 
   };
 }
 
-/** The inverse of `serdeOf`, with the SerDe's defaults. */
-export function dialectOfSerDe(parameters: Parameters): TextDialect {
+/** The inverse of `describeSerDe`, with the SerDe's defaults. */
+export function parseSerDeDialect(parameters: Parameters): TextDialect {
   // The SerDe takes a number as a byte's code.
   const character = (value: string | undefined) =>
     value && /^\d+$/.test(value) ? String.fromCharCode(Number(value)) : value?.[0];
@@ -162,7 +162,7 @@ export function serdeParser({ type, jdbcType }: Omit<Field, 'name'>, dialect: Te
   if (type.kind === 'binary') return parseBase64;
   if (type.kind !== 'list') return createParser(type, jdbcType);
   const parseItem = serdeParser({ type: type.element }, dialect);
-  const separator = listSeparatorOf(dialect).charCodeAt(0);
+  const separator = chooseListSeparator(dialect).charCodeAt(0);
   const escape = escapeOf(dialect)?.charCodeAt(0);
   const token = Buffer.from(dialect.nullString);
   const item = new ByteBuffer();

@@ -1,7 +1,7 @@
 import { spells } from '../../batch/byte-buffer.ts';
 import type { InputDialect } from '../input-options.ts';
 import { escapeOf, quoteOf } from './dialect.ts';
-import { writerOf } from './writers.ts';
+import { getWriter } from './writers.ts';
 
 /** The most that one row may take as text. It bounds a reader's memory, and the writer keeps to it. */
 export const MAX_RECORD_BYTES = 128 * 1024 * 1024;
@@ -46,7 +46,7 @@ export class Syntax {
     this.delimiters.forEach((delimiter, role) => {
       if (delimiter.length > 0) this.roles[delimiter[0]] = delimiter.length === 1 ? role : WIDE;
     });
-    const { bareCr, escapesInQuotesOnly, escapedLetters = {} } = writerOf(dialect);
+    const { bareCr, escapesInQuotesOnly, escapedLetters = {} } = getWriter(dialect);
     this.escapesOutsideQuotes = !escapesInQuotesOnly;
     for (const [letter, meaning] of Object.entries(escapedLetters))
       this.unescaped[letter.charCodeAt(0)] = meaning.charCodeAt(0);

@@ -2,6 +2,7 @@
 import type { ByteSource } from '../../batch/bytes.ts';
 import type { Field } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import { fileError } from '../errors.ts';
 import type { FileFormat, TextDialect } from '../format.ts';
 import { decompressed, sniffCodec } from '../hadoop-codecs.ts';
 
@@ -20,9 +21,10 @@ export async function wasEdited(
   const firstRow = start.split(lineSeparator, 1)[0].split(fieldSeparator);
   if (normalizeNames(firstRow) !== normalizeNames(fields.map(({ name }) => name))) return false;
   if (fields.some(({ type }) => type.kind !== 'string' && type.kind !== 'binary')) return true;
-  throw new SluiceError(
+  throw fileError(
     'BAD_FILE',
-    `${file.name} was copied or replaced since its commit, so its first line, which spells the column names, may be a header or a row.`,
+    file,
+    ` was copied or replaced since its commit, so its first line, which spells the column names, may be a header or a row.`,
     'If it is a header, remove it. If it is a row, move it to the end of the file.',
   );
 }
@@ -49,9 +51,10 @@ export async function requireDialect(file: ByteSource, dialect: TextDialect): Pr
   const isInAll = (separator: string) => lines.length > 0 && lines.every((line) => line.includes(separator));
   const theirs = USUAL_SEPARATORS.find(isInAll);
   if (theirs === undefined || isInAll(dialect.fieldSeparator)) return;
+  const wayOut = `Give the ${setting('fields-terminated-by')} that they were written with, or import into another place.`;
   throw new SluiceError(
     'USAGE',
     `The lines of ${file.name} are separated by ${quoted(theirs)}, not by ${quoted(dialect.fieldSeparator)}.`,
-    `Give the ${setting('fields-terminated-by')} that they were written with, or import into another place.`,
+    { wayOut, subject: { file: file.name } },
   );
 }

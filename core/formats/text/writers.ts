@@ -5,7 +5,7 @@ import type { InputDialect, InputOptions, TextInputOptions, WriterName } from '.
 import { NONE, resolveDialect } from './dialect.ts';
 
 interface Writer {
-  /** Flags override these. */
+  /** A job's settings override these. */
   settings: TextOptions & Partial<Pick<TextDialect, 'style'>>;
   /** Only the bare token is NULL: in quotes, or with an escape, it is a string. */
   bareNull?: boolean;
@@ -54,11 +54,11 @@ export const WRITERS: Record<WriterName, Writer> = {
   },
   hive: { settings: { ...settings('\x01', NONE, NONE, '\\N'), style: 'hive' } },
   excel: { ...CSV, savesEmptyRows: true },
-  // Its defaults are those of the flags. Naming it only settles what would otherwise be in doubt.
+  // Its defaults are those of a job. Naming it only settles what would otherwise be in doubt.
   sqoop: { settings: {} },
 };
 
-export function writerOf({ writer }: TextInputOptions): Writer {
+export function getWriter({ writer }: TextInputOptions): Writer {
   return WRITERS[writer ?? 'sqoop'];
 }
 
@@ -67,7 +67,7 @@ export function mayHoldRows(
   { key, size }: { key: string; size: number },
   input: TextInputOptions = {},
 ): boolean {
-  return size > 0 && !writerOf(input).sideFiles?.test(key);
+  return size > 0 && !getWriter(input).sideFiles?.test(key);
 }
 
 /**
@@ -80,7 +80,7 @@ export function usersDialect(from: InputOptions, usual?: TextDialect, isDeclared
   const given = Object.entries(from.text ?? {}).filter(([, value]) => value !== undefined);
   const { style = 'sqoop', ...options } = {
     ...usual,
-    ...writerOf(from).settings,
+    ...getWriter(from).settings,
     ...Object.fromEntries(given),
   };
   return withInputOptions(resolveDialect(options, style), from);
@@ -91,7 +91,7 @@ export function withInputSeparator(
   text: TextOptions | undefined,
   input: InputOptions = {},
 ): TextOptions | undefined {
-  const fieldSeparator = input.text?.fieldSeparator ?? writerOf(input).settings.fieldSeparator;
+  const fieldSeparator = input.text?.fieldSeparator ?? getWriter(input).settings.fieldSeparator;
   return fieldSeparator === undefined ? text : { ...text, fieldSeparator };
 }
 

@@ -5,13 +5,14 @@ import {
   indexOfField,
   JDBC,
   sameType,
-  scalarOf,
+  getScalarType,
   typeName,
 } from '../../batch/types.ts';
 import type { Comments } from '../../catalog/comments.ts';
 import { hiveType, parseHiveType } from '../../catalog/names.ts';
 import { isQueried } from '../../catalog/registry.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import type { SettingName } from '../../support/settings.ts';
 import type { FileFormat, Format } from '../../formats/format.ts';
 import { DEFAULT_FORMAT, FORMATS, loadFormat } from '../../formats/registry.ts';
 import { RELOAD } from '../../dataset/reload-advice.ts';
@@ -84,7 +85,7 @@ export async function chooseLayout(
     !(
       catalog &&
       isQueried(catalog.warehouse) &&
-      filtersAcross?.(format, scalarOf(from), scalarOf(into)) === false
+      filtersAcross?.(format, getScalarType(from), getScalarType(into)) === false
     );
   const evolved = kept
     ? evolve(
@@ -103,10 +104,7 @@ export async function chooseLayout(
   const mergeKey = to.mergeKey?.map((name) => {
     const index = indexOfField(incoming, name);
     if (index >= 0) return all[indexOfField(all, source[index].name)].name;
-    throw new SluiceError(
-      'USAGE',
-      `${setting('merge-key')} names ${quoted(name)}, which is not among the imported columns.`,
-    );
+    throw notImported('merge-key', name);
   });
   return {
     layout: { format, fields, partitions, template },
@@ -138,6 +136,14 @@ function withStoredAs(
   return { ...field, storedAs: before || !catalog ? before?.storedAs : inTable };
 }
 
+function notImported(option: SettingName, column: string): SluiceError {
+  const problem = `${setting(option)} names ${quoted(column)}, which is not among the imported columns.`;
+  return new SluiceError('USAGE', problem, {
+    wayOut: 'Check its spelling, or import it.',
+    subject: { column },
+  });
+}
+
 function notForTable(location: string, misread: string): SluiceError {
   return new SluiceError(
     'USAGE',
@@ -150,11 +156,7 @@ function withColumnTypes(fields: readonly Field[], types: Record<string, string>
   const typed = [...fields];
   for (const [name, hive] of Object.entries(types)) {
     const index = indexOfField(fields, name);
-    if (index < 0)
-      throw new SluiceError(
-        'USAGE',
-        `${setting('map-column-hive')} names ${quoted(name)}, which is not among the imported columns.`,
-      );
+    if (index < 0) throw notImported('map-column-hive', name);
     typed[index] = retyped(fields[index], parseHiveType(hive));
   }
   return typed;
@@ -185,7 +187,7 @@ function declaredNames(
   if (byPosition && linesUp) return new Map(incoming.map(({ name }, index) => [name, declared[index].name]));
   const problem = `The table at ${location} has no column ${quoted(unknown.name)}, and the import has none for its ${quoted(unfilled.name)}.`;
   const wayOut = `If they are the same, rename it with AS in ${setting('query')}. If not, add the column to the table, or leave it out with ${setting('columns')}.`;
-  throw new SluiceError('SCHEMA_CHANGED', problem, wayOut);
+  throw new SluiceError('SCHEMA_CHANGED', problem, { wayOut, subject: { column: unknown.name } });
 }
 
 /** Old columns keep their places, since text goes by position. New ones go last. */
@@ -207,11 +209,15 @@ function evolve(
     if (sameType(now.type, field.type)) return { ...now, name: field.name };
     if (mayWiden(field.type, now.type) && !declared) return { ...now, name: field.name };
     // A catalog alone tells neither our two kinds of timestamp apart, nor what was stored as text.
-    const looksSame = hiveType(now.type) === hiveType(field.type) || scalarOf(field.type).kind === 'string';
+    const looksSame =
+      hiveType(now.type) === hiveType(field.type) || getScalarType(field.type).kind === 'string';
     if (declared || (!isRecorded && looksSame)) return { ...retyped(now, field.type), name: field.name };
     if (widens(now.type, field.type)) return field;
     const problem = `Column ${quoted(field.name)} is ${typeName(field.type)} in ${location}, but ${typeName(now.type)} now`;
-    throw new SluiceError('SCHEMA_CHANGED', `${problem}, and the old files would be misread.`, wayOut);
+    throw new SluiceError('SCHEMA_CHANGED', `${problem}, and the old files would be misread.`, {
+      wayOut,
+      subject: { column: field.name },
+    });
   });
   return [...kept, ...incoming.filter((field) => !matched.has(field))];
 }
@@ -230,12 +236,9 @@ async function chooseFormat(
 ): Promise<FileFormat> {
   const name = to.format ?? old?.format.name ?? to.defaultFormat ?? DEFAULT_FORMAT;
   if (binding && old && old.format.name !== name) {
-    const wayOut = 'Leave the format flag out to use theirs, or import into another place.';
-    throw new SluiceError(
-      'USAGE',
-      `The files of ${dataset.location} are ${old.format.name}, not ${name}.`,
-      wayOut,
-    );
+    const wayOut = 'Leave the format out to use theirs, or import into another place.';
+    const problem = `The files of ${dataset.location} are ${old.format.name}, not ${name}.`;
+    throw new SluiceError('USAGE', problem, wayOut);
   }
   const before = old?.format.name === name ? old.format : undefined;
   const { codecs, compressed } = await loadFormat(name);

@@ -2,14 +2,15 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
 import { valueText } from '../../batch/text/render.ts';
-import { type Field, scalarOf } from '../../batch/types.ts';
-import { getValue } from '../../batch/values.ts';
+import { type Field, indexOfField, getScalarType } from '../../batch/types.ts';
+import { countCharacters, getValue } from '../../batch/values.ts';
 import { isReadAsItself } from '../../catalog/partition-path.ts';
 import { isQueried } from '../../catalog/registry.ts';
-import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import { setting, quoted } from '../../support/errors.ts';
+import { valueError } from '../../formats/errors.ts';
 import type { FileFormat } from '../../formats/format.ts';
 import { FORMATS } from '../../formats/registry.ts';
-import { isJavaString, listSeparatorOf } from '../../formats/text/dialect.ts';
+import { isJavaString, chooseListSeparator } from '../../formats/text/dialect.ts';
 import type { TargetPlan } from './target.ts';
 
 const GREGORIAN_START = Date.UTC(1582, 9, 15) / 86_400_000;
@@ -20,55 +21,84 @@ const [BACKSLASH, UNDERSCORE, PERCENT] = Buffer.from('\\_%');
 interface Rule {
   /** The first of `count` values that breaks it, or -1. */
   find(values: Column, count: number): number;
-  reason: string;
+  /** What follows the column's name in the error. */
+  describe(values: Column, row: number): string;
+  wayOut: string;
 }
 
-/** Fails on the first such value of a batch, which has the target's fields. */
-export function createMisreadCheck({ table, layout, fields, fixed }: TargetPlan): (batch: Batch) => void {
-  if (!table || !isQueried(table.warehouse)) return () => {};
-  for (const [name, value] of Object.entries(fixed))
-    if (!isReadAsItself(value)) throw misread(name, value, PARTITION_VALUES);
+/** Fails on the first such value of a batch, which has the target's fields. Otherwise it gives the batch back. */
+export function createMisreadCheck({ table, layout, fields, fixed }: TargetPlan): (batch: Batch) => Batch {
+  const { columns = [], partitionColumns = [] } = table?.table ?? {};
+  const isRead = table !== undefined && isQueried(table.warehouse);
+  for (const [name, value] of isRead ? Object.entries(fixed) : []) {
+    if (!isReadAsItself(value))
+      throw valueError(name, describeValue(value, LIKE_NULL), PARTITION_VALUES.wayOut);
+  }
   const checks = fields.flatMap((field, index) => {
+    const declared = columns[index] ?? partitionColumns[indexOfField(partitionColumns, field.name)];
     const inDirectories = field.type.kind === 'string' ? [PARTITION_VALUES] : [];
-    const rules = index < layout.fields.length ? rulesFor(layout.format, field) : inDirectories;
-    return rules.map((rule) => ({ rule, index }));
+    const rules = index < layout.fields.length ? listFormatRules(layout.format, field) : inDirectories;
+    return [...listLengthRules(declared?.type), ...(isRead ? rules : [])].map((rule) => ({ rule, index }));
   });
-  return ({ columns, rows }) => {
+  return (batch) => {
     for (const { rule, index } of checks) {
-      const { items, offsets } = columns[index];
-      const values = items ?? columns[index];
-      const at = rule.find(values, items ? offsets[rows] : rows);
-      if (at >= 0) throw misread(fields[index].name, valueText(values, at)!, rule);
+      const { items, offsets } = batch.columns[index];
+      const values = items ?? batch.columns[index];
+      const at = rule.find(values, items ? offsets[batch.rows] : batch.rows);
+      if (at >= 0) throw valueError(fields[index].name, rule.describe(values, at), rule.wayOut);
     }
+    return batch;
   };
 }
 
-function rulesFor({ name, dialect }: FileFormat, field: Field): Rule[] {
-  const { kind } = scalarOf(field.type);
-  const { misreadsLineBreaks, firstMisreadDay: firstDay } = FORMATS[name];
-  if (kind === 'string' && dialect) {
-    const replacement = isJavaString(field) ? dialect.hiveDelimiterReplacement : undefined;
-    const keepsBreaks = misreadsLineBreaks && (replacement === undefined || /[\n\r]/.test(replacement));
-    return [
-      ...(keepsBreaks ? [{ find: finder('\n\r'), reason: LINE_BREAK }] : []),
-      ...(field.type.kind === 'list'
-        ? [{ find: finder(listSeparatorOf(dialect)), reason: LIST_SEPARATOR }]
-        : []),
-    ];
-  }
-  if ((kind !== 'date' && kind !== 'timestamp') || firstDay === undefined || field.storedAs === 'text')
-    return [];
-  const days = firstDay === -Infinity ? 'before 1582-10-15' : 'from 1582-10-05 to 1582-10-14';
-  const reason =
-    `Spark moves a day ${days} in a table of this format. ` +
-    `Use ${setting('as-parquetfile')}, or keep the column as text with ${setting('map-column-java', quoted(`${field.name}=String`))}`;
-  return [{ find: (values, count) => findOldDay(values, count, firstDay), reason }];
+/** Query engines silently cut a value to its column's declared length. */
+function listLengthRules(hiveType = ''): Rule[] {
+  const length = Number(/^(?:var)?char\((\d+)\)$/.exec(hiveType)?.[1]);
+  if (Number.isNaN(length)) return [];
+  const find: Rule['find'] = (values, count) => {
+    const { offsets } = values;
+    for (let row = 0; row < count; row++)
+      if (offsets[row + 1] - offsets[row] > length && countCharacters(values, row) > length) return row;
+    return -1;
+  };
+  const describe: Rule['describe'] = (values, row) =>
+    ` is ${hiveType} in the catalog, and a value has ${countCharacters(values, row)} characters.`;
+  return [{ find, describe, wayOut: 'Widen the column, or make it a string.' }];
 }
 
-const LINE_BREAK =
-  `Trino and Athena read a line break in a text table as a letter. Use ${setting('as-parquetfile')}, which keeps it, ` +
-  `or change it with ${setting('hive-drop-import-delims')} or ${setting('hive-delims-replacement')}`;
-const LIST_SEPARATOR = `Trino and Athena would cut this element in two, escaped or not. Use ${setting('as-parquetfile')}`;
+function listFormatRules({ name, dialect }: FileFormat, field: Field): Rule[] {
+  const { kind } = getScalarType(field.type);
+  const { misreadsLineBreaks, firstMisreadDay: firstDay } = FORMATS[name];
+  const useParquet = `Use ${setting('as-parquetfile')}`;
+  const rules: Rule[] = [];
+  if (kind === 'string' && dialect) {
+    const replacement = isJavaString(field) ? dialect.hiveDelimiterReplacement : undefined;
+    if (misreadsLineBreaks && (replacement === undefined || /[\n\r]/.test(replacement))) {
+      const reason = 'Trino and Athena read a line break in a text table as a letter';
+      const wayOut = `${useParquet}, which keeps it, or change it with ${setting('hive-drop-import-delims')} or ${setting('hive-delims-replacement')}.`;
+      rules.push(createRule(finder('\n\r'), reason, wayOut));
+    }
+    if (field.type.kind === 'list') {
+      const reason = 'Trino and Athena would cut this element in two, escaped or not';
+      rules.push(createRule(finder(chooseListSeparator(dialect)), reason, `${useParquet}.`));
+    }
+  }
+  if ((kind === 'date' || kind === 'timestamp') && firstDay !== undefined && field.storedAs !== 'text') {
+    const days = firstDay === -Infinity ? 'before 1582-10-15' : 'from 1582-10-05 to 1582-10-14';
+    const reason = `Spark moves a day ${days} in a table of this format`;
+    const wayOut = `${useParquet}, or keep the column as text with ${setting('map-column-java', quoted(`${field.name}=String`))}.`;
+    rules.push(createRule((values, count) => findOldDay(values, count, firstDay), reason, wayOut));
+  }
+  return rules;
+}
+
+function createRule(find: Rule['find'], reason: string, wayOut: string): Rule {
+  return { find, describe: (values, row) => describeValue(valueText(values, row)!, reason), wayOut };
+}
+
+function describeValue(value: string, reason: string): string {
+  return ` has the value ${quoted(value)}, and ${reason}.`;
+}
 
 /** Finds a string that has any of these ASCII characters. */
 function finder(characters: string): Rule['find'] {
@@ -80,17 +110,21 @@ function finder(characters: string): Rule['find'] {
   };
 }
 
-const PARTITION_VALUES: Rule = {
-  find({ bytes, offsets }, count) {
-    for (let row = 0; row < count; row++) {
-      const first = bytes[offsets[row]];
-      if (first !== BACKSLASH && first !== UNDERSCORE && first !== PERCENT) continue;
-      if (!isReadAsItself(bytes.toString('utf8', offsets[row], offsets[row + 1]))) return row;
-    }
-    return -1;
-  },
-  reason: `query engines cannot tell this partition from NULL. Partition by another column, or change the value in ${setting('query')}`,
-};
+const LIKE_NULL = 'query engines cannot tell this partition from NULL';
+const PARTITION_VALUES = createRule(
+  findLikeNull,
+  LIKE_NULL,
+  `Partition by another column, or change the value in ${setting('query')}.`,
+);
+
+function findLikeNull({ bytes, offsets }: Column, count: number): number {
+  for (let row = 0; row < count; row++) {
+    const first = bytes[offsets[row]];
+    if (first !== BACKSLASH && first !== UNDERSCORE && first !== PERCENT) continue;
+    if (!isReadAsItself(bytes.toString('utf8', offsets[row], offsets[row + 1]))) return row;
+  }
+  return -1;
+}
 
 function findOldDay(values: Column, count: number, firstDay: number): number {
   const { words, width, valid } = values;
@@ -101,11 +135,4 @@ function findOldDay(values: Column, count: number, firstDay: number): number {
     if (day >= firstDay && day < GREGORIAN_START) return row;
   }
   return -1;
-}
-
-function misread(column: string, value: string, { reason }: Rule): SluiceError {
-  return new SluiceError(
-    'BAD_VALUE',
-    `Column ${quoted(column)} has the value ${quoted(value)}, and ${reason}.`,
-  );
 }

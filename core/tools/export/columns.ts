@@ -4,6 +4,7 @@ import type { Target, TargetColumn } from '../../databases/loader.ts';
 import { chooseColumns, findNamed, noSuchColumn } from '../../databases/source-sql.ts';
 import { mapFields } from '../../databases/type-mapping.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
+import { fileError } from '../../formats/errors.ts';
 import type { WantedField } from '../../formats/input-options.ts';
 import { UNNAMED_INDEX, unreadableColumn } from '../../formats/named-columns.ts';
 import { FORMATS } from '../../formats/registry.ts';
@@ -29,7 +30,7 @@ type Binding = { name: string; column?: TargetColumn };
 export function matchColumns(to: Destination, target: Target, files: readonly InputFile[]): Matching {
   const wanted = chooseColumns(withMappings(to, target), { table: target.name, columns: to.columns });
   const notices = new Set<string>();
-  const partitionsOf = (file: InputFile) =>
+  const matchPartitions = (file: InputFile) =>
     file.partition.flatMap(({ name, value }) => {
       const level = file.datasetLayout?.partitions.find((key) => key.name === name && !key.unit);
       const column = findColumn(wanted, level?.column ?? name) ?? findColumn(wanted, name);
@@ -39,7 +40,7 @@ export function matchColumns(to: Destination, target: Target, files: readonly In
     });
   const kinds = new Map<string, { file: InputFile; bindings: Binding[]; index: number }>();
   const matched = files.map((file) => {
-    const partitions = partitionsOf(file);
+    const partitions = matchPartitions(file);
     const inPath = partitions.map(({ column }) => column);
     const key = JSON.stringify([
       file.format,
@@ -65,7 +66,8 @@ export function matchColumns(to: Destination, target: Target, files: readonly In
   if (absent.length > 0 && (to.columns || to.call)) {
     throw new SluiceError(
       'USAGE',
-      `No input file has a column ${quoted(absent[0].name)}. ${to.call ? `The ${target.label} needs it.` : `Take it out of ${setting('columns')}.`}`,
+      `No input file has a column ${quoted(absent[0].name)}.`,
+      to.call ? `The ${target.label} needs it.` : `Take it out of ${setting('columns')}.`,
     );
   }
   for (const { name, generated } of wanted.filter((column) => fed.has(column)))
@@ -137,18 +139,17 @@ function bind(
     if (stated || (stranger && !contradicted))
       return names.map((name, index) => ({ name, column: inOrder[index] }));
   }
-  const path = `${file.location}/${file.file.key}`;
+  const refuse = (problem: string, wayOut: string) =>
+    fileError('USAGE', { name: `${file.location}/${file.file.key}` }, ` has ${problem}.`, wayOut);
   if (stranger?.name === UNNAMED_INDEX && !to.columns) {
-    throw new SluiceError(
-      'USAGE',
-      `${path} has a pandas index with no name, and lacks a column of ${target.label}.`,
+    throw refuse(
+      `a pandas index with no name, and lacks a column of ${target.label}`,
       `If the index is that column, name it so. If not, name the columns to export with ${setting('columns')}.`,
     );
   }
   if (stranger && !to.columns) {
-    throw new SluiceError(
-      'USAGE',
-      `${path} has a column ${quoted(stranger.name)}, which ${target.label} lacks.`,
+    throw refuse(
+      `a column ${quoted(stranger.name)}, which ${target.label} lacks`,
       `Add it there, or name the columns to export with ${setting('columns')}.`,
     );
   }
@@ -162,12 +163,7 @@ function bind(
   const twice = (to.columns ? taken : byName.flatMap(({ column }) => column ?? [])).find(
     (column, index, all) => all.indexOf(column) < index,
   );
-  if (twice)
-    throw new SluiceError(
-      'USAGE',
-      `${path} has two columns that could be ${quoted(twice.name)}.`,
-      'Rename one of them.',
-    );
+  if (twice) throw refuse(`two columns that could be ${quoted(twice.name)}`, 'Rename one of them.');
   return bound;
 }
 
@@ -182,7 +178,7 @@ function toShape(file: InputFile, bindings: Binding[], columns: TargetColumn[], 
       name,
       type,
       jdbcType,
-      storedType: hiveTypes && storedTypeOf(file, name, hiveTypes[index], type),
+      storedType: hiveTypes && findStoredType(file, name, hiveTypes[index], type),
       takesJson: takesJson(target, column, hiveTypes !== undefined),
       bitBytes: limits.form === 'bits' ? Math.ceil(Number(/\d+/.exec(sqlType)) / 8) : undefined,
     };
@@ -202,7 +198,7 @@ function takesJson(target: Target, { name, type, sqlType }: TargetColumn, fromHi
 }
 
 /** Hive's text spells lists and binaries in ways of its own, so there the table's type says how to read a field. */
-function storedTypeOf(
+function findStoredType(
   { location }: InputFile,
   name: string,
   hiveType: string,

@@ -213,7 +213,7 @@ async function listProjected(
   { partitionColumns }: Table,
   { root, template, domains, isDefault }: Projection,
 ): Promise<ListedFile[]> {
-  const partitionOf = (key: string): PartitionValue[] | undefined => {
+  const matchPartition = (key: string): PartitionValue[] | undefined => {
     const match = matchTemplate(
       template,
       isDefault ? key.replace(/%(?!2F)[\dA-F]{2}/g, (escape) => unescape(escape)) : key,
@@ -226,9 +226,9 @@ async function listProjected(
     }));
   };
   run.context.checkLocation(root, 'read');
-  const files = (await listDirectory(run, root, (key) => partitionOf(key) !== undefined)) ?? [];
+  const files = (await listDirectory(run, root, (key) => matchPartition(key) !== undefined)) ?? [];
   return files.flatMap((file) => {
-    const partition = partitionOf(file.key);
+    const partition = matchPartition(file.key);
     return partition ? { ...file, partition } : [];
   });
 }

@@ -27,15 +27,15 @@ export async function readSplit(
   const check = createValueChecks(plan.columns);
   const checkDayOrders = createDayOrderCheck(run.context.home, run.id);
   const skipped = { titles: 0, emptyRows: 0 };
-  for (const piece of plan.splits[split]) {
-    const { format, fields, writtenFields, places } = plan.shapes[piece.shape];
-    const file = (await openStore(piece.location)).open(piece.entry);
-    const constants = plan.columns.map((column, index) => constantOf(piece, column, index));
+  for (const input of plan.splits[split]) {
+    const { format, fields, writtenFields, places } = plan.shapes[input.shape];
+    const file = (await openStore(input.location)).open(input.entry);
+    const constants = plan.columns.map((column, index) => constantOf(input, column, index));
     await checkDayOrders(file.name, { fields: plan.columns, columns: constants });
     const origins = places.map((place, index) => (place >= 0 ? place : constants[index]));
     let describeRow: ((row: number) => string) | undefined;
     const onPositions = (describe: (row: number) => string) => void (describeRow = describe);
-    const request = { format, fields, writtenFields, section: piece.section, onReject, onPositions, skipped };
+    const request = { format, fields, writtenFields, section: input.section, onReject, onPositions, skipped };
     await readColumns(file, request, { fields: plan.columns, origins }, async (batch) => {
       run.context.signal.throwIfAborted();
       if (batch.rows === 0) return;
@@ -46,7 +46,9 @@ export async function readSplit(
       } catch (error) {
         if (!(error instanceof RowError)) throw error;
         const place = [file.name, describeRow?.(error.row), showValues(batch, error)].filter(Boolean);
-        throw new LocatedError('BAD_VALUE', `${place.join(', ')}: ${messageOf(error)}`);
+        throw new LocatedError('BAD_VALUE', `${place.join(', ')}: ${messageOf(error)}`, {
+          subject: { file: file.name },
+        });
       }
     });
   }
@@ -63,10 +65,10 @@ function showValues({ fields, columns }: Batch, { row, columns: names }: RowErro
   return [...list, ...(values.length > list.length ? ['…'] : [])].join(', ');
 }
 
-/** A one-row column: the piece's partition value, or NULL for a column that only other files have. */
-export function constantOf(piece: Piece, column: TargetColumn, index: number): Column {
-  const value = piece.constants.find((constant) => constant.column === index)?.value ?? null;
-  return parsePartitionValue(`${piece.location}/${piece.entry.key}`, column, value);
+/** A one-row column: the input's partition value, or NULL for a column that only other files have. */
+export function constantOf(input: Piece, column: TargetColumn, index: number): Column {
+  const value = input.constants.find((constant) => constant.column === index)?.value ?? null;
+  return parsePartitionValue(`${input.location}/${input.entry.key}`, column, value);
 }
 
 /** The error for a split's `ordinal`th row, which is read again to learn its place and values. */

@@ -8,12 +8,12 @@ import { RunFiles } from '../../runner/run-files.ts';
 import { sumBy } from '../../support/sum.ts';
 import type { ExportRun, Plan } from './state.ts';
 
-const directoryOf = (run: ExportRun) => new RunFiles(run.context.home, run.id).workKey('skipped/');
+const getDirectory = (run: ExportRun) => new RunFiles(run.context.home, run.id).workKey('skipped/');
 
 /** Repeatable: every reading of a split comes to the same count. */
 export async function keepSkipped(run: ExportRun, split: number, skipped: SkippedLines): Promise<void> {
   if (skipped.titles + skipped.emptyRows === 0) return;
-  await putJson(run.context.home, `${directoryOf(run)}${split}`, skipped, { temporary: true });
+  await putJson(run.context.home, `${getDirectory(run)}${split}`, skipped, { temporary: true });
 }
 
 export async function skippedNotices(run: ExportRun, { shapes }: Pick<Plan, 'shapes'>): Promise<string[]> {
@@ -23,7 +23,7 @@ export async function skippedNotices(run: ExportRun, { shapes }: Pick<Plan, 'sha
     return [];
   const { home } = run.context;
   const read = ({ key }: { key: string }) => getJson<SkippedLines>(home, key);
-  const all = await pMap(await home.list(directoryOf(run)), read, { concurrency: CALLS_AT_ONCE });
+  const all = await pMap(await home.list(getDirectory(run)), read, { concurrency: CALLS_AT_ONCE });
   const [titles, emptyRows] = (['titles', 'emptyRows'] as const).map((kind) =>
     sumBy(all, (one) => one?.[kind] ?? 0),
   );

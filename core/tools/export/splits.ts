@@ -46,10 +46,10 @@ export async function cutSplits(
   // Files that are many enough to share out evenly are not worth reading here.
   const small = (file: Piece) => file.entry.size <= (bytes / count) * 1.1;
   const even = files.every(small) && files.length % count === 0;
-  const pieces = even ? files : (await pMap(files, cut, { concurrency: 4 })).flat();
-  if (pieces.length <= count) return pieces.map((piece) => [piece]);
+  const sections = even ? files : (await pMap(files, cut, { concurrency: 4 })).flat();
+  if (sections.length <= count) return sections.map((section) => [section]);
   return divideEvenly(
-    pieces,
+    sections,
     ({ section, entry }) => (section ? section.end - section.start : entry.size),
     count,
   );

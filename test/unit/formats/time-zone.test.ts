@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { DAY_MS, dayAt, javaOffsetsOf, offsetsOf } from '../../../core/formats/time-zone.ts';
+import { DAY_MS, dayAt, createJavaOffsets, offsetsOf } from '../../../core/formats/time-zone.ts';
 import { duck } from '../../support/duckdb.ts';
 
 const HALF_HOUR_MS = 1_800_000;
@@ -24,12 +24,14 @@ test.each(['America/New_York', 'Australia/Lord_Howe', 'Asia/Kolkata', 'Europe/Lo
 );
 
 test('a day whose midnight was skipped begins at one', () => {
-  const offsetAt = javaOffsetsOf('America/Sao_Paulo');
+  const offsetAt = createJavaOffsets('America/Sao_Paulo');
   expect(dayAt(Date.parse('2017-10-15T01:00:00-02:00'), offsetAt) * DAY_MS).toBe(Date.UTC(2017, 9, 15));
   expect(() => dayAt(Date.parse('2017-10-16T01:00:00-02:00'), offsetAt)).toThrow('not at midnight');
 });
 
 test('before 1900 Java uses standard time, which must be beyond doubt', () => {
-  expect(javaOffsetsOf('Europe/Paris')(Date.UTC(1800, 6))).toBe(3_600_000);
-  expect(() => javaOffsetsOf('Europe/Istanbul')(Date.UTC(1800, 6))).toThrow("version of the writer's JVM");
+  expect(createJavaOffsets('Europe/Paris')(Date.UTC(1800, 6))).toBe(3_600_000);
+  expect(() => createJavaOffsets('Europe/Istanbul')(Date.UTC(1800, 6))).toThrow(
+    "version of the writer's JVM",
+  );
 });

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { batchOf, rowsOf } from '../../../core/batch/values.ts';
-import { IndexWriter, listPieces, scratchTotals, segmentKey } from '../../../core/shuffle/spill-index.ts';
-import { PieceReader } from '../../../core/shuffle/spill-file.ts';
+import { IndexWriter, listBlocks, scratchTotals, segmentKey } from '../../../core/shuffle/spill-index.ts';
+import { BlockReader } from '../../../core/shuffle/spill-file.ts';
 import { Sorter } from '../../../core/shuffle/sorter.ts';
 import { openStore } from '../../../core/store/registry.ts';
 import { fieldsOf, firstDifference, sampleRows, TYPES } from '../../support/tables.ts';
@@ -20,9 +20,9 @@ test('rows of every type come back under their tags, in order, whatever the budg
       const sorter = new Sorter(store, 'run', fields, budget, String);
       for (let from = 0; from < 60; from += 10)
         await sorter.add(batchOf(fields, rows.slice(from, from + 10)), Int32Array.from(groups.slice(from)));
-      const reader = new PieceReader(
+      const reader = new BlockReader(
         store,
-        await listPieces(store, [await sorter.finish()], ['1', '3']),
+        await listBlocks(store, [await sorter.finish()], ['1', '3']),
         fields,
       );
       for (const group of [1, 3]) {
@@ -52,7 +52,7 @@ test("a task reads only its own tags' entries, from each of an index's tables", 
   }));
   const piecesOf = (tag) =>
     series(10, (segment) => ({ key: segmentKey('run/a', segment), ...pieceOf(segment, tag) }));
-  expect(await listPieces(store, ['run/a'], ['150', '151', 'none'])).toEqual([
+  expect(await listBlocks(store, ['run/a'], ['150', '151', 'none'])).toEqual([
     piecesOf(150),
     piecesOf(151),
     [],

@@ -2,37 +2,13 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import avsc from 'avsc';
 import fc from 'fast-check';
-import { uncompressSync } from 'snappy';
 import { describe, expect, it } from 'vitest';
-import { SluiceError } from '../../../../core/support/errors.ts';
 import { format } from '../../../../core/formats/avro/index.ts';
-import { damaged, readRows, sourceOf, writeRows } from '../../../support/formats.ts';
-import { decimal, fieldsOf, firstDifference, sampleRows, tables, TYPES } from '../../../support/tables.ts';
+import { readWithAvsc } from '../../../contracts/format-readers.ts';
+import { readRows, sourceOf, writeRows } from '../../../support/formats.ts';
+import { decimal, fieldsOf, sampleRows } from '../../../support/tables.ts';
 
 const avro = (codec = 'none') => ({ name: 'avro', codec, recordName: 'orders' });
-
-const exactLong = avsc.types.LongType.__with({
-  fromBuffer: (bytes) => bytes.readBigInt64LE(),
-  toBuffer: (value) => Buffer.from(BigInt64Array.of(value).buffer),
-  fromJSON: BigInt,
-  toJSON: Number,
-  isValid: (value) => typeof value === 'bigint',
-  compare: (left, right) => Number(left - right),
-});
-const typeHook = (schema) => ((schema.type ?? schema) === 'long' ? exactLong : undefined);
-
-async function readWithAvsc(bytes) {
-  let schema;
-  const decoder = new avsc.streams.BlockDecoder({
-    codecs: {
-      ...avsc.streams.BlockDecoder.getDefaultCodecs(),
-      snappy: (block, done) => done(null, uncompressSync(block.subarray(0, -4))),
-    },
-    parseHook: (parsed) => avsc.Type.forSchema((schema = parsed), { typeHook }),
-  });
-  const records = await Readable.from([bytes]).pipe(decoder).toArray();
-  return { schema, records };
-}
 
 function writeWithAvsc(fields, records, options = {}) {
   const encoder = new avsc.streams.BlockEncoder(
@@ -42,29 +18,7 @@ function writeWithAvsc(fields, records, options = {}) {
   return buffer(Readable.from(records).pipe(encoder));
 }
 
-function asValue(type, value) {
-  if (value === null) return null;
-  if (type.kind === 'list') return value.map((item) => asValue(type.element, item));
-  return type.kind === 'decimal'
-    ? BigInt.asIntN(value.length * 8, BigInt(`0x${value.toString('hex')}`))
-    : value;
-}
-
 describe('writing', () => {
-  it('gives avsc the values that went in', () =>
-    fc.assert(
-      fc.asyncProperty(
-        tables,
-        fc.constantFrom('none', 'deflate', 'gzip', 'snappy'),
-        async ({ fields, rows }, codec) => {
-          const { records } = await readWithAvsc(await writeRows(avro(codec), fields, rows, 17));
-          const read = records.map((record) => fields.map(({ name, type }) => asValue(type, record[name])));
-          expect(firstDifference(read, rows)).toBeUndefined();
-        },
-      ),
-      { seed: 1, numRuns: 150 },
-    ));
-
   it("holds a table's timestamps as milliseconds or as text, exactly", async () => {
     const type = { kind: 'timestamp', utc: true };
     const fields = ['millis', 'text'].map((storedAs) => ({ name: storedAs, type, storedAs }));
@@ -116,15 +70,6 @@ describe('writing', () => {
 });
 
 describe('reading', () => {
-  it('round-trips random tables', () =>
-    fc.assert(
-      fc.asyncProperty(tables, fc.constantFrom(...format.codecs), async ({ fields, rows }, codec) => {
-        const bytes = await writeRows(avro(codec), fields, rows, 17);
-        expect(firstDifference(await readRows('avro', bytes, { fields }), rows)).toBeUndefined();
-      }),
-      { seed: 2, numRuns: 150 },
-    ));
-
   it('gives each record to one section, wherever the cuts fall', async () => {
     const ids = Array.from({ length: 300 }, (_, id) => id * 1000);
     const bytes = await writeWithAvsc(
@@ -189,17 +134,5 @@ describe('reading', () => {
     for (const cut of [1, 16, 17, 60]) {
       await expect(readRows('avro', bytes.subarray(0, -cut))).rejects.toMatchObject({ code: 'BAD_FILE' });
     }
-  });
-
-  it.each(['none', 'snappy'])('fails only with a clear error on damaged files (%s)', async (codec) => {
-    const fields = fieldsOf(TYPES.filter((_, index) => index % 3 === 0));
-    const bytes = await writeRows(avro(codec), fields, sampleRows(fields, 40));
-    await fc.assert(
-      fc.asyncProperty(damaged(bytes), async (copy) => {
-        const outcome = await readRows('avro', copy, { fields }).catch((error) => error);
-        expect(Array.isArray(outcome) || outcome instanceof SluiceError, String(outcome.stack)).toBe(true);
-      }),
-      { seed: 3, numRuns: 400 },
-    );
   });
 });

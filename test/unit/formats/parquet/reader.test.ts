@@ -8,7 +8,7 @@ import { Column } from '../../../../core/batch/column.ts';
 import { typeName } from '../../../../core/batch/types.ts';
 import { getValue, setValue } from '../../../../core/batch/values.ts';
 import { SluiceError } from '../../../../core/support/errors.ts';
-import { calendarOf, rebase } from '../../../../core/formats/legacy-calendar.ts';
+import { detectCalendar, rebase } from '../../../../core/formats/legacy-calendar.ts';
 import { format } from '../../../../core/formats/parquet/index.ts';
 import {
   damaged,
@@ -162,7 +162,7 @@ describe('the legacy calendar', () => {
     [{ 'org.apache.spark.version': '10.0.0' }, false, false],
     [{ 'writer.date.proleptic': 'false' }, true, true],
   ])('is told by %j', (keys, legacy, int96) => {
-    expect(calendarOf(new Map(Object.entries(keys)))).toMatchObject({ legacy, int96 });
+    expect(detectCalendar(new Map(Object.entries(keys)))).toMatchObject({ legacy, int96 });
   });
 });
 

@@ -11,7 +11,6 @@ import {
   list,
   sampleRows,
   SCALARS,
-  tables,
   TYPES,
   valuesOf,
 } from '../../../support/tables.ts';
@@ -37,13 +36,6 @@ function column(type, values) {
 const series = (length, valueAt) => Array.from({ length }, (_, index) => valueAt(index));
 const metadata = (path, columns) => duck(`SELECT ${columns} FROM parquet_metadata('${path}')`);
 const encodings = async (path) => (await metadata(path, 'encodings'))[0][0];
-
-test('random tables read back', async () => {
-  const property = fc.asyncProperty(tables, fc.integer({ min: 1, max: 70 }), async (table, batchRows) => {
-    await roundTrip(table.fields, table.rows, SNAPPY, batchRows);
-  });
-  await fc.assert(property, { seed: 1, numRuns: 150 });
-});
 
 test.each(['none', 'snappy', 'gzip', 'deflate', 'zstd'])('every type reads back with %s', async (codec) => {
   const fields = fieldsOf(TYPES);

@@ -1,12 +1,8 @@
 import { deflateSync } from 'node:zlib';
-import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { SluiceError } from '../../../../core/support/errors.ts';
-import { detectFormat } from '../../../../core/formats/registry.ts';
 import { format as sequenceFile } from '../../../../core/formats/sequencefile/index.ts';
-import { damaged, sourceOf, writeRows } from '../../../support/formats.ts';
-import { firstDifference, tables } from '../../../support/tables.ts';
-import { columns, readBack, readSections, textFormat } from '../text/support.ts';
+import { writeRows } from '../../../support/formats.ts';
+import { columns, readBack, readSections } from '../text/support.ts';
 
 const formatOf = (codec = 'none') => ({ name: 'sequencefile', codec, recordName: 't' });
 const HEADER = Buffer.from('SEQ\x06\x21org.apache.hadoop.io.LongWritable\x01t');
@@ -59,27 +55,6 @@ test.each([
   );
 });
 
-test('every type reads back, with any codec', async () => {
-  await fc.assert(
-    fc.asyncProperty(tables, fc.constantFrom(...sequenceFile.codecs), async ({ fields, rows }, codec) => {
-      const bytes = await writeRows(formatOf(codec), fields, rows, 7);
-      expect(await readBack(bytes, formatOf(codec), fields, 500)).toEqual(rows);
-      expect(await detectFormat(sourceOf(bytes))).toEqual({ name: 'sequencefile', codec });
-    }),
-    { seed: 9, numRuns: 200 },
-  );
-});
-
-test.each([['none'], ['snappy'], ['gzip', textFormat({}, 'hive').dialect]])(
-  'sections of a %s file hold each row once',
-  async (codec, dialect) => {
-    const [format, fields] = [{ ...formatOf(codec), dialect }, columns('n int32; s string')];
-    const rows = Array.from({ length: 60_000 }, (_, row) => [row, `row\n\x01${row} of many`]);
-    const bytes = await writeRows(format, fields, rows);
-    expect(firstDifference(await readBack(bytes, format, fields, 50_001), rows)).toBeUndefined();
-  },
-);
-
 test('records that are compressed one by one', async () => {
   const value = deflateSync(hex('00 0000002a'));
   const record = Buffer.concat([
@@ -103,7 +78,7 @@ test("Sqoop's booleans load into TINYINT(1), and other columns get a message", a
   await expect(read('a boolean; b int64')).rejects.toThrow(/record 1, column "b" \(int64\).*--columns/);
 });
 
-test.each(sequenceFile.codecs)('damage to a %s file gives rows or a SluiceError', async (codec) => {
+test.each(sequenceFile.codecs)('a %s file that is cut short is refused', async (codec) => {
   const fields = columns('s string; d decimal(30,2); t timestamp; l list<int8>; b binary');
   const bytes = await writeRows(
     formatOf(codec),
@@ -111,12 +86,4 @@ test.each(sequenceFile.codecs)('damage to a %s file gives rows or a SluiceError'
     Array(4).fill(['é', 10n ** 25n, 5n, [1], Buffer.of(1)]),
   );
   await expect(readBack(bytes.subarray(0, -1), formatOf(codec), fields)).rejects.toThrow(/incomplete/);
-  await fc.assert(
-    fc.asyncProperty(damaged(bytes), async (content) => {
-      await readBack(content, formatOf(codec), fields).catch((error) =>
-        expect(error).toBeInstanceOf(SluiceError),
-      );
-    }),
-    { seed: 10, numRuns: 500 },
-  );
 });

@@ -1,12 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { SluiceError } from '../../../../core/support/errors.ts';
 import { detectFormat } from '../../../../core/formats/registry.ts';
-import { format as text } from '../../../../core/formats/text/index.ts';
-import { damaged, duckValues, saved, sourceOf, writeRows } from '../../../support/formats.ts';
-import { columns, readBack, readSections, textFormat } from './support.ts';
+import { duckValues, saved, sourceOf } from '../../../support/formats.ts';
+import { columns, readSections, textFormat } from './support.ts';
 
 const fields = columns('id int32; full_name string; ok boolean');
 const ROWS = [
@@ -51,7 +48,7 @@ describe("users' files", () => {
     ['1\t"a\tb"\tt\n', {}, "(spark, athena, psql-csv, excel), and add --input-fields-terminated-by '\\t'."],
     ['1,"a,b",t\n', {}, '--input-writer (spark, athena, psql-csv, excel).'],
     ['1,"a",t\n', {}, 'is in quotes, but no quote is set'],
-    ["'1',a,t\n", {}, "repeat the import's delimiter and null flags"],
+    ["'1',a,t\n", {}, "repeat the import's delimiter and null settings"],
     ['1,"a\\"b",t\n', { quote: '"' }, '--input-writer (spark).'],
     ['1,a\\nb,t\n', { escape: '\\' }, 'has an escape before "n"'],
     ['1\x01a\x02b\x01t\n', { fieldSeparator: '\x01' }, 'has ^B or ^C'],
@@ -136,24 +133,4 @@ test('sections never cut a quoted newline, and keep line numbers', async () => {
 test('a line without end is refused at the limit, however well it compresses', async () => {
   const bomb = Buffer.concat(Array(2000).fill(gzipSync(Buffer.alloc(8 << 20, 'a'))));
   await expect(read(bomb)).rejects.toThrow(/line 1 is longer than the limit of 128 MiB/);
-});
-
-test.each(
-  text.codecs.flatMap((codec) => [
-    [codec, 'sqoop'],
-    [codec, 'hive'],
-  ]),
-)('damage to a file (%s, %s) gives rows or a SluiceError', async (codec, style) => {
-  const all = columns('s string; l list<string>; b binary; t timestamp');
-  const format = textFormat({ escape: '\\' }, style, codec);
-  const bytes = await writeRows(format, all, Array(5).fill(['a,"\n', ['x', null], Buffer.of(1), 5n]));
-  await fc.assert(
-    fc.asyncProperty(damaged(bytes), fc.boolean(), async (content, recorded) => {
-      const reading = recorded
-        ? readBack(content, format, all, 40)
-        : readSections(content, { format, fields: all }, 40);
-      await reading.catch((error) => expect(error).toBeInstanceOf(SluiceError));
-    }),
-    { seed: 8, numRuns: 300 },
-  );
 });

@@ -1,10 +1,10 @@
 import { gunzipSync, inflateSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { detectFormat, detectTableFormat } from '../../../../core/formats/registry.ts';
+import { detectTableFormat } from '../../../../core/formats/registry.ts';
 import { resolveDialect } from '../../../../core/formats/text/dialect.ts';
 import { format as text } from '../../../../core/formats/text/index.ts';
-import { duckValues, saved, sourceOf, writeRows } from '../../../support/formats.ts';
+import { duckValues, saved, writeRows } from '../../../support/formats.ts';
 import { fieldsOf, firstDifference, TYPES, valuesOf } from '../../../support/tables.ts';
 import { columns, readBack, textFormat } from './support.ts';
 
@@ -202,7 +202,7 @@ describe('round trips', () => {
     ).toBeUndefined();
   });
 
-  test.each(text.codecs)('%s holds many blocks, a long value, or nothing', async (codec) => {
+  test.each(text.codecs)('%s holds many blocks and a long value', async (codec) => {
     const format = textFormat({}, 'sqoop', codec);
     const rows = Array.from({ length: 60_000 }, (_, row) => [
       row === 9 ? 'é,\n'.repeat(2_500_000) : `row "${row}" é`,
@@ -210,11 +210,6 @@ describe('round trips', () => {
     ]);
     const bytes = await writeRows(format, pair, rows);
     expect(firstDifference(await readBack(bytes, format, pair), rows)).toBeUndefined();
-    expect(await readBack(await writeRows(format, pair, []), format, pair)).toEqual([]);
-    expect(await detectFormat({ ...sourceOf(bytes), name: `part${text.suffix(codec)}` })).toEqual({
-      name: 'text',
-      codec,
-    });
     const inflate = { gzip: gunzipSync, deflate: inflateSync }[codec];
     if (inflate) expect(inflate(bytes).equals(await writeRows(textFormat(), pair, rows))).toBe(true);
   });

@@ -1,0 +1,23 @@
+import { type ErrorCode, quoted, SluiceError } from '../support/errors.ts';
+
+type Named = { name: string };
+
+/** `problem` follows the file's name directly, so it begins with a space, a comma or a colon. */
+export function fileError(
+  code: ErrorCode,
+  { name }: Named,
+  problem: string,
+  wayOut?: string,
+  cause?: unknown,
+): SluiceError {
+  return new SluiceError(code, name + problem, { wayOut, cause, subject: { file: name } });
+}
+
+export function corruptFile(file: Named, problem: string): SluiceError {
+  return fileError('BAD_FILE', file, ` is damaged or incomplete: ${problem}.`, 'Replace or remove it.');
+}
+
+/** `problem` follows the column's name directly. */
+export function valueError(column: string, problem: string, wayOut?: string): SluiceError {
+  return new SluiceError('BAD_VALUE', `Column ${quoted(column)}${problem}`, { wayOut, subject: { column } });
+}
