@@ -38,7 +38,7 @@ export function throwIfMisfit(target: TargetPlan, batch: Batch): void {
 function wayOut(source: string, { location, declared, table, fixed, isIncremental }: TargetPlan): string {
   const problem = `${location} keeps its type, and no value is rounded.`;
   if (declared) return `${problem} Give the table's column a type that holds the value, such as string.`;
-  const mapping = `${setting('map-column-java', `${quoted(source).slice(1, -1)}=String`)}`;
+  const mapping = setting('map-column-java', `${quoted(source).slice(1, -1)}=String`);
   if (Object.keys(fixed).length > 0) return `${problem} Import into another place with ${mapping}.`;
   const replace = isIncremental
     ? setting('reload')
