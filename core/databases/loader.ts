@@ -2,7 +2,7 @@ import type { BatchConsumer } from '../batch/batch.ts';
 import type { Column } from '../batch/column.ts';
 import type { Field } from '../batch/types.ts';
 import { SluiceError } from '../support/errors.ts';
-import type { Session } from './database.ts';
+import type { Dialect, Session } from './database.ts';
 
 /** What a column cannot hold, where the server would round, cut, pad or reinterpret a value and say nothing. */
 export interface ValueLimits {
@@ -157,16 +157,16 @@ export interface Loader {
   dropTable(table: string, waitSeconds: number): Promise<void>;
 }
 
-export function qualified(session: Session, { schema, name }: TableName): string {
-  return `${session.quoteName(schema)}.${session.quoteName(name)}`;
+export function qualified(dialect: Dialect, { schema, name }: TableName): string {
+  return `${dialect.quoteName(schema)}.${dialect.quoteName(name)}`;
 }
 
-export function columnList(session: Session, columns: readonly { name: string }[]): string {
-  return columns.map((column) => session.quoteName(column.name)).join(', ');
+export function columnList(dialect: Dialect, columns: readonly { name: string }[]): string {
+  return columns.map((column) => dialect.quoteName(column.name)).join(', ');
 }
 
-export function columnDefinitions(session: Session, columns: readonly TargetColumn[]): string {
-  return columns.map(({ name, sqlType }) => `${session.quoteName(name)} ${sqlType}`).join(', ');
+export function columnDefinitions(dialect: Dialect, columns: readonly TargetColumn[]): string {
+  return columns.map(({ name, sqlType }) => `${dialect.quoteName(name)} ${sqlType}`).join(', ');
 }
 
 export function openLoader(session: Session): Promise<Loader> {

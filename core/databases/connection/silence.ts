@@ -12,7 +12,7 @@ export interface Awaited {
 }
 
 export interface SilenceWatch {
-  /** The server has shown life, so the silence starts anew. */
+  /** Restarts the timer, since the server has sent something. */
   heard(): void;
   end(): void;
 }

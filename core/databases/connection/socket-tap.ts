@@ -29,34 +29,34 @@ export interface Tap {
 /** Sends the bytes of a driver's socket, plain or TLS, to the buffer instead of the driver. */
 export function tapSocket(socket: Socket, awaited: Awaited): Tap {
   let bufferFull = false;
-  let napping = false;
+  let paused = false;
   let total = 0;
   let thisTurn = 0;
   let released = false;
   const flow = (): void => {
-    if (!released) void (bufferFull || napping ? socket.pause() : socket.resume());
+    if (!released) void (bufferFull || paused ? socket.pause() : socket.resume());
   };
   const setFull = (full: boolean) => (): Socket => {
     bufferFull = full;
     flow();
     return socket;
   };
-  const setNapping = (value: boolean): void => {
-    napping = value;
+  const setPaused = (value: boolean): void => {
+    paused = value;
     flow();
   };
   const input = new ReceiveBuffer({ pause: setFull(true), resume: setFull(false) }, awaited);
 
   // Servers write a few kB at a time, and waking for each write costs both sides more than decoding it does.
-  const napIfAhead = (): void => {
-    if (total > READ_BYTES && thisTurn < READ_BYTES / 2 && !napping) {
-      setNapping(true);
-      setTimeout(setNapping, 1, false);
+  const pauseIfAhead = (): void => {
+    if (total > READ_BYTES && thisTurn < READ_BYTES / 2 && !paused) {
+      setPaused(true);
+      setTimeout(setPaused, 1, false);
     }
     thisTurn = 0;
   };
   const onData = (chunk: Buffer): void => {
-    if (thisTurn === 0) setImmediate(napIfAhead);
+    if (thisTurn === 0) setImmediate(pauseIfAhead);
     thisTurn += chunk.length;
     total += chunk.length;
     input.push(chunk);

@@ -42,7 +42,7 @@ async function startSnapshot(client: Client, description: MysqlDescription): Pro
  * - `seat.N`: reader N is here. Reader 0 leads, and locks nothing until all seats are taken.
  * - `open`: held by the leader's second connection while that has the tables locked. Its id names the snapshot.
  * - `ready.ID.N`: reader N started its snapshot, and saw `open` with this id both before and after.
- * - `done`, `failed`: the leader's verdict. It is `done` only if the tables were still locked once all were ready.
+ * - `done`, `failed`: the outcome that the leader reports. It is `done` only if the tables were still locked once all were ready.
  */
 export class SnapshotBarrier {
   readonly #client: Client;
@@ -67,7 +67,7 @@ export class SnapshotBarrier {
     return `${this.#prefix}.${id}`;
   }
 
-  /** Seats and the verdict are kept until the read ends, so that a late or duplicate reader fails at once. */
+  /** Seats and the outcome are held until the read ends, so that a late or duplicate reader fails at once. */
   async leave(): Promise<void> {
     if (this.#held.size > 0) await this.#release(...this.#held);
   }
@@ -90,7 +90,7 @@ export class SnapshotBarrier {
       if (now?.map(tableSql).join() !== tables.map(tableSql).join())
         throw schemaChanged(description, 'It now reads other tables.');
       await this.#take('done');
-      // Were this reader to finish first, the others might never see the verdict.
+      // Were this reader to finish first, the others might never see the outcome.
       await this.#watch(this.#readyNames(id), 5 * LOCK_MS, noneHeld);
       return id;
     } catch (error) {
@@ -144,10 +144,10 @@ export class SnapshotBarrier {
     const ready = `ready.${id}.${this.#reader}`;
     const [opener] = await this.#holders(['open']);
     if (opener !== id || !(await this.#take(ready))) throw unavailable('this reader did not start in time');
-    const verdict = await this.#watch(signals, 5 * LOCK_MS, ([, done, seat, failed]) =>
+    const outcome = await this.#watch(signals, 5 * LOCK_MS, ([, done, seat, failed]) =>
       Boolean(leaderFailed(seat, failed) || done),
     );
-    if (!verdict?.[1] || verdict[1] !== leader) throw unavailable(LEADER_FAILED);
+    if (!outcome?.[1] || outcome[1] !== leader) throw unavailable(LEADER_FAILED);
     await this.#release(ready);
     return id;
   }

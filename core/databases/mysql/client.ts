@@ -1,10 +1,11 @@
-import mysql, {
-  type Connection as Driver,
-  type FieldPacket,
-  type QueryOptions,
-  type ResultSetHeader,
+import type {
+  Connection as Driver,
+  FieldPacket,
+  PrepareStatementInfo,
+  QueryOptions,
+  ResultSetHeader,
 } from 'mysql2';
-import { hasCode, SluiceError, unlessDenied } from '../../support/errors.ts';
+import { SluiceError, unlessDenied } from '../../support/errors.ts';
 import type { QueryResult, SqlClient } from '../database.ts';
 import { traceSql } from '../trace-sql.ts';
 import { connectWithTls, readPem, type TlsOptions } from '../connection/network.ts';
@@ -12,11 +13,12 @@ import type { ReceiveBuffer } from '../wire/row-stream.ts';
 import { answerTo, watchSilence } from '../connection/silence.ts';
 import { tapSocket } from '../connection/socket-tap.ts';
 import type { MysqlAddress } from './engine.ts';
-import { getErrno, toSluiceError } from './errors.ts';
+import { toSluiceError } from './errors.ts';
 import { dialect, quoteName } from './dialect.ts';
+import { createDriver, otherWayMayWork, refuseOtherProducts } from './login.ts';
 import { sessionSettings } from './settings.ts';
 import { BINARY_CHARSET } from './types.ts';
-import { askForBulkExecution, executePacket, openSocket, getSocket } from './wire.ts';
+import { executePacket, getSocket } from './wire.ts';
 
 export interface Answer {
   fields: FieldPacket[];
@@ -34,7 +36,7 @@ export class Client implements SqlClient {
   database: string | undefined;
   /** Whether a read's transaction is open. */
   reading = false;
-  /** Whoever awaits the server, to be told if the connection ends. */
+  /** Callbacks that fail the pending calls if the connection ends. */
   readonly #waiting = new Set<(error: SluiceError) => void>();
   #ended: SluiceError | undefined;
 
@@ -55,51 +57,13 @@ export class Client implements SqlClient {
         throw error;
       }
     };
-    // A server that insists on TLS for an account only says that access is denied.
-    return connectWithTls(address, attempt, (error, usedTls) =>
-      usedTls
-        ? hasCode(error, 'CONNECTION') && error.message.startsWith('TLS')
-        : hasCode(error, 'AUTHENTICATION') || getErrno(error) === 3159,
-    );
+    return connectWithTls(address, attempt, otherWayMayWork);
   }
 
   private constructor(address: MysqlAddress, tls: TlsOptions | undefined, serverPublicKey?: string) {
     this.address = address;
     this.database = address.database;
-    const socket = openSocket(address);
-    try {
-      this.driver = mysql.createConnection({
-        stream: socket,
-        host: address.host,
-        port: address.port,
-        // Over a socket file MySQL expects the password as it is, not a request for its key.
-        socketPath: address.socketPath,
-        database: address.database,
-        user: address.username,
-        password: address.password,
-        connectTimeout: address.connectTimeoutMs,
-        ssl: tls && { ...tls, verifyIdentity: address.tls.mode === 'verify-full' },
-        enableCleartextPlugin: tls && (address.iam || tls.rejectUnauthorized),
-        allowPublicKeyRetrieval: address.allowPublicKeyRetrieval,
-        serverPublicKey,
-        // Even with LOCAL_FILES, the driver opens no file: it sends only a stream that the statement came with.
-        flags: [
-          '-IGNORE_SPACE',
-          '-CLIENT_QUERY_ATTRIBUTES',
-          ...(address.allowLocalInfile ? [] : ['-LOCAL_FILES']),
-        ],
-        charset: 'utf8mb4_general_ci',
-        connectAttributes: { program_name: 'sluice' },
-        rowsAsArray: true,
-        typeCast: (field) => field.string('utf8'),
-        disableEval: true,
-        trace: false,
-      });
-    } catch (error) {
-      socket.destroy();
-      throw toSluiceError(error, address);
-    }
-    askForBulkExecution(this.driver);
+    this.driver = createDriver(address, tls, serverPublicKey);
     this.driver.on('error', (error) => this.#end(toSluiceError(error, address)));
   }
 
@@ -169,9 +133,9 @@ export class Client implements SqlClient {
     return (await this.records(sql).catch(unlessDenied)) ?? [];
   }
 
-  prepare(sql: string): Promise<mysql.PrepareStatementInfo> {
+  prepare(sql: string): Promise<PrepareStatementInfo> {
     traceSql(dialect, sql);
-    const statement = this.call<mysql.PrepareStatementInfo>((done) => this.driver.prepare(sql, done));
+    const statement = this.call<PrepareStatementInfo>((done) => this.driver.prepare(sql, done));
     return this.awaiting(answerTo(sql), statement);
   }
 
@@ -196,7 +160,7 @@ export class Client implements SqlClient {
     });
     if (this.#ended || this.busy) return this.#end(reason);
     this.#ended = reason;
-    // Taking leave keeps an "aborted connection" out of the server's log.
+    // Sending QUIT keeps an "aborted connection" out of the server's log.
     this.driver.end();
     getSocket(this.driver).destroySoon();
   }
@@ -227,14 +191,4 @@ export class Client implements SqlClient {
       });
     });
   }
-}
-
-/** TiDB speaks the protocol, but has no read-only transactions. */
-function refuseOtherProducts(serverVersion: string): void {
-  if (!serverVersion.includes('TiDB')) return;
-  throw new SluiceError(
-    'UNSUPPORTED',
-    'The server is TiDB, which is not supported: Sluice needs MySQL or MariaDB.',
-    'Its own Dumpling and IMPORT INTO move files.',
-  );
 }

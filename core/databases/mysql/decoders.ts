@@ -190,12 +190,9 @@ function dateDecoder(name: string, { tally, zeroDates, label }: Policy): Decoder
     if (parts.some((byte) => byte !== 0))
       return tally.cannotHold(name, column, row, dateText(parts, column.width === 2));
     if (zeroDates === 'error') {
-      const problem = `Column ${quoted(name)} of ${label} has the date 0000-00-00, and the URL says zeroDateTimeBehavior=exception`;
-      throw new SluiceError(
-        'BAD_VALUE',
-        `${problem}.`,
-        'Remove that parameter to import such dates as NULL.',
-      );
+      const problem = `Column ${quoted(name)} of ${label} has the date 0000-00-00, and the URL says zeroDateTimeBehavior=exception.`;
+      const wayOut = 'Remove that parameter to import such dates as NULL.';
+      throw new SluiceError('BAD_VALUE', problem, { wayOut, subject: { column: name } });
     }
     if (zeroDates === 'round' && column.width === 1) column.words[row] = YEAR_ONE;
     else if (zeroDates === 'round') setTimestamp(column, row, YEAR_ONE * 86_400, 0);

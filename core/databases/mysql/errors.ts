@@ -34,8 +34,9 @@ const CLASSES: ErrorClass[] = [
   ],
 ];
 
-export function serverError(errno: number, sqlMessage: string): ServerError {
-  return Object.assign(new Error(sqlMessage), { errno, sqlMessage });
+/** For an error that did not come through the driver. */
+export function serverRefusal(address: MysqlAddress, errno: number, sqlMessage: string): SluiceError {
+  return toSluiceError(Object.assign(new Error(sqlMessage), { errno, sqlMessage }), address);
 }
 
 function isServerError(error: unknown): error is ServerError {

@@ -1,11 +1,11 @@
 import { PassThrough } from 'node:stream';
-import { appendHex, type Renderer, ByteBuffer } from '../../batch/text/render.ts';
+import { appendHex, type Renderer } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import { getValue } from '../../batch/values.ts';
-import { createTextEncoder, loadRenderer } from '../wire/load-text.ts';
+import { createTextEncoder, loadRenderer, sendRows } from '../wire/load-text.ts';
 import type { Rows, TargetColumn } from '../loader.ts';
 import type { Client } from './client.ts';
-import { getErrno, serverError, toSluiceError } from './errors.ts';
+import { getErrno, serverRefusal } from './errors.ts';
 import { quoteName } from './dialect.ts';
 
 const PACKET_BYTES = 128 * 1024;
@@ -57,7 +57,6 @@ export async function loadData(
   }
   const encode = createTextEncoder(columns.map(({ type }) => mysqlRenderer(type)));
   const packetBytes = Math.min(PACKET_BYTES, maxPacketBytes);
-  const out = new ByteBuffer();
   const send = async (bytes: Buffer): Promise<void> => {
     for (let at = 0; at < bytes.length; at += packetBytes) {
       const packet = Buffer.from(bytes.subarray(at, at + packetBytes));
@@ -66,11 +65,7 @@ export async function loadData(
     }
   };
   try {
-    await rows(async (batch) => {
-      out.length = 0;
-      encode(batch, out);
-      await send(out.contents());
-    });
+    await sendRows(rows, encode, send);
   } finally {
     // The protocol cannot cancel a load. What a failed one has sent is rolled back with its transaction.
     stream.end();
@@ -86,5 +81,5 @@ export async function failOnWarning(client: Client): Promise<void> {
   const warning = (await client.records('SHOW WARNINGS')).find(
     ({ code }) => code !== UNSAFE_FOR_STATEMENT_LOG,
   );
-  if (warning) throw toSluiceError(serverError(Number(warning.code), warning.message), client.address);
+  if (warning) throw serverRefusal(client.address, Number(warning.code), warning.message);
 }

@@ -3,7 +3,7 @@ import { pumpRows } from '../wire/row-stream.ts';
 import { checkingText } from '../wire/text-check.ts';
 import type { Client } from './client.ts';
 import type { MysqlDescription } from './describe.ts';
-import { serverError, toSluiceError } from './errors.ts';
+import { serverRefusal } from './errors.ts';
 import { ResultSet } from './result-set.ts';
 
 export function readRows(
@@ -13,11 +13,8 @@ export function readRows(
 ): Promise<number> {
   const { decoded, columns, label } = description;
   const { sql, tally, signal } = request;
-  const result = new ResultSet(
-    decoded,
-    { tally, label, zeroDates: client.address.zeroDates },
-    (errno, message) => toSluiceError(serverError(errno, message), client.address),
-  );
+  const policy = { tally, label, zeroDates: client.address.zeroDates };
+  const result = new ResultSet(decoded, policy, (errno, text) => serverRefusal(client.address, errno, text));
   // The server's utf8mb4 lets surrogates through, and a binary column mapped to String may hold anything.
   const binary = new Set(columns.filter(({ family }) => family === 'binary').map(({ name }) => name));
   const consume = checkingText(request, (name) => binary.has(name), 'Import the column as binary');

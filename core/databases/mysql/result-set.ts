@@ -20,7 +20,7 @@ export class ResultSet {
   readonly #policy: Policy;
   readonly #refusal: (errno: number, message: string) => Error;
   readonly #decoders: Decoder[] = [];
-  #stage: 'count' | 'columns' | 'after-columns' | 'rows' = 'count';
+  #part: 'count' | 'columns' | 'after-columns' | 'rows' = 'count';
   /** By row of the batch: where its NULL bitmap starts, and its next value. */
   #bitmaps = new Int32Array(0);
   #cursors = new Int32Array(0);
@@ -36,23 +36,23 @@ export class ResultSet {
     if (this.#cursors.length < maxRows)
       [this.#bitmaps, this.#cursors] = [new Int32Array(maxRows), new Int32Array(maxRows)];
     while (batch.rows < maxRows) {
-      if (this.#stage === 'rows' && this.#takeRows(input, batch, maxRows)) continue;
+      if (this.#part === 'rows' && this.#takeRows(input, batch, maxRows)) continue;
       const needed = packetSize(input);
       if (input.end - input.start < needed) return needed;
       const packet = takePacket(input, needed);
       if (packet[0] === ERROR)
         throw this.#refusal(packet.readUInt16LE(1), packet.toString('utf8', packet[3] === 0x23 ? 9 : 3));
-      if (this.#stage === 'count') this.#stage = 'columns';
-      else if (this.#stage === 'columns') this.#define(packet);
+      if (this.#part === 'count') this.#part = 'columns';
+      else if (this.#part === 'columns') this.#define(packet);
       else if (packet[0] === ROW) {
-        this.#stage = 'rows';
+        this.#part = 'rows';
         this.#bitmaps[batch.rows] = packet.byteOffset + 1;
         this.#decodeRows(input, batch, batch.rows + 1, input.start);
         // The row may be huge, so the caller gets to look at the batch's size.
         return 0;
       } else if (packet[0] !== END) throw garbled();
       // Only the older protocol ends the columns with a mark; the newer one's end of rows is longer than that.
-      else if (this.#stage === 'after-columns' && packet.length === CLASSIC_EOF_BYTES) this.#stage = 'rows';
+      else if (this.#part === 'after-columns' && packet.length === CLASSIC_EOF_BYTES) this.#part = 'rows';
       else return END_OF_ROWS;
     }
     return 0;
@@ -62,7 +62,7 @@ export class ResultSet {
     // After the names come: character set (2 bytes), length (4), type, flags (2), decimals, filler (2).
     const wire = { type: packet[packet.length - 6], flags: packet.readUInt16LE(packet.length - 5) };
     this.#decoders.push(decoderFor(wire, this.#fields[this.#decoders.length], this.#policy));
-    if (this.#decoders.length === this.#fields.length) this.#stage = 'after-columns';
+    if (this.#decoders.length === this.#fields.length) this.#part = 'after-columns';
   }
 
   /** Decodes a run of whole rows of one packet each, if the buffer starts with any. */

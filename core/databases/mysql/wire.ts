@@ -10,6 +10,7 @@ const STMT_BULK_OPERATIONS = 0x04;
 const KEEPALIVE_MS = 30_000;
 
 interface Internals {
+  stream: Socket;
   _command: { mariadbExtendedClientFlags: number };
   _handshakePacket: { mariadbExtendedCapabilityFlags?: number };
   /** Set if the server has been told to read the extended flags. */
@@ -28,7 +29,7 @@ export function openSocket({ host, port, socketPath }: MysqlAddress): Socket {
 
 /** The driver's socket, or the TLS socket over it. */
 export function getSocket(driver: Connection): Socket {
-  return (driver as unknown as { stream: Socket }).stream;
+  return (driver as unknown as Internals).stream;
 }
 
 export function getStatementId(statement: PrepareStatementInfo): number {

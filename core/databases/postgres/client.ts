@@ -10,12 +10,17 @@ import { logIn, type Server } from './login.ts';
 import { setLocal, transactionModes } from './settings.ts';
 import { displaySize, type TypeId } from './types.ts';
 
-const GOODBYE_MS = 500;
+const CLOSE_TIMEOUT_MS = 500;
 
 type Results = pg.QueryArrayResult<(string | null)[]>[];
 
 export interface StatementResult extends QueryResult {
   columns: (QueryResult['columns'][number] & TypeId)[];
+}
+
+/** For a result whose one column is JSON. */
+export function parseRows<T>({ rows }: QueryResult): T[] {
+  return rows.map(([json]) => JSON.parse(json ?? '') as T);
 }
 
 /** One connection, with promises for results and SluiceErrors for failures. */
@@ -114,14 +119,13 @@ export class Client implements SqlClient {
 
   /** The rows as objects, with values of their JSON types. */
   async records<T>(sql: string): Promise<T[]> {
-    const { rows } = await this.query(`SELECT row_to_json(found) FROM (${sql}) AS found`);
-    return rows.map(([json]) => JSON.parse(json ?? '') as T);
+    return parseRows(await this.query(`SELECT row_to_json(found) FROM (${sql}) AS found`));
   }
 
   async close(): Promise<void> {
     if (!this.#usable) return;
     this.#usable = false;
-    const timer = setTimeout(() => this.driver.connection.stream.destroy(), GOODBYE_MS);
+    const timer = setTimeout(() => this.driver.connection.stream.destroy(), CLOSE_TIMEOUT_MS);
     await this.driver.end();
     clearTimeout(timer);
   }

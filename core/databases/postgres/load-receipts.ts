@@ -5,7 +5,7 @@ import type { Client } from './client.ts';
 
 /*
  * The server knows what became of each transaction id. But a crash or a failover can lose the end of the log, and
- * the ids in it are then given out again, to strangers. So a receipt also says how far the log had come.
+ * the ids in it are then given to other transactions. So a receipt also says how far the log had come.
  */
 
 /** Aurora has a log of its own, and refuses these functions. */

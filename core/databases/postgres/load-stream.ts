@@ -1,5 +1,14 @@
 import type pg from 'pg';
+import { columnList, type Rows, type TargetColumn } from '../loader.ts';
+import { sendRows } from '../wire/load-text.ts';
 import type { Client } from './client.ts';
+import { dialect } from './dialect.ts';
+import {
+  BINARY_HEADER,
+  BINARY_TRAILER,
+  createCopyBinaryEncoder,
+  createCopyTextEncoder,
+} from './load-encoders.ts';
 
 /** The part of the driver's connection that its published types leave out. */
 interface CopyConnection {
@@ -9,15 +18,16 @@ interface CopyConnection {
 
 const COPY_DATA = 0x64;
 
-/**
- * Runs a `COPY FROM STDIN` with the bytes that `produce` sends, and gives the rows stored.
- * The bytes go to the socket uncopied, and may be reused once `send` has resolved.
- */
+/** Runs a `COPY FROM STDIN`, whose bytes go to the socket uncopied, and gives the rows stored. */
 export async function copyIn(
   client: Client,
-  sql: string,
-  produce: (send: (bytes: Uint8Array) => Promise<void>) => Promise<void>,
+  table: string,
+  columns: readonly TargetColumn[],
+  rows: Rows,
 ): Promise<number> {
+  const binary = columns.every((column) => column.transfer === 'binary');
+  const encode = (binary ? createCopyBinaryEncoder : createCopyTextEncoder)(columns.map(({ type }) => type));
+  const sql = `COPY ${table} (${columnList(dialect, columns)}) FROM STDIN${binary ? ' (FORMAT binary)' : ''}`;
   const connection = client.driver.connection as pg.Connection & CopyConnection;
   const { query, answer } = client.send(sql);
   const ready = new Promise((handleCopyInResponse) => Object.assign(query, { handleCopyInResponse }));
@@ -33,7 +43,9 @@ export async function copyIn(
     await client.awaiting('COPY to take more rows', Promise.race([answer, written]));
   };
   try {
-    await produce(send);
+    if (binary) await send(BINARY_HEADER);
+    await sendRows(rows, encode, send);
+    if (binary) await send(BINARY_TRAILER);
   } catch (error) {
     connection.sendCopyFail('The client gave up.');
     await client.awaiting('the end of COPY', answer).catch(() => {});

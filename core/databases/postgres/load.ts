@@ -1,17 +1,10 @@
-import { ByteBuffer } from '../../batch/text/render.ts';
 import { SluiceError } from '../../support/errors.ts';
 import type { Session } from '../database.ts';
 import { serverText } from '../errors.ts';
-import { columnDefinitions, columnList, type Loader, qualified, type Refusal, RowError } from '../loader.ts';
+import { columnDefinitions, type Loader, qualified, type Refusal, RowError } from '../loader.ts';
 import { serverError } from './errors.ts';
 import { copyIn } from './load-stream.ts';
-import {
-  BINARY_HEADER,
-  BINARY_TRAILER,
-  createCopyBinaryEncoder,
-  createCopyTextEncoder,
-  inputText,
-} from './load-encoders.ts';
+import { inputText } from './load-encoders.ts';
 import { createReceipts } from './load-receipts.ts';
 import { advance } from './load-sequences.ts';
 import { describeRoutine, describeTable } from './load-target.ts';
@@ -52,25 +45,9 @@ export function createLoader(session: Session, client: Client): Loader {
     describeTable: (name, schema) => describeTable(client, name, schema),
     describeRoutine: (name, schema) => describeRoutine(client, name, schema),
 
-    async bulkLoad(table, columns, rows) {
-      // PGlite's socket server hangs on COPY.
-      if (client.server.embedded) return undefined;
-      const binary = columns.every((column) => column.transfer === 'binary');
-      const encode = (binary ? createCopyBinaryEncoder : createCopyTextEncoder)(
-        columns.map(({ type }) => type),
-      );
-      const sql = `COPY ${table} (${columnList(session, columns)}) FROM STDIN${binary ? ' (FORMAT binary)' : ''}`;
-      const out = new ByteBuffer();
-      return copyIn(client, sql, async (send) => {
-        if (binary) await send(BINARY_HEADER);
-        await rows((batch) => {
-          out.length = 0;
-          encode(batch, out);
-          return send(out.contents());
-        });
-        if (binary) await send(BINARY_TRAILER);
-      });
-    },
+    // PGlite's socket server hangs on COPY.
+    bulkLoad: async (table, columns, rows) =>
+      client.server.embedded ? undefined : copyIn(client, table, columns, rows),
 
     // Left untyped: a cast to varchar(n) would cut the value, where an assignment refuses it.
     literal(values, row) {

@@ -23,25 +23,16 @@ export interface LockedRelation {
 
 /** The functions read the catalog as it is now, and the subqueries as the snapshot has it. Indexes are left out. */
 export const LOCKED_RELATIONS = `
-  SELECT concat_ws(' ', relation, file, (SELECT md5(ev_action) FROM pg_rewrite WHERE ev_class = relation AND ev_type = '1'), sql),
-    sql, names[cardinality(names)], file IS NOT NULL,
-    file IS NOT NULL AND file IS DISTINCT FROM (SELECT relfilenode FROM pg_class WHERE oid = relation)
+  SELECT json_build_object('sql', sql, 'name', names[cardinality(names)], 'isStored', file IS NOT NULL,
+    'identity', concat_ws(' ', relation, file, (SELECT md5(ev_action) FROM pg_rewrite WHERE ev_class = relation AND ev_type = '1'), sql),
+    'isNewer', file IS NOT NULL AND file IS DISTINCT FROM (SELECT relfilenode FROM pg_class WHERE oid = relation))
   FROM (SELECT DISTINCT relation FROM pg_lock_status() WHERE pid = pg_backend_pid() AND relation >= 16384) AS locks,
     pg_relation_filenode(relation) AS file, textin(regclassout(relation)) AS sql, parse_ident(sql) AS names
   WHERE pg_index_has_property(relation, 'index_scan') IS NULL ORDER BY relation`;
 
-export function lockedRelations(rows: (string | null)[][]): LockedRelation[] {
-  return rows.map(([identity, sql, name, isStored, isNewer]) => ({
-    identity: identity ?? '',
-    sql: sql ?? '',
-    name: name ?? '',
-    isStored: isStored === 't',
-    isNewer: isNewer === 't',
-  }));
-}
-
-export function relationsChanged({ label }: Description, how: string): SluiceError {
-  return new SluiceError('SNAPSHOT_LOST', `The tables behind ${label} changed during the run: ${how}.`);
+export function relationsChanged({ label, source }: Description, how: string): SluiceError {
+  const problem = `The tables behind ${label} changed during the run: ${how}.`;
+  return new SluiceError('SNAPSHOT_LOST', problem, { subject: { table: source.table } });
 }
 
 /**

@@ -2,17 +2,11 @@ import { hasCode, messageOf, quoted, SluiceError } from '../../support/errors.ts
 import type { ReadView, Snapshots } from '../database.ts';
 import { blockedByAlter, holderEnded, schemaChanged } from '../errors.ts';
 import { selectFrom } from '../source-sql.ts';
-import type { Client, StatementResult } from './client.ts';
+import { type Client, parseRows, type StatementResult } from './client.ts';
 import { columnType, type PostgresDescription } from './describe.ts';
 import { quoteName, quoteText } from './dialect.ts';
 import { lostOnStandby, serverError } from './errors.ts';
-import {
-  LOCKED_RELATIONS,
-  type LockedRelation,
-  lockedRelations,
-  relationsChanged,
-  requireRelations,
-} from './locks.ts';
+import { LOCKED_RELATIONS, type LockedRelation, relationsChanged, requireRelations } from './locks.ts';
 import { READING_MARK } from './metadata.ts';
 import { readOptions } from './settings.ts';
 
@@ -96,8 +90,8 @@ export function createSnapshots(client: Client): Snapshots<PostgresDescription> 
       try {
         if (view.kind === 'own') return await beginOwn(description);
         if (view.kind === 'exported') return await join(description, view.id, view.token);
-        const { rows } = await client.query(LOCKED_RELATIONS);
-        await requireRelations(client, description, expected, lockedRelations(rows));
+        const locked = parseRows<LockedRelation>(await client.query(LOCKED_RELATIONS));
+        await requireRelations(client, description, expected, locked);
         return '';
       } catch (caught) {
         if (client.usable) await endRead().catch(() => client.close());
@@ -114,13 +108,13 @@ function beginSql(id: string | undefined): string[] {
 
 /** From the results that end with those of `locking`. */
 function lockedAtStart(description: PostgresDescription, results: StatementResult[]): LockedRelation[] {
-  const [{ columns }, { rows }] = results.slice(-2);
+  const [{ columns }, locked] = results.slice(-2);
   const changed = columns.find(({ oid, modifier }, at) => {
     const described = columnType(description, description.fields[at].name);
     return oid !== described.oid || modifier !== described.modifier;
   });
   if (changed) throw schemaChanged(description, `Column ${quoted(changed.name)} has another type.`);
-  return lockedRelations(rows);
+  return parseRows(locked);
 }
 
 function toToken(locked: LockedRelation[]): string {

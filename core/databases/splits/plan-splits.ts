@@ -150,7 +150,7 @@ async function cutKeys(
   const needed =
     splitLimit && from !== undefined && to !== undefined ? Math.ceil(Number(to - from) / splitLimit) : 1;
   if (needed > MAX_LIMITED_SPLITS) {
-    const problem = `${setting('split-limit', splitLimit)} would cut the keys from ${low} to ${high} into ${needed} splits`;
+    const problem = `${setting('split-limit', splitLimit)} would cut ${space.description.label} into ${needed} splits`;
     const wayOut = 'Raise it, or leave it out to split by row count.';
     throw new SluiceError('LIMIT', `${problem}, and the limit is ${MAX_LIMITED_SPLITS}.`, wayOut);
   }

@@ -1,11 +1,26 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
 import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
-import { createRenderer, type Renderer, type ByteBuffer } from '../../batch/text/render.ts';
+import { createRenderer, type Renderer, ByteBuffer } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
+import type { Rows } from '../loader.ts';
 
 /** Appends a batch's rows to a load's stream. */
 export type RowEncoder = (batch: Batch, out: ByteBuffer) => void;
+
+/** Sends each batch from one buffer, which is reused once `send` has resolved. */
+export function sendRows(
+  rows: Rows,
+  encode: RowEncoder,
+  send: (bytes: Buffer) => Promise<void>,
+): Promise<void> {
+  const out = new ByteBuffer();
+  return rows((batch) => {
+    out.length = 0;
+    encode(batch, out);
+    return send(out.contents());
+  });
+}
 
 const [TAB, LINE_FEED, BACKSLASH] = Buffer.from('\t\n\\');
 
