@@ -228,7 +228,6 @@ export interface SqlClient {
 /** A connection, with all that can be asked of its engine. */
 export interface Session<D extends Description = Description>
   extends SqlClient, Dialect, Metadata<D>, Snapshots<D> {
-  readonly engine: EngineName;
   readonly traits: EngineTraits;
   describe(source: SqlSource): Promise<D>;
   /** Disjoint conditions that together cover every row, present or future. */

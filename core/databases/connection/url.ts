@@ -68,7 +68,7 @@ function refuseRestOfPassword(url: string, following: string[]): void {
 }
 
 /** Refuses any parameter that it neither applies nor knows to be harmless. */
-export function parseUrl(connection: Connection): Address & { postgres: Pick<Address, 'currentSchema'> } {
+export function parseUrl(connection: Connection): Address {
   const { url, username, password } = splitCredentials(connection.url);
   const parameters = new Parameters([
     ...Object.entries(connection.parameters ?? {}),
@@ -87,7 +87,7 @@ export function parseUrl(connection: Connection): Address & { postgres: Pick<Add
       `Name one host${primaryParameter ? `, or add ${primaryParameter}` : ''}.`,
     );
   }
-  return { ...address, postgres: { currentSchema: address.currentSchema } };
+  return address;
 }
 
 function readAddress(connection: Connection, parameters: Parameters): Address {

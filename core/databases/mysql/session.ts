@@ -21,7 +21,6 @@ const traits: EngineTraits = {
 export async function connect(address: MysqlAddress): Promise<Session> {
   const client = await Client.open(address);
   const session: Session = createSession<MysqlDescription>(client, {
-    engine: 'mysql',
     traits,
     ...dialect,
     ...createMetadata(client),

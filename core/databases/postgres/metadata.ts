@@ -3,7 +3,7 @@ import { queryColumn, queryComments } from '../session.ts';
 import type { Client } from './client.ts';
 import type { PostgresDescription } from './describe.ts';
 import { quoteText } from './dialect.ts';
-import { findSchema, listViews } from './relation.ts';
+import { findSchema } from './relation.ts';
 
 /** Ends the application name of a session in one of our read-only transactions, which other accounts can see. */
 export const READING_MARK = ' (reading)';
@@ -26,8 +26,17 @@ const VIEWS_NAMED = 'SELECT definition FROM pg_catalog.pg_views WHERE lower(view
 
 export const createMetadata = (client: Client): Metadata<PostgresDescription> => ({
   listDatabases: () => queryColumn(client, 'SELECT datname FROM pg_database ORDER BY datname'),
-  listViews: (schema) => listViews(client, schema),
   readViews: (names) => queryColumn(client, `${VIEWS_NAMED} (${names.map(quoteText)})`),
+
+  // Views, materialized views and foreign tables, but not those of extensions, or parts of tables.
+  async listViews(schema) {
+    const sql = `
+      SELECT relname FROM pg_class c WHERE relnamespace = ${await findSchema(client, schema)} AND relkind IN ('v', 'm', 'f')
+        AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
+        AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+      ORDER BY relname`;
+    return queryColumn(client, sql);
+  },
 
   // From statistics where there are some: measuring a table waits for any exclusive lock on it.
   async listTables(schema) {

@@ -1,6 +1,5 @@
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
-import type { SqlClient, SqlSource } from '../database.ts';
-import { queryColumn } from '../session.ts';
+import type { SqlSource } from '../database.ts';
 import type { Client } from './client.ts';
 import { findNamed, sourceLabel } from '../source-sql.ts';
 import { quoteName, quoteText } from './dialect.ts';
@@ -139,7 +138,7 @@ async function findLoosely(client: Client, source: SqlSource & { table: string }
 }
 
 /** SQL for the oid of the schema that a command means. */
-export async function findSchema(client: SqlClient, schema: string | undefined): Promise<string> {
+export async function findSchema(client: Client, schema: string | undefined): Promise<string> {
   const { rows: schemas } = await client.query(
     schema === undefined ? 'SELECT current_schema()' : 'SELECT nspname FROM pg_namespace',
   );
@@ -149,14 +148,4 @@ export async function findSchema(client: SqlClient, schema: string | undefined):
   const problem =
     schema === undefined ? 'No schema on the search path exists.' : `There is no schema ${quoted(schema)}.`;
   throw new SluiceError('NOT_FOUND', problem, `Name one that exists with ${setting('schema')}.`);
-}
-
-/** The views, materialized views and foreign tables, which `listTables` leaves out. Not those of extensions, or parts of tables. */
-export async function listViews(client: SqlClient, schema: string | undefined): Promise<string[]> {
-  const sql = `
-    SELECT relname FROM pg_class c WHERE relnamespace = ${await findSchema(client, schema)} AND relkind IN ('v', 'm', 'f')
-      AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)
-      AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
-    ORDER BY relname`;
-  return queryColumn(client, sql);
 }

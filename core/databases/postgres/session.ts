@@ -21,7 +21,6 @@ const traits: EngineTraits = {
 export async function connect(address: PostgresAddress): Promise<Session> {
   const client = await Client.open(address);
   const session: Session = createSession<PostgresDescription>(client, {
-    engine: 'postgres',
     traits,
     ...dialect,
     ...createMetadata(client),
