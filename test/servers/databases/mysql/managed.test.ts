@@ -37,7 +37,8 @@ const account = useAccounts(db);
 
 test('an export stages its splits, and an import reads them back', async () => {
   const name = await table(PADDED_COLUMNS);
-  expect(await runExport(db, twoSplits(), name.toUpperCase())).toMatchObject({ inserted: 2000, splits: 2 });
+  const upsert = { table: name.toUpperCase(), updateKey: ['id'], updateMode: 'allowinsert' };
+  expect(await runExport(db, twoSplits(), upsert)).toMatchObject({ inserted: 2000, splits: 2 });
   expect(
     await runImport(db, name.toUpperCase(), { directory: scratchDirectory(), mode: 'overwrite' }),
   ).toMatchObject({ rows: 2000 });
