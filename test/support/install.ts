@@ -3,10 +3,10 @@ import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 
-const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'sluice');
+export const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'sluice');
 
 /** A directory in the user's cache, which `fill` makes the first time, or after an install that was cut short. */
-export function cached(name, fill) {
+export function cached(name: string, fill: (directory: string) => void) {
   const directory = join(CACHE, name);
   if (!existsSync(join(directory, 'installed'))) {
     console.error(`Installing ${directory}.`);
@@ -17,15 +17,15 @@ export function cached(name, fill) {
   return directory;
 }
 
-export function runInstaller([program, ...args], env = {}) {
+export function runInstaller([program, ...args]: string[], env = {}) {
   execFileSync(program, args, { stdio: ['inherit', 2, 2], env: { ...process.env, ...env } });
 }
 
 /** Installs a Debian package, unless the command that shows its presence works. */
-export function needPackage(name, [program, ...args]) {
+export function needPackage(name: string, [program, ...args]: string[]) {
   if (spawnSync(program, args).status === 0) return;
   const apt = [
-    ...(process.getuid() === 0 ? [] : ['sudo']),
+    ...(process.getuid?.() === 0 ? [] : ['sudo']),
     'env',
     'DEBIAN_FRONTEND=noninteractive',
     'apt-get',

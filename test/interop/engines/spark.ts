@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import { CACHE, JAVA_OPTIONS } from './install.ts';
+import { CACHE } from '../../support/install.ts';
+import { JAVA_OPTIONS } from './install.ts';
 import { startPython } from './python.ts';
 
 export const SPARK_AVRO = 'org.apache.spark:spark-avro_2.13:4.1.4';
