@@ -1,6 +1,6 @@
 import type { ColumnType, Field } from '../core/batch/types.ts';
 import type { TextDialect } from '../core/formats/format.ts';
-import { escapeOf, nullOption, quoteOf } from '../core/formats/text/dialect.ts';
+import { getEscape, nullOption, chooseQuote } from '../core/formats/text/dialect.ts';
 import { alwaysQuotes } from '../core/formats/text/quoting.ts';
 
 const literal = JSON.stringify;
@@ -46,8 +46,8 @@ ${values.join('\n')}
 
 const FIELD: string = ${literal(dialect.fieldSeparator)};
 const LINE: string = ${literal(dialect.lineSeparator)};
-const QUOTE: string = ${literal(hive ? '' : quoteOf(dialect))};
-const ESCAPE: string = ${literal(escapeOf(dialect) ?? '')};
+const QUOTE: string = ${literal(hive ? '' : chooseQuote(dialect))};
+const ESCAPE: string = ${literal(getEscape(dialect) ?? '')};
 const ESCAPED: Record<string, string> = ${hive ? "{ n: '\\n', r: '\\r' }" : '{}'};
 
 function isNull(cell: { value: string; raw: string; quoted: boolean }, token: string): boolean {

@@ -1,4 +1,5 @@
-import { isOnS3, resolveLocation } from '../../core/store/location.ts';
+import { getStoreTraits } from '../../core/store/kinds.ts';
+import { resolveLocation } from '../../core/store/location.ts';
 import { connectorOf, type Link, parseLink } from '../../core/home/links.ts';
 import { refusePlaceholders } from '../../core/job/placeholders.ts';
 import { connectionOf } from '../mapping/connection.ts';
@@ -56,7 +57,8 @@ function buildLink(options: Options, name: string, current?: Link): Link {
   if (kind === 'location') {
     const location = resolveLocation(options.required('location'), options.filesystem);
     refusePlaceholders('A link', location);
-    return parseLink(overlay({ name, connector: isOnS3(location) ? 's3' : 'local', location }, access));
+    const { isLocal, scheme } = getStoreTraits(location);
+    return parseLink(overlay({ name, connector: isLocal ? 'local' : scheme, location }, access));
   }
   const connector = kind && connectorOf(String(access.connect));
   return parseLink(overlay(current, { name, connector, ...access, location: kind && null }));

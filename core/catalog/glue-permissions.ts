@@ -11,7 +11,7 @@ import {
   type TableInput,
   UpdateTableCommand,
 } from '@aws-sdk/client-glue';
-import { isAwsError, statusOf } from '../support/aws.ts';
+import { isAwsError, getHttpStatus } from '../support/aws.ts';
 import { messageOf } from '../support/errors.ts';
 import type { TableChange } from './catalog.ts';
 import { hasSameKeys, readsAlike } from './glue-table.ts';
@@ -53,7 +53,7 @@ export async function probePermissions(
   const telling = ofPartitions.filter((error) => old || !/Lake Formation/i.test(messageOf(error)));
   const denial = [ofTable, ...telling].find(
     (error) =>
-      statusOf(error) === 403 || isAwsError(error, 'AccessDeniedException', 'GlueEncryptionException'),
+      getHttpStatus(error) === 403 || isAwsError(error, 'AccessDeniedException', 'GlueEncryptionException'),
   );
   if (denial) throw denial;
   return old !== undefined || !isAwsError(ofTable, 'EntityNotFoundException');

@@ -44,7 +44,7 @@ function checkedName(text: string, kind: 'database' | 'table'): string {
 }
 
 /** Sqoop scripts often give the database's own directory, `<warehouse>/<db>.db`, as the warehouse. */
-export function warehouseOf(location: string, { database }: TableName): string {
+export function findWarehouse(location: string, { database }: TableName): string {
   const [parent, name] = splitLocation(location);
   return database !== DEFAULT_DATABASE && name === `${database}.db` ? parent : location;
 }

@@ -21,13 +21,13 @@ export interface PathTemplate {
   keys: TemplateKey[];
 }
 
-export function textOf({ digits, date }: TemplateKey, value: string): string {
+export function formatKeyValue({ digits, date }: TemplateKey, value: string): string {
   const timeMs = date ? timeOfValue(value) : NaN;
   if (!Number.isNaN(timeMs)) return new DatePattern(date!.format).format(timeMs);
   return digits ? padded(value, digits) : value;
 }
 
-export function valueOf({ digits, date }: TemplateKey, text: string): string {
+export function parseKeyText({ digits, date }: TemplateKey, text: string): string {
   const timeMs = date ? new DatePattern(date.format).parse(text) : NaN;
   if (Number.isNaN(timeMs)) return digits ? text.replace(/^(-?)0+(?=\d)/, '$1') : text;
   return new Date(timeMs)
@@ -61,7 +61,7 @@ export function matchTemplate(
   return {
     directory: match[0],
     texts,
-    values: texts.map((text, level) => valueOf(template.keys[level], text)),
+    values: texts.map((text, level) => parseKeyText(template.keys[level], text)),
   };
 }
 

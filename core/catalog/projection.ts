@@ -34,7 +34,7 @@ export interface Projection {
   domains: Domain[];
 }
 
-export function projectionOf(table: Table): Projection | undefined {
+export function parseProjection(table: Table): Projection | undefined {
   const entries = Object.entries(table.storage.tableParameters);
   const parameters = new Map(entries.map(([name, value]) => [name.toLowerCase(), value]));
   const isEnabled = parameters.get('projection.enabled')?.trim().toLowerCase() === 'true';

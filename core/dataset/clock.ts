@@ -9,7 +9,7 @@ export class OutOfTime extends SluiceError {
 }
 
 /** Cuts long work into slices, and starts none after `stopMs`. That is the step's `windDownMs`, which has the margin. */
-export class Clock {
+export class Deadline {
   readonly #stopMs: number;
   #hasWorked = false;
 

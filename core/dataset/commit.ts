@@ -3,7 +3,7 @@ import { SluiceError } from '../support/errors.ts';
 import { getJson, putFirstJson, putJson } from '../store/json.ts';
 import type { Store } from '../store/store.ts';
 import { FORMAT_VERSION } from '../store/versioned.ts';
-import { Clock, OutOfTime } from './clock.ts';
+import { Deadline, OutOfTime } from './clock.ts';
 import { findLogSlot, findTakenKey } from './conflicts.ts';
 import { commitPending, dropPending } from './finish.ts';
 import { type PendingCommit, pendingCommitKey, Log } from './log.ts';
@@ -35,7 +35,7 @@ export async function commitRun(
   try {
     const decision =
       (await getJson<Decision>(key.store, key.key)) ?? (await decide(key, await vet(requests)));
-    ending = await carryOut(key, decision, new Clock(options.deadlineMs));
+    ending = await carryOut(key, decision, new Deadline(options.deadlineMs));
   } catch (error) {
     if (error instanceof OutOfTime) return 'unfinished';
     throw error;
@@ -57,7 +57,11 @@ export async function abortRun(
   locations: readonly string[],
   options: { deadlineMs?: number } = {},
 ): Promise<'aborted' | 'committed'> {
-  const ending = await carryOut(key, await decide(key, { state: 'aborted' }), new Clock(options.deadlineMs));
+  const ending = await carryOut(
+    key,
+    await decide(key, { state: 'aborted' }),
+    new Deadline(options.deadlineMs),
+  );
   if (ending.state === 'committed') return 'committed';
   await dropPending(run, await Promise.all(locations.map(Log.open)));
   return 'aborted';
@@ -69,7 +73,7 @@ export async function hasCommitted({ store, key }: DecisionKey): Promise<boolean
 }
 
 /** Undefined unless a run has passed its commit point. Then the datasets in which the commit has yet to be finished. */
-export async function unfinishedPlaces({ store, key }: DecisionKey): Promise<string[] | undefined> {
+export async function findUnfinishedDatasets({ store, key }: DecisionKey): Promise<string[] | undefined> {
   const decision = await getJson<Decision>(store, key);
   if (decision?.state !== 'committing') return decision?.state === 'committed' ? [] : undefined;
   let locations: string[] | undefined;
@@ -103,7 +107,7 @@ async function vet(requests: CommitRequest[]): Promise<Decision> {
   return { state: 'committing', proposals: requests };
 }
 
-async function carryOut(key: DecisionKey, decision: Decision, clock: Clock): Promise<Ending> {
+async function carryOut(key: DecisionKey, decision: Decision, clock: Deadline): Promise<Ending> {
   if (decision.state !== 'committing') return decision;
   const ending = await commitBranches(await toPendingCommits(decision.proposals), clock);
   await putJson(key.store, key.key, ending, TEMPORARY);
@@ -112,7 +116,7 @@ async function carryOut(key: DecisionKey, decision: Decision, clock: Clock): Pro
 
 async function commitBranches(
   [first, ...others]: { log: Log; pending: PendingCommit }[],
-  clock: Clock,
+  clock: Deadline,
 ): Promise<Ending> {
   if (!first) return { state: 'committed' };
   for (const { log, pending } of others) await putJson(log.store, pendingCommitKey(pending.run), pending);

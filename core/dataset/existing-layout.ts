@@ -18,7 +18,10 @@ export interface ExistingLayout {
 }
 
 /** What a target holds already: by its commit record, else by the catalog, else by a look at its files. */
-export async function existingLayout({ dataset, catalog }: FoundTarget): Promise<ExistingLayout | undefined> {
+export async function findExistingLayout({
+  dataset,
+  catalog,
+}: FoundTarget): Promise<ExistingLayout | undefined> {
   const { layout, files } = dataset;
   const table = catalog?.existing;
   const vouched = files.some((file) => file.recorded ?? file.ifCopy);

@@ -1,6 +1,6 @@
 import { openCatalog } from '../catalog/registry.ts';
 import { FORMAT_VERSION } from '../store/versioned.ts';
-import { type Clock, OutOfTime } from './clock.ts';
+import { type Deadline, OutOfTime } from './clock.ts';
 import { findLogSlot, type LogSlot } from './conflicts.ts';
 import {
   type CommitRecord,
@@ -11,12 +11,16 @@ import {
   type CommitOutcome,
   voided,
 } from './log.ts';
-import { partitionsOf } from './partitions.ts';
+import { listPartitions } from './partitions.ts';
 import { filledDirectories, mark, Publication } from './publication.ts';
 import type { Summary } from './summary.ts';
 
 /** Takes a pending commit through its commit point to its end, together with the other branches of its fork. */
-export async function commitPending(log: Log, pending: PendingCommit, clock: Clock): Promise<CommitOutcome> {
+export async function commitPending(
+  log: Log,
+  pending: PendingCommit,
+  clock: Deadline,
+): Promise<CommitOutcome> {
   // Nearly always nothing has been committed since the plan, and the conditional write is check enough.
   const { summary } = await log.storedSummary();
   const record = summary.number === pending.base && !pending.fork && (await log.append(pending, summary));
@@ -32,7 +36,7 @@ export async function commitPending(log: Log, pending: PendingCommit, clock: Clo
 async function takeNumber(
   log: Log,
   pending: PendingCommit,
-  clock: Clock,
+  clock: Deadline,
 ): Promise<Exclude<LogSlot, { free: number }>> {
   for (let base = pending.base; ;) {
     const slot = await findLogSlot(log, pending.run, base, pending);
@@ -53,7 +57,7 @@ async function takeNumber(
 }
 
 /** Takes a commit from its record to its end, together with the other branches of its fork. */
-export async function finishCommit(log: Log, record: CommitRecord, clock: Clock): Promise<CommitOutcome> {
+export async function finishCommit(log: Log, record: CommitRecord, clock: Deadline): Promise<CommitOutcome> {
   const { branches, conflict } = await collectBranches(log, record, clock);
   const open: Publication[] = [];
   for (const branch of branches) {
@@ -72,7 +76,7 @@ async function publish(
   { run, fork }: CommitRecord,
   open: Publication[],
   reachOutcome: () => Promise<CommitOutcome>,
-  clock: Clock,
+  clock: Deadline,
 ): Promise<CommitOutcome> {
   let outcome: CommitOutcome;
   try {
@@ -104,7 +108,7 @@ async function publish(
 }
 
 /** Finishes whatever commit is unfinished. */
-export async function finishAll(log: Log, clock: Clock): Promise<Summary> {
+export async function finishAll(log: Log, clock: Deadline): Promise<Summary> {
   for (;;) {
     const { summary, unfinished } = await log.head();
     if (!unfinished) return summary;
@@ -124,7 +128,7 @@ export async function dropPending(run: string, logs: readonly Log[]): Promise<vo
  * A fork is committed once every branch has its record, and void if one can never have it. Branches take their
  * numbers in order of location, so two forks never wait for each other in a circle.
  */
-async function collectBranches(own: Log, record: CommitRecord, clock: Clock) {
+async function collectBranches(own: Log, record: CommitRecord, clock: Deadline) {
   const { run, fork } = record;
   if (!fork) return { branches: [new Publication(own, record, clock)] };
   const branches: Publication[] = [];
@@ -175,12 +179,17 @@ async function completeUploads(branches: Publication[]): Promise<CommitOutcome> 
  * An empty marker and a catalog's partitions take no conditions. So a finisher that was overtaken between
  * looking and acting puts right what it may have touched, going by the dataset as it is now.
  */
-async function repairIfLate({ log, record }: Publication, clock: Clock): Promise<void> {
+async function repairIfLate({ log, record }: Publication, clock: Deadline): Promise<void> {
   if ((await log.head()).summary.number >= record.number) await repair(log, record, clock);
 }
 
 /** Goes on until no commit has overtaken it. With `isPending`, the catalog may lack all of the record's change. */
-export async function repair(log: Log, record: CommitRecord, clock: Clock, isPending = false): Promise<void> {
+export async function repair(
+  log: Log,
+  record: CommitRecord,
+  clock: Deadline,
+  isPending = false,
+): Promise<void> {
   const { addPartitions = [], dropPartitions = [] } = record.table ?? {};
   for (let repaired = 0; ;) {
     const summary = await finishAll(log, clock);
@@ -201,7 +210,7 @@ async function repairCatalog(log: Log, record: CommitRecord, summary: Summary): 
   const touched = new Set([
     ...record.table!.addPartitions,
     ...record.table!.dropPartitions,
-    ...(existing ? [] : partitionsOf(summary.files, summary.layout)),
+    ...(existing ? [] : listPartitions(summary.files, summary.layout)),
   ]);
   const wanted = new Set([...filled, ...change.addPartitions]);
   const addPartitions = [...touched].filter((directory) => wanted.has(directory));

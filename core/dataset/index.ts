@@ -1,4 +1,4 @@
-export { abortRun, commitRun, hasCommitted, unfinishedPlaces } from './commit.ts';
+export { abortRun, commitRun, hasCommitted, findUnfinishedDatasets } from './commit.ts';
 export { requireCatalog } from './pending-catalog.ts';
 export { readDataset, readFinishedDataset, settleDataset } from './state.ts';
-export { writtenLayout } from './written-layout.ts';
+export { findWrittenLayout } from './written-layout.ts';

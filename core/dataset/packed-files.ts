@@ -1,5 +1,6 @@
 import type { Entry } from '../store/store.ts';
 import type { DataFile, KeyRange, Layout } from './record.ts';
+import { Numbering } from './summary.ts';
 
 /** `layout` is an index into the list's layouts. A file with one and no `rows` may be a copy. */
 type PackedFile = Entry & { layout?: number; rows?: number; keyRange?: KeyRange };
@@ -11,19 +12,12 @@ export interface PackedFiles {
 }
 
 export function packFiles(files: readonly DataFile[]): PackedFiles {
-  const layouts: Layout[] = [];
-  const indexes = new Map<Layout | string, number>();
-  const indexOfLayout = (layout: Layout): number => {
-    const text = indexes.has(layout) ? layout : JSON.stringify(layout);
-    const index = indexes.get(text) ?? layouts.push(layout) - 1;
-    indexes.set(text, index).set(layout, index);
-    return index;
-  };
+  const layouts = new Numbering<Layout>();
   const pack = ({ recorded, ifCopy, ...entry }: DataFile): PackedFile => {
     const layout = recorded?.layout ?? ifCopy;
-    return layout ? { ...entry, ...recorded, layout: indexOfLayout(layout) } : entry;
+    return layout ? { ...entry, ...recorded, layout: layouts.assign(layout) } : entry;
   };
-  return { files: files.map(pack), layouts };
+  return { files: files.map(pack), layouts: layouts.items };
 }
 
 export function unpackFiles({ layouts, files }: PackedFiles): DataFile[] {

@@ -1,7 +1,7 @@
 // Where a layout's partitions lie.
 import { posix } from 'node:path';
 import { parsePartitionDirectory, partitionDirectory } from '../catalog/partition-path.ts';
-import { fillTemplate, matchTemplate, textOf } from '../catalog/path-template.ts';
+import { fillTemplate, matchTemplate, formatKeyValue } from '../catalog/path-template.ts';
 import type { DataFile, Layout } from './record.ts';
 
 export type PartitionValue = { name: string; value: string | null };
@@ -14,7 +14,7 @@ export function directoryFor(
   if (template)
     return fillTemplate(
       template,
-      template.keys.map((key, level) => textOf(key, values[level] ?? '')),
+      template.keys.map((key, level) => formatKeyValue(key, values[level] ?? '')),
     );
   return partitionDirectory(
     partitions.map(({ name }) => name),
@@ -23,7 +23,7 @@ export function directoryFor(
 }
 
 /** What a file's directories say of its rows. `layout` is the dataset's. */
-export function partitionValuesOf(
+export function parsePartitionValues(
   { key, recorded }: Pick<DataFile, 'key' | 'recorded'>,
   layout?: Layout,
 ): PartitionValue[] {
@@ -36,13 +36,13 @@ export function partitionValuesOf(
 }
 
 /** The partition directory that a data file is in, as the catalog names it. */
-export function partitionOf(key: string, { partitions, template }: Layout): string | undefined {
+export function findPartition(key: string, { partitions, template }: Layout): string | undefined {
   if (template) return matchTemplate(template, key)?.directory;
   const levels = key.split('/').slice(0, -1).slice(0, partitions.length);
   const isPartition = levels.length === partitions.length && levels.every((level) => level.includes('='));
   return isPartition && levels.length > 0 ? levels.join('/') : undefined;
 }
 
-export function partitionsOf(files: readonly { key: string }[], layout: Layout): Set<string> {
-  return new Set(files.flatMap(({ key }) => partitionOf(key, layout) ?? []));
+export function listPartitions(files: readonly { key: string }[], layout: Layout): Set<string> {
+  return new Set(files.flatMap(({ key }) => findPartition(key, layout) ?? []));
 }

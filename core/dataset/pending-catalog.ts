@@ -1,7 +1,7 @@
 // A commit ends even if its catalog refuses the change, and leaves a note. No run writes to the dataset past that note.
 import { quoted, SluiceError, toFailure } from '../support/errors.ts';
 import { joinLocation } from '../store/location.ts';
-import { Clock } from './clock.ts';
+import { Deadline } from './clock.ts';
 import { repair } from './finish.ts';
 import { type CatalogNote, type CommitRecord, Log, pendingCatalogKey } from './log.ts';
 
@@ -14,7 +14,7 @@ export async function catchUp(log: Log, key: string): Promise<void> {
   const record = await notedRecord(log, key);
   if (!record) return;
   try {
-    await repair(log, record, new Clock(), true);
+    await repair(log, record, new Deadline(), true);
   } catch (cause) {
     const { message, transient } = toFailure(cause);
     const wayOut =

@@ -6,7 +6,7 @@ import { putJson } from '../store/json.ts';
 import { CALLS_AT_ONCE } from '../store/keys.ts';
 import type { Entry, Staged } from '../store/store.ts';
 import { FORMAT_VERSION, type Versioned } from '../store/versioned.ts';
-import { Clock, OutOfTime } from './clock.ts';
+import { Deadline, OutOfTime } from './clock.ts';
 import { listDirectories } from './conflicts.ts';
 import {
   type CatalogNote,
@@ -38,15 +38,15 @@ export class Publication {
   #droppingKey: string | undefined;
   /** A small commit never stops for time, and so keeps no progress. */
   readonly #large: boolean;
-  readonly #clock: Clock;
+  readonly #clock: Deadline;
   #progress: Progress = { formatVersion: FORMAT_VERSION, etags: [], catalogSlices: 0 };
 
-  constructor(log: Log, record: CommitRecord, clock: Clock) {
+  constructor(log: Log, record: CommitRecord, clock: Deadline) {
     this.log = log;
     this.record = record;
     const lists = [record.add, record.remove, record.table?.addPartitions, record.table?.dropPartitions];
     this.#large = lists.some((list = []) => list.length > UPLOADS_PER_SLICE);
-    this.#clock = this.#large ? clock : new Clock();
+    this.#clock = this.#large ? clock : new Deadline();
   }
 
   async resume(): Promise<void> {

@@ -31,7 +31,7 @@ function rankAt(column: Column, row: number): Rank {
   return int64At(words, at / 2);
 }
 
-export function rankOf(value: Value): Rank {
+export function toRank(value: Value): Rank {
   const isBytes = typeof value === 'string' || value instanceof Uint8Array;
   return isBytes ? Buffer.from(value).toString('latin1', 0, RANKED_BYTES) : Number(value);
 }
@@ -44,7 +44,7 @@ export function ranksAgree(stored: ColumnType, wanted: ColumnType): boolean {
 }
 
 /** Undefined if the rows are all NULL. */
-export function rangeOf(column: Column, rows: number): RankRange | undefined {
+export function computeRange(column: Column, rows: number): RankRange | undefined {
   const { valid, words, width } = column;
   let least = valid.indexOf(1);
   if (least < 0 || least >= rows) return undefined;
@@ -103,7 +103,7 @@ const MOST_SORTED = 200_000;
 
 /** Tells whether any of a column's first `rows` values, none of them NULL, may lie in a range. */
 export function rangeTest(column: Column, rows: number): (range: RankRange) => boolean {
-  const whole = rangeOf(column, rows);
+  const whole = computeRange(column, rows);
   let sorted: ArrayLike<Rank> | undefined;
   return (range) => {
     if (!whole || !overlap(range, whole)) return false;

@@ -1,8 +1,9 @@
+import { FORMATS } from '../formats/registry.ts';
 import { SluiceError } from '../support/errors.ts';
 import { poll } from '../support/poll.ts';
 import { ABANDONED_AFTER_MS } from '../store/keys.ts';
 import type { Entry } from '../store/store.ts';
-import { Clock } from './clock.ts';
+import { Deadline } from './clock.ts';
 import { findLogSlot } from './conflicts.ts';
 import { dropPending, finishAll, finishCommit, repair } from './finish.ts';
 import {
@@ -33,7 +34,7 @@ export async function settleDataset(location: string): Promise<DatasetState> {
     log.storedSummary(),
     refuseTablesAbove(location),
   ]);
-  for (let { summary } = stored; ; summary = await finishAll(log, new Clock())) {
+  for (let { summary } = stored; ; summary = await finishAll(log, new Deadline())) {
     const listing = await log.listing();
     refuseTablesIn(
       location,
@@ -105,7 +106,7 @@ async function settlePending(log: Log, listing: Entry[]): Promise<void> {
     if (key.endsWith(PENDING_CATALOG)) await catchUp(log, key);
     else if (key.endsWith(DROPPING)) {
       const record = await notedRecord(log, key);
-      if (record) await repair(log, record, new Clock());
+      if (record) await repair(log, record, new Deadline());
     } else await finishFork(await log.document<PendingCommit>(key));
     if (Date.now() - modifiedMs > ABANDONED_AFTER_MS && !(await log.head()).unfinished)
       await log.store.delete([key]);
@@ -118,7 +119,7 @@ async function finishFork(pending: PendingCommit | undefined): Promise<void> {
   const [{ location, base }] = pending.fork.branches;
   const first = await Log.open(location);
   const slot = await findLogSlot(first, pending.run, base);
-  if ('record' in slot) await finishCommit(first, slot.record, new Clock());
+  if ('record' in slot) await finishCommit(first, slot.record, new Deadline());
 }
 
 function toState(location: string, summary: Summary, listing: Entry[]): DatasetState {
@@ -129,7 +130,7 @@ function toState(location: string, summary: Summary, listing: Entry[]): DatasetS
     const layout = summary.layouts[file.layout];
     if (file.etag === entry.etag)
       return { ...entry, recorded: { rows: file.rows, layout, keyRange: file.keyRange } };
-    return ['text', 'sequencefile'].includes(layout.format.name) ? { ...entry, ifCopy: layout } : entry;
+    return FORMATS[layout.format.name].selfDescribing ? entry : { ...entry, ifCopy: layout };
   };
   const files = listing.filter(({ key }) => isDataKey(key)).map(describe);
   const { number, layout, table, notes } = summary;

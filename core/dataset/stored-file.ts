@@ -11,11 +11,11 @@ import { detectFormat, FORMATS, loadFormat } from '../formats/registry.ts';
 import { mayHoldRows, usersDialect } from '../formats/text/writers.ts';
 import type { Store } from '../store/store.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
-import { partitionValuesOf } from './partitions.ts';
+import { parsePartitionValues } from './partitions.ts';
 import type { DataFile, Layout } from './record.ts';
-import { writtenLayout } from './written-layout.ts';
+import { findWrittenLayout } from './written-layout.ts';
 
-export function directoryOfKey(key: string): string {
+export function getDirectory(key: string): string {
   return key.slice(0, key.lastIndexOf('/') + 1);
 }
 
@@ -25,7 +25,7 @@ export async function identifyFile(
   source: ByteSource,
   { calendar, timeZone }: InputOptions,
 ): Promise<{ format: InputFormat; fields?: Field[] }> {
-  const written = await writtenLayout(entry, source);
+  const written = await findWrittenLayout(entry, source);
   return written ?? { format: { ...(await detectFormat(source)), calendar, timeZone } };
 }
 
@@ -97,7 +97,7 @@ async function openStoredFile(
       const fields = goesByName ? wanted.filter(isInside) : layout.fields;
       const origins = wanted.map((field) => {
         if (isInside(field)) return fields.findIndex(({ name }) => name === field.name);
-        const levels = partitionValuesOf(entry, layout);
+        const levels = parsePartitionValues(entry, layout);
         return parsePartitionValue(
           source.name,
           field,

@@ -70,7 +70,7 @@ export function addCommit(summary: Summary, record: CommitRecord, outcome: Commi
 }
 
 /** Gives equal values one number, so that many files can share them. */
-class Numbering<Item extends object> {
+export class Numbering<Item extends object> {
   readonly items: Item[] = [];
   readonly #numbers = new Map<Item | string, number>();
 

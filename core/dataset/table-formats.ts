@@ -1,6 +1,6 @@
 // Tables in which a log of their own, and not the listing, says which files and rows count.
 import { SluiceError, unlessDenied } from '../support/errors.ts';
-import { ancestorsOf, firstChildren, MOST_CHILDREN } from '../store/children.ts';
+import { listAncestors, firstChildren, MOST_CHILDREN } from '../store/children.ts';
 import { joinLocation } from '../store/location.ts';
 
 /** Each sign begins at the table's directory, or at that of a partition. */
@@ -52,5 +52,5 @@ export async function refuseTablesAbove(location: string): Promise<void> {
     const logged = logs.map(async (log) => (await namesIn(`${log}/`)).map((name) => `${log}/${name}`));
     refuseTablesIn(place, [...names, ...(await Promise.all(logged)).flat()]);
   };
-  await Promise.all(ancestorsOf(location).map(refuseAt));
+  await Promise.all(listAncestors(location).map(refuseAt));
 }

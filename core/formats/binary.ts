@@ -1,5 +1,5 @@
 // What the binary formats share: variable-length integers, and reading within bounds.
-import { viewOf } from '../batch/ops/copy-bytes.ts';
+import { createView } from '../batch/ops/copy-bytes.ts';
 import type { ByteBuffer } from '../batch/byte-buffer.ts';
 
 /** Writes a 64-bit integer, given as two words, as a zigzag varint of up to 10 bytes. Returns where it ends. */
@@ -39,7 +39,7 @@ export class Cursor {
 
   constructor(bytes: Buffer) {
     this.bytes = bytes;
-    this.view = viewOf(bytes);
+    this.view = createView(bytes);
     this.end = bytes.length;
   }
 

@@ -1,7 +1,7 @@
 import { type Batch, type BatchConsumer, createBatch } from '../batch/batch.ts';
 import type { ByteSource } from '../batch/bytes.ts';
 import { createCaster } from '../batch/ops/cast.ts';
-import { dayOrdersOf, noteDayOrders, refuseMixedDayOrders } from '../batch/text/day-order.ts';
+import { getDayOrders, noteDayOrders, refuseMixedDayOrders } from '../batch/text/day-order.ts';
 import { valueText } from '../batch/text/render.ts';
 import { appendRows } from '../batch/ops/take.ts';
 import { type Field, indexOfField } from '../batch/types.ts';
@@ -34,7 +34,7 @@ export function createDelivery(
     failures.clear();
     const columns = batch.columns.map((column, at) => asJson[at]?.(column, batch.rows) ?? column);
     const converted = cast({ fields, columns, rows: batch.rows });
-    const orders = converted.columns.map(dayOrdersOf);
+    const orders = converted.columns.map(getDayOrders);
     orders.forEach((seen, at) => seen && refuseMixedDayOrders(file.name, request.fields[at].name, seen));
     if (failures.size === 0) {
       request.onPositions?.(describeRow);

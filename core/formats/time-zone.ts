@@ -13,7 +13,7 @@ const MOST_DAYS_KEPT = 100_000;
 const OFFSET = /^(?:GMT|UTC)?(?:([+-])(\d\d?)(?::?(\d\d))?(?::(\d\d))?)?$/;
 
 /** `zone` is an IANA name, or an offset such as `GMT+08:00`. */
-export function offsetsOf(zone: string): Offsets {
+export function createOffsets(zone: string): Offsets {
   const fixed = parseOffset(zone);
   if (fixed !== undefined) return () => fixed;
   const lookUp = lookUpIn(zone);
@@ -39,7 +39,7 @@ export function offsetsOf(zone: string): Offsets {
 
 /** Java's old classes give all that lies before 1900 the standard offset that the zone had when the JVM was built. */
 export function createJavaOffsets(zone: string): Offsets {
-  const offsetAt = offsetsOf(zone);
+  const offsetAt = createOffsets(zone);
   const standardIn = (year: number) => Math.min(offsetAt(Date.UTC(year, 0)), offsetAt(Date.UTC(year, 6)));
   const standards = new Set([2008, 2012, 2016, 2020, 2025].map(standardIn));
   const [standard] = standards;

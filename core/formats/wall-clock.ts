@@ -14,7 +14,7 @@ import {
   createJavaOffsets,
   NAME_THE_ZONE,
   type Offsets,
-  offsetsOf,
+  createOffsets,
   YEAR_1900_MS,
 } from './time-zone.ts';
 
@@ -37,9 +37,9 @@ export function createClock(
 ): Clock | undefined {
   if (named !== undefined) {
     let offsetAt: Offsets | undefined;
-    return { offsetAt: (ms) => (offsetAt ??= offsetsOf(named))(ms) };
+    return { offsetAt: (ms) => (offsetAt ??= createOffsets(named))(ms) };
   }
-  if (writer === 'other') return stated === undefined ? undefined : { offsetAt: offsetsOf(stated) };
+  if (writer === 'other') return stated === undefined ? undefined : { offsetAt: createOffsets(stated) };
   return {
     offsetAt: stated === undefined ? undefined : createJavaOffsets(stated),
     ofSqoop: writer === 'sqoop',
@@ -88,7 +88,7 @@ export function createClockReader(
     if (rivals?.length === 0) return;
     for (const place of dates) {
       forEachValue(columns[place], rows, ({ words }, row) => {
-        rivals = (rivals ?? LIKE_UTC.map(offsetsOf)).filter(isUtcAt(words[row] * DAY_MS));
+        rivals = (rivals ?? LIKE_UTC.map(createOffsets)).filter(isUtcAt(words[row] * DAY_MS));
       });
     }
     for (const place of doubtful) {

@@ -1,5 +1,5 @@
 import { setting, quoted, SluiceError } from '../support/errors.ts';
-import { offsetsOf } from '../formats/time-zone.ts';
+import { createOffsets } from '../formats/time-zone.ts';
 import { refuseCredentials } from '../store/location.ts';
 import { holdsPassword } from './access.ts';
 import { forkTarget } from './forks.ts';
@@ -128,7 +128,7 @@ function checkSource(from: ImportJob['from'], driver: DriverSettings | undefined
 }
 
 function checkInput({ timeZone }: { timeZone?: string } = {}): void {
-  if (timeZone) offsetsOf(timeZone);
+  if (timeZone) createOffsets(timeZone);
 }
 
 function checkTarget(to: Target, driver: DriverSettings | undefined, query?: string): void {

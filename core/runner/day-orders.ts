@@ -1,5 +1,5 @@
 import type { Batch } from '../batch/batch.ts';
-import { type DayOrders, dayOrdersOf, refuseMixedDayOrders } from '../batch/text/day-order.ts';
+import { type DayOrders, getDayOrders, refuseMixedDayOrders } from '../batch/text/day-order.ts';
 import { putFirstJson } from '../store/json.ts';
 import type { Store } from '../store/store.ts';
 import { RunFiles } from './run-files.ts';
@@ -12,7 +12,7 @@ export function createDayOrderCheck(
   const agreed: (DayOrders & { file: string })[] = [];
   return async (file, { fields, columns }) => {
     for (const [index, column] of columns.entries()) {
-      const own = dayOrdersOf(column);
+      const own = getDayOrders(column);
       if (!own) continue;
       const key = new RunFiles(home, run).workKey(`day-order/${index}`);
       const first = (agreed[index] ??= await putFirstJson(home, key, { ...own, file }, { temporary: true }));

@@ -1,6 +1,6 @@
 import type { Batch } from '../batch/batch.ts';
 import { DataFileWriter, type FileSpec, partStem } from '../dataset/data-file.ts';
-import { joinRanges, rangeOf, rankOf, type RankRange, toKeyRange } from '../dataset/ranks.ts';
+import { joinRanges, computeRange, toRank, type RankRange, toKeyRange } from '../dataset/ranks.ts';
 import type { NewFile } from '../dataset/record.ts';
 import type { KeptRows, RowGroup } from '../formats/format.ts';
 import type { Store } from '../store/store.ts';
@@ -22,7 +22,7 @@ export class OutputFile extends DataFileWriter {
   }
 
   override write(batch: Batch): Promise<void> {
-    if (this.key >= 0) this.range = joinRanges(this.range, rangeOf(batch.columns[this.key], batch.rows));
+    if (this.key >= 0) this.range = joinRanges(this.range, computeRange(batch.columns[this.key], batch.rows));
     return super.write(batch);
   }
 
@@ -31,7 +31,7 @@ export class OutputFile extends DataFileWriter {
     if (!(await group.copyTo(await this.open(), kept))) return false;
     this.rows += kept.rows;
     const bounds = this.key >= 0 && group.bounds(this.spec.fields[this.key].name);
-    if (bounds) this.range = joinRanges(this.range, { min: rankOf(bounds.min), max: rankOf(bounds.max) });
+    if (bounds) this.range = joinRanges(this.range, { min: toRank(bounds.min), max: toRank(bounds.max) });
     else this.rangeIsKnown = false;
     return true;
   }

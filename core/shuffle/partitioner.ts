@@ -7,7 +7,7 @@ import { getValue } from '../batch/values.ts';
 import type { PartitionKey } from '../dataset/record.ts';
 import { setting, SluiceError } from '../support/errors.ts';
 import { hashKeys, KeyTable } from './key-table.ts';
-import { placeOf } from './placement.ts';
+import { choosePartitionDirectory } from './placement.ts';
 import type { OutputPlan } from './output-plan.ts';
 
 export const MAX_PARTITIONS = 20_000;
@@ -40,7 +40,7 @@ function buildDirectory(plan: OutputPlan, dynamic: readonly (string | null)[]): 
   const values = layout.partitions.map(({ name }) =>
     Object.hasOwn(fixed, name) ? fixed[name] : dynamic[next++],
   );
-  return placeOf(plan, values);
+  return choosePartitionDirectory(plan, values);
 }
 
 /** Numbers the partitions that rows fall into. Text is made once for each distinct value, and not for each row. */

@@ -1,7 +1,7 @@
 // Rows are read in order and written to their places. Fetching them by place would miss the cache for each value.
 import type { Column } from '../batch/column.ts';
 import { hasNull } from '../batch/ops/compact.ts';
-import { SHORT_BYTES, viewOf } from '../batch/ops/copy-bytes.ts';
+import { SHORT_BYTES, createView } from '../batch/ops/copy-bytes.ts';
 import { ByteBuffer } from '../batch/byte-buffer.ts';
 
 /** Reorders columns in place, through spare memory that they share. */
@@ -63,7 +63,7 @@ export class Permuter {
     starts: Int32Array,
   ): void {
     this.spare.reserve(offsets[rows]);
-    const [source, moved] = [viewOf(bytes), this.spare.view];
+    const [source, moved] = [createView(bytes), this.spare.view];
     for (let row = 0; row < rows; row++) {
       let from = offsets[row];
       let to = starts[places[row]];

@@ -1,7 +1,7 @@
 // Which directory a row's partition values send it to, and the values that have none.
 import { DatePattern, timeOfValue } from '../catalog/date-pattern.ts';
 import { partitionDirectory } from '../catalog/partition-path.ts';
-import { matchTemplate, textOf, valueOf } from '../catalog/path-template.ts';
+import { matchTemplate, formatKeyValue, parseKeyText } from '../catalog/path-template.ts';
 import { isProjected } from '../catalog/projection.ts';
 import { directoryFor } from '../dataset/partitions.ts';
 import { setting, quoted, SluiceError } from '../support/errors.ts';
@@ -10,13 +10,13 @@ import type { OutputPlan } from './output-plan.ts';
 type Placed = Pick<OutputPlan, 'layout' | 'mergeKey' | 'emptyPartition' | 'projection'>;
 
 /** The directory for the first so many partition values, ending in `/`. A template needs all of them. */
-export function placeOf(placed: Placed, given: readonly (string | null)[]): string {
+export function choosePartitionDirectory(placed: Placed, given: readonly (string | null)[]): string {
   if (given.length === 0) return '';
   const { partitions, template } = placed.layout;
   const values = given.map((value, level) => checkedValue(placed, level, value));
   const directory = `${directoryFor({ template, partitions: partitions.slice(0, values.length) }, values)}/`;
   if (!template) return directory;
-  const texts = template.keys.map((key, level) => values[level] && textOf(key, values[level]));
+  const texts = template.keys.map((key, level) => values[level] && formatKeyValue(key, values[level]));
   if (String(matchTemplate(template, directory)?.texts) === String(texts) && !/(^|\/)[_./]/.test(directory))
     return directory;
   throw new SluiceError(
@@ -46,8 +46,8 @@ export function checkedValue(placed: Placed, level: number, given: string | null
   // A period has no spelling of its own to keep.
   const format =
     unit && domain.type === 'date' && !Number.isNaN(timeOfValue(value)) ? domain.format : undefined;
-  const text = format ? new DatePattern(format).format(timeOfValue(value)) : textOf(key, value);
-  const loses = key.date && !unit && timeOfValue(valueOf(key, text)) !== timeOfValue(value);
+  const text = format ? new DatePattern(format).format(timeOfValue(value)) : formatKeyValue(key, value);
+  const loses = key.date && !unit && timeOfValue(parseKeyText(key, text)) !== timeOfValue(value);
   if (loses || !isProjected(domain, text, projection.nowMs))
     throw refuse(
       `the table projects ${quoted(
@@ -59,7 +59,7 @@ export function checkedValue(placed: Placed, level: number, given: string | null
     );
   if ((projection.isDefault || !layout.template) && partitionDirectory(['p'], [text]) !== `p=${text}`)
     throw refuse('its directory would need an escape');
-  return valueOf(key, text);
+  return parseKeyText(key, text);
 }
 
 function emptyValue({ layout, mergeKey = [], emptyPartition = 'keep' }: Placed, level: number): '' | null {

@@ -9,7 +9,7 @@ export async function firstChildren(location: string, directory = ''): Promise<s
 }
 
 /** The directories above a location, nearest first. */
-export function ancestorsOf(location: string): string[] {
+export function listAncestors(location: string): string[] {
   const [parent, name] = splitLocation(location);
-  return name === '' ? [] : [parent, ...ancestorsOf(parent)];
+  return name === '' ? [] : [parent, ...listAncestors(parent)];
 }

@@ -64,10 +64,6 @@ export function splitLocation(location: string): [parent: string, name: string] 
   return [location.slice(0, slash) || '/', location.slice(slash + 1)];
 }
 
-export function isOnS3(location: string): boolean {
-  return location.startsWith('s3://');
-}
-
 function localPath(path: string): string {
   const normal = posix.normalize(path);
   if (`${normal}/`.startsWith(`${HIVE_WAREHOUSE}/`)) {

@@ -112,7 +112,7 @@ export function isAwsError(error: unknown, ...names: string[]): boolean {
   return names.includes((error as SdkError).name ?? '');
 }
 
-export function statusOf(error: unknown): number | undefined {
+export function getHttpStatus(error: unknown): number | undefined {
   return (error as SdkError).$metadata?.httpStatusCode;
 }
 
@@ -160,7 +160,7 @@ export interface Attempt {
 export function explainAwsError(cause: unknown, { doing, needs, code }: Attempt): SluiceError {
   if (cause instanceof SluiceError) return cause;
   const { name = '', code: systemCode } = cause as SdkError;
-  const status = statusOf(cause);
+  const status = getHttpStatus(cause);
   const failure = (kind: ErrorCode, reason: string, wayOut?: string, transient = false): SluiceError =>
     new SluiceError(kind, `Cannot ${doing}: ${reason}.`, { cause, wayOut, transient });
 

@@ -11,43 +11,47 @@ import { DROPPED, RowStatus, FILTERED, KEPT, QUARANTINED } from './row-status.ts
 import type { Chain } from './index.ts';
 import { hash, redact } from './masks.ts';
 import { userCheck, userConverter } from './modules.ts';
-import type { Step, TransformContext } from './step.ts';
+import type { Transform, TransformContext } from './transform.ts';
 
 const REASON: Field = { name: '_reason', type: { kind: 'string' } };
 
 export async function buildChain(
   input: readonly Field[],
-  stages: Transforms[],
-  surroundings: TransformContext,
+  transforms: Transforms[],
+  context: TransformContext,
   key: number[],
 ): Promise<Chain> {
-  const steps = await stepsOf(input, stages, surroundings);
-  const { fields } = steps[steps.length - 1];
-  const fates = new RowStatus(key.length > 0);
-  const filteredKeys = key.length > 0 ? keyCollector(fields, stages, key) : undefined;
+  const opened = await openEach(input, transforms, context);
+  const { fields } = opened[opened.length - 1];
+  const status = new RowStatus(key.length > 0);
+  const filteredKeys = key.length > 0 ? keyCollector(fields, transforms, key) : undefined;
   const kept = createBatch(fields);
   const quarantined = createBatch([...fields, REASON], 0);
   return {
     fields,
     apply(source) {
       const { rows } = source;
-      fates.reset(rows);
-      const batch = steps.reduce(
-        (current, step): Batch => ({ fields: step.fields, columns: step.apply(current, fates), rows }),
+      status.reset(rows);
+      const batch = opened.reduce(
+        (current, transform): Batch => ({
+          fields: transform.fields,
+          columns: transform.apply(current, status),
+          rows,
+        }),
         source,
       );
-      const good = fates.runsOf(KEPT);
+      const good = status.findRuns(KEPT);
       if (rows === 0 || good[1] - good[0] === rows) return { kept: batch, dropped: 0, rejected: 0 };
       compact(kept, batch, good);
       const removed = rows - kept.rows;
-      const rest = { kept, filteredKeys: filteredKeys?.(batch, fates) };
-      if (!fates.anyRejected) return { ...rest, dropped: removed, rejected: 0 };
-      compact(quarantined, batch, fates.runsOf(QUARANTINED));
+      const rest = { kept, filteredKeys: filteredKeys?.(batch, status) };
+      if (!status.anyRejected) return { ...rest, dropped: removed, rejected: 0 };
+      compact(quarantined, batch, status.findRuns(QUARANTINED));
       let [rejected, next] = [0, 0];
       for (let row = 0; row < rows; row++) {
-        if (fates.of[row] === DROPPED || fates.of[row] === QUARANTINED) rejected++;
-        if (fates.of[row] === QUARANTINED)
-          setValue(quarantined.columns[fields.length], next++, fates.reasons.get(row) ?? null);
+        if (status.of[row] === DROPPED || status.of[row] === QUARANTINED) rejected++;
+        if (status.of[row] === QUARANTINED)
+          setValue(quarantined.columns[fields.length], next++, status.reasons.get(row) ?? null);
       }
       return { ...rest, quarantined: next > 0 ? quarantined : undefined, dropped: removed - next, rejected };
     },
@@ -55,15 +59,15 @@ export async function buildChain(
 }
 
 /** Collects the keys of a batch's filtered rows. No stored row can have a NULL key, so those are left out. */
-function keyCollector(fields: readonly Field[], stages: Transforms[], indexes: number[]) {
+function keyCollector(fields: readonly Field[], transforms: Transforms[], indexes: number[]) {
   const keys = createBatch(indexes.map((index) => fields[index]));
-  const types = stages.flatMap(({ converters = [] }) => converters.map(({ type }) => type));
+  const types = transforms.flatMap(({ converters = [] }) => converters.map(({ type }) => type));
   const moduleFollowsFilter = types.lastIndexOf('module') > types.indexOf('filter');
-  return (batch: Batch, fates: RowStatus): Batch | undefined => {
+  return (batch: Batch, status: RowStatus): Batch | undefined => {
     const all = project(batch, indexes);
     const rows: number[] = [];
     for (let row = 0; row < batch.rows; row++) {
-      if (fates.of[row] !== FILTERED) continue;
+      if (status.of[row] !== FILTERED) continue;
       if (all.columns.every(({ valid }) => valid[row])) rows.push(row);
       else if (moduleFollowsFilter) {
         const problem =
@@ -77,45 +81,45 @@ function keyCollector(fields: readonly Field[], stages: Transforms[], indexes: n
   };
 }
 
-async function stepsOf(
+async function openEach(
   input: readonly Field[],
-  stages: Transforms[],
-  surroundings: TransformContext,
-): Promise<Step[]> {
-  const steps: Step[] = [];
+  transforms: Transforms[],
+  context: TransformContext,
+): Promise<Transform[]> {
+  const opened: Transform[] = [];
   let fields = input;
-  const add = (step: Step, stage: string): void => {
-    steps.push(step);
-    fields = step.fields;
+  const add = (transform: Transform, kind: string): void => {
+    opened.push(transform);
+    fields = transform.fields;
     const names = fields.map(({ name }) => name);
     const twice = names.find((name, index) => names.indexOf(name) !== index);
     if (twice !== undefined)
       throw new SluiceError(
         'USAGE',
-        `The ${stage} stage gives two columns called ${quoted(twice)}.`,
+        `The ${kind} transform gives two columns called ${quoted(twice)}.`,
         'Rename or drop one.',
       );
-    if (names.length === 0) throw new SluiceError('USAGE', `The ${stage} stage leaves no column.`);
+    if (names.length === 0) throw new SluiceError('USAGE', `The ${kind} transform leaves no column.`);
   };
-  for (const { converters = [], checks = [] } of stages) {
-    for (const settings of converters) add(await converterOf(fields, settings, surroundings), settings.type);
+  for (const { converters = [], checks = [] } of transforms) {
+    for (const settings of converters) add(await openConverter(fields, settings, context), settings.type);
     for (const settings of checks) {
       add(
         settings.type === 'module'
-          ? await userCheck(fields, settings, surroundings)
+          ? await userCheck(fields, settings, context)
           : builtInCheck(fields, settings),
         settings.type,
       );
     }
   }
-  return steps;
+  return opened;
 }
 
-async function converterOf(
+async function openConverter(
   fields: readonly Field[],
   settings: ConverterSettings,
-  surroundings: TransformContext,
-): Promise<Step> {
+  context: TransformContext,
+): Promise<Transform> {
   switch (settings.type) {
     case 'select':
     case 'drop':
@@ -129,16 +133,16 @@ async function converterOf(
     case 'constant':
       return constant(fields, settings);
     case 'run':
-      return runValue(fields, settings, surroundings);
+      return runValue(fields, settings, context);
     case 'redact':
       return redact(fields, settings);
     case 'hash':
-      return hash(fields, settings, surroundings);
+      return hash(fields, settings, context);
     case 'one-line':
       return oneLine(fields, settings);
     case 'json':
       return (await import('./json.ts')).json(fields, settings);
     case 'module':
-      return userConverter(fields, settings, surroundings);
+      return userConverter(fields, settings, context);
   }
 }

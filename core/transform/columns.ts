@@ -7,12 +7,12 @@ import { type ColumnType, type Field, sameType, typeName } from '../batch/types.
 import { quoted } from '../support/errors.ts';
 import type { ConverterSettings } from '../job/transforms.ts';
 import type { RowStatus } from './row-status.ts';
-import { columnIndex, type Literal, literal, type Step, type TransformContext } from './step.ts';
+import { columnIndex, type Literal, literal, type Transform, type TransformContext } from './transform.ts';
 
 export function select(
   fields: readonly Field[],
   { type, columns }: ConverterSettings<'select' | 'drop'>,
-): Step {
+): Transform {
   const named = columns.map((name) => columnIndex(fields, name, type));
   const kept = type === 'select' ? named : [...fields.keys()].filter((index) => !named.includes(index));
   return {
@@ -21,7 +21,7 @@ export function select(
   };
 }
 
-export function rename(fields: readonly Field[], { columns }: ConverterSettings<'rename'>): Step {
+export function rename(fields: readonly Field[], { columns }: ConverterSettings<'rename'>): Transform {
   const names = new Map(
     Object.entries(columns).map(([from, to]) => [columnIndex(fields, from, 'rename'), to]),
   );
@@ -31,7 +31,7 @@ export function rename(fields: readonly Field[], { columns }: ConverterSettings<
   };
 }
 
-export function cast(fields: readonly Field[], { columns, onFail }: ConverterSettings<'cast'>): Step {
+export function cast(fields: readonly Field[], { columns, onFail }: ConverterSettings<'cast'>): Transform {
   const types = new Map(
     Object.entries(columns).map(([name, type]) => [columnIndex(fields, name, 'cast'), parseTypeName(type)]),
   );
@@ -60,7 +60,7 @@ export function cast(fields: readonly Field[], { columns, onFail }: ConverterSet
   };
 }
 
-export function oneLine(fields: readonly Field[], settings: ConverterSettings<'one-line'>): Step {
+export function oneLine(fields: readonly Field[], settings: ConverterSettings<'one-line'>): Transform {
   const replacement = Buffer.from(settings.with ?? '');
   const outputs = fields.map(({ type }) => (type.kind === 'string' ? new Column(type, 0) : undefined));
   return {
@@ -75,7 +75,7 @@ export function oneLine(fields: readonly Field[], settings: ConverterSettings<'o
 export function constant(
   fields: readonly Field[],
   { column, value, as }: ConverterSettings<'constant'>,
-): Step {
+): Transform {
   return withValue(
     fields,
     { name: column, type: as ? parseTypeName(as) : typeOfValue(value) },
@@ -94,7 +94,7 @@ export function runValue(
   fields: readonly Field[],
   { column, value }: ConverterSettings<'run'>,
   { run, startedMs }: TransformContext,
-): Step {
+): Transform {
   const time = new Date(startedMs).toISOString();
   const values: Record<typeof value, [ColumnType, string]> = {
     id: [{ kind: 'string' }, run],
@@ -105,7 +105,12 @@ export function runValue(
   return withValue(fields, { name: column, type }, text, 'run');
 }
 
-function withValue(fields: readonly Field[], field: Field, value: Literal | null, transform: string): Step {
+function withValue(
+  fields: readonly Field[],
+  field: Field,
+  value: Literal | null,
+  transform: string,
+): Transform {
   const column = repeated(literal(field, value, transform));
   return { fields: [...fields, field], apply: (batch) => [...batch.columns, column(batch)] };
 }

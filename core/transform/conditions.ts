@@ -7,7 +7,7 @@ import { messageOf, quoted, SluiceError } from '../support/errors.ts';
 import type { CheckSettings, ConverterSettings } from '../job/transforms.ts';
 import { FILTERED } from './row-status.ts';
 import { createOrder } from './order.ts';
-import { columnIndex, type Literal, type Step } from './step.ts';
+import { columnIndex, type Literal, type Transform } from './transform.ts';
 
 type BuiltInCheck = Exclude<CheckSettings, { type: 'module' }>;
 
@@ -23,7 +23,7 @@ interface Bound {
 const OPEN: Bound = { value: undefined };
 
 /** Keeps the rows that meet a condition. As in SQL, NULL meets no comparison. */
-export function filter(fields: readonly Field[], settings: ConverterSettings<'filter'>): Step {
+export function filter(fields: readonly Field[], settings: ConverterSettings<'filter'>): Transform {
   const index = columnIndex(fields, settings.column, 'filter');
   const searches = settings.operator === 'is-null' ? [] : [findNull];
   searches.push(...filterSearches(fields[index], settings));
@@ -55,7 +55,7 @@ function filterSearches(field: Field, { operator, value }: ConverterSettings<'fi
 }
 
 /** As in SQL, NULL passes every check but `not-null`. */
-export function builtInCheck(fields: readonly Field[], settings: BuiltInCheck): Step {
+export function builtInCheck(fields: readonly Field[], settings: BuiltInCheck): Transform {
   const index = columnIndex(fields, settings.column, settings.type);
   const { search, fault } = createCheck(fields[index], settings);
   const reason = `column ${quoted(fields[index].name)} ${fault}`;

@@ -1,7 +1,7 @@
 import type { Batch } from '../batch/batch.ts';
 import type { Field } from '../batch/types.ts';
 import type { Transforms } from '../job/transforms.ts';
-import type { TransformContext } from './step.ts';
+import type { TransformContext } from './transform.ts';
 
 export type { TransformContext };
 

@@ -5,7 +5,7 @@ import { valueText } from '../batch/text/render.ts';
 import { type Field, typeName } from '../batch/types.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
 import type { ConverterSettings } from '../job/transforms.ts';
-import { columnIndex, type Step } from './step.ts';
+import { columnIndex, type Transform } from './transform.ts';
 
 const PATH_KEY = /\.?([^.[\]"]+)|\[(\d+)\]|\["([^"]*)"\]/y;
 const NOT_JSON = Symbol('not JSON');
@@ -14,7 +14,7 @@ const NOT_JSON = Symbol('not JSON');
 export function json(
   fields: readonly Field[],
   { column, fields: wanted, onFail }: ConverterSettings<'json'>,
-): Step {
+): Transform {
   const index = columnIndex(fields, column, 'json');
   const outputs = wanted.map(({ name, path, as = 'string' }) => {
     const type = parseTypeName(as);

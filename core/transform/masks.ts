@@ -5,10 +5,10 @@ import { createRenderer, ByteBuffer } from '../batch/text/render.ts';
 import type { Field } from '../batch/types.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
 import type { ConverterSettings } from '../job/transforms.ts';
-import { columnIndex, literal, type Step, type TransformContext } from './step.ts';
+import { columnIndex, literal, type Transform, type TransformContext } from './transform.ts';
 
 /** Every row gets the replacement, so that not even the NULLs show. Text makes the column a string. */
-export function redact(fields: readonly Field[], settings: ConverterSettings<'redact'>): Step {
+export function redact(fields: readonly Field[], settings: ConverterSettings<'redact'>): Transform {
   const indexes = settings.columns.map((name) => columnIndex(fields, name, 'redact'));
   const result = fields.map((field, index) =>
     indexes.includes(index) && typeof settings.with === 'string' ? asString(field) : field,
@@ -27,7 +27,7 @@ export async function hash(
   fields: readonly Field[],
   settings: ConverterSettings<'hash'>,
   { secret }: TransformContext,
-): Promise<Step> {
+): Promise<Transform> {
   const keyText = await secret(settings.secret);
   if (keyText === '')
     throw new SluiceError(

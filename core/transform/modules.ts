@@ -7,7 +7,7 @@ import { messageOf, quoted, SluiceError } from '../support/errors.ts';
 import type { CheckSettings, ConverterSettings } from '../job/transforms.ts';
 import type { RowStatus } from './row-status.ts';
 import type { Check, Converter, Rows } from './module-api.ts';
-import { columnIndex, type Step, type TransformContext } from './step.ts';
+import { columnIndex, type Transform, type TransformContext } from './transform.ts';
 
 const INTEGER_BITS: Partial<Record<ColumnType['kind'], number>> = {
   int8: 8,
@@ -22,7 +22,7 @@ export async function userConverter(
   fields: readonly Field[],
   { module, options = {} }: ConverterSettings<'module'>,
   context: TransformContext,
-): Promise<Step> {
+): Promise<Transform> {
   const setUp = await load<Converter>(module, context);
   const { result, converter } = guarded(module, () => {
     const converter = setUp(structuredClone(fields), options);
@@ -68,7 +68,7 @@ export async function userCheck(
   fields: readonly Field[],
   { module, options = {}, onFail }: CheckSettings & { type: 'module' },
   context: TransformContext,
-): Promise<Step> {
+): Promise<Transform> {
   const setUp = await load<Check>(module, context);
   const check = guarded(module, () => setUp(structuredClone(fields), options));
   return {

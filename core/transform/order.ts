@@ -3,7 +3,7 @@ import { type Comparer, createComparer } from '../batch/ops/compare.ts';
 import { readScientific } from '../batch/text/parse-number.ts';
 import { valueText } from '../batch/text/render.ts';
 import { type Field, JDBC } from '../batch/types.ts';
-import { type Literal, literal, refuseValue } from './step.ts';
+import { type Literal, literal, refuseValue } from './transform.ts';
 
 /** How a transform orders a column's values against those that the job gives. */
 interface Order {

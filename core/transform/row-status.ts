@@ -32,7 +32,7 @@ export class RowStatus {
   }
 
   /** The runs of rows with a status, as pairs of first row and end. The next call reuses the result. */
-  runsOf(status: number): Int32Array {
+  findRuns(status: number): Int32Array {
     const { of } = this;
     const runs = this.#runs;
     const rows = this.#rows;

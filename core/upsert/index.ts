@@ -14,29 +14,25 @@ import { Router } from '../shuffle/router.ts';
 import { removeScratch, sweepScratch } from '../shuffle/spill-file.ts';
 import { search } from './search.ts';
 import type { OutputPlan, Work } from '../shuffle/output-plan.ts';
-import type { Arrangement, ArrangeResult, ArrangeTask, Spill } from './state.ts';
+import type { UpsertPlan, UpsertResult, UpsertTask, Spill } from './state.ts';
 import { writeOutputs } from './write.ts';
 
 export { nextRound } from './rounds.ts';
-export type { Arrangement, ArrangeResult, ArrangeTask, Spill } from './state.ts';
+export type { UpsertPlan, UpsertResult, UpsertTask, Spill } from './state.ts';
 
 export interface SpillWriter extends RowWriter<Spill> {
   /** Takes the merge keys, and nothing else, of rows that must not stay in the dataset. */
   delete(keys: Batch): Promise<void>;
 }
 
-export async function openSpill(
-  arrangement: Arrangement,
-  split: number,
-  context: Context,
-): Promise<SpillWriter> {
-  const store = await openStore(arrangement.location);
-  const keyWriters = arrangement.mergeKey
-    ? [false, true].map((deleted) => new KeyWriter(store, arrangement, deleted))
+export async function openSpill(upsert: UpsertPlan, split: number, context: Context): Promise<SpillWriter> {
+  const store = await openStore(upsert.location);
+  const keyWriters = upsert.mergeKey
+    ? [false, true].map((deleted) => new KeyWriter(store, upsert, deleted))
     : [];
   const [newKeys, deletedKeys] = keyWriters;
-  const keyIndexes = keyFields(arrangement).map((field) => arrangement.fields.indexOf(field));
-  const rows = openRows(store, arrangement, split);
+  const keyIndexes = keyFields(upsert).map((field) => upsert.fields.indexOf(field));
+  const rows = openRows(store, upsert, split);
   return {
     async write(batch: Batch) {
       context.signal.throwIfAborted();
@@ -53,10 +49,10 @@ export async function openSpill(
   };
 }
 
-function openRows(store: Store, arrangement: Arrangement, split: number): RowWriter<Work> {
-  const directory = fixedDirectory(arrangement);
-  if (directory === undefined) return new Router(store, arrangement, split);
-  const file = new OutputFile(store, arrangement, { directory, index: split });
+function openRows(store: Store, upsert: UpsertPlan, split: number): RowWriter<Work> {
+  const directory = fixedDirectory(upsert);
+  if (directory === undefined) return new Router(store, upsert, split);
+  const file = new OutputFile(store, upsert, { directory, index: split });
   return {
     write: (batch) => file.write(batch),
     finish: async () => ({ files: await file.finish() }),
@@ -64,23 +60,23 @@ function openRows(store: Store, arrangement: Arrangement, split: number): RowWri
   };
 }
 
-export async function runArrangeTask(
-  arrangement: Arrangement,
-  task: ArrangeTask,
+export async function runUpsertTask(
+  upsert: UpsertPlan,
+  task: UpsertTask,
   { signal }: Context,
-): Promise<ArrangeResult> {
-  const store = await openStore(arrangement.location);
+): Promise<UpsertResult> {
+  const store = await openStore(upsert.location);
   const { kind } = task;
   if (kind === 'write') {
     const units = task.outputs.flatMap((output) => output.units);
-    return { kind, units, files: await writeOutputs(store, arrangement, task, signal) };
+    return { kind, units, files: await writeOutputs(store, upsert, task, signal) };
   }
   const units = kind === 'join' ? [] : task.units;
-  return { kind, units, files: [], ...(await search(store, arrangement, task, signal)) };
+  return { kind, units, files: [], ...(await search(store, upsert, task, signal)) };
 }
 
 /** Undoes the work of a duplicate or late task. */
-export async function discardArranged({ location }: OutputPlan, work: Spill | ArrangeResult): Promise<void> {
+export async function discardWork({ location }: OutputPlan, work: Spill | UpsertResult): Promise<void> {
   const store = await openStore(location);
   const scratches = [work.scratch, ...('keys' in work ? work.keys.map(({ scratch }) => scratch) : [])];
   for (const id of scratches) if (id !== undefined) await removeScratch(store, id);

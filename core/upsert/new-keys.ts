@@ -9,9 +9,9 @@ import type { Store } from '../store/store.ts';
 import type { RowWriter } from '../dataset/data-file.ts';
 import { hashKeys, type KeyOrder, keyOrder, TABLE_BYTES_PER_KEY } from '../shuffle/key-table.ts';
 import { appendBlock, encodeBlock } from '../shuffle/blocks.ts';
-import { joinRanges, rangeOf, type RankRange } from '../dataset/ranks.ts';
+import { joinRanges, computeRange, type RankRange } from '../dataset/ranks.ts';
 import { Sorter } from '../shuffle/sorter.ts';
-import type { Arrangement, NewKeys } from './state.ts';
+import type { UpsertPlan, NewKeys } from './state.ts';
 
 const HELD_BYTES = 8 << 20;
 /** The ends travel in a split's result, which stays small. */
@@ -20,7 +20,7 @@ const LONGEST_ENDS = 1024;
 /** The tags that keys are set aside under, by the first byte of their hash. */
 export const BUCKETS = Array.from({ length: 256 }, (_, bucket) => String(bucket).padStart(3, '0'));
 
-export function keyFields({ fields, mergeKey = [] }: Arrangement): Field[] {
+export function keyFields({ fields, mergeKey = [] }: UpsertPlan): Field[] {
   return mergeKey.map((key) => {
     const field = fields.find(({ name }) => name === key)!;
     if (field.type.kind !== 'list') return field;
@@ -67,10 +67,10 @@ export class KeyWriter implements RowWriter<NewKeys | undefined> {
   private range: RankRange | undefined;
   private bytes = 0;
 
-  constructor(store: Store, arrangement: Arrangement, deleted: boolean) {
-    const fields = keyFields(arrangement);
+  constructor(store: Store, upsert: UpsertPlan, deleted: boolean) {
+    const fields = keyFields(upsert);
     this.deleted = deleted;
-    this.sorter = new BucketSorter(store, arrangement.run, fields);
+    this.sorter = new BucketSorter(store, upsert.run, fields);
     this.compare = keyOrder(fields);
     this.first = createBatch(fields, 1);
     this.last = createBatch(fields, 1);
@@ -87,7 +87,7 @@ export class KeyWriter implements RowWriter<NewKeys | undefined> {
       );
     }
     this.bytes += batchByteLength(keys) + rows * TABLE_BYTES_PER_KEY;
-    this.range = joinRanges(this.range, rangeOf(columns[0], rows));
+    this.range = joinRanges(this.range, computeRange(columns[0], rows));
     this.isAscending &&= this.ascends(keys);
     return this.sorter.addKeyed(keys, keys);
   }

@@ -1,11 +1,11 @@
 // The rows of a section of an old file, with the numbers by which the rounds of a merge know them.
 import type { Batch } from '../batch/batch.ts';
 import { type Field, indexOfField } from '../batch/types.ts';
-import { rankOf, type RankRange, ranksAgree } from '../dataset/ranks.ts';
+import { toRank, type RankRange, ranksAgree } from '../dataset/ranks.ts';
 import { StoredFile } from '../dataset/stored-file.ts';
 import type { RowGroup, Section } from '../formats/format.ts';
 import { openStore } from '../store/registry.ts';
-import type { Arrangement, Unit } from './state.ts';
+import type { UpsertPlan, OldSection } from './state.ts';
 
 /** Rows that can be read, or left unread, by themselves: a row group, or else all that a task was given of a file. */
 export interface NumberedSection {
@@ -16,8 +16,8 @@ export interface NumberedSection {
 }
 
 export async function openOldRows(
-  { oldFiles, oldLocation, location, layout, input }: Arrangement,
-  { file: index, section }: Unit,
+  { oldFiles, oldLocation, location, layout, input }: UpsertPlan,
+  { file: index, section }: OldSection,
 ): Promise<{ file: StoredFile; sections: NumberedSection[] }> {
   const file = await StoredFile.open(
     await openStore(oldLocation ?? location),
@@ -38,7 +38,7 @@ export async function openOldRows(
     getRange({ name, type }) {
       const stored = fields[indexOfField(fields, name)] as Field | undefined;
       const bounds = stored && ranksAgree(stored.type, type) ? group.bounds(name) : undefined;
-      return bounds && { min: rankOf(bounds.min), max: rankOf(bounds.max) };
+      return bounds && { min: toRank(bounds.min), max: toRank(bounds.max) };
     },
   });
   const own = rowGroups.filter((group) => group.section.start >= start && group.section.start < end);

@@ -1,11 +1,11 @@
 import type { NewFile } from '../dataset/record.ts';
 import { sumBy } from '../support/sum.ts';
-import type { ArrangeResult, MergeCounts, Spill } from './state.ts';
+import type { UpsertResult, MergeCounts, Spill } from './state.ts';
 
 /** What the splits and all rounds have come to: the new files, and the old ones that those take the place of. */
 export function sumUp<File>(
   oldFiles: File[],
-  written: (Spill | ArrangeResult)[],
+  written: (Spill | UpsertResult)[],
 ): MergeCounts & { add: NewFile[]; remove: File[] } {
   const results = written.filter((each) => 'units' in each);
   const rewritten = new Set(

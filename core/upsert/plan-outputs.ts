@@ -1,7 +1,7 @@
 import { sumBy } from '../support/sum.ts';
 import { fixedDirectory } from '../shuffle/partitioner.ts';
-import type { Arrangement, Output, Spill, Unit } from './state.ts';
-import { directoryOfKey } from '../dataset/stored-file.ts';
+import type { UpsertPlan, Output, Spill, OldSection } from './state.ts';
+import { getDirectory } from '../dataset/stored-file.ts';
 
 const MB = 1 << 20;
 /** Small files that are written anew share one, until it is no longer small. */
@@ -14,25 +14,25 @@ interface Findings {
   /** What was set aside, by directory. */
   newRows: ReadonlyMap<string, { bytes: number }>;
   /** All units of the files that have a replaced row. */
-  changed: Unit[];
+  changed: OldSection[];
   /** The most new rows that one output may take. */
   outputBytes: number;
-  unitsOf(files: number[]): Promise<Unit[]>;
+  unitsOf(files: number[]): Promise<OldSection[]>;
 }
 
 /** The files that are still to be written, in the order of their directories. */
-export async function planOutputs(arrangement: Arrangement, findings: Findings): Promise<Output[]> {
+export async function planOutputs(upsert: UpsertPlan, findings: Findings): Promise<Output[]> {
   const { spills, newRows, changed, outputBytes } = findings;
-  const directoryOf = ({ file }: Pick<Unit, 'file'>) => directoryOfKey(arrangement.oldFiles[file].key);
+  const directoryOf = ({ file }: Pick<OldSection, 'file'>) => getDirectory(upsert.oldFiles[file].key);
   const nextIndexes = new Map<string, number>();
   for (const { split, files } of spills) {
     for (const { key } of files) {
-      const directory = directoryOfKey(key);
+      const directory = getDirectory(key);
       nextIndexes.set(directory, Math.max(nextIndexes.get(directory) ?? 0, split + 1));
     }
   }
   const touched = new Set([...nextIndexes.keys(), ...newRows.keys(), ...changed.map(directoryOf)]);
-  const units = [...changed, ...(await findings.unitsOf(unchangedToCarry(arrangement, changed, touched)))];
+  const units = [...changed, ...(await findings.unitsOf(unchangedToCarry(upsert, changed, touched)))];
   const unitsIn = groupBy(
     units.sort((left, right) => left.file - right.file),
     directoryOf,
@@ -57,17 +57,17 @@ export async function planOutputs(arrangement: Arrangement, findings: Findings):
       outputFor(shares > 1 ? Infinity : bytes).share = [share, shares];
   }
 
-  const directory = fixedDirectory(arrangement);
+  const directory = fixedDirectory(upsert);
   const keepsFiles =
-    !arrangement.oldLocation && arrangement.oldFiles.length > new Set(units.map(({ file }) => file)).size;
+    !upsert.oldLocation && upsert.oldFiles.length > new Set(units.map(({ file }) => file)).size;
   if (directory === undefined || keepsFiles || nextIndexes.size > 0) return outputs;
   return [{ ...(outputs[0] ?? { directory, index: 0, units: [] }), keepEmpty: true }, ...outputs.slice(1)];
 }
 
 /** The files with no replaced row that are written anew all the same. */
 function unchangedToCarry(
-  { oldFiles, oldLocation, mergeKey }: Arrangement,
-  changed: Unit[],
+  { oldFiles, oldLocation, mergeKey }: UpsertPlan,
+  changed: OldSection[],
   touched: Set<string>,
 ): number[] {
   if (!mergeKey) return [];
@@ -75,7 +75,7 @@ function unchangedToCarry(
   const unchanged = [...oldFiles.keys()].filter((file) => !changedFiles.has(file));
   if (oldLocation) return unchanged.filter((file) => oldFiles[file].size > 0);
   const small = unchanged.filter((file) => oldFiles[file].recorded && oldFiles[file].size < SMALL_BYTES);
-  return [...groupBy(small, (file) => directoryOfKey(oldFiles[file].key))].flatMap(([directory, files]) =>
+  return [...groupBy(small, (file) => getDirectory(oldFiles[file].key))].flatMap(([directory, files]) =>
     touched.has(directory) && files.length > MOST_SMALL_FILES ? files : [],
   );
 }

@@ -9,19 +9,27 @@ import { MAX_PARTITIONS, tooManyPartitions } from '../shuffle/partitioner.ts';
 import { planOutputs } from './plan-outputs.ts';
 import { joinRanges, overlap, recordedRange } from '../dataset/ranks.ts';
 import { scratchTotals } from '../shuffle/spill-index.ts';
-import { TABLE_BYTES, unitTag } from './search.ts';
+import { TABLE_BYTES, sectionTag } from './search.ts';
 import type { Work } from '../shuffle/output-plan.ts';
-import type { Arrangement, ArrangeResult, ArrangeTask, KeyScratches, NewKeys, Spill, Unit } from './state.ts';
-import { cutFile, directoryOfKey } from '../dataset/stored-file.ts';
+import type {
+  UpsertPlan,
+  UpsertResult,
+  UpsertTask,
+  KeyScratches,
+  NewKeys,
+  Spill,
+  OldSection,
+} from './state.ts';
+import { cutFile, getDirectory } from '../dataset/stored-file.ts';
 import { Workload } from '../runner/workload.ts';
 
-type Round = { tasks: ArrangeTask[]; light?: boolean };
+type Round = { tasks: UpsertTask[]; light?: boolean };
 
 /** The next round of tasks, given the results of all earlier ones. Undefined once there is only the commit left. */
 export async function nextRound(
-  arrangement: Arrangement,
+  upsert: UpsertPlan,
   spills: Spill[],
-  results: ArrangeResult[],
+  results: UpsertResult[],
   mappers: number,
   context: Context,
 ): Promise<Round | undefined> {
@@ -30,19 +38,19 @@ export async function nextRound(
   const keys = spills.flatMap((spill) => spill.keys);
   if (last === 'write') return undefined;
   if (last === 'scatter') return joinRound(keys, results, workload);
-  const search = !last && keys.length > 0 ? await searchRound(arrangement, keys, workload) : undefined;
-  return search ?? writeRound(arrangement, spills, results, workload);
+  const search = !last && keys.length > 0 ? await searchRound(upsert, keys, workload) : undefined;
+  return search ?? writeRound(upsert, spills, results, workload);
 }
 
 /** Undefined where no old file can hold a new key, and no new key can repeat. */
 async function searchRound(
-  arrangement: Arrangement,
+  upsert: UpsertPlan,
   keys: NewKeys[],
   workload: Workload,
 ): Promise<Round | undefined> {
-  const fields = keyFields(arrangement);
+  const fields = keyFields(upsert);
   const ranges = keys.map(({ range }) => range);
-  const candidates = arrangement.oldFiles.flatMap((file, index) => {
+  const candidates = upsert.oldFiles.flatMap((file, index) => {
     const recorded = recordedRange(file, fields[0]);
     const isEmpty = file.size === 0 || file.recorded?.rows === 0;
     return isEmpty || (recorded && !ranges.some((range) => overlap(recorded, range))) ? [] : [index];
@@ -51,7 +59,7 @@ async function searchRound(
     const withRows = keys.filter(({ deleted }) => !deleted);
     return provenDistinct(fields, withRows) ? undefined : joinRound(withRows, [], workload);
   }
-  const units = await unitsOf(arrangement, candidates, 0, workload);
+  const units = await cutSections(upsert, candidates, 0, workload);
   const { groups, light } = workload.divide(units, ({ bytes }) => bytes);
   const fits = sumBy(keys, ({ bytes }) => bytes) <= TABLE_BYTES;
   const ids = keyScratches(keys);
@@ -64,42 +72,42 @@ async function searchRound(
   };
 }
 
-function joinRound(keys: NewKeys[], scattered: ArrangeResult[], workload: Workload): Round {
+function joinRound(keys: NewKeys[], scattered: UpsertResult[], workload: Workload): Round {
   const bytes = sumBy([...keys, ...scattered.flatMap(({ units }) => units)], (each) => each.bytes);
   const { groups, light } = workload.divide(BUCKETS, () => bytes / BUCKETS.length, 0);
-  const ids = { ...keyScratches(keys), oldKeys: scratchesOf(scattered) };
+  const ids = { ...keyScratches(keys), oldKeys: listScratches(scattered) };
   return { tasks: groups.map((buckets) => ({ kind: 'join', ...ids, buckets })), light };
 }
 
 /** Undefined where the splits have written all that there is to write. */
 async function writeRound(
-  arrangement: Arrangement,
+  upsert: UpsertPlan,
   spills: Spill[],
-  results: ArrangeResult[],
+  results: UpsertResult[],
   workload: Workload,
 ): Promise<Round | undefined> {
-  const store = await openStore(arrangement.location);
+  const store = await openStore(upsert.location);
   const ids = {
-    rows: scratchesOf(spills),
-    replaced: scratchesOf(results.filter(({ kind }) => kind !== 'scatter')),
+    rows: listScratches(spills),
+    replaced: listScratches(results.filter(({ kind }) => kind !== 'scatter')),
   };
   const [newRows, replaced] = await Promise.all([
     scratchTotals(store, ids.rows),
     scratchTotals(store, ids.replaced),
   ]);
-  const direct = spills.flatMap(({ files }) => files.map(({ key }) => directoryOfKey(key)));
+  const direct = spills.flatMap(({ files }) => files.map(({ key }) => getDirectory(key)));
   if (new Set([...newRows.keys(), ...direct]).size > MAX_PARTITIONS) throw tooManyPartitions();
 
   const searched = results.flatMap(({ units }) => units);
   const changed = new Set(
-    searched.filter(({ number }) => replaced.has(unitTag(number))).map(({ file }) => file),
+    searched.filter(({ number }) => replaced.has(sectionTag(number))).map(({ file }) => file),
   );
-  const outputs = await planOutputs(arrangement, {
+  const outputs = await planOutputs(upsert, {
     spills,
     newRows,
     changed: searched.filter(({ file }) => changed.has(file)),
     outputBytes: workload.taskBytes,
-    unitsOf: (files) => unitsOf(arrangement, files, searched.length, workload),
+    unitsOf: (files) => cutSections(upsert, files, searched.length, workload),
   });
   if (outputs.length === 0) return undefined;
   const { groups, light } = workload.divide(outputs, ({ units, directory, share }) => {
@@ -108,12 +116,12 @@ async function writeRound(
   return { tasks: groups.map((own) => ({ kind: 'write', outputs: own, ...ids })), light };
 }
 
-async function unitsOf(
-  { oldFiles, oldLocation, location, layout, input }: Arrangement,
+async function cutSections(
+  { oldFiles, oldLocation, location, layout, input }: UpsertPlan,
   files: number[],
   firstNumber: number,
   { unitBytes }: Workload,
-): Promise<Unit[]> {
+): Promise<OldSection[]> {
   const store = await openStore(oldLocation ?? location);
   const cut = (file: number) => cutFile(store, oldFiles[file], layout, unitBytes, input);
   const sections = await pMap(files, cut, { concurrency: CALLS_AT_ONCE });
@@ -123,11 +131,11 @@ async function unitsOf(
 
 function keyScratches(keys: NewKeys[]): KeyScratches {
   return {
-    keys: scratchesOf(keys.filter(({ deleted }) => !deleted)),
-    deletedKeys: scratchesOf(keys.filter(({ deleted }) => deleted)),
+    keys: listScratches(keys.filter(({ deleted }) => !deleted)),
+    deletedKeys: listScratches(keys.filter(({ deleted }) => deleted)),
   };
 }
 
-function scratchesOf(works: readonly Pick<Work, 'scratch'>[]): string[] {
+function listScratches(works: readonly Pick<Work, 'scratch'>[]): string[] {
   return works.flatMap(({ scratch }) => scratch ?? []);
 }

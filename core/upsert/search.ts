@@ -12,7 +12,7 @@ import { overlap, type RankRange, recordedRange } from '../dataset/ranks.ts';
 import { listBlocks, type Block } from '../shuffle/spill-index.ts';
 import { BlockReader } from '../shuffle/spill-file.ts';
 import { everyRow, Sorter } from '../shuffle/sorter.ts';
-import type { Arrangement, ArrangeTask, MergeCounts, Share, Unit } from './state.ts';
+import type { UpsertPlan, UpsertTask, MergeCounts, Share, OldSection } from './state.ts';
 import { openOldRows, readOldRows } from './old-rows.ts';
 
 /** The most that a table of new keys may take. */
@@ -24,24 +24,24 @@ const int32 = (name: string): Field => ({ name, type: { kind: 'int32' } });
 export const REPLACED_FIELDS = [int32('row')];
 const PLACE_FIELDS = [int32('section'), int32('row')];
 
-export function unitTag(number: number): string {
+export function sectionTag(number: number): string {
   return String(number).padStart(9, '0');
 }
 
-type Task<Kind> = Extract<ArrangeTask, { kind: Kind }>;
+type Task<Kind> = Extract<UpsertTask, { kind: Kind }>;
 
 /** Runs one task, and gives the id of what it set aside and the old rows that it found. */
 export async function search(
   store: Store,
-  arrangement: Arrangement,
+  upsert: UpsertPlan,
   task: Task<'find' | 'scatter' | 'join'>,
   signal: AbortSignal,
 ): Promise<MergeCounts & { scratch?: string }> {
-  const searcher = new Searcher(store, arrangement, signal);
+  const searcher = new Searcher(store, upsert, signal);
   const sorter =
     task.kind === 'scatter'
-      ? new BucketSorter(store, arrangement.run, [...searcher.fields, ...PLACE_FIELDS])
-      : new Sorter(store, arrangement.run, REPLACED_FIELDS, HELD_BYTES, unitTag);
+      ? new BucketSorter(store, upsert.run, [...searcher.fields, ...PLACE_FIELDS])
+      : new Sorter(store, upsert.run, REPLACED_FIELDS, HELD_BYTES, sectionTag);
   try {
     if (task.kind === 'scatter') await searcher.scatter(task, sorter as BucketSorter);
     else if (task.kind === 'find') await searcher.find(task, sorter);
@@ -63,15 +63,15 @@ class Searcher {
   readonly counts: MergeCounts = { replaced: 0, deleted: 0 };
   readonly fields: Field[];
   private readonly store: Store;
-  private readonly arrangement: Arrangement;
+  private readonly upsert: UpsertPlan;
   private readonly signal: AbortSignal;
   private readonly places = createBatch(PLACE_FIELDS, 0).columns;
   private matches = new Int32Array(0);
 
-  constructor(store: Store, arrangement: Arrangement, signal: AbortSignal) {
-    this.fields = keyFields(arrangement);
+  constructor(store: Store, upsert: UpsertPlan, signal: AbortSignal) {
+    this.fields = keyFields(upsert);
     this.store = store;
-    this.arrangement = arrangement;
+    this.upsert = upsert;
     this.signal = signal;
   }
 
@@ -153,14 +153,14 @@ class Searcher {
 
   /** Delivers a section's keys, but for those that their ranges rule out. */
   private async scan(
-    section: Unit,
+    section: OldSection,
     mayHold: (range: RankRange) => boolean,
     consume: (keys: Batch, firstRow: number) => Promise<void>,
   ): Promise<void> {
     const [first] = this.fields;
     const isWanted = (range: RankRange | undefined) => !range || mayHold(range);
-    if (!isWanted(recordedRange(this.arrangement.oldFiles[section.file], first))) return;
-    const { file, sections } = await openOldRows(this.arrangement, section);
+    if (!isWanted(recordedRange(this.upsert.oldFiles[section.file], first))) return;
+    const { file, sections } = await openOldRows(this.upsert, section);
     const wanted = sections.filter(({ getRange }) => isWanted(getRange?.(first)));
     await readOldRows(file, wanted, this.fields, (keys, firstRow) => {
       this.signal.throwIfAborted();
@@ -185,7 +185,12 @@ class Searcher {
   }
 
   /** Columns of PLACE_FIELDS for the first `count` of some rows of a batch. They are valid until the next call. */
-  private fillPlaces(section: Unit, firstRow: number, count: number, rows: Int32Array): readonly Column[] {
+  private fillPlaces(
+    section: OldSection,
+    firstRow: number,
+    count: number,
+    rows: Int32Array,
+  ): readonly Column[] {
     const { places } = this;
     for (const column of places) {
       column.reserveRows(count);

@@ -4,7 +4,7 @@ import type { InputOptions } from '../formats/input-options.ts';
 import type { RankRange } from '../dataset/ranks.ts';
 import type { OutputPlan, Work } from '../shuffle/output-plan.ts';
 
-export interface Arrangement extends OutputPlan {
+export interface UpsertPlan extends OutputPlan {
   /** What a merge may replace. */
   oldFiles: DataFile[];
   /** Where the old files lie, if that is not `location`. They then stay, and all that they keep is carried over. */
@@ -34,7 +34,7 @@ export interface NewKeys {
 }
 
 /** An old file, or a section of a large one. Its rows are numbered from 0. */
-export interface Unit {
+export interface OldSection {
   /** Unique in the run. */
   number: number;
   /** An index into `oldFiles`. */
@@ -50,7 +50,7 @@ export type Share = [k: number, n: number];
 export interface Output {
   directory: string;
   index: number;
-  units: Unit[];
+  units: OldSection[];
   share?: Share;
   /** Written even with no row, so that the dataset has a file to show its columns. */
   keepEmpty?: boolean;
@@ -68,16 +68,16 @@ export interface MergeCounts {
   deleted: number;
 }
 
-export type ArrangeTask =
+export type UpsertTask =
   /** Looks for all new keys in some units. */
-  | ({ kind: 'find'; range: RankRange; units: Unit[] } & KeyScratches)
+  | ({ kind: 'find'; range: RankRange; units: OldSection[] } & KeyScratches)
   /** Where the new keys do not fit in memory: sets the old keys aside under their buckets, and then joins by bucket. */
-  | { kind: 'scatter'; units: Unit[]; ranges: RankRange[] }
+  | { kind: 'scatter'; units: OldSection[]; ranges: RankRange[] }
   | ({ kind: 'join'; oldKeys: string[]; buckets: string[] } & KeyScratches)
   | { kind: 'write'; outputs: Output[]; rows: string[]; replaced: string[] };
 
-export interface ArrangeResult extends Work, Partial<MergeCounts> {
-  kind: ArrangeTask['kind'];
+export interface UpsertResult extends Work, Partial<MergeCounts> {
+  kind: UpsertTask['kind'];
   /** Those that were searched, or written anew. */
-  units: Unit[];
+  units: OldSection[];
 }

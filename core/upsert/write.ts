@@ -9,8 +9,8 @@ import { sumBy } from '../support/sum.ts';
 import { OutputFile } from '../shuffle/output-file.ts';
 import { listBlocks } from '../shuffle/spill-index.ts';
 import { BlockReader } from '../shuffle/spill-file.ts';
-import { REPLACED_FIELDS, unitTag } from './search.ts';
-import type { Arrangement, ArrangeTask, Unit } from './state.ts';
+import { REPLACED_FIELDS, sectionTag } from './search.ts';
+import type { UpsertPlan, UpsertTask, OldSection } from './state.ts';
 import { type NumberedSection, openOldRows, readOldRows } from './old-rows.ts';
 
 /** Ending a file is mostly waiting, so small ones end behind the writing of the next. */
@@ -22,11 +22,11 @@ const COPIED_BYTES = 1 << 20;
 
 export async function writeOutputs(
   store: Store,
-  arrangement: Arrangement,
-  { outputs, rows, replaced }: Extract<ArrangeTask, { kind: 'write' }>,
+  upsert: UpsertPlan,
+  { outputs, rows, replaced }: Extract<UpsertTask, { kind: 'write' }>,
   signal: AbortSignal,
 ): Promise<NewFile[]> {
-  const tags = outputs.flatMap(({ units }) => units.map(({ number }) => unitTag(number)));
+  const tags = outputs.flatMap(({ units }) => units.map(({ number }) => sectionTag(number)));
   const directories = outputs.map(({ directory }) => directory);
   const [replacedBlocks, all] = await Promise.all([
     listBlocks(store, replaced, tags),
@@ -36,18 +36,18 @@ export async function writeOutputs(
     all[at].filter((_, block, { length }) => share && Math.floor((block * share[1]) / length) === share[0]),
   );
   const replacedRows = new BlockReader(store, replacedBlocks, REPLACED_FIELDS);
-  const newRows = new BlockReader(store, shares, arrangement.layout.fields);
+  const newRows = new BlockReader(store, shares, upsert.layout.fields);
   const files: OutputFile[] = [];
   const idleWriters: BatchWriter[] = [];
   const endings: Promise<NewFile[]>[] = [];
   try {
     for (const [at, output] of outputs.entries()) {
-      const file = new OutputFile(store, arrangement, { ...output, idleWriters });
+      const file = new OutputFile(store, upsert, { ...output, idleWriters });
       files.push(file);
       for (const old of output.units) {
         const dropped = new RowSet();
         await replacedRows.readNext((batch) => dropped.add(batch));
-        await carryOver(arrangement, old, dropped, file, signal);
+        await carryOver(upsert, old, dropped, file, signal);
       }
       await newRows.readNext((batch) => {
         signal.throwIfAborted();
@@ -68,14 +68,14 @@ export async function writeOutputs(
 }
 
 async function carryOver(
-  arrangement: Arrangement,
-  old: Unit,
+  upsert: UpsertPlan,
+  old: OldSection,
   dropped: RowSet,
   output: OutputFile,
   signal: AbortSignal,
 ): Promise<void> {
-  const { fields } = arrangement.layout;
-  const { file, sections } = await openOldRows(arrangement, old);
+  const { fields } = upsert.layout;
+  const { file, sections } = await openOldRows(upsert, old);
   await file.requireKnownColumns();
   const spare = createBatch(fields, 0);
   const waiting: NumberedSection[] = [];

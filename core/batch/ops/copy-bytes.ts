@@ -4,7 +4,7 @@ export const SLACK = 16;
 /** Up to this length, a loop beats calling into the runtime. */
 export const SHORT_BYTES = 160;
 
-export function viewOf(bytes: Uint8Array): DataView {
+export function createView(bytes: Uint8Array): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 

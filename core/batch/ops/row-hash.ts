@@ -1,5 +1,5 @@
 import type { Column } from '../column.ts';
-import { viewOf } from './copy-bytes.ts';
+import { createView } from './copy-bytes.ts';
 
 /**
  * 64 bits for each row's values in some columns. Widening a column keeps them, as does adding a NULL one.
@@ -54,7 +54,7 @@ function withOneNaN({ words, width }: Column, rows: number): Int32Array {
 }
 
 function mixStrings(state: Int32Array, { valid, offsets, bytes }: Column, rows: number, salt: number): void {
-  const view = viewOf(bytes);
+  const view = createView(bytes);
   for (let row = 0; row < rows; row++) {
     if (valid[row] === 0) continue;
     const end = offsets[row + 1];

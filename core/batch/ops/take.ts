@@ -1,6 +1,6 @@
 import type { Batch } from '../batch.ts';
 import type { Column } from '../column.ts';
-import { SHORT_BYTES, viewOf } from './copy-bytes.ts';
+import { SHORT_BYTES, createView } from './copy-bytes.ts';
 
 /** Appends the rows of `from` that the first `count` entries of `rows` name. The batches have the same types. */
 export function appendRows(into: Batch, from: Batch, rows: Int32Array, count: number): void {
@@ -58,7 +58,7 @@ function takeBytes(
     intoOffsets[at + index + 1] = end += offsets[row + 1] - offsets[row];
   }
   into.reserveBytes(end);
-  const [source, target] = [viewOf(bytes), viewOf(into.bytes)];
+  const [source, target] = [createView(bytes), createView(into.bytes)];
   for (let index = 0; index < count; index++) {
     let from = offsets[rows[index]];
     while (index + 1 < count && rows[index + 1] === rows[index] + 1) index++;

@@ -16,7 +16,7 @@ export function noteDayOrders(column: Column, orders: DayOrders): void {
   seen.set(values, { ...orders, ...seen.get(values) });
 }
 
-export function dayOrdersOf(column: Column): DayOrders | undefined {
+export function getDayOrders(column: Column): DayOrders | undefined {
   return seen.get(column.items ?? column);
 }
 

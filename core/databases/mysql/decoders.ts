@@ -1,5 +1,5 @@
 import type { Column } from '../../batch/column.ts';
-import { copyShort, SHORT_BYTES, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { copyShort, SHORT_BYTES, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 import { setTimestamp } from '../../batch/text/parse-time.ts';
 import type { Field } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
@@ -136,7 +136,7 @@ const decodeBytes: Decoder = (rows, column) => {
   const { valid, offsets } = column;
   for (let row = first; row < end;) {
     column.reserveBytes(offsets[row] + SHORT_BYTES + SLACK);
-    row = decodeShortBytes(rows, column, viewOf(column.bytes), row);
+    row = decodeShortBytes(rows, column, createView(column.bytes), row);
     for (; row < end && valid[row] !== 0 && bytes[cursors[row]] > SHORT_BYTES; row++) {
       const at = cursors[row];
       const size = bytes[at] <= 250 ? 0 : bytes[at] === 252 ? 2 : bytes[at] === 253 ? 3 : 8;

@@ -1,6 +1,6 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
-import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { copyBytes, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 import { type Renderer, ByteBuffer } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import { RowError, type TargetColumn } from '../loader.ts';
@@ -84,7 +84,7 @@ export class PacketEncoder {
 
   /** Appends rows from `start` on until the packet is full, and gives the first that is left. */
   fill({ columns, rows }: Batch, start: number): number {
-    const sources = columns.map(({ bytes }) => viewOf(bytes));
+    const sources = columns.map(({ bytes }) => createView(bytes));
     let row = start;
     while (row < rows && !this.isFull) this.#appendRow(columns, sources, row++);
     return row;

@@ -1,5 +1,5 @@
 import { Column } from '../../batch/column.ts';
-import { copyShort, SHORT_BYTES, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { copyShort, SHORT_BYTES, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 import type { ReceiveBuffer } from '../wire/row-stream.ts';
 import { decodeNumeric } from './decimals.ts';
 import type { Wire } from './types.ts';
@@ -127,7 +127,7 @@ function decodeBytes(cells: Cells, column: Column, skip = 0): void {
   const { view, bytes } = cells.input;
   for (let cell = 0; cell < count;) {
     column.reserveBytes(column.offsets[first + cell] + SHORT_BYTES + SLACK);
-    cell = decodeShortBytes(cells, column, viewOf(column.bytes), skip, cell);
+    cell = decodeShortBytes(cells, column, createView(column.bytes), skip, cell);
     for (; cell < count && view.getInt32(cursors[cell]) > SHORT_BYTES; cell++) {
       const at = cursors[cell] + 4;
       cursors[cell] = at + view.getInt32(at - 4);
@@ -169,7 +169,7 @@ function decodeUuid({ input: { view }, cursors, count, first }: Cells, column: C
   let to = offsets[first];
   column.reserveBytes(to + count * UUID_LENGTH);
   column.bytes.fill(DASH, to, to + count * UUID_LENGTH);
-  const target = viewOf(column.bytes);
+  const target = createView(column.bytes);
   for (let cell = 0; cell < count; cell++) {
     const at = cursors[cell] + 4;
     const isNull = view.getInt8(at - 4) < 0;

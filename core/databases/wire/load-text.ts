@@ -1,6 +1,6 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
-import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { copyBytes, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 import { createRenderer, type Renderer, ByteBuffer } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import type { Rows } from '../loader.ts';
@@ -43,7 +43,7 @@ function plainText(column: Column, rows: number): DataView | undefined {
   if (type.kind !== 'string') return undefined;
   const used = bytes.subarray(offsets[0], offsets[rows]);
   const escapes = ESCAPED.some(([byte]) => used.includes(byte));
-  return escapes ? undefined : viewOf(bytes);
+  return escapes ? undefined : createView(bytes);
 }
 
 function appendRow(

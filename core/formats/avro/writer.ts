@@ -6,7 +6,7 @@ import type { Column } from '../../batch/column.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { valueText } from '../../batch/text/render.ts';
 import type { ColumnType, Field } from '../../batch/types.ts';
-import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { copyBytes, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 import { setting, quoted } from '../../support/errors.ts';
 import { appendZigzag, putZigzag } from '../binary.ts';
 import { valueError } from '../errors.ts';
@@ -163,11 +163,11 @@ function millisEncoder({ name }: Field): Encoder {
 
 function bytesEncoder(): Encoder {
   let source: Buffer = Buffer.alloc(0);
-  let sourceView = viewOf(source);
+  let sourceView = createView(source);
   let sourceLength = 0;
   return (column, row, bytes, view, at) => {
     if (column.bytes !== source)
-      [source, sourceView, sourceLength] = [column.bytes, viewOf(column.bytes), column.bytes.length];
+      [source, sourceView, sourceLength] = [column.bytes, createView(column.bytes), column.bytes.length];
     const start = column.offsets[row];
     const length = column.offsets[row + 1] - start;
     at = putZigzag(bytes, at, length, 0);

@@ -1,6 +1,6 @@
 // A footer's statistics. hyparquet rounds those that it converts, so they are taken from the Thrift itself.
 import { Column } from '../../batch/column.ts';
-import { viewOf } from '../../batch/ops/copy-bytes.ts';
+import { createView } from '../../batch/ops/copy-bytes.ts';
 import { getValue, type Value } from '../../batch/values.ts';
 import { sumBy } from '../../support/sum.ts';
 import { Cursor } from '../binary.ts';
@@ -23,7 +23,10 @@ interface FooterThrift {
 }
 
 export function parseChunks(footer: Buffer) {
-  const thrift = deserializeTCompactProtocol({ view: viewOf(footer), offset: 0 }) as unknown as FooterThrift;
+  const thrift = deserializeTCompactProtocol({
+    view: createView(footer),
+    offset: 0,
+  }) as unknown as FooterThrift;
   return {
     chunksByGroup: thrift.field_4.map((group) => group.field_1.map((chunk) => chunk.field_3)),
     hasOrder: ({ chunk }: StoredColumn) => thrift.field_7?.[chunk]?.field_1 !== undefined,

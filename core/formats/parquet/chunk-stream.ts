@@ -1,5 +1,5 @@
 import type { ByteSource } from '../../batch/bytes.ts';
-import { viewOf } from '../../batch/ops/copy-bytes.ts';
+import { createView } from '../../batch/ops/copy-bytes.ts';
 import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import type { Section } from '../format.ts';
 import { deserializeTCompactProtocol } from './hyparquet.ts';
@@ -83,7 +83,7 @@ export class ChunkStream {
     for (let size = KB; ; size = this.unread.length * 2) {
       await this.buffer(size);
       if (this.unread.length === 0) throw new Error('a column has fewer values than its row group has rows');
-      const reader = { view: viewOf(this.unread), offset: 0 };
+      const reader = { view: createView(this.unread), offset: 0 };
       try {
         const header = deserializeTCompactProtocol(reader) as unknown as PageHeader;
         this.unread = this.unread.subarray(reader.offset);

@@ -1,6 +1,6 @@
 // Parquet's bit-level encodings. The rarer ones are rewritten as plain bytes, so that one decoder serves them all.
 import type { ByteBuffer } from '../../batch/byte-buffer.ts';
-import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { copyBytes, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 import { type Cursor } from '../binary.ts';
 import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 
@@ -23,7 +23,7 @@ export function unpack(
   if (start + size + 5 > source.end) {
     if (start + size > source.end) throw new Error('packed values run past the end of their page');
     // Values are loaded as whole words, which would cross the end.
-    view = viewOf(Buffer.concat([source.bytes.subarray(start, start + size)], size + 5));
+    view = createView(Buffer.concat([source.bytes.subarray(start, start + size)], size + 5));
     start = 0;
   }
   const mask = lowBits(width);
@@ -146,7 +146,7 @@ function expandBlock(
     // Only the last miniblock can be short, and some writers leave out its padding.
     source.at = Math.min(start + (miniblockSize >> 3) * bits, source.end);
     if (start + size + DELTA_SLACK > source.end) {
-      view = viewOf(Buffer.concat([source.bytes.subarray(start, start + size)], size + DELTA_SLACK));
+      view = createView(Buffer.concat([source.bytes.subarray(start, start + size)], size + DELTA_SLACK));
       start = 0;
     }
     if (width === 1) addDeltas32(view, start, bits, leastLow, words, at, end);

@@ -1,7 +1,7 @@
 import { Column } from '../../batch/column.ts';
 import { copyValue } from '../../batch/ops/take.ts';
 import type { ScalarType } from '../../batch/types.ts';
-import { SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 
 /** Past this the table leaves the processor's cache, and indexes save little over values. */
 const MAX_ENTRIES = 65_536;
@@ -32,7 +32,7 @@ export class Dictionary {
 
   constructor(type: ScalarType, budget: number) {
     this.entries = new Column(type, INITIAL_ENTRIES);
-    this.known = viewOf(this.entries.bytes);
+    this.known = createView(this.entries.bytes);
     this.budget = budget;
   }
 
@@ -47,7 +47,7 @@ export class Dictionary {
     const isLong = to - from >= FEWEST_FOR_NEAR && this.budget >= NEAR_SPAN * 32;
     if (isLong && this.size > 0 && (values.width === 1 || values.width === 2))
       from = this.lookUpNear(values, from, to, indexes);
-    const view = viewOf(values.bytes);
+    const view = createView(values.bytes);
     for (let row = from; ; row++) {
       row =
         values.width === 0
@@ -159,7 +159,7 @@ export class Dictionary {
     entries.reserveRows(size + 1);
     if (values.width === 0 && valueBytes + SLACK > entries.bytes.length) {
       entries.reserveBytes(valueBytes + SLACK);
-      this.known = viewOf(entries.bytes);
+      this.known = createView(entries.bytes);
     }
     copyValue(entries, size, values, row);
     this.hashes[size] = this.missedHash;

@@ -2,7 +2,7 @@
 import type { SchemaElement } from 'hyparquet-writer';
 import type { Column } from '../../batch/column.ts';
 import type { ByteBuffer } from '../../batch/byte-buffer.ts';
-import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { copyBytes, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 import { appendVarint } from '../binary.ts';
 
 const TWO_32 = 2 ** 32;
@@ -32,7 +32,7 @@ export function writePlain(out: ByteBuffer, values: Column, count: number, eleme
 function writeByteArrays(out: ByteBuffer, { bytes, offsets }: Column, count: number): void {
   out.reserve(count * 4 + offsets[count] + SLACK);
   const { view } = out;
-  const from = viewOf(bytes);
+  const from = createView(bytes);
   const fromEnd = bytes.length;
   let at = out.length;
   for (let row = 0; row < count; row++) {

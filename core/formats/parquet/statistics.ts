@@ -1,7 +1,7 @@
 import type { SchemaElement } from 'hyparquet-writer';
 import type { Column } from '../../batch/column.ts';
 import { getValue } from '../../batch/values.ts';
-import { viewOf } from '../../batch/ops/copy-bytes.ts';
+import { createView } from '../../batch/ops/copy-bytes.ts';
 import { unconvertStatistics } from './hyparquet.ts';
 
 /** A longer string is cut to a bound of this length. */
@@ -138,7 +138,7 @@ function extremeFloats({ words, width }: Column, count: number): ExtremeRows | u
 }
 
 function extremeBytes({ bytes, offsets }: Column, count: number): ExtremeRows {
-  const view = viewOf(bytes);
+  const view = createView(bytes);
   let least = 0;
   let greatest = 0;
   // Most rows are settled by their first three bytes.

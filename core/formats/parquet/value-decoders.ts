@@ -1,5 +1,5 @@
 import type { Column } from '../../batch/column.ts';
-import { copyBytes, SLACK, viewOf } from '../../batch/ops/copy-bytes.ts';
+import { copyBytes, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 import { type Cursor } from '../binary.ts';
 import { type HybridDecoder, unpack } from './decode.ts';
 import { scratchInts } from './scratch.ts';
@@ -29,7 +29,7 @@ export function plainDecoder(source: Cursor, size: number): ValueDecoder {
 function readPlainBytes(source: Cursor, into: Column, at: number, count: number): void {
   const { offsets } = into;
   const { view: from, end } = source;
-  let view = viewOf(into.bytes);
+  let view = createView(into.bytes);
   let room = into.bytes.length - SLACK;
   let offset = offsets[at];
   for (let row = at; row < at + count; row++) {
@@ -37,7 +37,7 @@ function readPlainBytes(source: Cursor, into: Column, at: number, count: number)
     const start = source.skip(length);
     if (offset + length > room) {
       into.reserveBytes(offset + length + SLACK);
-      view = viewOf(into.bytes);
+      view = createView(into.bytes);
       room = into.bytes.length - SLACK;
     }
     copyBytes(view, offset, from, start, length, end);
@@ -98,8 +98,8 @@ function gatherBytes(entries: Column, indexes: Int32Array, into: Column, at: num
     offsets[at + row + 1] = offset += known[index + 1] - known[index];
   }
   into.reserveBytes(offset + SLACK);
-  const view = viewOf(into.bytes);
-  const from = viewOf(entries.bytes);
+  const view = createView(into.bytes);
+  const from = createView(entries.bytes);
   const fromEnd = entries.bytes.length;
   for (let row = 0, start = offsets[at]; row < count; row++) {
     const end = offsets[at + row + 1];

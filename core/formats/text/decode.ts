@@ -6,7 +6,7 @@ import { type Field, indexOfField, typeName } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import { namesSetting } from '../../support/settings.ts';
 import type { InputDialect, InputRequest, WantedField } from '../input-options.ts';
-import { declaredQuote, escapeOf, isJavaString, nullOption } from './dialect.ts';
+import { declaredQuote, getEscape, isJavaString, nullOption } from './dialect.ts';
 import { createDoubt, type Doubt } from './doubts.ts';
 import { needsDecoding } from './encoding.ts';
 import { valueHint, writersThatFit } from './hints.ts';
@@ -63,7 +63,7 @@ export class RowDecoder {
     this.hive = dialect.style === 'hive';
     this.quotedNull = alwaysQuotes(dialect);
     this.bareNull = bareNull;
-    this.serdeEscape = escapeOf(dialect)?.charCodeAt(0);
+    this.serdeEscape = getEscape(dialect)?.charCodeAt(0);
     const wanted = new Set(
       writtenFields && fields.map(({ name }) => writtenFields[indexOfField(writtenFields, name)]),
     );

@@ -50,7 +50,7 @@ export function resolveDialect(
 function withoutQuoting(options: TextOptions, recorded: TextDialect | undefined): TextOptions {
   if (declaredQuote(options) === undefined) return options;
   const { quote: _quote, quoteAlways: _always, escape: _escape, ...others } = options;
-  const escape = escapeOf(options);
+  const escape = getEscape(options);
   return recorded || escape === undefined ? others : { ...others, escape };
 }
 
@@ -60,12 +60,12 @@ export function declaredQuote({ quote }: TextOptions): string | undefined {
 }
 
 /** An escape that is also the quote asks for doubled quotes, which need no escape. */
-export function escapeOf({ escape, quote }: TextOptions): string | undefined {
+export function getEscape({ escape, quote }: TextOptions): string | undefined {
   return escape === NONE || escape === quote ? undefined : escape;
 }
 
 /** The quote in a plain directory's files: with none declared, one is still needed for values that Sqoop would corrupt. */
-export function quoteOf(dialect: TextDialect): string {
+export function chooseQuote(dialect: TextDialect): string {
   const { fieldSeparator, lineSeparator, escape, nullString, nullNonString } = dialect;
   const taken = [fieldSeparator, lineSeparator, escape, nullString[0], nullNonString[0]];
   return declaredQuote(dialect) ?? [...'"\'`~^|'].find((candidate) => !taken.includes(candidate))!;
@@ -100,12 +100,12 @@ function agreeWith(recorded: TextDialect, given: TextOptions): TextDialect {
     ...options,
     quote: declaredQuote(options),
     quoteAlways: Boolean(options.quoteAlways),
-    escape: escapeOf(options),
+    escape: getEscape(options),
   });
   const [wanted, actual] = [settings(given), settings(recorded)];
   for (const key of Object.keys(given) as (keyof TextOptions)[]) {
     if (wanted[key] === actual[key]) continue;
-    if (key === 'quote' && recorded.style === 'sqoop' && wanted.quote === quoteOf(recorded)) continue;
+    if (key === 'quote' && recorded.style === 'sqoop' && wanted.quote === chooseQuote(recorded)) continue;
     // This changes the new values, not how any file is read.
     if (key === 'hiveDelimiterReplacement' && actual[key] === undefined) continue;
     const describe = (value: string | boolean | undefined) =>
@@ -132,7 +132,7 @@ function checkCharacters(dialect: TextDialect): void {
   const { fieldSeparator, lineSeparator } = dialect;
   const lineEnds = '\r\n'.includes(lineSeparator) ? ['\r', '\n'] : [lineSeparator];
   const taken = new Map<string, keyof TextOptions>(lineEnds.map((end) => [end, 'lineSeparator']));
-  const characters = { fieldSeparator, quote: declaredQuote(dialect), escape: escapeOf(dialect) };
+  const characters = { fieldSeparator, quote: declaredQuote(dialect), escape: getEscape(dialect) };
   for (const option of ['fieldSeparator', 'quote', 'escape'] as const) {
     const character = characters[option];
     if (character === undefined) continue;
@@ -157,7 +157,7 @@ function checkCharacters(dialect: TextDialect): void {
 
 function checkForSerDe(dialect: TextDialect): void {
   const { nullString, nullNonString } = dialect;
-  const escape = escapeOf(dialect);
+  const escape = getEscape(dialect);
   const cannot = (option: keyof TextOptions, why: string, wayOut?: string) =>
     refuse(option, `cannot be used like this for a catalog table: Hive's text SerDe ${why}`, wayOut);
   if (dialect.lineSeparator !== '\n') cannot('lineSeparator', "ends lines at '\\n' only");

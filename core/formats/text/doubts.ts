@@ -3,7 +3,7 @@ import { spells } from '../../batch/byte-buffer.ts';
 import { type Field, JDBC } from '../../batch/types.ts';
 import { setting } from '../../support/errors.ts';
 import type { InputDialect } from '../input-options.ts';
-import { escapeOf } from './dialect.ts';
+import { getEscape } from './dialect.ts';
 import { FOR_SQOOP, NAME_CSV_WRITER, nameTheWriter, nameNullSetting, ON_IMPORT } from './hints.ts';
 import { ESCAPED, QUOTED, type RecordScanner } from './scan.ts';
 import { getWriter } from './writers.ts';
@@ -26,7 +26,7 @@ export function createDoubt(
   const { starts, ends, flags } = scanner;
   const { writer, fieldSeparator, style } = dialect;
   const { bareNull, escapedLetters = {} } = getWriter(dialect);
-  const escape = escapeOf(dialect);
+  const escape = getEscape(dialect);
   const quotesUnsettled = style === 'sqoop' && dialect.quote === undefined;
   const escapesUnsettled = style === 'sqoop' && writer !== 'sqoop';
   const mayEscape = separatorGuessed && fieldSeparator[0] === '\t' && !writer && !escape;

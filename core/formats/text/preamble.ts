@@ -5,7 +5,7 @@ import type { Field } from '../../batch/types.ts';
 import { setting, quoted } from '../../support/errors.ts';
 import { fileError } from '../errors.ts';
 import type { InputDialect } from '../input-options.ts';
-import { declaredQuote, escapeOf } from './dialect.ts';
+import { declaredQuote, getEscape } from './dialect.ts';
 import { refuseUtf16 } from './encoding.ts';
 import { RecordScanner } from './scan.ts';
 import { Syntax } from './syntax.ts';
@@ -47,7 +47,7 @@ export function readPreamble(
     const wayOut = `Load each line whole into one column, named with ${setting('columns')}, or write the file as Parquet or CSV.`;
     if (fields.length > 1)
       throw fileError('UNSUPPORTED', file, ' holds JSON, which is not read by key.', wayOut);
-    if (!dialect.writer && !declaredQuote(dialect) && !escapeOf(dialect))
+    if (!dialect.writer && !declaredQuote(dialect) && !getEscape(dialect))
       return { lines: skip, titles: 0, fieldSeparator: '' };
   }
   if (stated === 0) return { lines: 0, titles: 0 };
@@ -178,5 +178,5 @@ function isJson(line: string, dialect: InputDialect): boolean {
   if (!/^\s*[[{]/.test(line)) return false;
   const [first, second] = line.split(dialect.fieldSeparator, 2);
   const opensObject = /^\s*\[?\s*\{\s*"[^"]*"\s*:/.test(line);
-  return parses(line) || (opensObject && second !== undefined && !escapeOf(dialect) && !parses(first));
+  return parses(line) || (opensObject && second !== undefined && !getEscape(dialect) && !parses(first));
 }

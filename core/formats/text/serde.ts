@@ -5,7 +5,7 @@ import { createRenderer, type Renderer } from '../../batch/text/render.ts';
 import type { ColumnType, Field } from '../../batch/types.ts';
 import { setting, SluiceError } from '../../support/errors.ts';
 import type { TextDialect } from '../format.ts';
-import { escapeOf, chooseListSeparator, NONE } from './dialect.ts';
+import { getEscape, chooseListSeparator, NONE } from './dialect.ts';
 import type { Protector } from './quoting.ts';
 import { CR, ESCAPE, LF, LINE, PLAIN, type Syntax } from './syntax.ts';
 
@@ -30,7 +30,7 @@ export function describeSerDe(
     );
   }
   const { fieldSeparator, nullString, nullNonString } = dialect;
-  const escape = escapeOf(dialect);
+  const escape = getEscape(dialect);
   const listSeparator = chooseListSeparator(dialect);
   const declaresLists = listSeparator !== '\x02' && fields.some(({ type }) => type.kind === 'list');
   return {
@@ -163,7 +163,7 @@ export function serdeParser({ type, jdbcType }: Omit<Field, 'name'>, dialect: Te
   if (type.kind !== 'list') return createParser(type, jdbcType);
   const parseItem = serdeParser({ type: type.element }, dialect);
   const separator = chooseListSeparator(dialect).charCodeAt(0);
-  const escape = escapeOf(dialect)?.charCodeAt(0);
+  const escape = getEscape(dialect)?.charCodeAt(0);
   const token = Buffer.from(dialect.nullString);
   const item = new ByteBuffer();
   return (bytes, start, end, column, row) => {

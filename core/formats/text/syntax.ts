@@ -1,6 +1,6 @@
 import { spells } from '../../batch/byte-buffer.ts';
 import type { InputDialect } from '../input-options.ts';
-import { escapeOf, quoteOf } from './dialect.ts';
+import { getEscape, chooseQuote } from './dialect.ts';
 import { getWriter } from './writers.ts';
 
 /** The most that one row may take as text. It bounds a reader's memory, and the writer keeps to it. */
@@ -38,8 +38,8 @@ export class Syntax {
       '',
       fieldSeparator,
       lines ? lineSeparator : '',
-      quotes ? quoteOf(dialect) : '',
-      escapeOf(dialect) ?? '',
+      quotes ? chooseQuote(dialect) : '',
+      getEscape(dialect) ?? '',
     ];
     this.delimiters = characters.map((character) => Buffer.from(character));
     this.widths = Int32Array.from(this.delimiters, ({ length }) => Math.max(1, length));

@@ -1,6 +1,6 @@
 import { abortRun, commitRun, requireCatalog } from '../../dataset/index.ts';
 import { isDataKey } from '../../dataset/log.ts';
-import { partitionOf, partitionsOf } from '../../dataset/partitions.ts';
+import { findPartition, listPartitions } from '../../dataset/partitions.ts';
 import type { CommitRequest, NewFile } from '../../dataset/record.ts';
 import type { CheckpointChange, FileRef } from '../../dataset/target-state.ts';
 import { type Context, windDownMs } from '../../runner/context.ts';
@@ -70,8 +70,8 @@ function listChanges({ plan: { change, reload }, writer: { layout, route }, writ
   const { remove: rewritten, ...outcome } = sumUp(old, written);
   let remove = change.mode === 'merge' ? rewritten : old;
   if (change.mode === 'overwrite-partitions' && route.kind === 'shuffle') {
-    const partitions = partitionsOf(outcome.add, layout);
-    remove = old.filter(({ key }) => partitions.has(partitionOf(key, layout)!));
+    const partitions = listPartitions(outcome.add, layout);
+    remove = old.filter(({ key }) => partitions.has(findPartition(key, layout)!));
   }
   return { ...outcome, old, remove: [...remove, ...(reload?.files ?? [])] };
 }
@@ -117,18 +117,18 @@ function listPartitionChanges(
   remove: FileRef[],
   old: FileRef[],
 ): { filled: string[]; addPartitions: string[]; dropPartitions: string[] } {
-  const filled = partitionsOf(
+  const filled = listPartitions(
     route.kind === 'direct' && route.directory && written.length > 0 ? [{ key: route.directory }] : add,
     layout,
   );
   const removed = new Set(remove.map(({ key }) => key));
-  const remaining = partitionsOf(
+  const remaining = listPartitions(
     old.filter(({ key }) => !removed.has(key)),
     layout,
   );
   const kept = new Set([...filled, ...remaining, ...(reload?.staying ?? [])]);
   const emptied = new Set(
-    [...partitionsOf(remove, layout), ...overdue.drop].filter((each) => !kept.has(each)),
+    [...listPartitions(remove, layout), ...overdue.drop].filter((each) => !kept.has(each)),
   );
   const added = new Set([...filled, ...overdue.add.filter((each) => !emptied.has(each))]);
   return { filled: [...filled], addPartitions: [...added], dropPartitions: [...emptied] };

@@ -1,6 +1,6 @@
 import { FORMATS } from '../../formats/registry.ts';
 import { type ColumnType, indexOfField, sameType, scalarOf } from '../../batch/types.ts';
-import { existingLayout } from '../../dataset/existing-layout.ts';
+import { findExistingLayout } from '../../dataset/existing-layout.ts';
 import { hasCode } from '../../support/errors.ts';
 import type { TargetRequest } from '../sink.ts';
 import { type PlanRequest, planTarget } from './plan.ts';
@@ -62,10 +62,10 @@ export async function planDecimals(
   return plan(types, decimals);
 }
 
-async function storedLayout(found: FoundTarget): ReturnType<typeof existingLayout> {
+async function storedLayout(found: FoundTarget): ReturnType<typeof findExistingLayout> {
   if (found.to.table?.ifExists === 'recreate') return undefined;
   // Files that are about to be replaced need not be readable. If they stay, planning the target says so.
-  return existingLayout(found).catch((error: unknown) => {
+  return findExistingLayout(found).catch((error: unknown) => {
     if (hasCode(error, 'BAD_FILE', 'UNSUPPORTED')) return undefined;
     throw error;
   });

@@ -1,6 +1,6 @@
 import type { TableName } from '../../catalog/catalog.ts';
-import { tableLocation, tableName, warehouseOf } from '../../catalog/names.ts';
-import { projectionOf } from '../../catalog/projection.ts';
+import { tableLocation, tableName, findWarehouse } from '../../catalog/names.ts';
+import { parseProjection } from '../../catalog/projection.ts';
 import { openCatalog } from '../../catalog/registry.ts';
 import type { DatasetState } from '../../dataset/record.ts';
 import { resolveFilesystem } from '../../job/locations.ts';
@@ -38,13 +38,13 @@ export async function findTarget(
       to,
       sourceName,
       dataset,
-      catalog: stillThere ? { warehouse, name, existing, projection: projectionOf(existing) } : undefined,
+      catalog: stillThere ? { warehouse, name, existing, projection: parseProjection(existing) } : undefined,
     };
   }
 
   const name = tableName({ database: to.table.database, name: to.table.name ?? sourceName ?? '' });
   const external = to.table.location && resolveLocation(to.table.location, filesystem);
-  const usual = warehouseOf(resolveWarehouse(to.warehouse, filesystem), name);
+  const usual = findWarehouse(resolveWarehouse(to.warehouse, filesystem), name);
   // The table's own store decides which catalog it is in.
   const warehouse =
     external && getStoreTraits(external).scheme !== getStoreTraits(usual).scheme
@@ -85,7 +85,7 @@ export async function findTarget(
     sourceName,
     dataset,
     isShared,
-    catalog: { warehouse, name, existing, projection: existing && projectionOf(existing) },
+    catalog: { warehouse, name, existing, projection: existing && parseProjection(existing) },
   };
 }
 

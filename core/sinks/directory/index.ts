@@ -4,10 +4,12 @@ import { readDataset, readFinishedDataset, settleDataset } from '../../dataset/i
 import { UNREPORTED_DIRECTORY } from '../../dataset/log.ts';
 import type { Purpose, TargetState } from '../../dataset/target-state.ts';
 import { DEFAULT_FORMAT, loadFormat } from '../../formats/registry.ts';
+import { resolveFilesystem } from '../../job/locations.ts';
 import type { Target } from '../../job/schema.ts';
 import type { DirectorySettings } from '../../job/transfer.ts';
 import type { Context } from '../../runner/context.ts';
 import type { Run } from '../../runner/tool.ts';
+import { resolveWarehouse } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
 import { digest } from '../../support/digest.ts';
 import { SluiceError } from '../../support/errors.ts';
@@ -68,7 +70,7 @@ export function createSink({
     async discard(writer, written) {
       const store = await openStore(writer.location);
       await Promise.all((written.kind === 'split' ? written.extras : []).map((file) => store.discard(file)));
-      await (await import('../../upsert/index.ts')).discardArranged(writer, written);
+      await (await import('../../upsert/index.ts')).discardWork(writer, written);
     },
 
     nextRound: async (target, mappers) =>
@@ -80,12 +82,10 @@ export function createSink({
     abort: (commit, unattended) => abortTargets(context, commit, id, unattended),
 
     async warmUp() {
-      const [{ format, defaultFormat, mergeKey, directory, warehouse, filesystem = context.filesystem }] =
-        job.targets;
-      const place = [directory, warehouse, filesystem].find((each) => each?.includes('://'));
-      if (place) await openStore(place);
-      await loadFormat(format ?? defaultFormat ?? DEFAULT_FORMAT);
-      if (!mergeKey) return;
+      const [to] = job.targets;
+      await openStore(resolveWarehouse(to.directory ?? to.warehouse, await resolveFilesystem(to, context)));
+      await loadFormat(to.format ?? to.defaultFormat ?? DEFAULT_FORMAT);
+      if (!to.mergeKey) return;
       await import('./rounds.ts');
       await import('../../formats/parquet/row-groups.ts');
       await import('../../formats/parquet/writer.ts');

@@ -16,7 +16,11 @@ import type { SettingName } from '../../support/settings.ts';
 import type { FileFormat, Format } from '../../formats/format.ts';
 import { DEFAULT_FORMAT, FORMATS, loadFormat } from '../../formats/registry.ts';
 import { RELOAD } from '../../dataset/reload-advice.ts';
-import { type ExistingLayout, existingLayout, requireSameDialect } from '../../dataset/existing-layout.ts';
+import {
+  type ExistingLayout,
+  findExistingLayout,
+  requireSameDialect,
+} from '../../dataset/existing-layout.ts';
 import { choosePartitions } from './partitions.ts';
 import { projectedPartitions } from './projected.ts';
 import type { FoundTarget, TargetPlan } from './target.ts';
@@ -58,7 +62,7 @@ export async function chooseLayout(
   const old =
     recreate || (replacesAll && !catalog?.existing && !found.reload)
       ? undefined
-      : await existingLayout(found);
+      : await findExistingLayout(found);
   const binding = old !== undefined && (declared || (!replacesAll && dataset.files.length > 0));
   const typed = withColumnTypes(incoming, to.table?.columnTypes ?? {});
   const { fixed, ...chosen } = choosePartitions(to, typed, old, binding, dataset.location);

@@ -1,9 +1,9 @@
 import { isQueried } from '../../catalog/registry.ts';
 import { packFiles } from '../../dataset/packed-files.ts';
-import { partitionsOf, partitionValuesOf } from '../../dataset/partitions.ts';
+import { listPartitions, parsePartitionValues } from '../../dataset/partitions.ts';
 import type { DataFile, DatasetState, Layout } from '../../dataset/record.ts';
 import type { FileRef, MergeBase } from '../../dataset/target-state.ts';
-import { checkedValue, placeOf } from '../../shuffle/placement.ts';
+import { checkedValue, choosePartitionDirectory } from '../../shuffle/placement.ts';
 import { joinLocation } from '../../store/location.ts';
 import { quoted, setting, SluiceError } from '../../support/errors.ts';
 import type { TargetRequest } from '../sink.ts';
@@ -82,7 +82,7 @@ export async function planTarget(
     0,
     firstDynamic < 0 ? undefined : layout.template ? 0 : firstDynamic,
   );
-  const scope = placeOf(
+  const scope = choosePartitionDirectory(
     placed,
     leading.map(({ name }) => chosen.fixed[name]),
   );
@@ -122,7 +122,7 @@ export async function planTarget(
       reload: reload && {
         files: dataset.files.filter(({ key }) => reload.keys.has(key)).map(toRef),
         extras: reload.extras,
-        staying: mode === 'merge' ? [] : [...partitionsOf(staying, layout)],
+        staying: mode === 'merge' ? [] : [...listPartitions(staying, layout)],
       },
       overdue: overduePartitions(found, registered, layout, replacesAll),
       staleNotes: replacesAll ? Object.keys(dataset.notes).filter((name) => name !== DECLARED_NOTE) : [],
@@ -192,7 +192,7 @@ function refuseStrangers({ location, files }: DatasetState): void {
 export function hasValues(file: DataFile, values: Record<string, string>, layout?: Layout): boolean {
   const wanted = Object.entries(values);
   if (wanted.length === 0) return true;
-  const own = partitionValuesOf(file, layout);
+  const own = parsePartitionValues(file, layout);
   return wanted.every(([name, value]) =>
     own.some((part) => part.name === name && (part.value ?? '') === value),
   );

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { parseHiveType } from '../../catalog/names.ts';
 import { partitionDirectory } from '../../catalog/partition-path.ts';
 import type { Projection } from '../../catalog/projection.ts';
-import { partitionOf } from '../../dataset/partitions.ts';
+import { findPartition } from '../../dataset/partitions.ts';
 import type { DatasetState, Layout } from '../../dataset/record.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { FoundTarget } from './target.ts';
@@ -54,7 +54,7 @@ export function refuseFilesOutside(
   { replacesAll, onlyAdds }: { replacesAll: boolean; onlyAdds: boolean },
 ): void {
   if (!layout.template && !before?.template) return;
-  const outside = files.filter(({ key }) => partitionOf(key, layout) === undefined);
+  const outside = files.filter(({ key }) => findPartition(key, layout) === undefined);
   const hasMoved = before?.template?.path !== layout.template?.path;
   const ours = outside.find(({ key }) => committed.has(key));
   const others = outside.find(({ key }) => !committed.has(key));

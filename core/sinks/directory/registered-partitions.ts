@@ -1,7 +1,7 @@
 // The partitions that the catalog has before a run, held against the dataset's directories.
 import { parseCatalogValue } from '../../catalog/partition-path.ts';
 import { openCatalog } from '../../catalog/registry.ts';
-import { directoryFor, partitionsOf } from '../../dataset/partitions.ts';
+import { directoryFor, listPartitions } from '../../dataset/partitions.ts';
 import type { Layout } from '../../dataset/record.ts';
 import { setting, SluiceError } from '../../support/errors.ts';
 import { resolveLocation } from '../../store/location.ts';
@@ -65,10 +65,10 @@ export function overduePartitions(
   const { location, files, committed, lost } = dataset;
   if (!existing) {
     const ours = files.filter(({ key }) => !replacesAll && committed.has(key));
-    return { add: [...partitionsOf(ours, layout)], drop: [] };
+    return { add: [...listPartitions(ours, layout)], drop: [] };
   }
   const wasRemoved = !dataset.layout && existing.loaded;
-  const [filled, emptied] = [partitionsOf(files, layout), partitionsOf(lost, layout)];
+  const [filled, emptied] = [listPartitions(files, layout), listPartitions(lost, layout)];
   const drop = registered
     .map((partition) => resolveLocation(partition.location))
     .flatMap((place) => (place.startsWith(`${location}/`) ? place.slice(location.length + 1) : []))

@@ -3,17 +3,17 @@ import { type PackedFiles, packFiles, unpackFiles } from '../../dataset/packed-f
 import type { DataFile } from '../../dataset/record.ts';
 import type { Context } from '../../runner/context.ts';
 import {
-  type ArrangeResult,
-  type ArrangeTask,
-  type Arrangement,
+  type UpsertResult,
+  type UpsertTask,
+  type UpsertPlan,
   nextRound,
-  runArrangeTask,
+  runUpsertTask,
 } from '../../upsert/index.ts';
 import type { Round, TargetWork } from '../sink.ts';
 import type { CommitPlan, TargetPlan, Written } from './target.ts';
 
 export interface RoundTask {
-  task: ArrangeTask;
+  task: UpsertTask;
   files: PackedFiles;
   /** The places of those among all old files. */
   indexes: number[];
@@ -28,7 +28,7 @@ export async function planRound(
   const spills = written.filter((each) => each.kind === 'split');
   const results = written.filter((each) => each.kind !== 'split');
   const round = await nextRound(withOldFiles(writer, oldFiles), spills, results, mappers, context);
-  const withFiles = (task: ArrangeTask): RoundTask => {
+  const withFiles = (task: UpsertTask): RoundTask => {
     const units =
       task.kind === 'write'
         ? task.outputs.flatMap((output) => output.units)
@@ -45,13 +45,13 @@ export function runRoundTask(
   writer: TargetPlan,
   { task, files, indexes }: RoundTask,
   context: Context,
-): Promise<ArrangeResult> {
+): Promise<UpsertResult> {
   const oldFiles: DataFile[] = [];
   unpackFiles(files).forEach((file, at) => (oldFiles[indexes[at]] = file));
-  return runArrangeTask(withOldFiles(writer, oldFiles), task, context);
+  return runUpsertTask(withOldFiles(writer, oldFiles), task, context);
 }
 
-function withOldFiles(writer: TargetPlan, oldFiles: DataFile[]): Arrangement {
+function withOldFiles(writer: TargetPlan, oldFiles: DataFile[]): UpsertPlan {
   return {
     ...writer,
     oldFiles,

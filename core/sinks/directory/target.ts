@@ -8,7 +8,7 @@ import type { FileRef, Reload } from '../../dataset/target-state.ts';
 import type { InputOptions } from '../../formats/input-options.ts';
 import type { Target } from '../../job/schema.ts';
 import type { OutputPlan } from '../../shuffle/output-plan.ts';
-import type { ArrangeResult, Spill } from '../../upsert/state.ts';
+import type { UpsertResult, Spill } from '../../upsert/state.ts';
 
 /** A target as it stands before the run. */
 export interface FoundTarget {
@@ -81,6 +81,6 @@ export interface PlannedDirectory {
 }
 
 /** By a split, whose `extras` are the files that are not data, or by a task of a later round. */
-export type Written = (Spill & { kind: 'split'; extras: NewFile[] }) | ArrangeResult;
+export type Written = (Spill & { kind: 'split'; extras: NewFile[] }) | UpsertResult;
 
 export const DECLARED_NOTE = 'declared-columns';

@@ -2,6 +2,7 @@ import type { Batch } from '../../batch/batch.ts';
 import { createCaster } from '../../batch/ops/cast.ts';
 import { indexOfField } from '../../batch/types.ts';
 import { openDataFile, partStem, type RowWriter } from '../../dataset/data-file.ts';
+import { quarantineKey } from '../../dataset/log.ts';
 import type { NewFile } from '../../dataset/record.ts';
 import type { Context } from '../../runner/context.ts';
 import type { Split } from '../../sources/source.ts';
@@ -11,7 +12,7 @@ import { hasCode } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
 import type { SpillWriter } from '../../upsert/index.ts';
 import type { SplitWriter } from '../sink.ts';
-import { createLengthCheck } from './declared-lengths.ts';
+import { createMisreadCheck } from './misread.ts';
 import { throwIfMisfit } from './misfits.ts';
 import type { TargetPlan, Written } from './target.ts';
 
@@ -23,7 +24,7 @@ export async function openWriter(
 ): Promise<SplitWriter<Written>> {
   const { incoming, fields, route, run, mergeKey = [] } = target;
   const store = await openStore(target.location);
-  const [cast, check] = [createCaster(incoming, fields), createLengthCheck(target)];
+  const [cast, check] = [createCaster(incoming, fields), createMisreadCheck(target)];
   const [incomingKey, storedKey] = [incoming, fields].map((all) =>
     mergeKey.map((name) => all[indexOfField(all, name)]),
   );
@@ -50,7 +51,7 @@ export async function openWriter(
     delete: (keys) => (data as SpillWriter).delete(castKeys(keys)),
     quarantine(batch) {
       // Not `part-*.parquet`, which a reader's glob over the whole directory would take for data.
-      const name = { stem: `_sluice/quarantine/${run}/rejected-${split.index}`, suffix: '.pq' };
+      const name = { stem: quarantineKey(run, `rejected-${split.index}`), suffix: '.pq' };
       quarantine ??= openDataFile({
         store,
         run,

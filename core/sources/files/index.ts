@@ -1,7 +1,7 @@
 // Sqoop's `merge`: the rows of one directory, which go onto a copy of another.
 import pMap from 'p-map';
 import type { Field } from '../../batch/types.ts';
-import { existingLayout } from '../../dataset/existing-layout.ts';
+import { findExistingLayout } from '../../dataset/existing-layout.ts';
 import { type PackedFiles, packFiles, unpackFiles } from '../../dataset/packed-files.ts';
 import type { DatasetState, Layout } from '../../dataset/record.ts';
 import { cutFile, StoredFile } from '../../dataset/stored-file.ts';
@@ -43,7 +43,7 @@ export function createSource(run: Run<FilesSettings>): Source<FilesPlan, FilesSp
       const fresh = await findSide(run, 'new-data', job.from.newData, target.location, purpose);
       const onto = await findSide(run, 'onto', job.from.onto, target.location, purpose);
       const [freshLayout, ontoLayout] = await Promise.all(
-        [fresh, onto].map((dataset) => existingLayout({ to: {}, dataset })),
+        [fresh, onto].map((dataset) => findExistingLayout({ to: {}, dataset })),
       );
       const inputs = chooseInputs(job.from, { ...fresh, found: freshLayout }, { ...onto, found: ontoLayout });
       const layout = describeNewData(inputs.shared, fresh, freshLayout, ontoLayout);

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { HeadBucketCommand, S3Client } from '@aws-sdk/client-s3';
-import { sharedClient, statusOf } from '../../support/aws.ts';
+import { sharedClient, getHttpStatus } from '../../support/aws.ts';
 import { messageOf } from '../../support/errors.ts';
 
 /** What S3 tells of a bucket only by refusing a request. */
@@ -73,7 +73,7 @@ export async function withBucket<T>(bucket: string, action: (client: S3Client) =
 }
 
 function readRefusal(error: unknown, known: BucketFacts): BucketFacts | undefined {
-  const status = statusOf(error);
+  const status = getHttpStatus(error);
   if (status === 400 && !known.wantsMd5 && /Content-MD5/i.test(messageOf(error))) return { wantsMd5: true };
   const region = findRegion(error);
   return region && region !== known.region && [301, 307, 400].includes(status ?? 0) ? { region } : undefined;
@@ -94,7 +94,7 @@ export async function fetchRegion(location: string): Promise<string | undefined>
     (await (await s3()).send(new HeadBucketCommand({ Bucket })).then(
       ({ BucketRegion }) => BucketRegion,
       (error: unknown) => {
-        if (findRegion(error) || [403, 404].includes(statusOf(error) ?? 0)) return findRegion(error);
+        if (findRegion(error) || [403, 404].includes(getHttpStatus(error) ?? 0)) return findRegion(error);
         throw error;
       },
     ));

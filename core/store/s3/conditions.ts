@@ -5,7 +5,7 @@ import {
   type PutObjectRequest,
   type S3Client,
 } from '@aws-sdk/client-s3';
-import { isAwsError, statusOf } from '../../support/aws.ts';
+import { isAwsError, getHttpStatus } from '../../support/aws.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { findOtherEndpoint } from './bucket.ts';
 import type { Prefix } from './prefix.ts';
@@ -43,8 +43,8 @@ async function probe(s3: S3Client, object: { Bucket: string; Key: string }): Pro
     call.then(
       () => 'written',
       (error: unknown) => {
-        if (statusOf(error) === 412) return 'refused';
-        if (statusOf(error) === 501 || isAwsError(error, 'NotImplemented')) return 'unknown';
+        if (getHttpStatus(error) === 412) return 'refused';
+        if (getHttpStatus(error) === 501 || isAwsError(error, 'NotImplemented')) return 'unknown';
         throw error;
       },
     );

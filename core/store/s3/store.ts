@@ -12,7 +12,7 @@ import {
 } from '@aws-sdk/client-s3';
 import pMap from 'p-map';
 import pRetry from 'p-retry';
-import { isAwsError, statusOf, unlessAws, wasRetried } from '../../support/aws.ts';
+import { isAwsError, getHttpStatus, unlessAws, wasRetried } from '../../support/aws.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { slices } from '../../support/slices.ts';
 import { getJson } from '../json.ts';
@@ -151,7 +151,7 @@ export class S3Store implements Store {
           throw Object.assign(new Error(`${failed[0].Message} (${failed[0].Key})`), { name: failed[0].Code });
         };
         const passing = (error: Error): boolean =>
-          !statusOf(error) && isAwsError(error, 'InternalError', 'SlowDown');
+          !getHttpStatus(error) && isAwsError(error, 'InternalError', 'SlowDown');
         return pRetry(attempt, { ...RETRIES, shouldRetry: ({ error }) => passing(error) });
       });
     await pMap(slices(keys, KEYS_PER_DELETE), deleteSlice, { concurrency: 3 });

@@ -10,7 +10,7 @@ import { UNNAMED_INDEX, unreadableColumn } from '../../formats/named-columns.ts'
 import { FORMATS } from '../../formats/registry.ts';
 import type { ExportJob } from '../../job/schema.ts';
 import type { InputFile } from './input.ts';
-import type { Piece, Shape } from './state.ts';
+import type { InputSection, Shape } from './state.ts';
 
 type Destination = ExportJob['to'];
 
@@ -19,7 +19,7 @@ export interface Matching {
   keys: string[];
   shapes: Shape[];
   /** One for each file. */
-  pieces: Piece[];
+  pieces: InputSection[];
   notices: string[];
 }
 

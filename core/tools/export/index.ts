@@ -1,3 +1,4 @@
+import { resolveFilesystem } from '../../job/locations.ts';
 import { loadDatabase } from '../../databases/registry.ts';
 import { engineOf } from '../../databases/connection/url.ts';
 import type { ExportJob } from '../../job/schema.ts';
@@ -32,9 +33,7 @@ export const tool: Tool<ExportJob, State, Task, Result> = {
   // The files' formats are not known until the plan has looked at them.
   async warmUp({ job: { from, to }, context }) {
     if (to.connect) await loadDatabase(engineOf(to.connect));
-    const filesystem = from.link
-      ? await context.linkLocation(from.link)
-      : (from.filesystem ?? context.filesystem);
+    const filesystem = await resolveFilesystem(from, context);
     await openStore(resolveWarehouse(from.directory ?? from.warehouse, filesystem));
   },
 

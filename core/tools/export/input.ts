@@ -1,16 +1,17 @@
+import { resolveFilesystem } from '../../job/locations.ts';
 import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
 import pMap from 'p-map';
 import { type Field, indexOfField } from '../../batch/types.ts';
 import type { Table } from '../../catalog/catalog.ts';
-import { tableName, warehouseOf } from '../../catalog/names.ts';
+import { tableName, findWarehouse } from '../../catalog/names.ts';
 import { parseCatalogValue } from '../../catalog/partition-path.ts';
 import { matchTemplate } from '../../catalog/path-template.ts';
-import { isProjected, type Projection, projectionOf } from '../../catalog/projection.ts';
+import { isProjected, type Projection, parseProjection } from '../../catalog/projection.ts';
 import { openCatalog } from '../../catalog/registry.ts';
 import { readFinishedDataset } from '../../dataset/index.ts';
 import { LOG_DIRECTORY } from '../../dataset/log.ts';
-import { type PartitionValue, partitionValuesOf } from '../../dataset/partitions.ts';
+import { type PartitionValue, parsePartitionValues } from '../../dataset/partitions.ts';
 import type { DataFile, Layout } from '../../dataset/record.ts';
 import { identifyFile } from '../../dataset/stored-file.ts';
 import { refuseTablesAbove } from '../../dataset/table-formats.ts';
@@ -20,7 +21,7 @@ import { detectTableFormat, FORMATS, loadFormat } from '../../formats/registry.t
 import { resolveDialect } from '../../formats/text/dialect.ts';
 import { mayHoldRows, usersDialect } from '../../formats/text/writers.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
-import { ancestorsOf, firstChildren } from '../../store/children.ts';
+import { listAncestors, firstChildren } from '../../store/children.ts';
 import { CALLS_AT_ONCE } from '../../store/keys.ts';
 import { resolveLocation, resolveWarehouse, splitLocation } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
@@ -55,12 +56,10 @@ interface Listing {
 export async function findInput(run: ExportRun): Promise<{ location: string; files: InputFile[] }> {
   const { context } = run;
   const { from } = expandPlaceholders(run.job, run.startedMs);
-  const filesystem = from.link
-    ? await context.linkLocation(from.link)
-    : (from.filesystem ?? context.filesystem);
+  const filesystem = await resolveFilesystem(from, context);
   const name = from.table && tableName(from.table);
   const { location, files, table } = name
-    ? await listTable(run, warehouseOf(resolveWarehouse(from.warehouse, filesystem), name), name)
+    ? await listTable(run, findWarehouse(resolveWarehouse(from.warehouse, filesystem), name), name)
     : await listPath(run, resolveLocation(from.directory ?? '', filesystem));
   // A directory that has no level for a key is taken to be that partition's own.
   const wanted = Object.entries(from.partition ?? {}).filter(
@@ -137,7 +136,7 @@ async function findRoot(run: ExportRun, location: string): Promise<string | unde
     run.context.checkLocation(place, 'read');
     return (await firstChildren(place, LOG_DIRECTORY)).length > 0;
   };
-  const places = [location, ...ancestorsOf(location)];
+  const places = [location, ...listAncestors(location)];
   return places[(await Promise.all(places.map((place) => hasLog(place).catch(unlessDenied)))).indexOf(true)];
 }
 
@@ -159,7 +158,7 @@ function toListed(
 ): DirectoryFile {
   const key = file.key.slice(prefix.length);
   const datasetLayout = file.recorded?.layout ?? layout;
-  const partition = partitionValuesOf(datasetLayout ? file : { key }, datasetLayout);
+  const partition = parsePartitionValues(datasetLayout ? file : { key }, datasetLayout);
   return { location, file, key, partition, datasetLayout };
 }
 
@@ -182,7 +181,7 @@ async function listTable(
     return (await listDirectory(run, location)) ?? [];
   };
   const location = resolveLocation(table.location);
-  const projection = projectionOf(table);
+  const projection = parseProjection(table);
   if (projection) return { location, files: await listProjected(run, table, projection), table };
   const own = await list(location);
   if (table.partitionColumns.length === 0) return { location, files: own, table };

@@ -8,7 +8,7 @@ import { tooLong, withLoader, withTarget } from './connection.ts';
 import { findInput } from './input.ts';
 import { createRunTable, dropLeftovers } from './own-tables.ts';
 import { checkQuarantine } from './quarantine.ts';
-import { constantOf } from './read.ts';
+import { createConstant } from './read.ts';
 import { cutSplits, MIN_SPLIT_BYTES } from './splits.ts';
 import type { Destination, ExportRun, Phase, State } from './state.ts';
 
@@ -26,7 +26,7 @@ export async function planExport(run: ExportRun): Promise<State> {
   const { location, files } = await findInput(run);
   const { pieces, columns, keys, shapes, notices } = matchColumns(to, target, files);
   for (const piece of pieces)
-    for (const { column } of piece.constants) if (column >= 0) constantOf(piece, columns[column], column);
+    for (const { column } of piece.constants) if (column >= 0) createConstant(piece, columns[column], column);
   const missing = userStaging && columns.find(({ name }) => !findNamed(userStaging.columns, name));
   if (missing) {
     throw new SluiceError(

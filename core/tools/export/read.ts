@@ -8,7 +8,7 @@ import type { RejectedRow } from '../../formats/format.ts';
 import { openStore } from '../../store/registry.ts';
 import { createDayOrderCheck } from '../../runner/day-orders.ts';
 import { keepSkipped } from './skipped.ts';
-import type { ExportRun, Piece, Plan } from './state.ts';
+import type { ExportRun, InputSection, Plan } from './state.ts';
 import { createValueChecks } from './value-checks.ts';
 
 const MAX_VALUES_SHOWN = 8;
@@ -30,7 +30,7 @@ export async function readSplit(
   for (const input of plan.splits[split]) {
     const { format, fields, writtenFields, places } = plan.shapes[input.shape];
     const file = (await openStore(input.location)).open(input.entry);
-    const constants = plan.columns.map((column, index) => constantOf(input, column, index));
+    const constants = plan.columns.map((column, index) => createConstant(input, column, index));
     await checkDayOrders(file.name, { fields: plan.columns, columns: constants });
     const origins = places.map((place, index) => (place >= 0 ? place : constants[index]));
     let describeRow: ((row: number) => string) | undefined;
@@ -66,7 +66,7 @@ function showValues({ fields, columns }: Batch, { row, columns: names }: RowErro
 }
 
 /** A one-row column: the input's partition value, or NULL for a column that only other files have. */
-export function constantOf(input: Piece, column: TargetColumn, index: number): Column {
+export function createConstant(input: InputSection, column: TargetColumn, index: number): Column {
   const value = input.constants.find((constant) => constant.column === index)?.value ?? null;
   return parsePartitionValue(`${input.location}/${input.entry.key}`, column, value);
 }

@@ -3,8 +3,7 @@ import { divideEvenly } from '../../support/divide.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { loadFormat } from '../../formats/registry.ts';
 import { openStore } from '../../store/registry.ts';
-import { countMappers } from '../../runner/mappers.ts';
-import type { ExportRun, Piece, Shape } from './state.ts';
+import type { ExportRun, InputSection, Shape } from './state.ts';
 
 /** Below this, a second connection costs more than it saves. */
 export const MIN_SPLIT_BYTES = 1024 * 1024;
@@ -12,16 +11,15 @@ export const MIN_SPLIT_BYTES = 1024 * 1024;
 const SECTIONS_PER_SPLIT = 8;
 /** The bytes of files that a task is sure to load in a millisecond, however well they are compressed. */
 const SLOW_BYTES_PER_MS = 500;
-const RELAY = { splitsPerMapper: 4, minBytes: 4 * 1024 * 1024 };
 
 /** Cuts the files into splits of about equal size. Each is a run of neighbours, which keeps sorted input sorted. */
 export async function cutSplits(
   run: ExportRun,
   shapes: Shape[],
-  files: Piece[],
+  files: InputSection[],
   bytes: number,
   wanted: number,
-): Promise<Piece[][]> {
+): Promise<InputSection[][]> {
   const { limits } = run.context;
   const forTime = limits ? Math.ceil(bytes / (limits.taskMs * SLOW_BYTES_PER_MS)) : 1;
   if (limits && forTime > limits.tasks) {
@@ -36,7 +34,7 @@ export async function cutSplits(
   const sectionBytes = Math.ceil(
     Math.max(Math.min(MIN_SPLIT_BYTES, bytes / forTime), bytes / count / SECTIONS_PER_SPLIT),
   );
-  const cut = async (file: Piece): Promise<Piece[]> => {
+  const cut = async (file: InputSection): Promise<InputSection[]> => {
     if (file.entry.size <= sectionBytes) return [file];
     const { format } = shapes[file.shape];
     const source = (await openStore(file.location)).open(file.entry);
@@ -44,7 +42,7 @@ export async function cutSplits(
     return sections.map((section) => ({ ...file, section }));
   };
   // Files that are many enough to share out evenly are not worth reading here.
-  const small = (file: Piece) => file.entry.size <= (bytes / count) * 1.1;
+  const small = (file: InputSection) => file.entry.size <= (bytes / count) * 1.1;
   const even = files.every(small) && files.length % count === 0;
   const sections = even ? files : (await pMap(files, cut, { concurrency: 4 })).flat();
   if (sections.length <= count) return sections.map((section) => [section]);
@@ -53,11 +51,4 @@ export async function cutSplits(
     ({ section, entry }) => (section ? section.end - section.start : entry.size),
     count,
   );
-}
-
-/** Applying is serial, so it should start early and never wait. That takes small splits, each of which costs a table. */
-export function relaySplits(run: ExportRun, bytes: number): number {
-  const mappers = countMappers(run);
-  const small = Math.min(mappers * RELAY.splitsPerMapper, Math.floor(bytes / RELAY.minBytes));
-  return mappers === 1 ? 1 : Math.max(mappers, small);
 }

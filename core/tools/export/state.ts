@@ -19,7 +19,7 @@ export interface Shape {
 }
 
 /** A file, or a section of one. */
-export interface Piece {
+export interface InputSection {
   location: string;
   entry: Entry;
   shape: number;
@@ -85,7 +85,7 @@ export interface Plan extends Destination {
   location: string;
   shapes: Shape[];
   /** By number. A task gets only the splits that it may have to read. */
-  splits: Record<number, Piece[]>;
+  splits: Record<number, InputSection[]>;
 }
 
 /**

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { DatePattern } from '../../../core/catalog/date-pattern.ts';
-import { fillTemplate, matchTemplate, textOf } from '../../../core/catalog/path-template.ts';
-import { isProjected, projectionOf } from '../../../core/catalog/projection.ts';
+import { fillTemplate, matchTemplate, formatKeyValue } from '../../../core/catalog/path-template.ts';
+import { isProjected, parseProjection } from '../../../core/catalog/projection.ts';
 
 const NOW = Date.UTC(2024, 2, 31, 15, 30);
 const days = { type: 'date', format: 'yyyy-MM-dd' };
@@ -17,7 +17,7 @@ function projection(keys, template?) {
     'storage.location.template': template,
   };
   const partitionColumns = Object.entries(keys).map(([name, [type]]) => ({ name, type }));
-  return projectionOf({
+  return parseProjection({
     database: 'd',
     name: 't',
     location: 's3://b/t',
@@ -69,7 +69,7 @@ test('values come back from the directory that they fill', () => {
   const property = fc.property(values, (given) => {
     const directory = fillTemplate(
       template,
-      template.keys.map((key, level) => textOf(key, given[level])),
+      template.keys.map((key, level) => formatKeyValue(key, given[level])),
     );
     expect(matchTemplate(template, `${directory}/deep/file`)).toMatchObject({ directory, values: given });
   });

@@ -1,7 +1,7 @@
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { readDataset, writtenLayout } from '../../../core/dataset/index.ts';
+import { readDataset, findWrittenLayout } from '../../../core/dataset/index.ts';
 import { openStore } from '../../../core/store/registry.ts';
 import { readRows, writeRows } from '../../support/formats.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
@@ -39,7 +39,7 @@ async function copied(format, fields, rows, replacement?) {
     writeFileSync(join(location, KEY), Buffer.concat([Buffer.from(replacement)], bytes.length));
   const [file] = (await readDataset(location)).files;
   expect(file.recorded).toBeUndefined();
-  const written = await writtenLayout(file, (await openStore(location)).open(file));
+  const written = await findWrittenLayout(file, (await openStore(location)).open(file));
   const request = { format: written?.format ?? format, fields, writtenFields: written?.fields };
   return { written, read: () => readRows(format.name, join(location, KEY), request) };
 }

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { DAY_MS, dayAt, createJavaOffsets, offsetsOf } from '../../../core/formats/time-zone.ts';
+import { DAY_MS, dayAt, createJavaOffsets, createOffsets } from '../../../core/formats/time-zone.ts';
 import { duck } from '../../support/duckdb.ts';
 
 const HALF_HOUR_MS = 1_800_000;
@@ -13,7 +13,7 @@ test.each(['America/New_York', 'Australia/Lord_Howe', 'Asia/Kolkata', 'Europe/Lo
       seed: 4,
       numRuns: 500,
     });
-    const offsetAt = offsetsOf(zone);
+    const offsetAt = createOffsets(zone);
     const changes = year.filter((ms, step) => step > 0 && offsetAt(ms) !== offsetAt(year[step - 1]));
     const instants = [...random, ...changes.flatMap((ms) => [ms - 1, ms])];
     const rows = await duck(

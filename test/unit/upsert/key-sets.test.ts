@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { batchOf } from '../../../core/batch/values.ts';
 import { KeyBitmap } from '../../../core/upsert/key-bitmap.ts';
 import { KeyTable } from '../../../core/shuffle/key-table.ts';
-import { rangeOf } from '../../../core/dataset/ranks.ts';
+import { computeRange } from '../../../core/dataset/ranks.ts';
 import { field } from './support.ts';
 
 const keysOf = (kind, values) =>
@@ -11,7 +11,7 @@ const keysOf = (kind, values) =>
     [field('id', kind)],
     values.map((value) => [value]),
   );
-const bitmapFor = ({ fields, columns, rows }) => KeyBitmap.over(fields, rangeOf(columns[0], rows));
+const bitmapFor = ({ fields, columns, rows }) => KeyBitmap.over(fields, computeRange(columns[0], rows));
 
 test.each([
   ['int32', -(2n ** 31n) + 200n],

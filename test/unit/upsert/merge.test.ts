@@ -6,10 +6,10 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { readDataset } from '../../../core/dataset/index.ts';
 import { ParquetWriter } from '../../../core/formats/parquet/writer.ts';
 import { LocalStore } from '../../../core/store/local/store.ts';
-import { processTag } from '../../../core/store/owner.ts';
+import { processTag } from '../../../core/support/liveness.ts';
 import { duck, parquetIn } from '../../support/duckdb.ts';
 import { decimal, list, valuesOf } from '../../support/tables.ts';
-import { arrange, datasetRows, field, layoutOf, newLocation, series, sorted } from './support.ts';
+import { upsert, datasetRows, field, layoutOf, newLocation, series, sorted } from './support.ts';
 
 const FIELDS = [field('id', 'int64'), field('v', 'string')];
 const PLAIN = layoutOf(FIELDS);
@@ -78,7 +78,7 @@ describe.each(['parquet', 'text', 'avro', 'sequencefile'])('%s', (format) => {
           model.set(key, [ids[id], run, shop]);
           splits[split].push(model.get(key));
         }
-        await arrange(location, layout, splits, { mergeKey, twice: run === 1 });
+        await upsert(location, layout, splits, { mergeKey, twice: run === 1 });
         expect(sorted(await datasetRows(location))).toEqual(sorted([...model.values()]));
       }
     });
@@ -87,8 +87,8 @@ describe.each(['parquet', 'text', 'avro', 'sequencefile'])('%s', (format) => {
 
   test('old files with fewer and narrower columns are merged into the new ones', async () => {
     const location = newLocation();
-    await arrange(location, layoutOf([field('id', 'int32')], format), [[[-1], [2]], [[30]]], BY_ID);
-    const { remove } = await arrange(location, layoutOf(FIELDS, format), [[[-1n, 'new']]], BY_ID);
+    await upsert(location, layoutOf([field('id', 'int32')], format), [[[-1], [2]], [[30]]], BY_ID);
+    const { remove } = await upsert(location, layoutOf(FIELDS, format), [[[-1n, 'new']]], BY_ID);
     expect(remove).toHaveLength(1);
     expect(sorted(await datasetRows(location))).toEqual(
       sorted([
@@ -101,10 +101,10 @@ describe.each(['parquet', 'text', 'avro', 'sequencefile'])('%s', (format) => {
 
   test('a first run with no rows leaves one file, and a second adds none', async () => {
     const location = newLocation();
-    expect((await arrange(location, layoutOf(FIELDS, format), [[], []], BY_ID)).add).toMatchObject([
+    expect((await upsert(location, layoutOf(FIELDS, format), [[], []], BY_ID)).add).toMatchObject([
       { rows: 0 },
     ]);
-    expect((await arrange(location, layoutOf(FIELDS, format), [[]], BY_ID)).add).toEqual([]);
+    expect((await upsert(location, layoutOf(FIELDS, format), [[]], BY_ID)).add).toEqual([]);
   });
 });
 
@@ -112,14 +112,14 @@ describe('files without a changed key', () => {
   test('are not read where their record rules them out, nor rewritten where it does not', async () => {
     const location = newLocation();
     const gappy = [...rowsFrom(100, 1), ...rowsFrom(199, 1)];
-    const { add } = await arrange(
+    const { add } = await upsert(
       location,
       PLAIN,
       [rowsFrom(0, 9), rowsFrom(50, 9), gappy, rowsFrom(200, 9)],
       BY_ID,
     );
     const reads = watchReads();
-    const { remove } = await arrange(location, PLAIN, [[3n, 150n, 999n].map((id) => [id, 'new'])], BY_ID);
+    const { remove } = await upsert(location, PLAIN, [[3n, 150n, 999n].map((id) => [id, 'new'])], BY_ID);
     expect([...reads.keys()].sort()).toEqual([add[0].key, add[2].key]);
     expect(remove.map(({ key }) => key)).toEqual([add[0].key]);
     expect(await summary(location)).toEqual([
@@ -130,9 +130,9 @@ describe('files without a changed key', () => {
 
   test('have their row groups copied when another of the file changes', async () => {
     const location = newLocation();
-    await arrange(location, PLAIN, [rowsFrom(0, 510_000)], BY_ID);
+    await upsert(location, PLAIN, [rowsFrom(0, 510_000)], BY_ID);
     const copy = vi.spyOn(ParquetWriter.prototype, 'writeEncoded');
-    const { add } = await arrange(location, PLAIN, [rowsFrom(509_990, 20, 'new')], BY_ID);
+    const { add } = await upsert(location, PLAIN, [rowsFrom(509_990, 20, 'new')], BY_ID);
     const rewritten = add.find(({ rows }) => rows === 509_990);
     expect(rewritten.keyRange).toEqual({ columns: ['id'], min: '0', max: '509989' });
     expect(copy.mock.calls.map(([, rows]) => rows)).toEqual([500_000]);
@@ -144,9 +144,9 @@ describe('files without a changed key', () => {
 
   test('stay whole beside a large row group that loses scattered rows', async () => {
     const location = newLocation();
-    await arrange(location, PLAIN, [rowsFrom(0, 60_000), rowsFrom(60_000, 10)], BY_ID);
+    await upsert(location, PLAIN, [rowsFrom(0, 60_000), rowsFrom(60_000, 10)], BY_ID);
     const byColumn = vi.spyOn(ParquetWriter.prototype, 'writeColumns');
-    await arrange(location, PLAIN, [series(600, (row) => [BigInt(row * 100), 'new'])], BY_ID);
+    await upsert(location, PLAIN, [series(600, (row) => [BigInt(row * 100), 'new'])], BY_ID);
     expect(byColumn.mock.calls.map(([rows]) => rows)).toEqual([59_400]);
     const wrong = `SELECT count(*)::INT FROM ${parquetIn(location)} WHERE (v = 'new') != (id % 100 = 0 AND id < 60000)`;
     expect(await duck(wrong)).toEqual([[0]]);
@@ -160,7 +160,7 @@ describe('files without a changed key', () => {
     const location = newLocation();
     let most = 0;
     for (let night = 0; night < 40; night++) {
-      await arrange(location, PLAIN, [rowsFrom(night * 2, 1), rowsFrom(night * 2 + 1, 1)], BY_ID);
+      await upsert(location, PLAIN, [rowsFrom(night * 2, 1), rowsFrom(night * 2 + 1, 1)], BY_ID);
       most = Math.max(most, (await readDataset(location)).files.length);
     }
     expect(most).toBe(34);
@@ -180,7 +180,7 @@ describe('files that others wrote', () => {
     const location = await withFile(
       `SELECT id::INT AS "ID", 'old' v FROM (VALUES (1), (1), (2), (2), (NULL)) t(id)`,
     );
-    await arrange(location, PLAIN, [[[1n, 'new']]], BY_ID);
+    await upsert(location, PLAIN, [[[1n, 'new']]], BY_ID);
     expect(await summary(location)).toEqual([
       ['new', 1, 1],
       ['old', 3, 1],
@@ -190,7 +190,7 @@ describe('files that others wrote', () => {
   test('are cut among tasks where time is short', async () => {
     const location = await withFile("SELECT range id, 'old' v FROM range(50000)", 'ROW_GROUP_SIZE 4096');
     const changes = series(50, (row) => [BigInt(row * 300), 'new']);
-    const { add } = await arrange(location, PLAIN, [changes], { ...BY_ID, limits: { taskMs: 50, tasks: 9 } });
+    const { add } = await upsert(location, PLAIN, [changes], { ...BY_ID, limits: { taskMs: 50, tasks: 9 } });
     expect(add.length).toBeGreaterThan(1);
     expect(await summary(location)).toEqual([
       ['new', 50, 50],
@@ -200,7 +200,7 @@ describe('files that others wrote', () => {
 
   test('are not rewritten at the cost of a column', async () => {
     const location = await withFile("SELECT 1 id, 'old' v, 5 extra UNION ALL SELECT 2, 'old', 6");
-    await expect(arrange(location, PLAIN, [[[1n, 'new']]], BY_ID)).rejects.toMatchObject({
+    await expect(upsert(location, PLAIN, [[[1n, 'new']]], BY_ID)).rejects.toMatchObject({
       code: 'SCHEMA_CHANGED',
       message: expect.stringContaining('"extra"'),
     });
@@ -230,23 +230,23 @@ describe('new keys', () => {
     const rows = splits.map((ids) => ids.map((id) => [BigInt(id), 'new']));
     const location = newLocation();
     const refused = { code: 'BAD_VALUE', message: expect.stringContaining('"id" = "2"') };
-    await expect(arrange(location, PLAIN, rows, BY_ID)).rejects.toMatchObject(refused);
-    await arrange(location, PLAIN, [rowsFrom(0, 5)], BY_ID);
-    await expect(arrange(location, PLAIN, rows, BY_ID)).rejects.toMatchObject(refused);
+    await expect(upsert(location, PLAIN, rows, BY_ID)).rejects.toMatchObject(refused);
+    await upsert(location, PLAIN, [rowsFrom(0, 5)], BY_ID);
+    await expect(upsert(location, PLAIN, rows, BY_ID)).rejects.toMatchObject(refused);
   });
 
   test('that ascend need no further round in a first run', async () => {
     expect(
-      (await arrange(newLocation(), PLAIN, [rowsFrom(5000, 9), rowsFrom(0, 5000)], BY_ID)).rounds,
+      (await upsert(newLocation(), PLAIN, [rowsFrom(5000, 9), rowsFrom(0, 5000)], BY_ID)).rounds,
     ).toEqual([]);
   });
 
   test('that are NULL, or lists, are refused', async () => {
-    await expect(arrange(newLocation(), PLAIN, [[[1n, null]]], { mergeKey: ['id', 'v'] })).rejects.toThrow(
+    await expect(upsert(newLocation(), PLAIN, [[[1n, null]]], { mergeKey: ['id', 'v'] })).rejects.toThrow(
       /NULL in "v"/,
     );
     const lists = layoutOf([{ name: 'id', type: list({ kind: 'int32' }) }]);
-    await expect(arrange(newLocation(), lists, [[[[1]]]], BY_ID)).rejects.toThrow(/"id", which is a list/);
+    await expect(upsert(newLocation(), lists, [[[[1]]]], BY_ID)).rejects.toThrow(/"id", which is a list/);
   });
 
   test('that share a double, or a long prefix, stay apart', async () => {
@@ -255,8 +255,8 @@ describe('new keys', () => {
       ['string', (n) => 'é'.repeat(40) + n],
     ]) {
       const [location, layout] = [newLocation(), layoutOf([field('id', kind), FIELDS[1]])];
-      await arrange(location, layout, [[[keyOf(1), 'old']], [[keyOf(2), 'old']]], BY_ID);
-      await arrange(location, layout, [[[keyOf(2), 'new']]], BY_ID);
+      await upsert(location, layout, [[[keyOf(1), 'old']], [[keyOf(2), 'old']]], BY_ID);
+      await upsert(location, layout, [[[keyOf(2), 'new']]], BY_ID);
       expect(sorted(await datasetRows(location))).toEqual(
         sorted([
           [keyOf(1), 'old'],
@@ -271,8 +271,8 @@ describe('new keys', () => {
     const rows = (first, count, text) =>
       series(count, (row) => [`${((first + row) * 7919) % 100_003}`.padEnd(2000, '.'), text]);
     const location = newLocation();
-    await arrange(location, layout, [rows(0, 3000, 'old'), rows(3000, 3000, 'old')], BY_ID);
-    const { rounds } = await arrange(
+    await upsert(location, layout, [rows(0, 3000, 'old'), rows(3000, 3000, 'old')], BY_ID);
+    const { rounds } = await upsert(
       location,
       layout,
       [rows(1000, 14_000, 'new'), rows(15_000, 14_000, 'new')],
@@ -295,6 +295,6 @@ test('a run clears its own scratch and that of dead runs, but not that of live o
     writeFileSync(join(scratch, id, '0'), '');
   }
   utimesSync(join(scratch, 'old/a/0'), 1, 1);
-  await arrange(location, PLAIN, [rowsFrom(0, 3)], { ...BY_ID, twice: true });
+  await upsert(location, PLAIN, [rowsFrom(0, 3)], { ...BY_ID, twice: true });
   expect(readdirSync(scratch)).toEqual(['live']);
 });

@@ -3,7 +3,7 @@ import { useAws } from '../../support/aws/index.ts';
 import { newLocation as newLocationIn, STORES } from '../../support/aws/places.ts';
 import { duck, parquetIn } from '../../support/duckdb.ts';
 import { fieldsOf, sampleRows, TYPES } from '../../support/tables.ts';
-import { arrange, datasetRows, field, layoutOf, newLocation, series, sorted } from './support.ts';
+import { upsert, datasetRows, field, layoutOf, newLocation, series, sorted } from './support.ts';
 
 const aws = useAws();
 const BY_P = [{ name: 'p', column: 'p', field: field('p', 'int32') }];
@@ -17,7 +17,7 @@ test.each(STORES)(
     const rows = sampleRows(fields, 300).map((row, index) => [...row, index % 7 === 0 ? null : index % 5]);
     const location = newLocationIn(store, aws);
     const splits = [rows.slice(0, 100), [], rows.slice(100)];
-    const result = await arrange(location, layoutOf(fields, 'parquet', BY_P), splits, { twice: true });
+    const result = await upsert(location, layoutOf(fields, 'parquet', BY_P), splits, { twice: true });
     expect(directories(result)).toEqual(['p=0', 'p=1', 'p=2', 'p=3', 'p=4', 'p=__HIVE_DEFAULT_PARTITION__']);
     expect(sorted(await datasetRows(location))).toEqual(sorted(rows));
   },
@@ -37,7 +37,7 @@ test.each([
   ];
   const partitions = [{ name: 'p', column: 'at', unit, field: field('p', 'string') }];
   const layout = layoutOf([field('at', 'timestamp', { utc: true })], 'parquet', partitions);
-  const result = await arrange(newLocation(), layout, [[...times.map((time) => [micros(time)]), [null]]]);
+  const result = await upsert(newLocation(), layout, [[...times.map((time) => [micros(time)]), [null]]]);
   expect(directories(result)).toEqual([...values, '__HIVE_DEFAULT_PARTITION__'].map((value) => `p=${value}`));
 });
 
@@ -47,12 +47,7 @@ describe('splits larger than their buffer', () => {
   const run = async (count, partitionOf, options?) => {
     const location = newLocation();
     const rows = series(count, (id) => [id, pad, partitionOf(id)]);
-    const result = await arrange(
-      location,
-      layout,
-      [rows.slice(0, count / 2), rows.slice(count / 2)],
-      options,
-    );
+    const result = await upsert(location, layout, [rows.slice(0, count / 2), rows.slice(count / 2)], options);
     const read = await duck(`SELECT id, p::INT FROM ${parquetIn(location)} ORDER BY id`);
     expect(JSON.stringify(read)).toBe(JSON.stringify(rows.map(([id, , p]) => [id, p])));
     return result;
@@ -83,5 +78,5 @@ test('more partitions than the limit are refused, in one split or over several',
   const layout = layoutOf([field('id', 'int32')], 'parquet', BY_P);
   const rows = series(20_001, (id) => [id, id]);
   for (const splits of [[rows], [rows.slice(0, 9000), rows.slice(9000)]])
-    await expect(arrange(newLocation(), layout, splits)).rejects.toThrow(/more than 20000 partitions/);
+    await expect(upsert(newLocation(), layout, splits)).rejects.toThrow(/more than 20000 partitions/);
 });

@@ -4,11 +4,11 @@ import { batchOf, rowsOf } from '../../../core/batch/values.ts';
 import { commitRun, readDataset, settleDataset } from '../../../core/dataset/index.ts';
 import { resolveDialect } from '../../../core/formats/text/dialect.ts';
 import {
-  discardArranged,
+  discardWork,
   nextRound,
   openSpill,
   removeSpills,
-  runArrangeTask,
+  runUpsertTask,
 } from '../../../core/upsert/index.ts';
 import { sumUp } from '../../../core/upsert/outcome.ts';
 import { StoredFile } from '../../../core/dataset/stored-file.ts';
@@ -36,7 +36,7 @@ const allFields = ({ fields, partitions }) => [
 ];
 
 /** Takes each split's rows through every round to a commit. With `twice`, every step also has a losing duplicate. */
-export async function arrange(location, layout, splits, { mergeKey, limits, twice } = {}) {
+export async function upsert(location, layout, splits, { mergeKey, limits, twice } = {}) {
   const before = await settleDataset(location);
   const run = randomUUID();
   const fields = allFields(layout);
@@ -45,7 +45,7 @@ export async function arrange(location, layout, splits, { mergeKey, limits, twic
   const context = { signal: new AbortController().signal, limits };
   const attempt = async (step) => {
     const result = asStored(await step());
-    if (twice) await discardArranged(plan, await step());
+    if (twice) await discardWork(plan, await step());
     return result;
   };
   const spill = async (rows, split) => {
@@ -60,7 +60,7 @@ export async function arrange(location, layout, splits, { mergeKey, limits, twic
   for (let round; (round = await nextRound(plan, spills, rounds.flat(), 2, context));) {
     const results = [];
     for (const task of asStored(round.tasks))
-      results.push(await attempt(() => runArrangeTask(plan, task, context)));
+      results.push(await attempt(() => runUpsertTask(plan, task, context)));
     rounds.push(results);
   }
   const next = sumUp(plan.oldFiles, [...spills, ...rounds.flat()]);

@@ -35,14 +35,14 @@ const MICROS_PER_DAY = 86_400e6;
 const scratch = new Column(TIMESTAMP, 1);
 const parseTimestamp = createParser(TIMESTAMP);
 
-export function checkColumnOf(
+export function describeCheckColumn(
   { fields, columns, label }: Description,
   name: string,
   mode: Incremental['mode'],
 ): CheckColumn {
   const field = fields[indexOfField(fields, name)];
   const { sourceType, nullable } = columns[indexOfField(columns, field.name)];
-  const domain = domainOf(field, sourceType);
+  const domain = findDomain(field, sourceType);
   if (!domain || (domain === 'number' && mode !== 'append')) {
     const needs = mode === 'append' ? 'a number, date or timestamp' : 'a date or timestamp';
     throw new SluiceError(
@@ -59,7 +59,7 @@ export function checkColumnOf(
   };
 }
 
-function domainOf({ type, jdbcType }: Field, sourceType: string): Domain | undefined {
+function findDomain({ type, jdbcType }: Field, sourceType: string): Domain | undefined {
   if (type.kind === 'date' || type.kind === 'timestamp') return 'time';
   if (type.kind !== 'string') return /^(int|float|decimal)/.test(type.kind) ? 'number' : undefined;
   if (/^(date|timestamp)/i.test(sourceType)) return 'time';
@@ -80,7 +80,7 @@ export function normalValue(domain: Domain, text: string): string | undefined {
     : undefined;
 }
 
-export function positionOf(domain: Domain, value: string): number {
+export function toPosition(domain: Domain, value: string): number {
   if (domain === 'number') return Number(value);
   return normalValue(domain, value) === undefined ? NaN : Number(getValue(scratch, 0));
 }
@@ -93,7 +93,7 @@ export function valueAt(domain: Domain, position: number): string {
 
 export function compareValues(domain: Domain, left: string, right: string): number {
   if (WHOLE.test(left) && WHOLE.test(right)) return Number(BigInt(left) - BigInt(right));
-  return positionOf(domain, left) - positionOf(domain, right);
+  return toPosition(domain, left) - toPosition(domain, right);
 }
 
 export function greatest(domain: Domain, ...values: (string | null | undefined)[]): string | null {
@@ -116,7 +116,7 @@ export function readPositions(domain: Domain, column: Column, rows: number, into
   const divisor = type.kind === 'decimal' ? 10 ** type.scale : 1;
   for (let row = 0; row < rows; row++) {
     let position = UNDATED;
-    if (valid[row] && isText) position = positionOf(domain, valueText(column, row) ?? '');
+    if (valid[row] && isText) position = toPosition(domain, valueText(column, row) ?? '');
     else if (valid[row]) position = ((width === 1 ? words[row] : int64At(words, row)) * unit) / divisor;
     into[row] = position >= least ? position : UNDATED;
   }

@@ -1,6 +1,6 @@
 // What a dataset holds of the rows that a run may read, from the checkpoint's lists to the `Known` of the plan.
 import type { Store } from '../../../store/store.ts';
-import { positionOf } from './check-column.ts';
+import { toPosition } from './check-column.ts';
 import type { Checkpoint, Identity, Span } from './checkpoint.ts';
 import type { IdRuns } from './id-runs.ts';
 import { type Known, type Listing, orNull } from './increment.ts';
@@ -74,8 +74,8 @@ export async function toKnown(
     floor: orNull(held.floor ?? -Infinity),
     identity: held.identity,
     reopened: reopened.map(([from, to]) => [
-      from === null ? null : positionOf(domain, from),
-      positionOf(domain, to),
+      from === null ? null : toPosition(domain, from),
+      toPosition(domain, to),
     ]),
     rewrite: isScattered || held.lists.values.unlisted > 0 || keys.location !== location,
   };

@@ -1,6 +1,6 @@
 import type { Store } from '../../../store/store.ts';
 import type { IdList } from './checkpoint.ts';
-import { loadPairs, SeenRows } from './seen.ts';
+import { loadSeenRows, SeenRows } from './seen.ts';
 
 /** A list keeps its highest runs, up to this many: 16 MB. */
 export const MAX_RUNS = 1_000_000;
@@ -95,7 +95,7 @@ export class IdRuns extends SeenRows {
 export async function loadIds(store: Store, { files, floor }: IdList, runs = new IdRuns()): Promise<IdRuns> {
   runs.floor = Math.max(runs.floor, floor ?? -Infinity);
   for (const file of files) {
-    await loadPairs(store, [file], runs);
+    await loadSeenRows(store, [file], runs);
     if (runs.count > 2 * runs.most) runs.settle();
   }
   return runs.settle();

@@ -104,7 +104,7 @@ export class JobMemory {
     if (memory.pending?.run === pending.run) return;
     const overtaken = new SluiceError('CONFLICT', 'Another run of the job committed first.');
     if (expected && expected.etag !== etag) throw overtaken;
-    const copied = new Set(listsOf(memory));
+    const copied = new Set(locateLists(memory));
     for (const key of listFiles(pending.checkpoint).filter((each) => !copied.has(each))) {
       const bytes = await readList(key);
       if (!bytes) throw overtaken;
@@ -142,14 +142,14 @@ export class JobMemory {
     const condition = etag === undefined ? { ifAbsent: true } : { ifMatch: etag };
     if (!(await putJson(this.#home, this.#key, { formatVersion: FORMAT_VERSION, ...next }, condition)))
       return false;
-    const needed = new Set(listsOf(next));
-    const outdated = listsOf(old).filter((key) => !needed.has(key));
+    const needed = new Set(locateLists(next));
+    const outdated = locateLists(old).filter((key) => !needed.has(key));
     await this.#home.delete(outdated.map((key) => `${this.#directory}/${key}`));
     return true;
   }
 }
 
-function listsOf({ reached, pending }: Omit<Memory, 'formatVersion'>): string[] {
+function locateLists({ reached, pending }: Omit<Memory, 'formatVersion'>): string[] {
   return [reached, pending].flatMap((each) => (each ? listFiles(each.checkpoint) : []));
 }
 

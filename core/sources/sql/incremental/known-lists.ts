@@ -1,7 +1,7 @@
 import { openStore } from '../../../store/registry.ts';
 import type { IdList } from './checkpoint.ts';
 import { IdRuns, loadIds } from './id-runs.ts';
-import { loadPairs, SeenRows } from './seen.ts';
+import { loadSeenRows, SeenRows } from './seen.ts';
 
 /** Where the lists of what was imported are. */
 export interface ListKeys {
@@ -32,7 +32,7 @@ export async function loadKnown(known: ListKeys, dataset: string): Promise<Known
   };
   const [store, sharedStore] = await Promise.all([known.location, dataset].map(openStore));
   await Promise.all([
-    loadPairs(store, known.seen, lists.seen),
+    loadSeenRows(store, known.seen, lists.seen),
     known.values && loadIds(store, known.values, lists.values),
     known.undated && loadIds(store, known.undated, lists.undated),
     loadIds(sharedStore, { files: known.shared, floor: null }, lists.shared),

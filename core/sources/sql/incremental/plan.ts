@@ -6,11 +6,11 @@ import { openStore } from '../../../store/registry.ts';
 import type { Store } from '../../../store/store.ts';
 import { RELOAD } from '../../../dataset/reload-advice.ts';
 import {
-  checkColumnOf,
+  describeCheckColumn,
   compareValues,
   type Domain,
   greatest,
-  positionOf,
+  toPosition,
   UNDATED,
   valueAt,
 } from './check-column.ts';
@@ -79,7 +79,7 @@ export async function planIncrement(
 ): Promise<Increment> {
   const { settings, selection, merges } = given;
   const { mode } = settings;
-  const check = checkColumnOf(description, checkColumnName(description, settings.checkColumn), mode);
+  const check = describeCheckColumn(description, checkColumnName(description, settings.checkColumn), mode);
   const {
     domain,
     field: { name: column },
@@ -124,7 +124,7 @@ export async function planIncrement(
     list && !known.rewrite ? list : { files: [], floor: null };
   const absorbed = Math.max(
     previous?.absorbed ?? -Infinity,
-    held.absorbed ? positionOf(domain, held.absorbed) : -Infinity,
+    held.absorbed ? toPosition(domain, held.absorbed) : -Infinity,
   );
   return {
     ...listing,
@@ -243,12 +243,12 @@ async function planListing(
     field: { name: column },
   } = check;
   const reached = greatest(domain, previous?.last, asked, highest);
-  const identity = chooseIdentity(description, column, settings.mode, positionOf(domain, reached ?? '0'));
+  const identity = chooseIdentity(description, column, settings.mode, toPosition(domain, reached ?? '0'));
   // Every gap between ids is read again, so they need no window.
   const activity = identity === 'ids' ? undefined : await probe.activity();
   const clock = activity && settings.mode === 'lastmodified' ? readClock(check, activity) : undefined;
   const last = greatest(domain, reached, clock && valueAt(domain, clock.earlier));
-  const top = last === null ? null : positionOf(domain, last);
+  const top = last === null ? null : toPosition(domain, last);
   const { marks, open, ...window } = activity
     ? planWindow(check, last, activity, previous, settings.overlapSeconds)
     : { required: top, wanted: top, marks: [], open: {} };
@@ -304,12 +304,12 @@ async function planCondition(
     if (identity !== 'ids' || before !== 'ids') {
       const window = bounds.from(orNull(floor));
       // PostgreSQL would count and scan the rows of two overlapping arms twice.
-      wanted.splice(0, floor <= positionOf(domain, from) ? 1 : 0, window);
+      wanted.splice(0, floor <= toPosition(domain, from) ? 1 : 0, window);
     }
     const known = withSkipped(domain, [lists.values, lists.shared], skipped);
     if (known)
       wanted.push(
-        ...(await gapConditions(session, description, { column, known, high: positionOf(domain, from) })),
+        ...(await gapConditions(session, description, { column, known, high: toPosition(domain, from) })),
       );
   }
   const limit = upTo === undefined ? [] : [upTo === null ? '1 = 0' : bounds.upTo(upTo)];

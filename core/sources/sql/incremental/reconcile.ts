@@ -5,7 +5,7 @@ import type { LakeRows } from '../../source.ts';
 import { setting, SluiceError } from '../../../support/errors.ts';
 import type { Incremental } from '../../../job/schema.ts';
 import { OR_RELOAD, RELOAD, TRUST } from '../../../dataset/reload-advice.ts';
-import { compareValues, greatest, positionOf, UNDATED, valueAt } from './check-column.ts';
+import { compareValues, greatest, toPosition, UNDATED, valueAt } from './check-column.ts';
 import type { Span } from './checkpoint.ts';
 import type { Held } from './held.ts';
 import { isHashable } from './identity.ts';
@@ -103,7 +103,7 @@ export class Reconciler {
   #needsValue(most: string | null | undefined): SluiceError {
     const { datasets, settings, listing } = this.#request;
     const next =
-      most && settings.mode === 'lastmodified' ? valueAt('time', positionOf('time', most) + 1) : most;
+      most && settings.mode === 'lastmodified' ? valueAt('time', toPosition('time', most) + 1) : most;
     const spelled = listing.domain === 'time' ? `'${next}'` : `${next}`;
     const problem = `${datasets[0].location} holds rows${most ? ` up to ${most}` : ''} that no checkpoint of this job accounts for, and they would come twice.`;
     const wayOut = `To go on after them, give ${next ? setting('last-value', spelled) : `${setting('last-value')} with their greatest check value`}.`;
@@ -162,7 +162,7 @@ export class Reconciler {
     // Only ids can say which rows another filter has left out.
     const isWhole =
       held.identity === 'ids' || origins.every((origin) => asksTheSame(origin.selection!, selection));
-    const from = held.floor ?? (typeof asked === 'string' ? positionOf(listing.domain, asked) : -Infinity);
+    const from = held.floor ?? (typeof asked === 'string' ? toPosition(listing.domain, asked) : -Infinity);
     const startedMs = origins.reduce((least, origin) => Math.min(least, origin.startedMs ?? least), Infinity);
     const window = isAdopted ? adoptionWindow(listing.domain, startedMs, settings.overlapSeconds) : undefined;
     const found = forksAgree && (isWhole || !isAdopted) ? await this.#survey(files, from, window) : undefined;
@@ -183,7 +183,7 @@ export class Reconciler {
     if (
       isAdopted ||
       (most !== undefined &&
-        (typeof asked !== 'string' || positionOf(listing.domain, most) >= this.#after(asked)))
+        (typeof asked !== 'string' || toPosition(listing.domain, most) >= this.#after(asked)))
     )
       throw this.#needsValue(most);
     held.absorbed = greatest(listing.domain, most, asked);
@@ -259,7 +259,7 @@ export class Reconciler {
   /** The least position that a `--last-value` asks for. */
   #after(value: string): number {
     const { listing, settings } = this.#request;
-    const position = positionOf(listing.domain, value);
+    const position = toPosition(listing.domain, value);
     if (settings.mode === 'lastmodified') return position;
     return position + (listing.domain === 'time' ? 1 : Math.max(1e-9, Math.abs(position) * Number.EPSILON));
   }

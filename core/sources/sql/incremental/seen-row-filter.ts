@@ -7,7 +7,7 @@ import type { IdRuns } from './id-runs.ts';
 import { type Increment, orNull, type WindowStats, type WrittenIds } from './increment.ts';
 import type { KnownLists } from './known-lists.ts';
 import { lazyHash, Lister } from './lister.ts';
-import { PairBag, type SeenRows } from './seen.ts';
+import { SeenRowBag, type SeenRows } from './seen.ts';
 
 /** Stores one of a split's lists. `suffix` tells them apart. */
 export type ListWriter = (suffix: string, list: SeenRows) => Promise<NewFile>;
@@ -16,7 +16,7 @@ export type ListWriter = (suffix: string, list: SeenRows) => Promise<NewFile>;
 export class SeenRowFilter {
   readonly #increment: Increment;
   readonly #lists: KnownLists;
-  readonly #seen: PairBag;
+  readonly #seen: SeenRowBag;
   /** No row above this position was imported. */
   readonly #knownUpTo: number;
   readonly #lister: Lister;
@@ -32,7 +32,7 @@ export class SeenRowFilter {
   constructor(increment: Increment, lists: KnownLists, carries: boolean) {
     this.#increment = increment;
     this.#lists = lists;
-    this.#seen = new PairBag(lists.seen);
+    this.#seen = new SeenRowBag(lists.seen);
     const { known } = increment;
     const ends = [
       lists.seen.greatest(0),

@@ -69,7 +69,7 @@ export class SeenRows {
   }
 }
 
-export async function loadPairs<List extends SeenRows>(
+export async function loadSeenRows<List extends SeenRows>(
   store: Store,
   keys: string[],
   pairs: List,
@@ -90,7 +90,7 @@ export async function loadPairs<List extends SeenRows>(
 }
 
 /** Pairs as a bag from which each can be taken once. A Map would need an object or a string for each. */
-export class PairBag {
+export class SeenRowBag {
   readonly #values: Float64Array;
   /** One more than the pair's number; 0 for a free slot. */
   readonly #slots: Int32Array;

@@ -1,5 +1,5 @@
 // Reads the checkpoints of format version 1, and the increments that its partial runs left.
-import { type Domain, positionOf } from './check-column.ts';
+import { type Domain, toPosition } from './check-column.ts';
 import type { Checkpoint, Identity } from './checkpoint.ts';
 import type { Increment, WindowStats } from './increment.ts';
 
@@ -42,7 +42,7 @@ export function upgradePartial(
   const stored = increment as unknown as StoredIncrement;
   const { note, condition, last, domain, column, identity, matching, required, wanted, trailMicros } = stored;
   const previous = stored.previous && upgradeCheckpoint(stored.previous);
-  const position = (value: string | null | undefined) => (value ? positionOf(domain, value) : null);
+  const position = (value: string | null | undefined) => (value ? toPosition(domain, value) : null);
   const least = previous?.floor ?? null;
   const isIds = identity === 'ids';
   const values = isIds

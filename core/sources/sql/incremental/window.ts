@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Activity, Session } from '../../../databases/database.ts';
-import { type CheckColumn, type Domain, positionOf } from './check-column.ts';
+import { type CheckColumn, type Domain, toPosition } from './check-column.ts';
 import type { Checkpoint } from './checkpoint.ts';
 import type { Window } from './increment.ts';
 
@@ -78,7 +78,7 @@ export function planWindow(
       open,
     };
   }
-  const at = (value: string | null | undefined): number | null => (value ? positionOf(domain, value) : null);
+  const at = (value: string | null | undefined): number | null => (value ? toPosition(domain, value) : null);
   // A replica that has stalled shows no progress, and the time that passes then settles nothing.
   if (!complete && previous?.marks.length && previous.last === last)
     return { required: at(allMarks[0].last), wanted: null, marks: previous.marks, open };

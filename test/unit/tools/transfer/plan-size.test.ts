@@ -7,7 +7,7 @@ import { RunFiles } from '../../../../core/runner/run-files.ts';
 import { planRun, publishStage, runTask } from '../../../../core/runner/runner.ts';
 import { openStore } from '../../../../core/store/registry.ts';
 import { scratchDirectory } from '../../../support/scratch.ts';
-import { arrange, field, layoutOf, series } from '../../upsert/support.ts';
+import { upsert, field, layoutOf, series } from '../../upsert/support.ts';
 
 const FILES = 10_000;
 
@@ -17,7 +17,7 @@ test('the plan of a merge over 10,000 files of 100 columns is under 3 MB, and a 
   );
   const layout = layoutOf(series(100, (column) => field(`a_column_with_a_name_${column}`, 'int32')));
   const mergeKey = [layout.fields[0].name];
-  const [{ keyRange }] = (await arrange(newData, layout, [[series(100, () => 1)]], { mergeKey })).add;
+  const [{ keyRange }] = (await upsert(newData, layout, [[series(100, () => 1)]], { mergeKey })).add;
   const [store, run] = [await openStore(onto), '20270101000000-0123456789'];
   // Planning reads none of the old files.
   const stage = async (file) => {

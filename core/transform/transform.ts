@@ -17,7 +17,7 @@ export interface TransformContext {
  * A converter or a check, set up for its input. It never changes a column that it is given and never removes a
  * row: it marks the row's status, so that rows are copied once, at the end, and quarantined ones get masked too.
  */
-export interface Step {
+export interface Transform {
   fields: readonly Field[];
   apply(batch: Batch, status: RowStatus): readonly Column[];
 }

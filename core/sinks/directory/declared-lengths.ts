@@ -1,1 +1,0 @@
-export { createMisreadCheck as createLengthCheck } from './misread.ts';

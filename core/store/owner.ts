@@ -1,1 +1,0 @@
-export { hasEnded, processTag } from '../support/liveness.ts';
