@@ -2,9 +2,10 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { EngineName } from '../core/databases/database.ts';
 import { ADMIN, findProgram, type Server, startMysql, startPostgres } from '../scripts/servers.ts';
 import type { Table } from './tables.ts';
+
+type EngineName = 'postgres' | 'mysql';
 
 /** Holds the servers' data between runs, and each run's output. */
 const BENCH_DIRECTORY = process.env.SLUICE_BENCH_DIR ?? join(tmpdir(), 'sluice-bench');

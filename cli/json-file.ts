@@ -1,5 +1,5 @@
 import { isSafeNumber, parse } from 'lossless-json';
-import { messageOf, quoted, SluiceError } from '../core/support/errors.ts';
+import { getMessage, quoted, SluiceError } from '../core/support/errors.ts';
 import { hasLooseAccent, LOOSE_ACCENT, readText } from './local-files.ts';
 import { isObject } from './mapping/overlay.ts';
 import { usageError } from './options.ts';
@@ -31,7 +31,7 @@ export function readJsonObject(kind: string, path: string): Record<string, unkno
   } catch (error) {
     if (error instanceof SluiceError) throw error;
     // The parser's own message quotes the file, which may hold a secret.
-    const position = Number(/position (\d+)$/.exec(messageOf(error))?.[1] ?? text.length);
+    const position = Number(/position (\d+)$/.exec(getMessage(error))?.[1] ?? text.length);
     throw refuse(
       `is not valid JSON at line ${lineAt(position)}. JSON has double quotes, and no comments or trailing commas`,
     );

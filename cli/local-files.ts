@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { messageOf, quoted, SluiceError } from '../core/support/errors.ts';
+import { getMessage, quoted, SluiceError } from '../core/support/errors.ts';
 import { refuseCredentials } from '../core/store/location.ts';
 import { usageError } from './options.ts';
 
@@ -9,7 +9,7 @@ export function readText(kind: string, path: string): string {
   try {
     bytes = readFileSync(path);
   } catch (cause) {
-    throw new SluiceError('NOT_FOUND', `Cannot read the ${kind} ${quoted(path)}: ${messageOf(cause)}.`, {
+    throw new SluiceError('NOT_FOUND', `Cannot read the ${kind} ${quoted(path)}: ${getMessage(cause)}.`, {
       cause,
     });
   }

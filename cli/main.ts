@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { messageOf } from '../core/support/errors.ts';
+import { getMessage } from '../core/support/errors.ts';
 import { spellSettings } from '../core/support/settings.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { parseArguments, toolNamed } from './arguments.ts';
@@ -41,7 +41,7 @@ const COMMANDS: Record<ToolName, Command> = {
 let options: Options | undefined;
 
 function fail(error: unknown): void {
-  const message = spellSettings(messageOf(error), chooseSpelling(options)).replace(/\s*\n\s*/g, ' ');
+  const message = spellSettings(getMessage(error), chooseSpelling(options)).replace(/\s*\n\s*/g, ' ');
   const trace =
     options?.has('throw-on-error') && error instanceof Error ? error.stack?.match(/\n +at .*/g) : [];
   log(`Error: ${message}${trace?.join('') ?? ''}`);

@@ -9,7 +9,7 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
 import { z } from 'zod';
 import { CONNECTOR_NAMES } from '../core/databases/engines.ts';
-import { messageOf, SluiceError } from '../core/support/errors.ts';
+import { getMessage, SluiceError } from '../core/support/errors.ts';
 import type { Job } from '../core/job/schema.ts';
 import type { SluiceProps } from './props.ts';
 import { Sluice } from './sluice.ts';
@@ -117,7 +117,7 @@ function readConfig(path: string): Config {
       JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path))),
     );
   } catch (cause) {
-    throw new SluiceError('USAGE', `Cannot read ${path} as JSON in UTF-8: ${messageOf(cause)}`, { cause });
+    throw new SluiceError('USAGE', `Cannot read ${path} as JSON in UTF-8: ${getMessage(cause)}`, { cause });
   }
   if (!parsed.success)
     throw new SluiceError('USAGE', `${path} is not valid:\n${z.prettifyError(parsed.error)}`);

@@ -11,7 +11,7 @@ import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import { buildSync } from 'esbuild';
 import { createBundleOptions } from '../core/support/bundle.ts';
-import { messageOf, quoted, SluiceError } from '../core/support/errors.ts';
+import { getMessage, quoted, SluiceError } from '../core/support/errors.ts';
 import { acknowledge } from './acknowledge.ts';
 import { allowNetworkInterfaces } from './grants.ts';
 import { type Handler, HANDLERS, SNAPPY_BINARY } from './handlers.ts';
@@ -126,7 +126,7 @@ function readCertificates(path: string): string {
     new X509Certificate(pem);
     return pem;
   } catch (cause) {
-    throw new SluiceError('USAGE', `caFile ${quoted(path)} is not a PEM certificate: ${messageOf(cause)}`, {
+    throw new SluiceError('USAGE', `caFile ${quoted(path)} is not a PEM certificate: ${getMessage(cause)}`, {
       cause,
     });
   }
@@ -136,7 +136,7 @@ function bundleModule(path: string, outfile: string): void {
   try {
     buildSync({ ...createBundleOptions(), entryPoints: [resolve(path)], outfile });
   } catch (cause) {
-    throw new SluiceError('USAGE', `Cannot bundle the module ${quoted(path)}. ${messageOf(cause)}`, {
+    throw new SluiceError('USAGE', `Cannot bundle the module ${quoted(path)}. ${getMessage(cause)}`, {
       cause,
       subject: { file: path },
     });

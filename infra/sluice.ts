@@ -8,7 +8,7 @@ import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { Construct, DependencyGroup } from 'constructs';
 import { jobFromArguments } from '../cli/job-from-arguments.ts';
 import { tableName } from '../core/catalog/names.ts';
-import { messageOf, quoted, SluiceError } from '../core/support/errors.ts';
+import { getMessage, quoted, SluiceError } from '../core/support/errors.ts';
 import { checkName } from '../core/home/collection.ts';
 import { parseLastingJob } from '../core/job/parse.ts';
 import type { Job } from '../core/job/schema.ts';
@@ -171,7 +171,7 @@ export class Sluice extends Construct implements IConnectable {
       for (const database of listCatalogDatabases(parsed)) this.#grantCatalog(database);
       this.#jobs.set(name, parsed);
     } catch (cause) {
-      throw new SluiceError('USAGE', `Job ${quoted(name)}: ${messageOf(cause)}`, { cause });
+      throw new SluiceError('USAGE', `Job ${quoted(name)}: ${getMessage(cause)}`, { cause });
     }
   }
 

@@ -3,7 +3,7 @@ import { copyFileSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { build, type Metafile } from 'esbuild';
-import { messageOf } from '../core/support/errors.ts';
+import { getMessage } from '../core/support/errors.ts';
 import { HANDLERS, SNAPPY_BINARY } from '../infra/handlers.ts';
 import { bundleOptions } from './bundle-options.ts';
 
@@ -44,7 +44,7 @@ export async function buildHandlers(outdir: string): Promise<Metafile> {
     copyFileSync(snappyBinary(SNAPPY_BINARY), join(outdir, SNAPPY_BINARY));
   } catch (error) {
     // The command works without it, and the construct refuses to.
-    console.warn(`The handlers lack ${SNAPPY_BINARY} and cannot be deployed: ${messageOf(error)}`);
+    console.warn(`The handlers lack ${SNAPPY_BINARY} and cannot be deployed: ${getMessage(error)}`);
   }
   return metafile;
 }

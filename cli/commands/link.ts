@@ -1,6 +1,6 @@
 import { getStoreTraits } from '../../core/store/kinds.ts';
 import { resolveLocation } from '../../core/store/location.ts';
-import { connectorOf, type Link, parseLink } from '../../core/home/links.ts';
+import { findConnector, type Link, parseLink } from '../../core/home/links.ts';
 import { refusePlaceholders } from '../../core/job/placeholders.ts';
 import { connectionOf } from '../mapping/connection.ts';
 import { overlay } from '../mapping/overlay.ts';
@@ -60,6 +60,6 @@ function buildLink(options: Options, name: string, current?: Link): Link {
     const { isLocal, scheme } = getStoreTraits(location);
     return parseLink(overlay({ name, connector: isLocal ? 'local' : scheme, location }, access));
   }
-  const connector = kind && connectorOf(String(access.connect));
+  const connector = kind && findConnector(String(access.connect));
   return parseLink(overlay(current, { name, connector, ...access, location: kind && null }));
 }

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Connection } from '../../core/databases/database.ts';
-import { messageOf, quoted, SluiceError } from '../../core/support/errors.ts';
+import { getMessage, quoted, SluiceError } from '../../core/support/errors.ts';
 import { createBundleOptions } from '../../core/support/bundle.ts';
 import { memoize } from '../../core/support/memoize.ts';
 import type { Link } from '../../core/home/links.ts';
@@ -97,6 +97,6 @@ async function loadModule(name: string): Promise<unknown> {
       `data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString('base64')}`
     );
   } catch (cause) {
-    throw new SluiceError('USAGE', `Cannot load the module ${quoted(name)}: ${messageOf(cause)}`, { cause });
+    throw new SluiceError('USAGE', `Cannot load the module ${quoted(name)}: ${getMessage(cause)}`, { cause });
   }
 }

@@ -1,5 +1,5 @@
 import { Worker } from 'node:worker_threads';
-import { type Failure, fromFailure, messageOf, SluiceError } from '../../core/support/errors.ts';
+import { type Failure, fromFailure, getMessage, SluiceError } from '../../core/support/errors.ts';
 import type { Job } from '../../core/job/schema.ts';
 import type { Context } from '../../core/runner/context.ts';
 import { runTask, type StageRef } from '../../core/runner/runner.ts';
@@ -42,7 +42,7 @@ export function threadLane(workerData: WorkerData, onRows: (rows: number) => voi
         else waiting?.resolve();
       })
       .on('error', (cause) =>
-        waiting?.reject(new SluiceError('INTERNAL', `A worker died: ${messageOf(cause)}`)),
+        waiting?.reject(new SluiceError('INTERNAL', `A worker died: ${getMessage(cause)}`)),
       )
       .on('exit', () => {
         worker = undefined;

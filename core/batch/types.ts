@@ -25,7 +25,7 @@ export interface Field {
 }
 
 /** The type itself, or that of a list's elements. */
-export function scalarOf(type: ColumnType): ScalarType {
+export function getScalar(type: ColumnType): ScalarType {
   return type.kind === 'list' ? type.element : type;
 }
 

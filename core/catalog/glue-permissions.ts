@@ -12,7 +12,7 @@ import {
   UpdateTableCommand,
 } from '@aws-sdk/client-glue';
 import { isAwsError, getHttpStatus } from '../support/aws.ts';
-import { messageOf } from '../support/errors.ts';
+import { getMessage } from '../support/errors.ts';
 import type { TableChange } from './catalog.ts';
 import { hasSameKeys, readsAlike } from './glue-table.ts';
 
@@ -50,7 +50,7 @@ export async function probePermissions(
     ),
   );
   // Lake Formation grants a new table to its creator, and until then may deny all of it.
-  const telling = ofPartitions.filter((error) => old || !/Lake Formation/i.test(messageOf(error)));
+  const telling = ofPartitions.filter((error) => old || !/Lake Formation/i.test(getMessage(error)));
   const denial = [ofTable, ...telling].find(
     (error) =>
       getHttpStatus(error) === 403 || isAwsError(error, 'AccessDeniedException', 'GlueEncryptionException'),

@@ -2,8 +2,6 @@ import type { BatchConsumer } from '../batch/batch.ts';
 import type { Field } from '../batch/types.ts';
 import type { Loader } from './loader.ts';
 
-export type EngineName = string;
-
 /** Lives in memory only: it holds the password. */
 export interface Connection {
   /** A JDBC URL, with or without `jdbc:`. */
@@ -42,7 +40,6 @@ export interface SourceColumn {
 /** A described source. It is plain JSON, kept in the plan; each engine adds what its reader needs. */
 export interface Description {
   source: SqlSource;
-  dialect: EngineName;
   /** The dialect's `syntax`, under the server's modes. */
   syntax: string;
   /** The FROM item. */
@@ -116,7 +113,7 @@ export type ReadView =
    * All `readers` sessions make this call at about the same time, meet at the server under `name`, and start
    * together under a brief lock. Fails with SNAPSHOT_UNAVAILABLE if they do not meet or get the lock in time.
    */
-  | { kind: 'gathered'; name: string; reader: number; readers: number };
+  | { kind: 'barrier'; name: string; reader: number; readers: number };
 
 export interface ReadOptions {
   condition?: string;
@@ -200,7 +197,7 @@ export interface Metadata<D extends Description = Description> {
 /** The transactions that reads run in. */
 export interface Snapshots<D extends Description = Description> {
   /** How sessions of this account can share a snapshot of the source. `single`: it has snapshots, for one session each. */
-  snapshotSharing(description: D): Promise<'exported' | 'gathered' | 'single' | 'none'>;
+  snapshotSharing(description: D): Promise<'exported' | 'barrier' | 'single' | 'none'>;
   /**
    * Opens a read-only transaction, locks the source against rewrites, and fails with SCHEMA_CHANGED unless
    * it still has the described columns. Sessions whose reads belong together get the same token: they have the
@@ -234,9 +231,7 @@ export interface Session<D extends Description = Description>
   planSplits(description: D, request: SplitRequest): Promise<Split[]>;
   /** The statement that `read` runs. */
   selectSql(description: D, condition?: string): string;
-  /** A condition's way to name a column of the source. */
-  columnSql(description: D, column: string): string;
-  /** `SELECT <list> FROM` the source, under its filter and `condition`, with columns named by `columnSql`. */
+  /** `SELECT <list> FROM` the source, under its filter and `condition`. */
   probeSql(description: D, list: string, condition?: string): string;
   /** The hot path. If it fails, the session is closed. */
   read(description: D, options: ReadOptions, consume: BatchConsumer): Promise<ReadCounts>;

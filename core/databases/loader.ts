@@ -168,7 +168,3 @@ export function columnList(dialect: Dialect, columns: readonly { name: string }[
 export function columnDefinitions(dialect: Dialect, columns: readonly TargetColumn[]): string {
   return columns.map(({ name, sqlType }) => `${dialect.quoteName(name)} ${sqlType}`).join(', ');
 }
-
-export function openLoader(session: Session): Promise<Loader> {
-  return session.openLoader();
-}

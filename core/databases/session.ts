@@ -11,7 +11,7 @@ export interface RowRequest extends ReadOptions {
   consume: BatchConsumer;
 }
 
-type SharedMember = keyof SqlClient | 'selectSql' | 'columnSql' | 'probeSql' | 'read';
+type SharedMember = keyof SqlClient | 'selectSql' | 'probeSql' | 'read';
 
 interface OwnMembers<D extends Description> extends Omit<Session<D>, SharedMember> {
   /** Gives the number of rows. */
@@ -34,7 +34,6 @@ export function createSession<D extends Description>(
     close: () => client.close(),
     selectSql,
     probeSql: selectFrom,
-    columnSql: (_, column) => own.quoteName(column),
 
     async read(description, options, deliver) {
       const tally = new Tally(description);

@@ -1,7 +1,7 @@
 import { indexOfField } from '../batch/types.ts';
 import { setting, quoted, SluiceError } from '../support/errors.ts';
 import type { SettingName } from '../support/settings.ts';
-import type { Description, EngineName, Session, SqlSource } from './database.ts';
+import type { Description, Session, SqlSource } from './database.ts';
 
 const WORD = String.raw`[\w\u0080-\uffff][\w$\u0080-\uffff]*`;
 const PLACEHOLDER = String.raw`\\?\$CONDITIONS\b(?!\$)`;
@@ -56,7 +56,7 @@ export function queryAsTable(syntax: string, query: string): string {
 }
 
 /** The conjunction of those conditions that are given. */
-export function allOf(...conditions: (string | undefined)[]): string | undefined {
+export function joinWithAnd(...conditions: (string | undefined)[]): string | undefined {
   const given = conditions.filter((condition) => condition !== undefined);
   return given.length > 1 ? given.map((condition) => `(${condition})`).join(' AND ') : given[0];
 }
@@ -76,7 +76,7 @@ export function selectFrom(
   list: string,
   condition?: string,
 ): string {
-  const where = allOf(filterSql(syntax, source), condition);
+  const where = joinWithAnd(filterSql(syntax, source), condition);
   return `SELECT ${list} FROM ${from}${where === undefined ? '' : ` WHERE ${where}`}`;
 }
 
@@ -171,11 +171,7 @@ function findRepeat(columns: readonly { name: string }[]): string | undefined {
 }
 
 /** The column that a setting such as `splitBy` means. In a query, `o.id` is the output column that it becomes. */
-export function findSourceColumn(
-  _dialect: EngineName,
-  description: Description,
-  typed: string,
-): string | undefined {
+export function findSourceColumn(description: Description, typed: string): string | undefined {
   const { columns, source, syntax } = description;
   const direct = findNamed(columns, typed);
   if (direct) return direct.name;

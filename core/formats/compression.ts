@@ -1,4 +1,4 @@
-import { messageOf, SluiceError } from '../support/errors.ts';
+import { getMessage, SluiceError } from '../support/errors.ts';
 import type { Codec } from './format.ts';
 
 /** `deflate` has zlib's header and checksum, as Hadoop writes it; Avro's `raw-deflate` has neither. */
@@ -77,7 +77,7 @@ function guarded(name: BlockCodecName, library: BlockCodec): BlockCodec {
         checkSize(result.length, limit);
         return result;
       } catch (cause) {
-        const message = `a ${name} block is corrupt or larger than ${limit} bytes (${messageOf(cause)})`;
+        const message = `a ${name} block is corrupt or larger than ${limit} bytes (${getMessage(cause)})`;
         throw new SluiceError('BAD_FILE', message, { cause });
       }
     },

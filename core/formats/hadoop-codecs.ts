@@ -1,5 +1,5 @@
 import type { ByteSink, ByteSource } from '../batch/bytes.ts';
-import { hasCode, messageOf, SluiceError } from '../support/errors.ts';
+import { hasCode, getMessage, SluiceError } from '../support/errors.ts';
 import { ByteReader, readChunks } from './byte-reader.ts';
 import { loadCodec, parseZstdHeader, ZLIB_OPTIONS, ZSTD_MAGIC } from './compression.ts';
 import { corruptFile, fileError } from './errors.ts';
@@ -105,7 +105,7 @@ export async function* decompressed(file: ByteSource, codec: Codec): AsyncGenera
   } catch (error) {
     if (error instanceof SluiceError && (!hasCode(error, 'BAD_FILE') || error.message.includes(file.name)))
       throw error;
-    throw corruptFile(file, `it is not valid ${codec} data (${messageOf(error)})`);
+    throw corruptFile(file, `it is not valid ${codec} data (${getMessage(error)})`);
   }
 }
 

@@ -3,7 +3,7 @@ import { type BatchConsumer, createBatch } from '../batch/batch.ts';
 import type { ByteSource } from '../batch/bytes.ts';
 import { matchField } from '../batch/ops/cast.ts';
 import { type ColumnType, type Field, typeName } from '../batch/types.ts';
-import { type ErrorCode, messageOf, setting, quoted, SluiceError } from '../support/errors.ts';
+import { type ErrorCode, getMessage, setting, quoted, SluiceError } from '../support/errors.ts';
 import { createDelivery } from './deliver.ts';
 import { fileError } from './errors.ts';
 import type { ReadRequest } from './format.ts';
@@ -84,13 +84,13 @@ export function unreadableColumn(
 export function readFailure(cause: unknown, file: ByteSource, format: string, place?: string): SluiceError {
   const fail = (code: ErrorCode, problem: string, wayOut?: string) =>
     fileError(code, file, `${place ? `, ${place}` : ''}: ${problem}`, wayOut, cause);
-  if (cause instanceof Unrepresentable) return fail('BAD_VALUE', `${messageOf(cause)}.`);
+  if (cause instanceof Unrepresentable) return fail('BAD_VALUE', `${getMessage(cause)}.`);
   if (cause instanceof SluiceError && cause.code !== 'BAD_FILE') {
     const { code, message, wayOut } = cause.failure;
     if (code !== 'LIMIT' && code !== 'UNSUPPORTED') return cause;
     return fail(code, wayOut ? message.slice(0, -wayOut.length - 1) : message, wayOut);
   }
-  const reason = cause instanceof RangeError ? 'a value runs past the end of its block' : messageOf(cause);
+  const reason = cause instanceof RangeError ? 'a value runs past the end of its block' : getMessage(cause);
   return fail(
     'BAD_FILE',
     `not a whole, valid ${format} file: ${quoted(reason, 200)}.`,

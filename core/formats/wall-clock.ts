@@ -5,7 +5,7 @@ import type { ByteSource } from '../batch/bytes.ts';
 import type { Column } from '../batch/column.ts';
 import { setTimestamp } from '../batch/text/parse-time.ts';
 import { epochSeconds, microsPast } from '../batch/text/render-time.ts';
-import { type Field, indexOfField, JDBC, scalarOf } from '../batch/types.ts';
+import { type Field, indexOfField, JDBC, getScalar } from '../batch/types.ts';
 import { quoted } from '../support/errors.ts';
 import { fileError } from './errors.ts';
 import { Unrepresentable } from './stored-values.ts';
@@ -56,7 +56,7 @@ export function createClockReader(
   const findPlaces = (matches: (field: Field) => boolean | undefined): number[] =>
     stored.flatMap((field, place) => (matches(field) ? place : []));
   const readings = findPlaces(({ name, type }) => {
-    const [own, other] = [scalarOf(type), scalarOf(wanted[indexOfField(wanted, name)]?.type ?? type)];
+    const [own, other] = [getScalar(type), getScalar(wanted[indexOfField(wanted, name)]?.type ?? type)];
     return own.kind === 'timestamp' && (ofSqoop || own.utc) && !(other.kind === 'timestamp' && other.utc);
   });
   const failure = (place: number, problem: string) =>

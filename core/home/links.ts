@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { engineOf } from '../databases/connection/url.ts';
+import { findEngine } from '../databases/connection/url.ts';
 import { CONNECTOR_NAMES, type ConnectorName } from '../databases/engines.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
 import { refuseCredentials } from '../store/location.ts';
@@ -40,8 +40,8 @@ const linkSchema = z.discriminatedUnion('connector', [
 export type Link = z.infer<typeof linkSchema>;
 export type DatabaseLink = Extract<Link, { connect: string }>;
 
-export function connectorOf(url: string): ConnectorName {
-  return engineOf(url).connector as ConnectorName;
+export function findConnector(url: string): ConnectorName {
+  return findEngine(url).connector as ConnectorName;
 }
 
 export function parseLink(value: unknown): Link {
@@ -58,10 +58,10 @@ export function parseLink(value: unknown): Link {
       'Name a password file or a secret instead.',
     );
   }
-  if (connectorOf(link.connect) !== link.connector) {
+  if (findConnector(link.connect) !== link.connector) {
     throw new SluiceError(
       'USAGE',
-      `Link ${quoted(link.name)} has the connector ${link.connector}, but its URL is for ${connectorOf(link.connect)}.`,
+      `Link ${quoted(link.name)} has the connector ${link.connector}, but its URL is for ${findConnector(link.connect)}.`,
     );
   }
   return link;

@@ -1,4 +1,4 @@
-import { type ErrorCode, messageOf, SluiceError } from './errors.ts';
+import { type ErrorCode, getMessage, SluiceError } from './errors.ts';
 
 const DEFAULT_REGION = 'us-east-1';
 
@@ -174,7 +174,7 @@ export function explainAwsError(cause: unknown, { doing, needs, code }: Attempt)
     return failure('AUTHENTICATION', 'no usable AWS credentials were found', wayOut);
   }
   // After its first line, the reply to a bad signature quotes the request, session token and all.
-  const detail = (messageOf(cause) || systemCode || name).split('\n')[0].trim().replace(/\.$/, '');
+  const detail = (getMessage(cause) || systemCode || name).split('\n')[0].trim().replace(/\.$/, '');
   const reported = `${name}: ${detail}`;
   if (BAD_CREDENTIALS.test(name))
     return failure('AUTHENTICATION', `AWS rejected the credentials (${reported})`, 'Check or renew them.');

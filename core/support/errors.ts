@@ -108,7 +108,7 @@ export function fromFailure({ code, message, ...details }: Failure): SluiceError
 }
 
 /** For use in another message, or by a caller that spells its settings. */
-export function messageOf(error: unknown): string {
+export function getMessage(error: unknown): string {
   return toFailure(error).message;
 }
 

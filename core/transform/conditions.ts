@@ -3,7 +3,7 @@ import { hasNull } from '../batch/ops/compact.ts';
 import { valueText } from '../batch/text/render.ts';
 import type { Field } from '../batch/types.ts';
 import { int64At } from '../batch/values.ts';
-import { messageOf, quoted, SluiceError } from '../support/errors.ts';
+import { getMessage, quoted, SluiceError } from '../support/errors.ts';
 import type { CheckSettings, ConverterSettings } from '../job/transforms.ts';
 import { FILTERED } from './row-status.ts';
 import { createOrder } from './order.ts';
@@ -175,7 +175,7 @@ function compile(pattern: string): RegExp {
   } catch (cause) {
     throw new SluiceError(
       'USAGE',
-      `The pattern ${quoted(pattern)} is not a regular expression: ${messageOf(cause)}`,
+      `The pattern ${quoted(pattern)} is not a regular expression: ${getMessage(cause)}`,
     );
   }
 }

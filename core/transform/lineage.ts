@@ -1,5 +1,5 @@
 // What converters do to one column, told from their settings alone.
-import { type Field, JDBC, scalarOf } from '../batch/types.ts';
+import { type Field, JDBC, getScalar } from '../batch/types.ts';
 import type { ConverterSettings, Transforms } from '../job/transforms.ts';
 
 export type Hiding = 'redact' | 'hash' | 'drop' | 'select' | 'module';
@@ -59,7 +59,7 @@ export function followNumbers(
   });
   return converted.flatMap(({ name, type, jdbcType }, index) => {
     const source = followed.find((column) => column.name === name)?.source;
-    return source !== undefined && scalarOf(type).kind === 'string' && UNMAPPED.includes(jdbcType)
+    return source !== undefined && getScalar(type).kind === 'string' && UNMAPPED.includes(jdbcType)
       ? { index, source }
       : [];
   });

@@ -3,7 +3,7 @@ import { Column } from '../batch/column.ts';
 import { parseTypeName } from '../batch/text/parse.ts';
 import { type ColumnType, type Field, sameType, typeName } from '../batch/types.ts';
 import { getValue, setValue, type Value } from '../batch/values.ts';
-import { messageOf, quoted, SluiceError } from '../support/errors.ts';
+import { getMessage, quoted, SluiceError } from '../support/errors.ts';
 import type { CheckSettings, ConverterSettings } from '../job/transforms.ts';
 import type { RowStatus } from './row-status.ts';
 import type { Check, Converter, Rows } from './module-api.ts';
@@ -113,7 +113,7 @@ function guarded<T>(module: string, call: () => T, holdsRows = false): T {
     return call();
   } catch (error) {
     if (error instanceof SluiceError) throw error;
-    if (!holdsRows) throw misbehaved(module, `failed: ${messageOf(error)}`);
+    if (!holdsRows) throw misbehaved(module, `failed: ${getMessage(error)}`);
     const frames = error instanceof Error ? (error.stack ?? '').slice(String(error).length) : '';
     const place = /:(\d+):\d+\)?$/m.exec(frames)?.[1];
     const kind = error instanceof Error ? error.name : typeof error;

@@ -1,5 +1,5 @@
 import { App } from 'aws-cdk-lib';
-import { messageOf } from '../../core/support/errors.ts';
+import { getMessage } from '../../core/support/errors.ts';
 import { stackFromConfig } from '../index.ts';
 
 // In an app of your own: import { stackFromConfig } from 'sluice/cdk';
@@ -8,6 +8,6 @@ try {
   stackFromConfig(app, app.node.tryGetContext('config') ?? 'sluice.json');
   app.synth();
 } catch (error) {
-  console.error(messageOf(error));
+  console.error(getMessage(error));
   process.exit(1);
 }

@@ -293,10 +293,10 @@ describe.each(ENGINES)('the $connector engine', (engine) => {
             await second.beginRead(description, { kind: 'exported', id: await first.exportSnapshot() }),
           ];
         },
-        gathered: () =>
+        barrier: () =>
           Promise.all(
             [first, second].map((session, reader) =>
-              session.beginRead(description, { kind: 'gathered', name, reader, readers: 2 }),
+              session.beginRead(description, { kind: 'barrier', name, reader, readers: 2 }),
             ),
           ),
       };

@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
 import { rowsOf } from '../../core/batch/values.ts';
-import { connect } from '../../core/databases/registry.ts';
+import { connect } from '../../core/databases/connect.ts';
 
 /** A session that is closed when the test ends. `parameters` is appended to the URL. */
 export async function sessionFor(database, parameters = '', account = {}) {

@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import type { ConnectionOptions } from 'node:tls';
-import { messageOf, quoted, SluiceError } from '../../support/errors.ts';
+import { getMessage, quoted, SluiceError } from '../../support/errors.ts';
 import type { Address } from '../engine.ts';
 
 const RDS_HOST = /\.rds\.([\w-]+\.)?amazonaws\.com(\.cn)?$/i;
@@ -43,7 +43,7 @@ async function tlsOptions({ host, tls }: Address): Promise<TlsOptions> {
   try {
     if (cert || key) createSecureContext({ cert, key });
   } catch (cause) {
-    throw new SluiceError('USAGE', `The client certificate and key cannot be used: ${messageOf(cause)}`, {
+    throw new SluiceError('USAGE', `The client certificate and key cannot be used: ${getMessage(cause)}`, {
       cause,
     });
   }
@@ -70,7 +70,7 @@ async function extraRoots(): Promise<string> {
 export async function readPem(source: string | undefined): Promise<string | undefined> {
   if (!source || source.includes('-----BEGIN')) return source || undefined;
   const text = await readFile(source.replace(/^file:(\/\/)?/, ''), 'utf8').catch((cause: unknown) => {
-    throw new SluiceError('USAGE', `Cannot read the TLS file ${quoted(source)}: ${messageOf(cause)}`, {
+    throw new SluiceError('USAGE', `Cannot read the TLS file ${quoted(source)}: ${getMessage(cause)}`, {
       cause,
     });
   });
@@ -97,7 +97,7 @@ export function networkFailure(error: unknown, address: Address): SluiceError {
   if (error instanceof SluiceError) return error;
   const server = `${quoted(address.host)}, port ${address.port}`;
   const code = error instanceof Error && 'code' in error ? String(error.code) : '';
-  const reason = hidePassword(messageOf(error), address).trim();
+  const reason = hidePassword(getMessage(error), address).trim();
   if (Object.hasOwn(UNREACHABLE, code)) {
     return new SluiceError('CONNECTION', `Cannot reach the database at ${server}: ${UNREACHABLE[code]}.`, {
       wayOut: 'Check the host and port, and that the server is running and open to this machine.',

@@ -1,5 +1,5 @@
 import type { Connection, Session } from '../database.ts';
-import { connect } from '../registry.ts';
+import { connect } from '../connect.ts';
 
 /** Passes one idle connection from step to step on a thread, which saves a handshake for each. */
 export class SessionPool {

@@ -21,7 +21,7 @@ function splitUrl(url: string): UrlParts & { engine: Engine; scheme: string; sta
   throw new SluiceError('UNSUPPORTED', problem, EXAMPLES);
 }
 
-export function engineOf(url: string): Engine {
+export function findEngine(url: string): Engine {
   return splitUrl(url).engine;
 }
 
@@ -80,7 +80,7 @@ export function parseUrl(connection: Connection): Address {
   if (unknown !== undefined) throw unsupported(unknown);
   // There is only one primary, so every connection finds the same one.
   if (address.otherHosts.length > 0 && !address.findsPrimary) {
-    const { primaryParameter } = engineOf(url);
+    const { primaryParameter } = findEngine(url);
     throw new SluiceError(
       'UNSUPPORTED',
       'The connection URL lists several hosts, but all splits of a run must reach the same server.',

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, messageOf, setting, SluiceError } from '../../support/errors.ts';
+import { hasCode, getMessage, setting, SluiceError } from '../../support/errors.ts';
 import type { ReadView } from '../database.ts';
 import { schemaChanged } from '../errors.ts';
 import type { Client } from './client.ts';
@@ -51,7 +51,7 @@ export class SnapshotBarrier {
   readonly #followers: number[];
   readonly #held = new Set<string>();
 
-  constructor(client: Client, { name, reader, readers }: Extract<ReadView, { kind: 'gathered' }>) {
+  constructor(client: Client, { name, reader, readers }: Extract<ReadView, { kind: 'barrier' }>) {
     this.#client = client;
     // A lock's name has at most 64 characters.
     this.#prefix = `sluice.${createHash('sha256').update(name).digest('hex').slice(0, 20)}`;
@@ -101,7 +101,7 @@ export class SnapshotBarrier {
       await this.#watch(seats, LOCK_MS, noneHeld);
       throw hasCode(error, 'SNAPSHOT_UNAVAILABLE', 'SCHEMA_CHANGED')
         ? error
-        : unavailable(`the tables could not be locked in time (${messageOf(error)})`);
+        : unavailable(`the tables could not be locked in time (${getMessage(error)})`);
     }
   }
 

@@ -1,4 +1,4 @@
-import { messageOf, quoted, SluiceError } from '../../support/errors.ts';
+import { getMessage, quoted, SluiceError } from '../../support/errors.ts';
 import type { Description, SqlSource, SourceColumn } from '../database.ts';
 import { chooseColumns, queryAsTable, selectFrom, sourceLabel } from '../source-sql.ts';
 import { schemaChanged } from '../errors.ts';
@@ -80,7 +80,6 @@ export async function describe(client: Client, source: SqlSource): Promise<Mysql
     estimatedRows,
     estimatedBytes: estimatedRows * (table?.rowBytes || columns.length * GUESSED_COLUMN_BYTES),
     table,
-    dialect: 'mysql',
     syntax,
     isMariadb: server.version.includes('MariaDB'),
     from,
@@ -118,7 +117,7 @@ async function resultTypes(
   const list = columns?.map(({ name }) => quoteName(name)).join(', ') ?? '*';
   const { fields } = await client.run(`${selectFrom(description, list)} LIMIT 0`).catch((error: unknown) => {
     if (getErrno(error) !== DUPLICATE_COLUMN) throw error;
-    throw new SluiceError('USAGE', messageOf(error), "Rename one of the query's columns with AS.");
+    throw new SluiceError('USAGE', getMessage(error), "Rename one of the query's columns with AS.");
   });
   return fields.map((field) => resultType(field, client.address.tinyInt1isBit));
 }

@@ -1,4 +1,4 @@
-import { type ErrorCode, messageOf, setting, quoted, SluiceError } from '../../support/errors.ts';
+import { type ErrorCode, getMessage, setting, quoted, SluiceError } from '../../support/errors.ts';
 import { hidePassword, networkFailure } from '../connection/network.ts';
 import { classifyError, type ErrorClass } from '../errors.ts';
 import type { MysqlAddress } from './engine.ts';
@@ -51,7 +51,7 @@ export function getErrno(error: unknown): number {
 
 /** Any failure of the driver as a SluiceError, with the original as its cause. */
 export function toSluiceError(cause: unknown, address: MysqlAddress): SluiceError {
-  const message = hidePassword(messageOf(cause), address);
+  const message = hidePassword(getMessage(cause), address);
   if (isServerError(cause)) {
     const problem = `The database answered ${quoted(message, 600)} (error ${cause.errno}).`;
     return classifyError(CLASSES, String(cause.errno), problem, cause);

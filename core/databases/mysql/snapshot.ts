@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { hasCode, messageOf, SluiceError } from '../../support/errors.ts';
+import { hasCode, getMessage, SluiceError } from '../../support/errors.ts';
 import type { Snapshots } from '../database.ts';
 import { blockedByAlter, holderEnded } from '../errors.ts';
 import { SnapshotBarrier } from './barrier.ts';
@@ -38,7 +38,7 @@ export function createSnapshots(client: Client): Snapshots<MysqlDescription> {
 
     async snapshotSharing(description) {
       const tables = await transactionalTables(client, description);
-      return !tables ? 'none' : (await canLock(client, tables)) ? 'gathered' : 'single';
+      return !tables ? 'none' : (await canLock(client, tables)) ? 'barrier' : 'single';
     },
 
     async beginRead(description, view) {
@@ -46,7 +46,7 @@ export function createSnapshots(client: Client): Snapshots<MysqlDescription> {
       if (view.kind === 'open') return undefined;
       client.reading = true;
       try {
-        if (view.kind === 'gathered') {
+        if (view.kind === 'barrier') {
           barrier = new SnapshotBarrier(client, view);
           return await barrier.join(description);
         }
@@ -74,7 +74,7 @@ async function takePin(client: Client): Promise<string> {
     return name;
   } catch (error) {
     if (!hasCode(error, 'DATABASE') || error.transient) throw error;
-    throw new SluiceError('SNAPSHOT_UNAVAILABLE', `The server has no user-level locks. ${messageOf(error)}`);
+    throw new SluiceError('SNAPSHOT_UNAVAILABLE', `The server has no user-level locks. ${getMessage(error)}`);
   }
 }
 

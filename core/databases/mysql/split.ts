@@ -1,5 +1,5 @@
 import type { Session, Split, SplitRequest } from '../database.ts';
-import { allOf, filterSql, selectFrom } from '../source-sql.ts';
+import { joinWithAnd, filterSql, selectFrom } from '../source-sql.ts';
 import type { SplitProbes } from '../splits/key-ranges.ts';
 import { planSplits } from '../splits/plan-splits.ts';
 import type { KeyColumn } from '../splits/split-keys.ts';
@@ -61,7 +61,7 @@ async function estimateRows(
   condition?: string,
 ): Promise<number> {
   const { syntax, source, from, estimatedRows: all } = description;
-  const where = allOf(filterSql(syntax, source), condition) ?? 'TRUE';
+  const where = joinWithAnd(filterSql(syntax, source), condition) ?? 'TRUE';
   const rows = await explainRows(client, `SELECT 1 FROM ${from} WHERE ${where}`);
   if (/NULL\)*$/.test(condition ?? '')) {
     if (rows < all) return rows;

@@ -1,6 +1,13 @@
 import { JDBC } from '../../batch/types.ts';
 import type { Description, SqlSource } from '../database.ts';
-import { allOf, chooseColumns, filterSql, queryAsTable, selectFrom, sourceLabel } from '../source-sql.ts';
+import {
+  joinWithAnd,
+  chooseColumns,
+  filterSql,
+  queryAsTable,
+  selectFrom,
+  sourceLabel,
+} from '../source-sql.ts';
 import { mapFields } from '../type-mapping.ts';
 import { explain, PAGES_TO_COUNT, samplePages } from './estimate.ts';
 import { findManagedTable, type ManagedTable } from './extensions.ts';
@@ -68,7 +75,6 @@ export async function describe(client: Client, asked: SqlSource): Promise<Postgr
   if (source.where !== undefined) await explain(client, selectFrom({ syntax, source, from }, '1'));
   return {
     source,
-    dialect: 'postgres',
     syntax,
     label,
     kind: !relation ? 'query' : relation.kind === 'v' ? 'view' : 'table',
@@ -100,7 +106,7 @@ async function locate(
   const whole = await findRelation(client, { ...source, table });
   if (!only) return { source, relation: whole };
   const { relation, filter } = await withoutListedChildren(client, whole);
-  return { source: { ...source, where: allOf(filterSql(syntax, source), filter) }, relation };
+  return { source: { ...source, where: joinWithAnd(filterSql(syntax, source), filter) }, relation };
 }
 
 async function measure(

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { messageOf, setting, SluiceError } from '../../support/errors.ts';
+import { getMessage, setting, SluiceError } from '../../support/errors.ts';
 import { networkFailure } from '../connection/network.ts';
 import { classifyError, type ErrorClass, serverText } from '../errors.ts';
 import type { PostgresAddress } from './engine.ts';
@@ -56,6 +56,6 @@ export function toSluiceError(error: unknown, address: PostgresAddress): SluiceE
 
 /** The cancellation itself went to the session that held the snapshot. */
 export function lostOnStandby(error: SluiceError): SluiceError {
-  const problem = `${messageOf(error)} This server is a standby, which ends sessions that hold up its replay.`;
+  const problem = `${getMessage(error)} This server is a standby, which ends sessions that hold up its replay.`;
   return new SluiceError(error.code, problem, { wayOut: STANDBY_ADVICE, cause: error.cause });
 }

@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
 import pg from 'pg';
-import { messageOf, setting, quoted, SluiceError } from '../../support/errors.ts';
+import { getMessage, setting, quoted, SluiceError } from '../../support/errors.ts';
 import { connectWithTls, type TlsOptions } from '../connection/network.ts';
 import { createSocket } from '../connection/socket-tap.ts';
 import { traceSql } from '../trace-sql.ts';
@@ -42,7 +42,7 @@ function otherWayMayWork(error: unknown, usedTls: boolean): boolean {
   const refusal = serverError(error);
   // 28000 is how pg_hba.conf turns a connection away. PgBouncer has one code for all its refusals.
   if (refusal) return refusal.code === '28000' || (!usedTls && refusal.message === 'SSL required');
-  return usedTls && !(error instanceof SluiceError) && /SSL|TLS/i.test(messageOf(error));
+  return usedTls && !(error instanceof SluiceError) && /SSL|TLS/i.test(getMessage(error));
 }
 
 async function attempt(address: PostgresAddress, tls: TlsOptions | undefined, startup = {}): Promise<Opened> {

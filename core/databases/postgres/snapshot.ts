@@ -1,4 +1,4 @@
-import { hasCode, messageOf, quoted, SluiceError } from '../../support/errors.ts';
+import { hasCode, getMessage, quoted, SluiceError } from '../../support/errors.ts';
 import type { ReadView, Snapshots } from '../database.ts';
 import { blockedByAlter, holderEnded, schemaChanged } from '../errors.ts';
 import { selectFrom } from '../source-sql.ts';
@@ -85,7 +85,7 @@ export function createSnapshots(client: Client): Snapshots<PostgresDescription> 
     },
 
     async beginRead(description, view) {
-      if (view.kind === 'gathered')
+      if (view.kind === 'barrier')
         throw new SluiceError('SNAPSHOT_UNAVAILABLE', 'PostgreSQL shares a snapshot only by exporting it.');
       try {
         if (view.kind === 'own') return await beginOwn(description);
@@ -124,7 +124,7 @@ function toToken(locked: LockedRelation[]): string {
 function explained(error: unknown, description: PostgresDescription, view: ReadView): unknown {
   const cause = serverError(error);
   if (cause?.code === '42703' || cause?.code === '42P01')
-    return schemaChanged(description, messageOf(error), cause);
+    return schemaChanged(description, getMessage(error), cause);
   if (view.kind !== 'exported') return error;
   return cause?.code === '55P03'
     ? blockedByAlter('SNAPSHOT_LOST', description, cause)

@@ -1,5 +1,5 @@
 import type { Description, Session, Split, SplitRequest } from '../database.ts';
-import { allOf, selectFrom } from '../source-sql.ts';
+import { joinWithAnd, selectFrom } from '../source-sql.ts';
 import {
   compareKey,
   evenCuts,
@@ -96,7 +96,7 @@ async function sampleRunsSql(
   const runs = Math.min(MAX_RUNS, count * RUNS_PER_SPLIT);
   const ranges = groupRanges(await probeIndex({ ...space, key }, rows, runs), runs);
   const selects = ranges.map(({ start }, at) => {
-    const inside = allOf(condition, keyBetween(key, start, ranges[at + 1]?.start));
+    const inside = joinWithAnd(condition, keyBetween(key, start, ranges[at + 1]?.start));
     return `(${session.limitSql(selectFrom(description, list, inside), Math.ceil(size / ranges.length))})`;
   });
   return selects.length > 0 ? `SELECT * FROM (${selects.join(' UNION ALL ')}) AS sluice_runs` : undefined;
@@ -138,7 +138,7 @@ function seekSql(space: KeySpace, direction: 'ASC' | 'DESC', condition?: string,
   const list = key.map(({ textSql }, at) => `${textSql} AS sluice_t${at}`).join(', ');
   const order = key.map(({ sql }) => `${sql} ${direction}`).join(', ');
   return session.limitSql(
-    `${selectFrom(description, list, allOf(space.condition, condition))} ORDER BY ${order}`,
+    `${selectFrom(description, list, joinWithAnd(space.condition, condition))} ORDER BY ${order}`,
     1,
     skip,
   );
@@ -166,7 +166,7 @@ async function probeIndex(space: KeySpace, rows: number, count: number): Promise
   const [start, last] = [await seek(space, 'ASC'), await seek(space, 'DESC')];
   if (!start || !last) return [];
   const measure = async (start: KeyValue, last: KeyValue): Promise<Span> => {
-    const inside = allOf(space.condition, compareKey(key, '>=', start), compareKey(key, '<=', last));
+    const inside = joinWithAnd(space.condition, compareKey(key, '>=', start), compareKey(key, '<=', last));
     return { start, last, rows: await space.probes.estimateRows(inside) };
   };
   const spans = [await measure(start, last)];
@@ -208,7 +208,7 @@ async function evenRanges(
   for (const [at, start] of starts.entries())
     ranges.push({
       start,
-      rows: await probes.estimateRows(allOf(condition, keyBetween(key, start, starts[at + 1]))),
+      rows: await probes.estimateRows(joinWithAnd(condition, keyBetween(key, start, starts[at + 1]))),
     });
   const mean = totalRows(ranges) / parts;
   if (ranges.some((range) => range.rows > mean * EVEN_ENOUGH)) return undefined;
@@ -220,11 +220,11 @@ async function keyInside(space: KeySpace, { start, last, rows }: Span): Promise<
   const { key } = space;
   const at = firstDifference(start, last);
   if (at < 0) return undefined;
-  const inside = allOf(compareKey(key, '>', start), compareKey(key, '<=', last));
+  const inside = joinWithAnd(compareKey(key, '>', start), compareKey(key, '<=', last));
   for (const guess of guessesBetween(key[at].kind, start[at], last[at])) {
     const cut = [...start.slice(0, at), guess];
     const below = await seek(space, 'ASC', keyBetween(key, start, cut));
-    const found = below && (await seek(space, 'ASC', allOf(inside, compareKey(key, '>=', cut))));
+    const found = below && (await seek(space, 'ASC', joinWithAnd(inside, compareKey(key, '>=', cut))));
     if (found) return found;
   }
   // With no usable guess, walk a bounded stretch of the index.

@@ -8,7 +8,7 @@ import {
   type SplitProbes,
   type SplitSource,
 } from './key-ranges.ts';
-import { allOf, embeddable, findSourceColumn, isRepeatable, noSuchColumn } from '../source-sql.ts';
+import { joinWithAnd, embeddable, findSourceColumn, isRepeatable, noSuchColumn } from '../source-sql.ts';
 import {
   evenCuts,
   groupRanges,
@@ -38,7 +38,7 @@ export function splitsOfRanges(key: readonly KeyColumn[], ranges: readonly KeyRa
 export async function planSplits(source: SplitSource, request: SplitRequest): Promise<Split[]> {
   const splits = await divide(source, request);
   return splits.map(({ condition, estimatedRows }) => {
-    const whole = allOf(request.within, condition);
+    const whole = joinWithAnd(request.within, condition);
     return whole === undefined ? { estimatedRows } : { condition: whole, estimatedRows };
   });
 }
@@ -66,9 +66,9 @@ async function divide(source: SplitSource, request: SplitRequest): Promise<Split
 
   const nullable = description.columns.some((column) => column.name === names[0] && column.nullable);
   const isNull = session.isNullSql(key[0].sql);
-  const nullRows = nullable ? Math.min(rows, await probes.estimateRows(allOf(within, isNull))) : 0;
+  const nullRows = nullable ? Math.min(rows, await probes.estimateRows(joinWithAnd(within, isNull))) : 0;
   const nullCount = Math.min(count - 1, Math.round((count * nullRows) / Math.max(1, rows)));
-  const condition = allOf(within, nullable ? `${key[0].sql} IS NOT NULL` : undefined);
+  const condition = joinWithAnd(within, nullable ? `${key[0].sql} IS NOT NULL` : undefined);
   const space = { ...source, key, condition };
   const ranges = await cutKeys(space, rows - nullRows, count - nullCount, splitLimit, boundaryQuery);
   const splits = ranges.length > 0 ? splitsOfRanges(key, ranges) : [{ estimatedRows: 0 }];
@@ -87,10 +87,13 @@ async function divide(source: SplitSource, request: SplitRequest): Promise<Split
     by: request.by,
     minRows: request.minRows,
     count: nullCount,
-    within: allOf(within, isNull),
+    within: joinWithAnd(within, isNull),
   };
   const nullSplits = names[0] === description.primaryKey[0] ? whole : await divide(source, ofNulls);
-  return [...splits, ...nullSplits.map((split) => ({ ...split, condition: allOf(isNull, split.condition) }))];
+  return [
+    ...splits,
+    ...nullSplits.map((split) => ({ ...split, condition: joinWithAnd(isNull, split.condition) })),
+  ];
 }
 
 /** The columns to split by, with the settings that still apply to them. */
@@ -105,7 +108,7 @@ function chooseKey(
       splitLimit,
       boundaryQuery,
     };
-  const name = findSourceColumn(description.dialect, description, splitBy);
+  const name = findSourceColumn(description, splitBy);
   // With its own bounds or one mapper, Sqoop also takes an expression, or a column that the query does not return.
   if (name === undefined && boundaryQuery === undefined && count > 1)
     throw noSuchColumn(columns, splitBy, setting('split-by'), label);

@@ -1,4 +1,4 @@
-import { allOf } from '../source-sql.ts';
+import { joinWithAnd } from '../source-sql.ts';
 
 type Comparison = '<' | '<=' | '>' | '>=';
 
@@ -41,7 +41,7 @@ export function compareKey(key: readonly KeyColumn[], operator: Comparison, valu
 
 /** From `start` up to but without `end`. A missing bound leaves that side open. */
 export function keyBetween(key: readonly KeyColumn[], start?: KeyValue, end?: KeyValue): string | undefined {
-  return allOf(start && compareKey(key, '>=', start), end && compareKey(key, '<', end));
+  return joinWithAnd(start && compareKey(key, '>=', start), end && compareKey(key, '<', end));
 }
 
 /** Joins neighbouring ranges into at most `count` of about equal rows. */

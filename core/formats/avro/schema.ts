@@ -4,7 +4,7 @@ import {
   type Field,
   indexOfField,
   JDBC,
-  scalarOf,
+  getScalar,
   type ScalarType,
 } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
@@ -49,7 +49,7 @@ export function storedFields(fields: readonly Field[]): Field[] {
 }
 
 export function storedType({ type, storedAs }: Field): ColumnType {
-  const own = scalarOf(type);
+  const own = getScalar(type);
   const isNarrow = own.kind === 'int8' || own.kind === 'int16';
   const element: ScalarType = storedAs === 'text' ? { kind: 'string' } : isNarrow ? { kind: 'int32' } : own;
   return type.kind === 'list' ? { kind: 'list', element } : element;
@@ -60,13 +60,13 @@ export function chooseStoredAs(
   { type, fractionDigits = Infinity }: Field,
   isDeclared: boolean,
 ): Field['storedAs'] {
-  if (scalarOf(type).kind !== 'timestamp') return undefined;
+  if (getScalar(type).kind !== 'timestamp') return undefined;
   return isDeclared || fractionDigits <= MILLISECOND_DIGITS ? 'millis' : 'text';
 }
 
 /** A table's timestamps are in milliseconds, unless its owner's schema says otherwise. */
 export function parseStoredAs({ name, type }: Field, storage: HiveStorage): Field['storedAs'] {
-  if (scalarOf(type).kind !== 'timestamp') return undefined;
+  if (getScalar(type).kind !== 'timestamp') return undefined;
   const schema = { ...storage.serdeParameters, ...storage.tableParameters }['avro.schema.literal'];
   const { fields = [] }: { fields?: { name: string; type: unknown }[] } = JSON.parse(schema ?? '{}');
   const declared = JSON.stringify(fields[indexOfField(fields, name)]?.type ?? '');

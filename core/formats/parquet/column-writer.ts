@@ -2,7 +2,7 @@ import { crc32 } from 'node:zlib';
 import type { Encoding } from 'hyparquet';
 import type { SchemaElement } from 'hyparquet-writer';
 import type { Column } from '../../batch/column.ts';
-import { type Field, scalarOf } from '../../batch/types.ts';
+import { type Field, getScalar } from '../../batch/types.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { quoted } from '../../support/errors.ts';
 import { appendVarint } from '../binary.ts';
@@ -66,7 +66,7 @@ export class ColumnWriter {
     this.path = schemaPath(field, settings.legacy);
     this.element = this.path[this.path.length - 1];
     this.isList = field.type.kind === 'list';
-    const stored = this.element.type === 'INT32' ? ({ kind: 'int32' } as const) : scalarOf(field.type);
+    const stored = this.element.type === 'INT32' ? ({ kind: 'int32' } as const) : getScalar(field.type);
     this.pending = new PageBuffer(stored);
     this.dictionary = new Dictionary(stored, settings.dictionaryBytes);
   }

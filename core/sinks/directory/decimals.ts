@@ -1,5 +1,5 @@
 import { FORMATS } from '../../formats/registry.ts';
-import { type ColumnType, indexOfField, sameType, scalarOf } from '../../batch/types.ts';
+import { type ColumnType, indexOfField, sameType, getScalar } from '../../batch/types.ts';
 import { findExistingLayout } from '../../dataset/existing-layout.ts';
 import { hasCode } from '../../support/errors.ts';
 import type { TargetRequest } from '../sink.ts';
@@ -39,7 +39,7 @@ export async function planDecimals(
   const types = new Map<number, ColumnType>();
   for (const { index } of numbers) {
     const type = stored(index);
-    if (type && scalarOf(type).kind === 'decimal') types.set(index, type);
+    if (type && getScalar(type).kind === 'decimal') types.set(index, type);
   }
   const {
     writer: { layout, declared },

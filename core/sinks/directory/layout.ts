@@ -5,7 +5,7 @@ import {
   indexOfField,
   JDBC,
   sameType,
-  scalarOf,
+  getScalar,
   typeName,
 } from '../../batch/types.ts';
 import type { Comments } from '../../catalog/comments.ts';
@@ -89,7 +89,7 @@ export async function chooseLayout(
     !(
       catalog &&
       isQueried(catalog.warehouse) &&
-      filtersAcross?.(format, scalarOf(from), scalarOf(into)) === false
+      filtersAcross?.(format, getScalar(from), getScalar(into)) === false
     );
   const evolved = kept
     ? evolve(
@@ -213,7 +213,7 @@ function evolve(
     if (sameType(now.type, field.type)) return { ...now, name: field.name };
     if (mayWiden(field.type, now.type) && !declared) return { ...now, name: field.name };
     // A catalog alone tells neither our two kinds of timestamp apart, nor what was stored as text.
-    const looksSame = hiveType(now.type) === hiveType(field.type) || scalarOf(field.type).kind === 'string';
+    const looksSame = hiveType(now.type) === hiveType(field.type) || getScalar(field.type).kind === 'string';
     if (declared || (!isRecorded && looksSame)) return { ...retyped(now, field.type), name: field.name };
     if (widens(now.type, field.type)) return field;
     const problem = `Column ${quoted(field.name)} is ${typeName(field.type)} in ${location}, but ${typeName(now.type)} now`;

@@ -2,7 +2,7 @@ import { type Batch, project } from '../../batch/batch.ts';
 import { type CastError, createCaster } from '../../batch/ops/cast.ts';
 import { indexOfField, typeName } from '../../batch/types.ts';
 import { Replan } from '../../runner/replan.ts';
-import { messageOf, quoted, setting, SluiceError } from '../../support/errors.ts';
+import { getMessage, quoted, setting, SluiceError } from '../../support/errors.ts';
 import { WIDE } from './decimals.ts';
 import type { TargetPlan } from './target.ts';
 
@@ -20,7 +20,7 @@ export function throwIfMisfit(target: TargetPlan, batch: Batch): void {
     const field = target.fields[indexOfField(target.fields, target.incoming[index].name)];
     const onFailure = (error: CastError): void => {
       if (isNew) return void needText.add(source);
-      throw new SluiceError('BAD_VALUE', messageOf(error), {
+      throw new SluiceError('BAD_VALUE', getMessage(error), {
         wayOut: wayOut(source, target),
         subject: { column: source },
       });

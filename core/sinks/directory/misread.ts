@@ -2,7 +2,7 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
 import { valueText } from '../../batch/text/render.ts';
-import { type Field, indexOfField, scalarOf } from '../../batch/types.ts';
+import { type Field, indexOfField, getScalar } from '../../batch/types.ts';
 import { countCharacters, getValue } from '../../batch/values.ts';
 import { isReadAsItself } from '../../catalog/partition-path.ts';
 import { isQueried } from '../../catalog/registry.ts';
@@ -67,7 +67,7 @@ function listLengthRules(hiveType = ''): Rule[] {
 }
 
 function listFormatRules({ name, dialect }: FileFormat, field: Field): Rule[] {
-  const { kind } = scalarOf(field.type);
+  const { kind } = getScalar(field.type);
   const { misreadsLineBreaks, firstMisreadDay: firstDay } = FORMATS[name];
   const useParquet = `Use ${setting('as-parquetfile')}`;
   const rules: Rule[] = [];

@@ -157,7 +157,7 @@ async function describeForCatalog(
 function refuseMaskedBookmarks(run: SqlRun, description: Description, { isHidden }: TableRequest): void {
   const { incremental, driver } = run.job;
   const [checkColumn, splitBy] = [incremental?.checkColumn, driver?.splitBy].map(
-    (typed) => typed && findSourceColumn(description.dialect, description, typed),
+    (typed) => typed && findSourceColumn(description, typed),
   );
   const bounds = publishesPartial(run) ? [...description.primaryKey, splitBy] : [];
   const masked = [checkColumn, ...bounds].find(

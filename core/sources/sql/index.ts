@@ -8,7 +8,7 @@ import type { SplitSummary, SqlPlan, SqlRun, SqlSplit } from './plan.ts';
 import { openReader } from './read.ts';
 import { isLost, replanAfterLoss, reviewRead } from './review.ts';
 import { listTables } from './tables.ts';
-import { engineOf } from '../../databases/connection/url.ts';
+import { findEngine } from '../../databases/connection/url.ts';
 
 export function createSource(run: SqlRun): Source<SqlPlan, SqlSplit, SplitSummary> {
   const { from, excludeTables, incremental } = run.job;
@@ -30,7 +30,7 @@ export function createSource(run: SqlRun): Source<SqlPlan, SqlSplit, SplitSummar
     },
     hold: ({ terms }, onHeld) => holdSnapshot(run, terms as Pick<SqlPlan, 'sharing' | 'description'>, onHeld),
     async warmUp() {
-      if (from.connect) await engineOf(from.connect).load();
+      if (from.connect) await findEngine(from.connect).load();
       if (incremental) await loadIncremental();
     },
   };

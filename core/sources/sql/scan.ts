@@ -8,7 +8,7 @@ export async function scanTable<T>(
   work: (scan: Scan) => Promise<T>,
 ): Promise<T> {
   const inSpan = (column: string, [from, to]: KeySpan): string => {
-    const sql = session.columnSql(description, column);
+    const sql = session.quoteName(column);
     if (from !== null) return to === null ? `${sql} >= ${from}` : `${sql} BETWEEN ${from} AND ${to}`;
     return to === null ? '1 = 1' : `${sql} <= ${to} OR ${sql} IS NULL`;
   };

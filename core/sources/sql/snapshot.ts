@@ -159,7 +159,7 @@ export class Snapshots {
       throw fromFailure(await poll(look, { pauseMs: DROPOUT_POLL_MS, signal: waiting.signal }));
     };
     try {
-      const view = { kind: 'gathered', name: sharing.name, ...seat } as const;
+      const view = { kind: 'barrier', name: sharing.name, ...seat } as const;
       return await this.begin((session) => Promise.race([session.beginRead(description, view), dropout()]));
     } catch (error) {
       if (hasCode(error, 'CONNECTION')) await this.putFirst(sharing, 'dropout', error.failure);

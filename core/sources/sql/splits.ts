@@ -67,7 +67,7 @@ export async function chooseSplits(
   if (splits.length === 1) return separately(splits);
   const kind = hints.noSnapshot ? 'none' : await session.snapshotSharing(description);
   const seconds = slowSeconds(run, description, totalRows(splits) / countMappers(run));
-  if (kind === 'exported' || (kind === 'gathered' && seconds <= limit * (must ? FAST_TO_SLOW : 1)))
+  if (kind === 'exported' || (kind === 'barrier' && seconds <= limit * (must ? FAST_TO_SLOW : 1)))
     return {
       sharing: { kind: kind === 'exported' ? kind : 'barrier', name },
       consistency: atOnce,
@@ -75,7 +75,7 @@ export async function chooseSplits(
       notices: [],
     };
   if (must && seconds > limit * FAST_TO_SLOW) throw cannotLast(description.label);
-  const reason = hints.noSnapshot ?? (kind === 'gathered' ? MIGHT_NOT_LAST : session.traits.noSharingReason);
+  const reason = hints.noSnapshot ?? (kind === 'barrier' ? MIGHT_NOT_LAST : session.traits.noSharingReason);
   if (must && !given)
     return separately(uncut(splits), [`${reason} One reader was used, to keep to one snapshot.`]);
   const byKey = await cut('primary-key');

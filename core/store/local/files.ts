@@ -1,7 +1,7 @@
 import fs from 'node:fs';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
-import { type ErrorCode, messageOf, setting, SluiceError } from '../../support/errors.ts';
+import { type ErrorCode, getMessage, setting, SluiceError } from '../../support/errors.ts';
 
 // Calls on names are synchronous in this folder: each takes microseconds, less than a trip through the thread pool.
 // Flushes and bulk data, which wait for the disk, are not.
@@ -39,7 +39,7 @@ export async function explained<T>(verb: string, place: string, action: () => T 
     return await action();
   } catch (cause) {
     if (cause instanceof SluiceError) throw cause;
-    const [code, reason, wayOut] = CAUSES[getErrorCode(cause)] ?? ['STORE', messageOf(cause)];
+    const [code, reason, wayOut] = CAUSES[getErrorCode(cause)] ?? ['STORE', getMessage(cause)];
     throw new SluiceError(code, `Cannot ${verb} ${place}: ${reason}.`, {
       wayOut,
       subject: { file: place },

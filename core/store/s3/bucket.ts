@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { HeadBucketCommand, S3Client } from '@aws-sdk/client-s3';
 import { sharedClient, getHttpStatus } from '../../support/aws.ts';
-import { messageOf } from '../../support/errors.ts';
+import { getMessage } from '../../support/errors.ts';
 
 /** What S3 tells of a bucket only by refusing a request. */
 interface BucketFacts {
@@ -74,7 +74,7 @@ export async function withBucket<T>(bucket: string, action: (client: S3Client) =
 
 function readRefusal(error: unknown, known: BucketFacts): BucketFacts | undefined {
   const status = getHttpStatus(error);
-  if (status === 400 && !known.wantsMd5 && /Content-MD5/i.test(messageOf(error))) return { wantsMd5: true };
+  if (status === 400 && !known.wantsMd5 && /Content-MD5/i.test(getMessage(error))) return { wantsMd5: true };
   const region = findRegion(error);
   return region && region !== known.region && [301, 307, 400].includes(status ?? 0) ? { region } : undefined;
 }

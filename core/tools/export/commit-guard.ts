@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Loader } from '../../databases/loader.ts';
-import { messageOf, SluiceError } from '../../support/errors.ts';
+import { getMessage, SluiceError } from '../../support/errors.ts';
 import { poll } from '../../support/poll.ts';
 import { getJson, putFirstJson, putJson } from '../../store/json.ts';
 import { RunFiles } from '../../runner/run-files.ts';
@@ -175,7 +175,7 @@ function guardByClaim(run: ExportRun, to: Destination, name: string): CommitGuar
       if (!transactional && !(await claim())) return this.commit(loader, work);
       await begin(run, to, loader);
       const counts = await work().catch((error: unknown) => {
-        throw transactional ? error : outcomeUnknown(to, `The table cannot roll back. ${messageOf(error)}`);
+        throw transactional ? error : outcomeUnknown(to, `The table cannot roll back. ${getMessage(error)}`);
       });
       if (transactional && !(await claim())) {
         await session.query('ROLLBACK');
@@ -186,7 +186,7 @@ function guardByClaim(run: ExportRun, to: Destination, name: string): CommitGuar
       } catch (error) {
         // Only a broken constraint or a conflict is sure to have rolled back.
         if (!transactional || !/^(2[23]|40|P0)/.test(loader.refusal(error)?.sqlState ?? ''))
-          throw outcomeUnknown(to, `No reply came to COMMIT. ${messageOf(error)}`);
+          throw outcomeUnknown(to, `No reply came to COMMIT. ${getMessage(error)}`);
         await home.delete([key]);
         throw error;
       }

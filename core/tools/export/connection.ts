@@ -1,4 +1,4 @@
-import { type Loader, openLoader, type Target } from '../../databases/loader.ts';
+import { type Loader, type Target } from '../../databases/loader.ts';
 import { windDownMs } from '../../runner/context.ts';
 import { isTransient, setting, SluiceError } from '../../support/errors.ts';
 import type { ExportRun } from './state.ts';
@@ -27,7 +27,7 @@ export async function withLoader<T>(run: ExportRun, work: (loader: Loader) => Pr
     signal.addEventListener('abort', onAbort);
     const timer = limits && setTimeout(() => giveUp(tooLong()), windDownMs(limits) - Date.now());
     try {
-      loader = await openLoader(session);
+      loader = await session.openLoader();
       return await work(loader);
     } catch (error) {
       // Giving up shows as a lost connection.

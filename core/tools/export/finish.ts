@@ -2,7 +2,7 @@ import pRetry, { type Options } from 'p-retry';
 import {
   type Failure,
   isTransient,
-  messageOf,
+  getMessage,
   setting,
   SluiceError,
   toFailure,
@@ -29,7 +29,7 @@ export async function finish(
 ): Promise<ToolReport> {
   await putFirstJson(run.context.home, endedKey(run), outcomes);
   const notices = [...input.notices];
-  const noting = (what: string) => (error: unknown) => void notices.push(`${what}: ${messageOf(error)}`);
+  const noting = (what: string) => (error: unknown) => void notices.push(`${what}: ${getMessage(error)}`);
   notices.push(
     ...((await skippedNotices(run, plan).catch(noting('The skipped lines could not be counted'))) ?? []),
   );

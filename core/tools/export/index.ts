@@ -1,6 +1,5 @@
 import { resolveFilesystem } from '../../job/locations.ts';
-import { loadDatabase } from '../../databases/registry.ts';
-import { engineOf } from '../../databases/connection/url.ts';
+import { findEngine } from '../../databases/connection/url.ts';
 import type { ExportJob } from '../../job/schema.ts';
 import { countMappers } from '../../runner/mappers.ts';
 import type { Stage, Tool } from '../../runner/tool.ts';
@@ -32,7 +31,7 @@ export const tool: Tool<ExportJob, State, Task, Result> = {
 
   // The files' formats are not known until the plan has looked at them.
   async warmUp({ job: { from, to }, context }) {
-    if (to.connect) await loadDatabase(engineOf(to.connect));
+    if (to.connect) await findEngine(to.connect).load();
     const filesystem = await resolveFilesystem(from, context);
     await openStore(resolveWarehouse(from.directory ?? from.warehouse, filesystem));
   },

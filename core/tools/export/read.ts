@@ -3,7 +3,7 @@ import type { Column } from '../../batch/column.ts';
 import { valueText } from '../../batch/text/render.ts';
 import { RowError, type TargetColumn } from '../../databases/loader.ts';
 import { parsePartitionValue, readColumns } from '../../dataset/stored-file.ts';
-import { messageOf, quoted, SluiceError } from '../../support/errors.ts';
+import { getMessage, quoted, SluiceError } from '../../support/errors.ts';
 import type { RejectedRow } from '../../formats/format.ts';
 import { openStore } from '../../store/registry.ts';
 import { createDayOrderCheck } from '../../runner/day-orders.ts';
@@ -46,7 +46,7 @@ export async function readSplit(
       } catch (error) {
         if (!(error instanceof RowError)) throw error;
         const place = [file.name, describeRow?.(error.row), showValues(batch, error)].filter(Boolean);
-        throw new LocatedError('BAD_VALUE', `${place.join(', ')}: ${messageOf(error)}`, {
+        throw new LocatedError('BAD_VALUE', `${place.join(', ')}: ${getMessage(error)}`, {
           subject: { file: file.name },
         });
       }

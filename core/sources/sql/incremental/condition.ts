@@ -64,7 +64,7 @@ export function inRange(sql: string, [low, high]: Range): string {
   return ends.length > 0 ? `(${ends.join(' AND ')})` : `${sql} IS NOT NULL`;
 }
 
-export function anyOf(conditions: string[]): string {
+export function joinWithOr(conditions: string[]): string {
   return conditions.length > 0 ? `(${conditions.join(' OR ')})` : '1 = 0';
 }
 

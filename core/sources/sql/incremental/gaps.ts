@@ -1,8 +1,8 @@
 import type { Description, Session } from '../../../databases/database.ts';
-import { allOf } from '../../../databases/source-sql.ts';
+import { joinWithAnd } from '../../../databases/source-sql.ts';
 import { slices } from '../../../support/slices.ts';
 import { readPositions } from './check-column.ts';
-import { anyOf, inRange } from './condition.ts';
+import { joinWithOr, inRange } from './condition.ts';
 import { coalesce, IdRuns, type Range } from './id-runs.ts';
 
 /** The most ranges in one condition: on the key, where each is a seek, and elsewhere, where each may be a test of every row. */
@@ -20,7 +20,7 @@ export async function gapConditions(
   description: Description,
   { column, known, high, within }: { column: string; known: IdRuns; high: number; within?: string },
 ): Promise<string[]> {
-  const sql = session.columnSql(description, column);
+  const sql = session.quoteName(column);
   const onKey = description.primaryKey[0] === column;
   const most = onKey ? RANGES_ON_KEY : RANGES_ELSEWHERE;
   const conditions = (ranges: Range[]): string[] => ranges.map((range) => inRange(sql, range));
@@ -31,12 +31,16 @@ export async function gapConditions(
   let positions = new Float64Array(0);
   await session.beginRead(ids, { kind: 'own' });
   for (const ranges of slices(coalesce(known.gaps(high, IDS_PER_SEEK), onKey ? Infinity : most), most)) {
-    await session.read(ids, { condition: allOf(within, anyOf(conditions(ranges))) }, ({ columns, rows }) => {
-      if (positions.length < rows) positions = new Float64Array(rows);
-      readPositions('number', columns[0], rows, positions);
-      for (let row = 0; row < rows; row++)
-        if (!known.has(Math.floor(positions[row]))) filled.add(Math.floor(positions[row]));
-    });
+    await session.read(
+      ids,
+      { condition: joinWithAnd(within, joinWithOr(conditions(ranges))) },
+      ({ columns, rows }) => {
+        if (positions.length < rows) positions = new Float64Array(rows);
+        readPositions('number', columns[0], rows, positions);
+        for (let row = 0; row < rows; row++)
+          if (!known.has(Math.floor(positions[row]))) filled.add(Math.floor(positions[row]));
+      },
+    );
   }
   await session.endRead();
   return conditions(coalesce(filled.settle().ranges(), most));

@@ -4,7 +4,7 @@ import { quoted, SluiceError } from '../../../support/errors.ts';
 import { RELOAD, TRUST } from '../../../dataset/reload-advice.ts';
 import { valueAt } from './check-column.ts';
 import type { Checkpoint, Samples, Span } from './checkpoint.ts';
-import { anyOf } from './condition.ts';
+import { joinWithOr } from './condition.ts';
 import { MAX_RUNS } from './id-runs.ts';
 import type { SourceProbe } from './probe.ts';
 import { findReusedId, hasOwnIds, nextSamples, readSamples, type SampleRequest } from './samples.ts';
@@ -49,11 +49,8 @@ export async function findFilledColumn(
   const before = columns.before.map((name) => ({ name }));
   for (const name of columns.now.filter((each) => indexOfField(before, each) < 0)) {
     const source = description.fields[indexOfField(description.fields, name)]?.name;
-    const imported = anyOf([bounds.undated(), ...(last === null ? [] : [bounds.upTo(last)])]);
-    if (
-      source === undefined ||
-      (await probe.hasRows(`${session.columnSql(description, source)} IS NOT NULL`, imported))
-    )
+    const imported = joinWithOr([bounds.undated(), ...(last === null ? [] : [bounds.upTo(last)])]);
+    if (source === undefined || (await probe.hasRows(`${session.quoteName(source)} IS NOT NULL`, imported)))
       return name;
   }
   return undefined;

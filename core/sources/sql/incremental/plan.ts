@@ -1,5 +1,5 @@
 import type { Description, Session } from '../../../databases/database.ts';
-import { allOf, findSourceColumn, noSuchColumn } from '../../../databases/source-sql.ts';
+import { joinWithAnd, findSourceColumn, noSuchColumn } from '../../../databases/source-sql.ts';
 import { setting, quoted, SluiceError } from '../../../support/errors.ts';
 import type { Incremental } from '../../../job/schema.ts';
 import { openStore } from '../../../store/registry.ts';
@@ -15,7 +15,7 @@ import {
   valueAt,
 } from './check-column.ts';
 import { type Checkpoint, type IdList, readCheckpoints, type Span } from './checkpoint.ts';
-import { anyOf } from './condition.ts';
+import { joinWithOr } from './condition.ts';
 import { gapConditions } from './gaps.ts';
 import { checkIds, checkUnlisted, findFilledColumn } from './guards.ts';
 import { type Held, loadHeld, toKnown } from './held.ts';
@@ -65,7 +65,7 @@ export async function withKeyColumns(
 }
 
 function checkColumnName(description: Description, typed: string): string {
-  const name = findSourceColumn(description.dialect, description, typed);
+  const name = findSourceColumn(description, typed);
   if (name === undefined)
     throw noSuchColumn(description.columns, typed, setting('check-column'), description.label);
   return name;
@@ -313,12 +313,12 @@ async function planCondition(
       );
   }
   const limit = upTo === undefined ? [] : [upTo === null ? '1 = 0' : bounds.upTo(upTo)];
-  const dated = [anyOf(wanted), ...limit, ...bounds.outside(skipped)].join(' AND ');
+  const dated = [joinWithOr(wanted), ...limit, ...bounds.outside(skipped)].join(' AND ');
   if (!check.mayBeUndated) return dated;
   const within = bounds.undated();
   const byKey = undatedKey !== undefined && hasUndated && lists.undated.count > 0;
   const gaps = byKey
-    ? anyOf(
+    ? joinWithOr(
         await gapConditions(session, description, {
           column: undatedKey,
           known: lists.undated,
@@ -327,7 +327,7 @@ async function planCondition(
         }),
       )
     : undefined;
-  return anyOf([`(${dated})`, `(${allOf(within, gaps)})`]);
+  return joinWithOr([`(${dated})`, `(${joinWithAnd(within, gaps)})`]);
 }
 
 /** The ids that need no reading. */

@@ -1,5 +1,5 @@
 import type { Activity, Description, Session } from '../../../databases/database.ts';
-import { allOf } from '../../../databases/source-sql.ts';
+import { joinWithAnd } from '../../../databases/source-sql.ts';
 import { setting, quoted, SluiceError } from '../../../support/errors.ts';
 import type { Incremental } from '../../../job/schema.ts';
 import { type CheckColumn, normalValue } from './check-column.ts';
@@ -18,7 +18,7 @@ export class SourceProbe {
     this.session = session;
     this.description = description;
     this.check = check;
-    this.sql = session.columnSql(description, check.field.name);
+    this.sql = session.quoteName(check.field.name);
     this.bounds = new Bounds(this.sql, check, mode);
   }
 
@@ -37,12 +37,12 @@ export class SourceProbe {
   }
 
   async hasRows(...conditions: string[]): Promise<boolean> {
-    const rows = this.session.probeSql(this.description, '1', allOf(...conditions));
+    const rows = this.session.probeSql(this.description, '1', joinWithAnd(...conditions));
     return (await this.session.query(this.session.limitSql(rows, 1))).rows.length > 0;
   }
 
   async count(...conditions: string[]): Promise<number> {
-    return Number((await this.#values('COUNT(*)', allOf(...conditions)))[0]);
+    return Number((await this.#values('COUNT(*)', joinWithAnd(...conditions)))[0]);
   }
 
   async #values(list: string, condition?: string): Promise<(string | null)[]> {

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import type { Description, Session } from '../../../databases/database.ts';
 import { compareValues, normalValue } from './check-column.ts';
 import type { Samples } from './checkpoint.ts';
-import { anyOf } from './condition.ts';
+import { joinWithOr } from './condition.ts';
 
 const ROWS_AT_EACH_END = 8;
 const MOST_COLUMNS = 16;
@@ -27,7 +27,7 @@ export async function readSamples(
   description: Description,
   { column, ends, before, isHidden }: SampleRequest,
 ): Promise<Samples | undefined> {
-  const sql = session.columnSql(description, column);
+  const sql = session.quoteName(column);
   const imported = description.columns.filter(
     ({ name }) => name !== column && description.fields.some((field) => field.name === name),
   );
@@ -44,14 +44,14 @@ export async function readSamples(
   });
   const old = before?.rows.length ? [`${sql} IN (${before.rows.map(({ id }) => id).join(', ')})`] : [];
   const list = [column, ...keys, ...groups.flat().map(({ name }) => name)]
-    .map((name) => session.columnSql(description, name))
+    .map((name) => session.quoteName(name))
     .join(', ');
   // A row that has only left the filter is still the same row.
   const whole = hasOwnIds(description, column)
     ? { ...description, source: { ...description.source, where: undefined } }
     : description;
   const { rows } = await session.query(
-    session.limitSql(session.probeSql(whole, list, anyOf([...near, ...old])), MOST_ROWS),
+    session.limitSql(session.probeSql(whole, list, joinWithOr([...near, ...old])), MOST_ROWS),
   );
   const byValue = new Map(
     rows

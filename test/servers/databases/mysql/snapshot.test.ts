@@ -24,7 +24,7 @@ async function readers(count, source = { table: 'accounts' }, login?) {
   const meet =
     (name = uniqueName('run')) =>
     (reader, session = sessions[reader]) =>
-      session.beginRead(description, { kind: 'gathered', name, reader, readers: count });
+      session.beginRead(description, { kind: 'barrier', name, reader, readers: count });
   return { sessions, description, meet };
 }
 
@@ -167,8 +167,8 @@ describe('snapshotSharing', () => {
   };
 
   test.each([
-    [{ table: 'accounts', where: 'id > 1' }, 'gathered'],
-    [{ query: 'SELECT a.id FROM `accounts` a JOIN owners o ON a.id = o.id' }, 'gathered'],
+    [{ table: 'accounts', where: 'id > 1' }, 'barrier'],
+    [{ query: 'SELECT a.id FROM `accounts` a JOIN owners o ON a.id = o.id' }, 'barrier'],
     [{ table: 'old' }, 'none'],
     [{ table: 'over_old' }, 'none'],
     [{ table: 'accounts', where: 'id IN (SELECT id FROM old)' }, 'none'],
@@ -181,7 +181,7 @@ describe('snapshotSharing', () => {
     await db.sql(`CREATE ROLE ${role}; GRANT SELECT, LOCK TABLES ON ${db.name}.* TO ${role};
       GRANT ${role} TO ${login.username}; SET DEFAULT ROLE ${role} ${isMariadb ? 'FOR' : 'TO'} ${login.username}`);
     const found = await sharing({ table: 'accounts' }, login).finally(() => db.sql(`DROP ROLE ${role}`));
-    expect(found).toBe('gathered');
+    expect(found).toBe('barrier');
   });
 
   test('needs LOCK TABLES on the database', async () => {
@@ -195,7 +195,7 @@ describe('snapshotSharing', () => {
         source,
         await user([`SELECT, LOCK TABLES ON \`${db.name.slice(0, -1).replace('_', '\\_')}%\`.*`]),
       ),
-    ).toBe('gathered');
+    ).toBe('barrier');
   });
 });
 

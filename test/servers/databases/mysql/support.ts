@@ -1,6 +1,6 @@
 import { afterAll, afterEach, expect } from 'vitest';
 import { rowsOf } from '../../../../core/batch/values.ts';
-import { connect } from '../../../../core/databases/registry.ts';
+import { connect } from '../../../../core/databases/connect.ts';
 import { uniqueName, useDatabase } from '../../../support/databases.ts';
 
 export const isMariadb = !process.env.SLUICE_TEST_MYSQLD;

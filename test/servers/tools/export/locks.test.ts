@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { openLoader } from '../../../../core/databases/loader.ts';
 import { startMysql } from '../../../../scripts/servers.ts';
 import { openClient, useDatabase } from '../../../support/databases.ts';
 import { proxyTo } from '../../../support/proxy.ts';
@@ -95,7 +94,7 @@ test("an interrupt through a load balancer ends our session, and not another ser
   while (stranger.id < id) stranger = await open(other);
   expect(stranger.id).toBe(id);
 
-  const loader = await openLoader(session);
+  const loader = await session.openLoader();
   const running = () =>
     watcher.sql(`SELECT 1 FROM information_schema.processlist WHERE id = ${id} AND info IS NOT NULL`);
   session.query("DO BENCHMARK(1e10, SHA2('x', 256))").catch(() => {});

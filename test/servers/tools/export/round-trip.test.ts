@@ -2,8 +2,8 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { batchOf } from '../../../../core/batch/values.ts';
-import { openLoader, qualified } from '../../../../core/databases/loader.ts';
-import { connect } from '../../../../core/databases/registry.ts';
+import { qualified } from '../../../../core/databases/loader.ts';
+import { connect } from '../../../../core/databases/connect.ts';
 import { useDatabase } from '../../../support/databases.ts';
 import { scratchDirectory } from '../../../support/scratch.ts';
 import { createTable, runExport, runImport } from './support.ts';
@@ -198,7 +198,7 @@ test('values that only text can hold come back under a mapping to String', async
 test('binary COPY carries any decimal', async () => {
   const db = databases.postgres;
   const session = await connect(db.connection);
-  const loader = await openLoader(session);
+  const loader = await session.openLoader();
   const decimals = fc.integer({ min: 1, max: 38 }).chain((precision) => {
     const max = 10n ** BigInt(precision) - 1n;
     const edges = [0n, max, -max, 2n ** 31n, -(2n ** 31n), -(2n ** 32n), -(2n ** 64n)].filter(

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { engineOf, parseUrl, splitCredentials } from '../../../../core/databases/connection/url.ts';
+import { findEngine, parseUrl, splitCredentials } from '../../../../core/databases/connection/url.ts';
 
 // Every run reads its URL, and none is to pay for another engine's driver.
 vi.mock('pg', () => expect.unreachable('Reading a URL loaded pg.'));
@@ -27,7 +27,7 @@ test.each([
   ['jdbc:postgresql:/shop?user=ann@db', 'postgresql', 'localhost', 5432, 'shop'],
   ['postgresql:///shop?host=/run/postgresql&port=5433', 'postgresql', '/run/postgresql', 5433, 'shop'],
 ])('%j', (url, connector, host, port, database) => {
-  expect(engineOf(url).connector).toBe(connector);
+  expect(findEngine(url).connector).toBe(connector);
   expect(parse(url)).toMatchObject({ host, port, database });
 });
 
