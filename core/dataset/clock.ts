@@ -8,10 +8,10 @@ export class OutOfTime extends SluiceError {
   }
 }
 
-/** Cuts long work into slices, and starts none after `stopMs`. That is the step's `windDownMs`, which has the margin. */
+/** Cuts long work into slices, and starts none that might end after `stopMs`, the step's `windDownMs`. */
 export class Deadline {
   readonly #stopMs: number;
-  #hasWorked = false;
+  #longestMs: number | undefined;
 
   constructor(stopMs = Infinity) {
     this.#stopMs = stopMs;
@@ -20,9 +20,10 @@ export class Deadline {
   /** The first slice always runs, so that every call gets further. */
   async inSlices<T>(items: readonly T[], size: number, work: (slice: T[]) => Promise<void>): Promise<void> {
     for (const slice of slices(items, size)) {
-      if (this.#hasWorked && Date.now() >= this.#stopMs) throw new OutOfTime();
+      const startedMs = Date.now();
+      if (this.#longestMs !== undefined && startedMs + this.#longestMs >= this.#stopMs) throw new OutOfTime();
       await work(slice);
-      this.#hasWorked = true;
+      this.#longestMs = Math.max(this.#longestMs ?? 0, Date.now() - startedMs);
     }
   }
 }

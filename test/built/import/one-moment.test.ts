@@ -63,15 +63,26 @@ describe.each(ENGINES)('%s', (engine) => {
         INSERT INTO ${name} (id) SELECT n FROM ${db.series(300)}`);
   });
 
-  it.each([[['-m', '1']], [['-m', '3', '--split-limit', '100', '--validate']]])(
-    'has as many parents as children under a writer (%s)',
-    async (flags) => {
-      const { status, report, ids } = await importAll(await underWriter(), ...together, ...flags);
-      expect([status, report.consistency]).toEqual([0, 'snapshot']);
-      expect(next).toBeGreaterThan(303);
-      expect([ids.children, ids.others]).toEqual([ids.parents, ids.parents]);
-    },
-  );
+  it.each([1, 3])('has as many parents as children under a writer (-m %i)', async (mappers) => {
+    // Large enough to be cut into splits.
+    await db.sql(`ALTER TABLE children ADD pad text;
+      INSERT INTO children SELECT -n, 1, repeat('x', 1000) FROM ${db.series(mappers > 1 ? 30_000 : 1)};
+      ANALYZE ${isPostgres ? '' : 'TABLE '}children`);
+    const { status, report, ids } = await importAll(
+      await underWriter(),
+      ...together,
+      '-m',
+      `${mappers}`,
+      '--validate',
+    );
+    expect([status, report.consistency, report.tables[0].report.splits]).toEqual([
+      0,
+      'snapshot',
+      isPostgres ? mappers : 1,
+    ]);
+    expect(next).toBeGreaterThan(303);
+    expect([ids.children.filter((id) => id > 0), ids.others]).toEqual([ids.parents, ids.parents]);
+  });
 
   it('starts all tables over when the one that must share their snapshot loses it', async () => {
     const lose = isPostgres ? () => db.sql('VACUUM FULL parents').then(() => undefined) : () => 'cut';
