@@ -22,7 +22,7 @@ export interface Sink<Plan = unknown, Writer = unknown, Written = unknown, Task 
   /** To `write`, it first finishes a commit that was cut short. To `compare`, the targets must exist. */
   open(table: string | undefined, purpose: Purpose): Promise<Target<Plan, Writer>[]>;
   /** Nothing that it writes is visible before the commit. */
-  openWriter(writer: Writer, split: { index: number; estimatedRows: number }): Promise<SplitWriter<Written>>;
+  openWriter(writer: Writer, split: SplitInfo): Promise<SplitWriter<Written>>;
   /** Undoes the work of a duplicate or late task. */
   discard(writer: Writer, written: Written): Promise<void>;
 
@@ -117,6 +117,8 @@ export interface UnreportedAppend {
   /** Records whether this run has repeated it. */
   settle(isRepeat: boolean): Promise<void>;
 }
+
+export type SplitInfo = { index: number; estimatedRows: number };
 
 /** It ends with `finish` or `discard`. A batch may be reused once the call has ended. */
 export interface SplitWriter<Written = unknown> {

@@ -45,8 +45,7 @@ export async function openClient(engine, port, database) {
 }
 
 /** A new database for the enclosing suite, on the shared server or on the one that `ownServer` gives. */
-export function useDatabase(engine, ownServer?) {
-  const name = uniqueName('test');
+export function useDatabase(engine, ownServer?, name = uniqueName('test')) {
   const clients = [];
   const server = () => ownServer?.() ?? JSON.parse(process.env.SLUICE_TEST_SERVERS)[engine];
   const asAdmin = async (statement) => {

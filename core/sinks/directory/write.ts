@@ -5,13 +5,12 @@ import { openDataFile, partStem, type RowWriter } from '../../dataset/data-file.
 import { quarantineKey } from '../../dataset/log.ts';
 import type { NewFile } from '../../dataset/record.ts';
 import type { Context } from '../../runner/context.ts';
-import type { Split } from '../../sources/source.ts';
 import { openStore } from '../../store/registry.ts';
 import type { Store } from '../../store/store.ts';
 import { hasCode } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
 import type { SpillWriter } from '../../upsert/index.ts';
-import type { SplitWriter } from '../sink.ts';
+import type { SplitInfo, SplitWriter } from '../sink.ts';
 import { createMisreadCheck } from './misread.ts';
 import { throwIfMisfit } from './misfits.ts';
 import type { TargetPlan, Written } from './target.ts';
@@ -19,7 +18,7 @@ import type { TargetPlan, Written } from './target.ts';
 /** Casts a split's rows to the target's types, and writes them to a staged file or sets them aside for a shuffle. */
 export async function openWriter(
   target: TargetPlan,
-  split: Split,
+  split: SplitInfo,
   context: Context,
 ): Promise<SplitWriter<Written>> {
   const { incoming, fields, route, run, mergeKey = [] } = target;
@@ -88,7 +87,7 @@ function openOwnFile(
   store: Store,
   { run, runInNames, layout: { format, fields } }: TargetPlan,
   { directory, needsFile }: TargetPlan['route'] & { kind: 'direct' },
-  { index, estimatedRows }: Split,
+  { index, estimatedRows }: SplitInfo,
 ): Omit<SpillWriter, 'delete'> {
   const stem = partStem(directory, index, runInNames);
   const file = openDataFile({
