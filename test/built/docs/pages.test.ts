@@ -1,12 +1,25 @@
-import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { existsSync, readFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseJob } from '../../../core/job/parse.ts';
 import { compile, copyPackage, linkPackages, manifest, newProject } from '../package/support.ts';
-import { blocksOf, pages } from './pages.ts';
+import { findBlocks, findPage, pages } from './pages.ts';
 
-// The last four show a layout, a diagram, or what Sluice itself writes, and are not for users to run.
-const KINDS = ['sh', 'ts', 'ts module', 'json', 'json job', 'json stages', 'text', 'mermaid', 'sql', ''];
+// CONTRIBUTING.md says how each kind is tested.
+const TESTED = [
+  'sh',
+  'sh fails',
+  'text output',
+  'ts',
+  'ts module',
+  'json',
+  'json job',
+  'json transforms',
+  'sql postgresql',
+  'sql mysql',
+];
+// These show a layout, a diagram, or what Sluice itself writes.
+const KINDS = [...TESTED, 'text', 'mermaid', 'sql', ''];
 
 // What the examples take for granted in the reader's CDK app.
 const CDK_APP = `declare const stack: import('aws-cdk-lib').Stack;
@@ -15,8 +28,8 @@ declare const db: import('aws-cdk-lib/aws-rds').DatabaseInstance;
 declare const secret: import('aws-cdk-lib/aws-secretsmanager').ISecret;
 `;
 
-function anchorsOf(path) {
-  const headings = pages.find((page) => page.path === path)?.prose.match(/(?<=^#+ ).*/gm) ?? [];
+function listAnchors(path) {
+  const headings = findPage(path)?.prose.match(/(?<=^#+ ).*/gm) ?? [];
   return headings.map((text) =>
     text
       .toLowerCase()
@@ -32,7 +45,7 @@ test.each(pages)(
     const broken = targets.filter((target) => {
       const [file, anchor] = target.split('#');
       const linked = file ? join(dirname(path), file) : path;
-      return !existsSync(linked) || (anchor && !anchorsOf(linked).includes(anchor));
+      return !existsSync(linked) || (anchor && !listAnchors(linked).includes(anchor));
     });
     expect(broken).toEqual([]);
     expect((text.match(/(?<=npm run )[\w:]+/g) ?? []).filter((name) => !manifest.scripts[name])).toEqual([]);
@@ -40,8 +53,23 @@ test.each(pages)(
   },
 );
 
-test.each(blocksOf('json'))('$path: a block of $kind is a valid job', ({ kind, code }) => {
-  const around = kind === 'json stages' && { tool: 'import', from: { link: 'shop', table: 'customers' } };
+test('the index links to every guide and reference page', () => {
+  const paths = pages.flatMap(({ path }) =>
+    /^docs\/(guides|reference)\//.test(path) ? relative('docs', path) : [],
+  );
+  expect(paths.filter((path) => !findPage('docs/README.md').text.includes(`](${path})`))).toEqual([]);
+});
+
+test('every error code is explained', () => {
+  const [union] = /type ErrorCode =[^]*?';/.exec(readFileSync('core/support/errors.ts', 'utf8'));
+  const codes = union.match(/(?<=\| ')[A-Z_]+/g);
+  expect(codes.filter((code) => !findPage('docs/reference/reports.md').text.includes(`\`${code}\``))).toEqual(
+    [],
+  );
+});
+
+test.each(findBlocks('json'))('$path: a block of $kind is a valid job', ({ kind, code }) => {
+  const around = kind === 'json transforms' && { tool: 'import', from: { link: 'shop', table: 'customers' } };
   const job = { ...around, ...JSON.parse(code) };
   expect(parseJob(job).tool).toBe(job.tool);
 });
@@ -50,7 +78,7 @@ test('the TypeScript examples compile against the package', async () => {
   const project = newProject();
   copyPackage(project);
   linkPackages(project, ['@types/node', ...Object.keys(manifest.peerDependencies)]);
-  const sources = blocksOf('ts').map(({ path, code }, index) => [
+  const sources = findBlocks('ts').map(({ path, code }, index) => [
     `${path.replace(/\W/g, '-')}-${index}.ts`,
     code,
   ]);

@@ -14,6 +14,12 @@ export const pages = paths.map((path) => {
   return { path, text, blocks, prose: text.replace(FENCE, '') };
 });
 
-export function blocksOf(language) {
+export function findBlocks(language) {
   return pages.flatMap(({ blocks }) => blocks).filter(({ kind }) => kind.split(' ')[0] === language);
+}
+
+export const TUTORIAL = 'docs/getting-started.md';
+
+export function findPage(path) {
+  return pages.find((page) => page.path === path);
 }
