@@ -125,7 +125,10 @@ function listKeys(schema: Schema, prefix = ''): string[][] {
     const below = kinds.flatMap((kind) => listKeys(kind, `${path}${inner.items ? '[]' : ''}.`));
     if (below.length > 0 && !inner.description) return below;
     const type = describeType(inner) + (schema.required?.includes(name) ? '; required' : '');
-    const meaning = name === 'kind' ? 'Chooses the keys that follow.' : findMeaning(path, inner);
+    const meaning =
+      name === 'kind'
+        ? `With this kind, ${code(prefix.slice(0, -1))} takes ${inner.const === 'module' ? 'the keys below' : 'the same keys as in an import'}.`
+        : findMeaning(path, inner);
     return [[code(path), type, meaning], ...below];
   });
 }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { FORMATS } from '../../core/formats/registry.ts';
 import { type ImportAllJob, type ImportJob, MAX_MAPPERS } from '../../core/job/schema.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap } from './connection.ts';
@@ -133,7 +134,7 @@ export function applyTextFlags(options: Options, job: ImportJob): void {
   if (dropping && options.has('hcatalog-table')) {
     job.converters = [...(job.converters ?? []), { type: 'one-line', with: text?.hiveDelimiterReplacement }];
     delete text?.hiveDelimiterReplacement;
-  } else if (dropping && (format === 'parquet' || format === 'avro')) {
+  } else if (dropping && format && !FORMATS[format].delimited) {
     options.warnUnused(
       `on ${format} files, as in Sqoop. The converter one-line does the same in any format`,
       dropping,

@@ -3,6 +3,7 @@ import { quoted } from '../../core/support/errors.ts';
 import { parseJob } from '../../core/job/parse.ts';
 import { fixModulePaths } from '../../core/home/saved-jobs.ts';
 import type { ExportJob, ImportAllJob, ImportJob, Job, MergeJob } from '../../core/job/schema.ts';
+import type { ToolName } from '../flags/tools.ts';
 import { readJsonObject } from '../json-file.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap, connectionOf } from './connection.ts';
@@ -15,12 +16,7 @@ import { mapLake, staticPartitions, readTableName } from './target.ts';
 
 const TRANSFORMS_FILE_KEYS = ['converters', 'checks', 'runChecks', 'forks'];
 
-export const JOB_TOOLS: readonly string[] = [
-  'import',
-  'import-all-tables',
-  'export',
-  'merge',
-] satisfies Job['tool'][];
+export const JOB_TOOLS: readonly ToolName[] = ['import', 'import-all-tables', 'export', 'merge'];
 
 /** The job that the flags describe, or `saved` with the flags as overrides. A password in clear stays outside it. */
 export function buildJob(options: Options, saved?: Job): { job: Job; password?: string } {
@@ -63,11 +59,8 @@ function mapExport(options: Options, access: Patch, saved: ExportJob | undefined
   if (!options.oneOf('export-dir', 'hcatalog-table') && !saved) {
     throw usageError('export needs --export-dir PATH or --hcatalog-table TABLE.');
   }
-  const [table, call, directory] = [
-    options.filled('table'),
-    options.filled('call'),
-    options.filled('export-dir'),
-  ];
+  const [table, call] = [options.filled('table'), options.filled('call')];
+  const directory = options.filled('export-dir');
   const inCatalog =
     directory === undefined && (options.has('hcatalog-table') || saved?.from.table !== undefined);
   const isChosen = inCatalog || options.has('hive-partition-value', 'hcatalog-partition-values');

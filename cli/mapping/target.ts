@@ -136,12 +136,8 @@ function readPartitions(
   saved: Target | undefined,
 ): Partition[] | undefined {
   const savedFixed = saved?.partitions?.filter(({ value }) => value !== undefined) ?? [];
-  const fixed = inCatalog
-    ? staticPartitions(
-        options,
-        savedFixed.map(({ name }) => name),
-      )
-    : undefined;
+  const savedKeys = savedFixed.map(({ name }) => name);
+  const fixed = inCatalog ? staticPartitions(options, savedKeys) : undefined;
   const dynamic = options.list('partition-by')?.map(dynamicPartition);
   if (!fixed && !dynamic) return undefined;
   const savedDynamic = saved?.partitions?.filter(({ value }) => value === undefined) ?? [];
