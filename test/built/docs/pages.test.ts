@@ -1,7 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { dirname, join, relative, resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseJob } from '../../../core/job/parse.ts';
+import { sluiceReport } from '../../support/command.ts';
+import { workplace } from '../cli/support.ts';
 import { compile, copyPackage, linkPackages, manifest, newProject } from '../package/support.ts';
 import { findBlocks, findPage, pages } from './pages.ts';
 
@@ -78,10 +80,20 @@ test('the TypeScript examples compile against the package', async () => {
   const project = newProject();
   copyPackage(project);
   linkPackages(project, ['@types/node', ...Object.keys(manifest.peerDependencies)]);
-  const sources = findBlocks('ts').map(({ path, code }, index) => [
-    `${path.replace(/\W/g, '-')}-${index}.ts`,
-    code,
-  ]);
+  const forUsers = findBlocks('ts').filter(({ path }) => !path.startsWith('docs/internals/'));
+  const sources = forUsers.map(({ path, code }, index) => [`${path.replace(/\W/g, '-')}-${index}.ts`, code]);
   expect(sources).not.toEqual([]);
   await compile(project, { ...Object.fromEntries(sources), 'app.d.ts': CDK_APP });
+});
+
+// It imports from the checkout, so it cannot compile against the package.
+test("the internals' example source runs, and goes on from its checkpoint", async () => {
+  const { blocks } = findPage('docs/internals/sources-and-sinks.md');
+  const [job, source] = ['json', 'ts'].map((kind) => blocks.find((block) => block.kind === kind).code);
+  const me = workplace({
+    'job.json': job,
+    'counter.ts': source.replaceAll("'./core/", `'${resolve('core')}/`),
+  });
+  expect(await sluiceReport(['run', 'job.json'], me)).toMatchObject({ rows: 10 });
+  expect(await sluiceReport(['run', 'job.json'], me)).toMatchObject({ rows: 0 });
 });
