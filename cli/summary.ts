@@ -17,7 +17,7 @@ const COUNTERS = {
 } as const;
 
 /** What a run did, for people. */
-export function summaryOf(report: Report): string[] {
+export function summarize(report: Report): string[] {
   const { tool, rows, seconds } = report;
   const rate = seconds >= 1 ? ` (${grouped(rows / seconds)} rows/s)` : '';
   const how = tool.startsWith('import') ? `; consistency: ${report.consistency}` : '';

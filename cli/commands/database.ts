@@ -1,6 +1,6 @@
 import type { QueryResult, Session } from '../../core/databases/database.ts';
 import type { DatabaseAccess, ImportJob } from '../../core/job/schema.ts';
-import { connectionOf } from '../mapping/connection.ts';
+import { mapConnection } from '../mapping/connection.ts';
 import { buildJob } from '../mapping/job.ts';
 import { overlay } from '../mapping/overlay.ts';
 import type { Options } from '../options.ts';
@@ -14,7 +14,7 @@ export async function withSession<T>(
   work: (session: Session, schema?: string) => Promise<T>,
 ): Promise<T> {
   if (!options.has('link')) options.required('connect');
-  const { access: patch, password } = connectionOf(options);
+  const { access: patch, password } = mapConnection(options);
   const access: DatabaseAccess = overlay({}, patch);
   return withContext(options, password, async (context) =>
     context.sessions.use(await context.connection(access), (session) => work(session, access.schema)),

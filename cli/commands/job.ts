@@ -8,7 +8,7 @@ import { type Options, usageError } from '../options.ts';
 import { logWarnings, printResult, settingLines } from '../output.ts';
 import { executeSaved } from './move.ts';
 import { listRuns } from './runs.ts';
-import { clientOf, createLocalClient } from './setup.ts';
+import { createClient, createLocalClient } from './setup.ts';
 
 /** The keys that scripts read from Sqoop's `job --show`, for our own. */
 const SQOOP_KEYS = new Map([
@@ -44,7 +44,7 @@ export async function job(options: Options): Promise<void> {
   if (options.has('dry-run')) throw usageError('--dry-run goes with job --exec only.');
   if (action === 'create' || action === 'update') return save(options, action, name);
   if (options.rest.length > 0) throw usageError(`job --${action} takes nothing after a lone --.`);
-  const client = clientOf(options);
+  const client = createClient(options);
   if (action === 'delete') return client.jobs.delete(name);
   if (action === 'show') return show(options, client, name);
   if (action === 'history') {
@@ -59,7 +59,7 @@ export async function job(options: Options): Promise<void> {
 /** A stack's own job, or else one saved here. */
 async function findJob(options: Options, name: string): Promise<SavedJob> {
   try {
-    return await clientOf(options).jobs.get(name);
+    return await createClient(options).jobs.get(name);
   } catch (error) {
     if (!options.has('stack') || !hasCode(error, 'NOT_FOUND')) throw error;
     return createLocalClient(options)
@@ -83,7 +83,7 @@ async function save(outer: Options, action: 'create' | 'update', name: string): 
       'The password is not saved, so each run asks for it. For unattended runs, use --password-file or --password-alias.',
     );
   }
-  const client = outer.has('stack') ? clientOf(outer) : createLocalClient(options);
+  const client = outer.has('stack') ? createClient(outer) : createLocalClient(options);
   await client.jobs[action]({ name, job: built, asksPassword });
   logWarnings(options);
 }

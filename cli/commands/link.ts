@@ -2,18 +2,18 @@ import { getStoreTraits } from '../../core/store/kinds.ts';
 import { resolveLocation } from '../../core/store/location.ts';
 import { findConnector, type Link, parseLink } from '../../core/home/links.ts';
 import { refusePlaceholders } from '../../core/job/placeholders.ts';
-import { connectionOf } from '../mapping/connection.ts';
+import { mapConnection } from '../mapping/connection.ts';
 import { overlay } from '../mapping/overlay.ts';
 import { type Options, usageError } from '../options.ts';
 import { aligned, oneLine, printResult, settingLines } from '../output.ts';
-import { clientOf } from './setup.ts';
+import { createClient } from './setup.ts';
 
 export async function link(options: Options): Promise<void> {
   const action = options.oneOf('create', 'update', 'show', 'delete', 'list', 'connectors');
   if (!action)
     throw usageError('link needs one of --create, --update, --show, --list, --delete and --connectors.');
   const name = options.text(action) ?? '';
-  const client = clientOf(options);
+  const client = createClient(options);
   switch (action) {
     case 'create':
       return client.links.create(buildLink(options, name));
@@ -50,7 +50,7 @@ function buildLink(options: Options, name: string, current?: Link): Link {
   const kind = options.oneOf('connect', 'location');
   if (!kind && !current)
     throw usageError('A link needs --connect URL for a database, or --location URL for files.');
-  const { access, password } = connectionOf(options);
+  const { access, password } = mapConnection(options);
   if (password !== undefined || options.has('P')) {
     throw usageError('A link never holds a password. Use --password-file or --password-alias.');
   }

@@ -8,13 +8,13 @@ import { spellSettings } from '../../core/support/settings.ts';
 import { parseFlags } from '../arguments.ts';
 import { toolHelp } from '../help.ts';
 import { readJsonObject } from '../json-file.ts';
-import { connectionOf } from '../mapping/connection.ts';
+import { mapConnection } from '../mapping/connection.ts';
 import { buildJob } from '../mapping/job.ts';
 import { Options, usageError } from '../options.ts';
 import { chooseSpelling, log, logWarnings, oneLine, print, printResult } from '../output.ts';
 import { askPassword } from '../password.ts';
-import { summaryOf } from '../summary.ts';
-import { clientOf, withContext } from './setup.ts';
+import { summarize } from '../summary.ts';
+import { createClient, withContext } from './setup.ts';
 
 /** `import`, `import-all-tables`, `export` and `merge`. */
 export async function move(options: Options): Promise<void> {
@@ -64,7 +64,7 @@ async function executeTransfer(options: Options, job: TransferJob): Promise<void
     throw usageError('A transfer job has no flags, so nothing may follow a lone --. Change the job instead.');
   const { filesystem } = options;
   const to = filesystem && job.to.kind === 'directory' ? { ...job.to, filesystem } : job.to;
-  await execute(options, parseJob({ ...job, to }), connectionOf(options).password);
+  await execute(options, parseJob({ ...job, to }), mapConnection(options).password);
 }
 
 async function execute(options: Options, job: Job, given: string | undefined): Promise<Report | undefined> {
@@ -73,7 +73,7 @@ async function execute(options: Options, job: Job, given: string | undefined): P
     throw usageError('--no-wait needs --stack: here, the run ends with the command.');
   }
   logWarnings(options);
-  const client = clientOf(options);
+  const client = createClient(options);
   // A stack refuses any password, so none is asked for.
   const password = options.has('P') ? (options.has('stack') ? '' : await askPassword()) : given;
   if (options.has('no-wait')) {
@@ -87,7 +87,7 @@ async function execute(options: Options, job: Job, given: string | undefined): P
   const report = await client
     .run(job, { password, signal: stopSignal(say), onStart, onProgress: bar?.update })
     .finally(bar?.stop);
-  log(summaryOf(report).join('\n'));
+  log(summarize(report).join('\n'));
   if (options.has('json')) print(JSON.stringify(report));
   if (report.status !== 'succeeded') process.exitCode = 1;
   return report;

@@ -2,11 +2,11 @@ import type { SluiceClient } from '../../client/client.ts';
 import type { RunStatus } from '../../client/types.ts';
 import { type Options, usageError } from '../options.ts';
 import { aligned, counted, grouped, oneLine, printResult } from '../output.ts';
-import { summaryOf } from '../summary.ts';
-import { clientOf } from './setup.ts';
+import { summarize } from '../summary.ts';
+import { createClient } from './setup.ts';
 
 export async function status(options: Options): Promise<void> {
-  const client = clientOf(options);
+  const client = createClient(options);
   if (options.operand === undefined) return listRuns(options, client);
   printStatus(options, await client.status(options.operand));
 }
@@ -14,7 +14,7 @@ export async function status(options: Options): Promise<void> {
 export async function stop(options: Options): Promise<void> {
   if (options.operand === undefined)
     throw usageError('stop needs the id of a run. "sluice status" lists them.');
-  printStatus(options, await clientOf(options).stop(options.operand));
+  printStatus(options, await createClient(options).stop(options.operand));
 }
 
 export async function listRuns(options: Options, client: SluiceClient, job?: string): Promise<void> {
@@ -37,7 +37,7 @@ function printStatus(options: Options, run: RunStatus): void {
   printResult(options, run, () => [
     `Run ${run.run}: ${run.state}`,
     ...(run.report
-      ? summaryOf(run.report)
+      ? summarize(run.report)
       : [run.failure?.message ?? `${counted(run.rows, 'row')}${total} so far.`]),
   ]);
 }

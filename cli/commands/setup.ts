@@ -17,7 +17,7 @@ function readSettings(options: Options): LocalSettings {
   return { home: metaConnect, filesystem };
 }
 
-export function clientOf(options: Options): SluiceClient {
+export function createClient(options: Options): SluiceClient {
   return new SluiceClient({
     ...readSettings(options),
     spelling: chooseSpelling(options),

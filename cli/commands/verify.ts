@@ -5,13 +5,13 @@ import { buildJob } from '../mapping/job.ts';
 import type { Options } from '../options.ts';
 import { logWarnings, printResult } from '../output.ts';
 import { askPassword } from '../password.ts';
-import { clientOf, refuseStack } from './setup.ts';
+import { createClient, refuseStack } from './setup.ts';
 
 export async function verify(options: Options): Promise<void> {
   refuseStack(options);
   const { job, password } = buildJob(options);
   logWarnings(options);
-  const result = await clientOf(options).verify(job as ImportJob, {
+  const result = await createClient(options).verify(job as ImportJob, {
     password: options.has('P') ? await askPassword() : password,
   });
   printResult(options, result, () => [describeVerification(result)]);

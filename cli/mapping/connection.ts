@@ -7,7 +7,7 @@ import { type Options, usageError } from '../options.ts';
 import { type Patch, unless } from './overlay.ts';
 
 /** The connection flags as a job's settings, and apart from them any password that was given in clear. */
-export function connectionOf(options: Options): { access: Patch; password?: string } {
+export function mapConnection(options: Options): { access: Patch; password?: string } {
   options.oneOf('link', 'connect');
   const passwordFlag = options.oneOf('password', 'P', 'password-file', 'password-alias');
   const connect = options.filled('connect')?.trim();

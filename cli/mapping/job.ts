@@ -6,7 +6,7 @@ import type { ExportJob, ImportAllJob, ImportJob, Job, MergeJob } from '../../co
 import type { ToolName } from '../flags/tools.ts';
 import { readJsonObject } from '../json-file.ts';
 import { type Options, usageError } from '../options.ts';
-import { columnMap, connectionOf } from './connection.ts';
+import { columnMap, mapConnection } from './connection.ts';
 import { refuseConversions, refuseIgnoredFlags } from './ignored.ts';
 import { applyTextFlags, markOneOff, mapImportAll, mapImport, readMappers } from './import.ts';
 import { mapInput } from './input.ts';
@@ -20,7 +20,7 @@ export const JOB_TOOLS: readonly ToolName[] = ['import', 'import-all-tables', 'e
 
 /** The job that the flags describe, or `saved` with the flags as overrides. A password in clear stays outside it. */
 export function buildJob(options: Options, saved?: Job): { job: Job; password?: string } {
-  const { access, password } = connectionOf(options);
+  const { access, password } = mapConnection(options);
   if (!saved && options.tool !== 'merge' && !options.has('link')) options.required('connect');
   const patch = mapFlags(options, access, saved);
   const job = parseJob(overlay(overlay(saved, readTransformsFile(options)), patch));
