@@ -3,11 +3,9 @@ export class ByteBuffer {
   bytes: Buffer;
   view: DataView;
   length = 0;
-  // A plain field: the length of a typed array is slower to read on the hot path.
-  private capacity: number;
 
-  constructor(capacity = 256) {
-    this.capacity = capacity;
+  // `capacity` is a plain field: the length of a typed array is slower to read on the hot path.
+  constructor(private capacity = 256) {
     this.bytes = Buffer.allocUnsafeSlow(capacity);
     this.view = new DataView(this.bytes.buffer);
   }

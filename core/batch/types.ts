@@ -10,6 +10,7 @@ export type ScalarType =
   | { kind: 'binary' };
 
 export type ColumnType = ScalarType | { kind: 'list'; element: ScalarType };
+export type Kind = ColumnType['kind'];
 
 /** Every field may hold NULL. */
 export interface Field {
@@ -54,37 +55,20 @@ export const JDBC = {
 
 export const MAX_DECIMAL_PRECISION = 38;
 export const MAX_INT64_DECIMAL_PRECISION = 18;
+export const INTEGER_DIGITS: Partial<Record<Kind, number>> = { int8: 3, int16: 5, int32: 10, int64: 19 };
 
 /** 32-bit words per value; 0 for the types whose values vary in length. */
 export function wordsPerValue(type: ColumnType): 0 | 1 | 2 | 4 {
-  switch (type.kind) {
-    case 'string':
-    case 'binary':
-    case 'list':
-      return 0;
-    case 'int64':
-    case 'float64':
-    case 'timestamp':
-      return 2;
-    case 'decimal':
-      return type.precision <= MAX_INT64_DECIMAL_PRECISION ? 2 : 4;
-    default:
-      return 1;
-  }
+  if (type.kind === 'decimal') return type.precision <= MAX_INT64_DECIMAL_PRECISION ? 2 : 4;
+  if (['string', 'binary', 'list'].includes(type.kind)) return 0;
+  return ['int64', 'float64', 'timestamp'].includes(type.kind) ? 2 : 1;
 }
 
 /** The type as messages, docs and jobs spell it. */
 export function typeName(type: ColumnType): string {
-  switch (type.kind) {
-    case 'decimal':
-      return `decimal(${type.precision},${type.scale})`;
-    case 'timestamp':
-      return type.utc ? 'timestamptz' : 'timestamp';
-    case 'list':
-      return `list<${typeName(type.element)}>`;
-    default:
-      return type.kind;
-  }
+  if (type.kind === 'decimal') return `decimal(${type.precision},${type.scale})`;
+  if (type.kind === 'list') return `list<${typeName(type.element)}>`;
+  return type.kind === 'timestamp' && type.utc ? 'timestamptz' : type.kind;
 }
 
 export function sameType(left: ColumnType, right: ColumnType): boolean {

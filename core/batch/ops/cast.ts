@@ -6,7 +6,8 @@ import { Column } from '../column.ts';
 import { readScientific, setSafeInteger } from '../text/parse-number.ts';
 import { createParser } from '../text/parse.ts';
 import { createRenderer, valueText } from '../text/render.ts';
-import { type ColumnType, type Field, indexOfField, sameType, typeName, wordsPerValue } from '../types.ts';
+import type { ColumnType, Field } from '../types.ts';
+import { indexOfField, INTEGER_DIGITS, sameType, typeName, wordsPerValue } from '../types.ts';
 import { getValue } from '../values.ts';
 
 /** A value that its new type cannot hold. */
@@ -31,22 +32,18 @@ export class CastError extends SluiceError {
   }
 }
 
-export interface CastOptions {
+interface CastOptions {
   /** Leaves values out of messages. */
   hideValues?: boolean;
   /** Takes each failure, whose value then becomes NULL. Without it, the first is thrown. */
   onFailure?: (error: CastError) => void;
 }
 
-/** The result shares memory with its input, and is reused by the next call. */
-export type Caster = (batch: Batch) => Batch;
-
-/** Converts batches exactly or fails. Columns match by name, and one that `from` lacks is NULL. */
-export function createCaster(
-  from: readonly Field[],
-  to: readonly Field[],
-  options: CastOptions = {},
-): Caster {
+/**
+ * Converts batches exactly or fails. Columns match by name, and one that `from` lacks is NULL. A result shares memory
+ * with its input, and is reused by the next call.
+ */
+export function createCaster(from: readonly Field[], to: readonly Field[], options: CastOptions = {}) {
   const makers = to.map((field): ((batch: Batch) => Column) => {
     const index = matchField(from, to, field.name);
     if (index >= 0 && sameType(from[index].type, field.type)) return (batch) => batch.columns[index];
@@ -74,7 +71,10 @@ export function createCaster(
       return result;
     };
   });
-  return (batch) => ({ fields: to, columns: makers.map((make) => make(batch)), rows: batch.rows });
+  return (batch: Batch): Batch => {
+    const columns = makers.map((make) => make(batch));
+    return { fields: to, columns, rows: batch.rows };
+  };
 }
 
 /** The place in `from` of a column of `to`, or -1. A name in another letter case stands in only if `to` lacks it. */
@@ -84,28 +84,15 @@ export function matchField(from: readonly Field[], to: readonly Field[], name: s
   return isTaken ? -1 : match;
 }
 
-const INTEGER_DIGITS: Partial<Record<ColumnType['kind'], number>> = {
-  int8: 3,
-  int16: 5,
-  int32: 10,
-  int64: 19,
-};
-
 /** Whether `to` holds every value of `from` as the same number, day or text. A type widens to itself. */
 export function widens(from: ColumnType, to: ColumnType): boolean {
   if (sameType(from, to)) return true;
   if (from.kind === 'list') return to.kind === 'list' && widens(from.element, to.element);
   if (from.kind === 'float32') return to.kind === 'float64';
-  if (from.kind === 'decimal') {
-    return (
-      to.kind === 'decimal' &&
-      to.scale >= from.scale &&
-      to.precision - to.scale >= from.precision - from.scale
-    );
-  }
-  const digits = INTEGER_DIGITS[from.kind];
+  const digits = from.kind === 'decimal' ? from.precision - from.scale : INTEGER_DIGITS[from.kind];
   if (digits === undefined) return false;
-  if (to.kind === 'decimal') return to.precision - to.scale >= digits;
+  if (to.kind === 'decimal') return to.scale >= getScale(from)! && to.precision - to.scale >= digits;
+  if (from.kind === 'decimal') return false;
   if (to.kind === 'float32' || to.kind === 'float64') return digits <= (to.kind === 'float32' ? 5 : 10);
   return digits <= (INTEGER_DIGITS[to.kind] ?? 0);
 }
@@ -123,12 +110,8 @@ function sharesLayout(from: ColumnType, to: ColumnType): boolean {
   return getScale(from) !== undefined && getScale(from) === getScale(to) && widens(from, to);
 }
 
-function share(source: Column, result: Column): Column {
-  result.valid = source.valid;
-  result.words = source.words;
-  result.offsets = source.offsets;
-  result.bytes = source.bytes;
-  return result;
+function share({ valid, words, offsets, bytes }: Column, result: Column): Column {
+  return Object.assign(result, { valid, words, offsets, bytes });
 }
 
 /** Converts one value that is not NULL, or gives the reason why it cannot. */
@@ -139,16 +122,16 @@ function createConverter(from: ColumnType, to: ColumnType, jdbcType?: number): C
     return listConverter(createConverter(from.element, to.element));
   if (from.kind === 'binary' || to.kind === 'binary') return bytesConverter(from, to);
   if (from.kind === 'float32' && to.kind === 'float64') return widenFloat;
-  if (getScale(to) === 0 && wordsPerValue(from) === 1 && (from.kind === 'boolean' || widens(from, to))) {
+  if (getScale(to) === 0 && wordsPerValue(from) === 1 && (from.kind === 'boolean' || widens(from, to)))
     return (source, row, result, at) => void setSafeInteger(result, at, source.words[row]);
-  }
 
   const parse = createParser(to, jdbcType);
   if (from.kind === 'string')
     return ({ bytes, offsets }, row, result, at) => parse(bytes, offsets[row], offsets[row + 1], result, at);
 
   // The rest go through their text, which is exact in both directions and makes no string.
-  const isNumber = getScale(to) !== undefined || to.kind === 'float32' || to.kind === 'float64';
+  const isFloat = to.kind === 'float32' || to.kind === 'float64';
+  const isNumber = isFloat || getScale(to) !== undefined;
   const render = createRenderer(from.kind === 'boolean' && isNumber ? { kind: 'int8' } : from);
   const text = new ByteBuffer();
   const convert: Converter = (source, row, result, at) => {
@@ -157,8 +140,7 @@ function createConverter(from: ColumnType, to: ColumnType, jdbcType?: number): C
     return parse(text.bytes, 0, text.length, result, at);
   };
   if (to.kind === 'boolean') return numberToBoolean(from);
-  const mayRound = (to.kind === 'float32' || to.kind === 'float64') && !widens(from, to);
-  if (!mayRound) return convert;
+  if (!isFloat || widens(from, to)) return convert;
   return (source, row, result, at) =>
     convert(source, row, result, at) ??
     (isSameNumber(text, source, row, result, at) ? undefined : 'would be rounded');

@@ -28,12 +28,7 @@ function rowsIn(runs: Int32Array): number {
   return rows;
 }
 
-function compactArray<T extends Uint8Array | Int32Array>(
-  into: T,
-  from: T,
-  runs: Int32Array,
-  width: number,
-): void {
+function compactArray<T extends Uint8Array | Int32Array>(into: T, from: T, runs: Int32Array, width: number) {
   into.set(from.subarray(0, runs[runs.length - 1] * width));
   for (let run = 0, to = 0; run < runs.length; run += 2) {
     into.copyWithin(to, runs[run] * width, runs[run + 1] * width);

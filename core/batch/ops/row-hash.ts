@@ -15,7 +15,7 @@ export class RowHashes {
     columns.forEach((column, index) => {
       const salt = Math.imul(index + 1, 0x9e3779b1);
       if (column.width > 0) mixNumbers(state, column, rows, salt);
-      else if (column.items) mixLists(state, column, column.items, rows, salt);
+      else if (column.items) mixLists(state, column, rows, salt);
       else mixStrings(state, column, rows, salt);
     });
     for (let row = 0; row < rows; row++) mix(state, row * 2, 0);
@@ -67,14 +67,8 @@ function mixStrings(state: Int32Array, { valid, offsets, bytes }: Column, rows: 
   }
 }
 
-function mixLists(
-  state: Int32Array,
-  { valid, offsets }: Column,
-  items: Column,
-  rows: number,
-  salt: number,
-): void {
-  const { words } = new RowHashes().compute([items], offsets[rows]);
+function mixLists(state: Int32Array, { valid, offsets, items }: Column, rows: number, salt: number): void {
+  const { words } = new RowHashes().compute([items!], offsets[rows]);
   for (let row = 0; row < rows; row++) {
     if (valid[row] === 0) continue;
     mix(state, row * 2, (offsets[row + 1] - offsets[row]) ^ salt);

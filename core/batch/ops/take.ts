@@ -4,9 +4,7 @@ import { SHORT_BYTES, createView } from './copy-bytes.ts';
 
 /** Appends the rows of `from` that the first `count` entries of `rows` name. The batches have the same types. */
 export function appendRows(into: Batch, from: Batch, rows: Int32Array, count: number): void {
-  for (let index = 0; index < into.columns.length; index++) {
-    takeRows(into.columns[index], into.rows, from.columns[index], rows, count);
-  }
+  into.columns.forEach((column, index) => takeRows(column, into.rows, from.columns[index], rows, count));
   into.rows += count;
 }
 
@@ -18,13 +16,8 @@ export function takeRows(into: Column, at: number, from: Column, rows: Int32Arra
   else takeWords(into, at, from, rows, count);
 }
 
-function takeWords(
-  into: Column,
-  at: number,
-  { width, valid, words }: Column,
-  rows: Int32Array,
-  count: number,
-): void {
+function takeWords(into: Column, at: number, from: Column, rows: Int32Array, count: number): void {
+  const { width, valid, words } = from;
   const { valid: intoValid, words: intoWords } = into;
   const top = width - 1;
   for (let index = 0; index < count; index++, at++) {
@@ -42,13 +35,8 @@ function takeWords(
 }
 
 /** Rows that follow each other are copied in one piece. */
-function takeBytes(
-  into: Column,
-  at: number,
-  { valid, offsets, bytes }: Column,
-  rows: Int32Array,
-  count: number,
-): void {
+function takeBytes(into: Column, at: number, column: Column, rows: Int32Array, count: number): void {
+  const { valid, offsets, bytes } = column;
   const { valid: intoValid, offsets: intoOffsets } = into;
   let to = intoOffsets[at];
   let end = to;

@@ -22,10 +22,7 @@ export function getDayOrders(column: Column): DayOrders | undefined {
 
 export function refuseMixedDayOrders(place: string, name: string, { dayFirst, monthFirst }: DayOrders): void {
   if (dayFirst === undefined || monthFirst === undefined) return;
-  throw new SluiceError(
-    'BAD_VALUE',
-    `${place}, column ${quoted(name)}: the dates are ambiguous, since the day comes first in ${quoted(dayFirst)} and ` +
-      `the month in ${quoted(monthFirst)}.`,
-    { wayOut: 'Write dates as 2024-03-09.', subject: { column: name } },
-  );
+  const problem = `${place}, column ${quoted(name)}: the dates are ambiguous, since the day comes first in ${quoted(dayFirst)} and the month in ${quoted(monthFirst)}.`;
+  const wayOut = 'Write dates as 2024-03-09.';
+  throw new SluiceError('BAD_VALUE', problem, { wayOut, subject: { column: name } });
 }

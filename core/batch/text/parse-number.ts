@@ -1,5 +1,5 @@
 import type { Column } from '../column.ts';
-import type { Parser } from './parse.ts';
+import type { Parser } from './parser.ts';
 import { WideInteger } from '../wide-integer.ts';
 
 /** The powers that a double holds exactly. */

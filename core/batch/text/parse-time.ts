@@ -1,6 +1,6 @@
 import type { Column } from '../column.ts';
 import { type DayOrders, noteDayOrders } from './day-order.ts';
-import type { Parser } from './parse.ts';
+import type { Parser } from './parser.ts';
 
 const NO_SUCH_DAY = 'is not a day of the calendar';
 const OUT_OF_RANGE = 'is out of range';

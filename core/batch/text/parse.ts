@@ -1,54 +1,18 @@
 import { quoted, SluiceError } from '../../support/errors.ts';
-import type { Column } from '../column.ts';
 import { exactNumberParser, parseFloatingPoint, setSafeInteger } from './parse-number.ts';
 import { parseDate, parseTimestamp } from './parse-time.ts';
+import type { Parser } from './parser.ts';
 import { spells, ByteBuffer } from '../byte-buffer.ts';
 import { isNullWord } from './render.ts';
 import { type ColumnType, JDBC, MAX_DECIMAL_PRECISION, type ScalarType } from '../types.ts';
 
-/**
- * Stores the value that some text spells in a row that the column has room for. If it spells none, gives the
- * reason as a phrase that follows the value and does not repeat it, such as `is not a number`.
- * Strings are taken as they are, so the caller vouches for their UTF-8.
- */
-export type Parser = (
-  bytes: Buffer,
-  start: number,
-  end: number,
-  column: Column,
-  row: number,
-) => string | undefined;
+export type { Parser };
 
 /** The inverse of `createRenderer`, which also takes the other ordinary spellings of a value. */
 export function createParser(type: ColumnType, jdbcType?: number): Parser {
   if (type.kind === 'int8' && jdbcType === JDBC.BIT) return flagParser(createParser(type));
-  switch (type.kind) {
-    case 'boolean':
-      return parseBoolean;
-    case 'int8':
-      return exactNumberParser(3, 0, 2 ** 7);
-    case 'int16':
-      return exactNumberParser(5, 0, 2 ** 15);
-    case 'int32':
-      return exactNumberParser(10, 0, 2 ** 31);
-    case 'int64':
-      return exactNumberParser(19, 0);
-    case 'decimal':
-      return exactNumberParser(type.precision, type.scale);
-    case 'float32':
-    case 'float64':
-      return parseFloatingPoint;
-    case 'date':
-      return parseDate;
-    case 'timestamp':
-      return parseTimestamp;
-    case 'string':
-      return parseString;
-    case 'binary':
-      return parseHex;
-    case 'list':
-      return listParser(createParser(type.element));
-  }
+  if (type.kind === 'decimal') return exactNumberParser(type.precision, type.scale);
+  return type.kind === 'list' ? listParser(createParser(type.element)) : PARSERS[type.kind];
 }
 
 /** The inverse of `typeName`. */
@@ -57,42 +21,19 @@ export function parseTypeName(text: string): ColumnType {
   const element = /^list<(.*)>$/.exec(name)?.[1];
   const scalar = scalarNamed(element ?? name);
   if (scalar) return element === undefined ? scalar : { kind: 'list', element: scalar };
-  throw new SluiceError(
-    'USAGE',
-    `${quoted(text)} is not a type.`,
-    `Use ${PLAIN_KINDS.join(', ')}, timestamp, timestamptz, ` +
-      `decimal(p,s) with at most ${MAX_DECIMAL_PRECISION} digits, or list<type>.`,
-  );
+  const wayOut = `Use ${Object.keys(PARSERS).join(', ')}, timestamptz, decimal(p,s) with at most ${MAX_DECIMAL_PRECISION} digits, or list<type>.`;
+  throw new SluiceError('USAGE', `${quoted(text)} is not a type.`, wayOut);
 }
 
-const PLAIN_KINDS = [
-  'boolean',
-  'int8',
-  'int16',
-  'int32',
-  'int64',
-  'float32',
-  'float64',
-  'string',
-  'binary',
-  'date',
-] as const;
-
 function scalarNamed(name: string): ScalarType | undefined {
-  const kind = PLAIN_KINDS.find((candidate) => candidate === name);
-  if (kind) return { kind };
   if (name === 'timestamp' || name === 'timestamptz')
     return { kind: 'timestamp', utc: name === 'timestamptz' };
+  if (Object.hasOwn(PARSERS, name)) return { kind: name } as ScalarType;
   const [, digits, fraction = 0] = /^decimal\((\d+)(?:,(\d+))?\)$/.exec(name) ?? [];
   const [precision, scale] = [Number(digits), Number(fraction)];
   const valid = precision >= 1 && precision <= MAX_DECIMAL_PRECISION && scale <= precision;
   return valid ? { kind: 'decimal', precision, scale } : undefined;
 }
-
-const parseString: Parser = (bytes, start, end, column, row) => {
-  column.setBytes(row, bytes, start, end);
-  return undefined;
-};
 
 const TRUE = Buffer.from('true');
 const FALSE = Buffer.from('false');
@@ -142,6 +83,20 @@ const parseHex: Parser = (bytes, start, end, column, row) => {
   column.offsets[row + 1] = at;
   column.valid[row] = 1;
   return undefined;
+};
+
+const PARSERS: Record<Exclude<ScalarType['kind'], 'decimal'>, Parser> = {
+  boolean: parseBoolean,
+  int8: exactNumberParser(3, 0, 2 ** 7),
+  int16: exactNumberParser(5, 0, 2 ** 15),
+  int32: exactNumberParser(10, 0, 2 ** 31),
+  int64: exactNumberParser(19, 0),
+  float32: parseFloatingPoint,
+  float64: parseFloatingPoint,
+  string: (bytes, start, end, column, row) => void column.setBytes(row, bytes, start, end),
+  binary: parseHex,
+  date: parseDate,
+  timestamp: parseTimestamp,
 };
 
 const NOT_A_LIST = 'is not a one-dimensional list such as {1,2,NULL} or {a,"b c"}';

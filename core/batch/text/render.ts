@@ -9,34 +9,24 @@ export { ByteBuffer };
 /** Appends the text of a value that is not NULL, with no quoting or escaping. */
 export type Renderer = (column: Column, row: number, out: ByteBuffer) => void;
 
+const RENDERERS: Record<Exclude<ScalarType['kind'], 'decimal'>, Renderer> = {
+  boolean: (column, row, out) => out.appendAscii(column.words[row] === 0 ? 'false' : 'true'),
+  int8: renderInt32,
+  int16: renderInt32,
+  int32: renderInt32,
+  int64: renderWideInteger,
+  float32: renderFloat32,
+  float64: renderFloat64,
+  date: renderDate,
+  timestamp: renderTimestamp,
+  string: (column, row, out) => out.append(column.bytes, column.offsets[row], column.offsets[row + 1]),
+  binary: (column, row, out) => appendHex(column, row, out, true),
+};
+
 /** Sqoop's forms. A list, which Sqoop lacks, is a PostgreSQL array literal. */
 export function createRenderer(type: ColumnType): Renderer {
-  switch (type.kind) {
-    case 'boolean':
-      return renderBoolean;
-    case 'int8':
-    case 'int16':
-    case 'int32':
-      return renderInt32;
-    case 'int64':
-      return renderWideInteger;
-    case 'float32':
-      return renderFloat32;
-    case 'float64':
-      return renderFloat64;
-    case 'decimal':
-      return type.scale === 0 ? renderWideInteger : decimalRenderer(type.scale);
-    case 'date':
-      return renderDate;
-    case 'timestamp':
-      return renderTimestamp;
-    case 'string':
-      return renderBytes;
-    case 'binary':
-      return (column, row, out) => appendHex(column, row, out, true);
-    case 'list':
-      return listRenderer(type.element);
-  }
+  if (type.kind === 'decimal') return type.scale === 0 ? renderWideInteger : decimalRenderer(type.scale);
+  return type.kind === 'list' ? listRenderer(type.element) : RENDERERS[type.kind];
 }
 
 /** One value's text, or null, for code off the hot path. */
@@ -45,14 +35,6 @@ export function valueText(column: Column, row: number): string | null {
   const out = new ByteBuffer();
   createRenderer(column.type)(column, row, out);
   return out.contents().toString();
-}
-
-function renderBoolean(column: Column, row: number, out: ByteBuffer): void {
-  out.appendAscii(column.words[row] === 0 ? 'false' : 'true');
-}
-
-function renderBytes(column: Column, row: number, out: ByteBuffer): void {
-  out.append(column.bytes, column.offsets[row], column.offsets[row + 1]);
 }
 
 function decimalRenderer(scale: number): Renderer {
