@@ -1,6 +1,9 @@
 import type { BatchConsumer } from '../batch/batch.ts';
 import type { Field } from '../batch/types.ts';
 import type { Loader } from './loader.ts';
+import type { Dialect, QueryResult, SqlClient } from './sql-client.ts';
+
+export type { QueryResult };
 
 /** Lives in memory only: it holds the password. */
 export interface Connection {
@@ -131,13 +134,6 @@ export interface ReadCounts {
   unrepresentable: number;
 }
 
-export interface QueryResult {
-  columns: { name: string; displaySize: number }[];
-  /** In the server's text form. */
-  rows: (string | null)[][];
-  affectedRows: number;
-}
-
 export interface Activity {
   /** The server's clock, in epoch microseconds. */
   nowMicros: number;
@@ -164,17 +160,6 @@ export interface EngineTraits {
   timestampDigits: number;
   /** A sentence for users on why `snapshotSharing` gave `none`. */
   noSharingReason: string;
-}
-
-/** How an engine spells the SQL that shared code writes. */
-export interface Dialect {
-  quoteName(name: string): string;
-  quoteText(text: string): string;
-  /** The first rows of a SELECT, which may end in ORDER BY, after skipping some. */
-  limitSql(select: string, rows: number, skip?: number): string;
-  isNullSql(sql: string): string;
-  /** A regular expression for strings, quoted names and, in the group `comment`, comments. */
-  readonly syntax: string;
 }
 
 /** What the server knows about its tables. */
@@ -211,15 +196,6 @@ export interface Snapshots<D extends Description = Description> {
   /** Names the open transaction for other sessions to join. */
   exportSnapshot(): Promise<string>;
   endRead(): Promise<void>;
-}
-
-/** One connection, in UTC and UTF-8. Every failure is a SluiceError; a lost connection is a transient one. */
-export interface SqlClient {
-  /** False once the connection is closed or broken. */
-  readonly usable: boolean;
-  query(sql: string): Promise<QueryResult>;
-  /** Never fails, and does not wait for a running statement. */
-  close(): Promise<void>;
 }
 
 /** A connection, with all that can be asked of its engine. */

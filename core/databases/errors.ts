@@ -5,12 +5,7 @@ import type { Description } from './database.ts';
 export type ErrorClass = [numbers: RegExp, code: ErrorCode, transient: boolean, wayOut?: string];
 
 /** The first class that fits decides. */
-export function classifyError(
-  classes: ErrorClass[],
-  number: string,
-  problem: string,
-  cause: unknown,
-): SluiceError {
+export function classifyError(classes: ErrorClass[], number: string, problem: string, cause: unknown) {
   const [, code = 'DATABASE', transient, wayOut] = classes.find(([numbers]) => numbers.test(number)) ?? [];
   return new SluiceError(code, problem, { transient, wayOut, cause });
 }
@@ -21,12 +16,9 @@ export function serverText(text: string): string {
 }
 
 export function schemaChanged({ label, source }: Description, how: string, cause?: unknown): SluiceError {
-  const details = { wayOut: 'Run it again.', subject: { table: source.table }, cause };
-  return new SluiceError(
-    'SCHEMA_CHANGED',
-    `The definition of ${label} changed during the run. ${how}`,
-    details,
-  );
+  const problem = `The definition of ${label} changed during the run. ${how}`;
+  const wayOut = 'Run it again.';
+  return new SluiceError('SCHEMA_CHANGED', problem, { wayOut, subject: { table: source.table }, cause });
 }
 
 export function blockedByAlter(code: ErrorCode, { label, source }: Description, cause: unknown): SluiceError {

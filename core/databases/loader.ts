@@ -2,7 +2,7 @@ import type { BatchConsumer } from '../batch/batch.ts';
 import type { Column } from '../batch/column.ts';
 import type { Field } from '../batch/types.ts';
 import { SluiceError } from '../support/errors.ts';
-import type { Dialect, Session } from './database.ts';
+import type { Dialect, SqlClient } from './sql-client.ts';
 
 /** What a column cannot hold, where the server would round, cut, pad or reinterpret a value and say nothing. */
 export interface ValueLimits {
@@ -88,6 +88,13 @@ export const ROUTINE = { transactional: true, rowByRow: true, bulk: false, const
 /** Delivers batches, and resolves after the last. */
 export type Rows = (consume: BatchConsumer) => Promise<void>;
 
+/** The arguments of `bulkLoad`. */
+export interface Load {
+  table: string;
+  columns: readonly TargetColumn[];
+  rows: Rows;
+}
+
 /** The server's answer to a statement that it would not run. */
 export interface Refusal {
   sqlState: string;
@@ -101,20 +108,19 @@ export interface Refusal {
 
 /** A failure that one row of the batch in hand is known to have caused. */
 export class RowError extends SluiceError {
-  readonly row: number;
-  readonly columns: readonly string[];
-
   /** `columns` are those at fault; none if that is not known. */
-  constructor(row: number, columns: readonly string[], reason: string) {
+  constructor(
+    readonly row: number,
+    readonly columns: readonly string[],
+    reason: string,
+  ) {
     super('BAD_VALUE', reason);
-    this.row = row;
-    this.columns = columns;
   }
 }
 
 /** What writing needs of an engine. Tables are named by `tableSql`; the SQL that all engines share is elsewhere. */
 export interface Loader {
-  readonly session: Session;
+  readonly session: SqlClient & Dialect;
   /** Absent where the server keeps no record of its transactions. */
   readonly receipts?: Receipts;
   /** A `snapshot` transaction sees no other's writes. A `trial` is never committed, so it defers no check. */

@@ -1,11 +1,13 @@
 import type { BatchConsumer } from '../batch/batch.ts';
-import type { Description, ReadOptions, Session, SqlClient } from './database.ts';
+import type { Description, ReadOptions, Session } from './database.ts';
+import type { SqlClient } from './sql-client.ts';
 import { selectFrom } from './source-sql.ts';
 import { castingConsumer } from './type-mapping.ts';
 import { Tally } from './wire/row-stream.ts';
 
 /** A read, as an engine gets it. `consume` takes batches of the description's `decoded` fields. */
-export interface RowRequest extends ReadOptions {
+export interface RowRequest<D extends Description = Description> extends ReadOptions {
+  description: D;
   sql: string;
   tally: Tally;
   consume: BatchConsumer;
@@ -15,14 +17,12 @@ type SharedMember = keyof SqlClient | 'selectSql' | 'probeSql' | 'read';
 
 interface OwnMembers<D extends Description> extends Omit<Session<D>, SharedMember> {
   /** Gives the number of rows. */
-  readRows(description: D, request: RowRequest): Promise<number>;
+  readRows(request: RowRequest<D>): Promise<number>;
 }
 
 /** Adds to an engine's own methods those that are the same on every engine. */
-export function createSession<D extends Description>(
-  client: SqlClient,
-  { readRows, ...own }: OwnMembers<D>,
-): Session<D> {
+export function createSession<D extends Description>(client: SqlClient, members: OwnMembers<D>): Session<D> {
+  const { readRows, ...own } = members;
   const selectSql = (description: D, condition?: string): string =>
     selectFrom(description, description.expressions.join(', '), condition);
   return {
@@ -39,9 +39,9 @@ export function createSession<D extends Description>(
       const tally = new Tally(description);
       try {
         options.signal?.throwIfAborted();
-        const consume = await castingConsumer(description.decoded, description.fields, deliver, tally);
+        const consume = await castingConsumer(description, deliver, tally);
         const sql = selectSql(description, options.condition);
-        const rows = await readRows(description, { ...options, sql, tally, consume });
+        const rows = await readRows({ ...options, description, sql, tally, consume });
         return { rows, zeroDates: tally.zeroDates, unrepresentable: tally.unrepresentable };
       } catch (error) {
         await client.close();

@@ -3,12 +3,18 @@ import { setting, quoted, SluiceError } from '../support/errors.ts';
 import type { SettingName } from '../support/settings.ts';
 import type { Description, Session, SqlSource } from './database.ts';
 
+type Named = { name: string };
+/** As much of a description as selecting from it takes. */
+export type Selectable = Pick<Description, 'syntax' | 'source' | 'from'>;
+
 const WORD = String.raw`[\w\u0080-\uffff][\w$\u0080-\uffff]*`;
 const PLACEHOLDER = String.raw`\\?\$CONDITIONS\b(?!\$)`;
 
 /** With these, two runs of a query may give different rows, even under one snapshot. */
 const UNREPEATABLE =
   /^(limit|fetch|offset|tablesample|over|rownum|rand|random|uuid\w*|sys_guid|gen_random_uuid|clock_timestamp|:=)$/i;
+
+const usage = (problem: string, wayOut?: string) => new SluiceError('USAGE', problem, wayOut);
 
 /** The tokens of `sql`, white space included, with a space in place of each comment. One left open ends them with `/*`. */
 export function tokenize(syntax: string, sql: string): string[] {
@@ -36,7 +42,7 @@ export function tokenize(syntax: string, sql: string): string[] {
 export function embeddable(syntax: string, sql: string, name: SettingName): string {
   const tokens = tokenize(syntax, sql.trim());
   while (tokens.length > 0 && /^(\s+|;)$/.test(tokens[tokens.length - 1])) tokens.pop();
-  const refuse = (problem: string) => new SluiceError('USAGE', `${setting(name)} ${problem}: ${quoted(sql)}`);
+  const refuse = (problem: string) => usage(`${setting(name)} ${problem}: ${quoted(sql)}`);
   if (tokens.length === 0) throw refuse('holds no SQL');
   if (tokens.includes('/*')) throw refuse('has a comment that is never closed');
   if (tokens.includes(';')) throw refuse('must be one statement, with no semicolon inside it');
@@ -71,27 +77,20 @@ export function filterSql(syntax: string, { where }: SqlSource): string | undefi
 }
 
 /** `SELECT list FROM` the source, under its filter and `condition`. ORDER BY may follow it. */
-export function selectFrom(
-  { syntax, source, from }: Pick<Description, 'syntax' | 'source' | 'from'>,
-  list: string,
-  condition?: string,
-): string {
+export function selectFrom({ syntax, source, from }: Selectable, list: string, condition?: string): string {
   const where = joinWithAnd(filterSql(syntax, source), condition);
   return `SELECT ${list} FROM ${from}${where === undefined ? '' : ` WHERE ${where}`}`;
 }
 
 /** Whether each split would see the same rows. A query or view with a LIMIT, say, may pick others each time. */
-export async function isRepeatable(
-  session: Session,
-  { syntax, kind, source }: Description,
-): Promise<boolean> {
+export async function isRepeatable(session: Session, description: Description): Promise<boolean> {
+  const { syntax, kind, source } = description;
   const asked = new Set<string>();
   let texts = kind === 'table' ? [] : [source.query ?? session.quoteName(source.table ?? '')];
   while (texts.length > 0) {
     // A view's definition is in the server's own spelling, whatever its modes.
-    const words = texts.flatMap((text) =>
-      significantTokens(text === source.query ? syntax : session.syntax, text),
-    );
+    const getSyntax = (text: string) => (text === source.query ? syntax : session.syntax);
+    const words = texts.flatMap((text) => significantTokens(getSyntax(text), text));
     const distinctOn = (word: string, at: number) => /^distinct on$/i.test(`${word} ${words[at + 1]}`);
     if (words.some((word, at) => UNREPEATABLE.test(word) || distinctOn(word, at))) return false;
     const names = words
@@ -112,59 +111,47 @@ export function sourceLabel(source: SqlSource): string {
   return `table ${source.schema === undefined ? '' : `${quoted(source.schema)}.`}${quoted(source.table)}`;
 }
 
-function unquoted(name: string): string {
+export function unquoted(name: string): string {
   const match = /^(["`])(.*)\1$/s.exec(name);
   return match ? match[2].replaceAll(match[1].repeat(2), match[1]) : name;
 }
 
 /** The item that a user means: by its exact name, or else in quotes or another letter case if only one fits. */
-export function findNamed<T extends { name: string }>(items: readonly T[], typed: string): T | undefined {
+export function findNamed<T extends Named>(items: readonly T[], typed: string): T | undefined {
   for (const name of [typed, unquoted(typed.trim())]) {
     const found = items[indexOfField(items, name)];
     if (!found) continue;
     const alike = items.filter((item) => item.name.toLowerCase() === name.toLowerCase());
     if (found.name === name || alike.length === 1) return found;
     const names = alike.map((item) => quoted(item.name)).join(' or ');
-    throw new SluiceError(
-      'USAGE',
-      `${quoted(typed)} could mean ${names}.`,
-      'Type it in its exact letter case.',
-    );
+    throw usage(`${quoted(typed)} could mean ${names}.`, 'Type it in its exact letter case.');
   }
   return undefined;
 }
 
-export function noSuchColumn(
-  columns: readonly { name: string }[],
-  typed: string,
-  namedBy: string,
-  label: string,
-): SluiceError {
+export function noSuchColumn(columns: readonly Named[], typed: string, namedBy: string, label: string) {
   const names = columns.slice(0, 30).map((column) => quoted(column.name));
   const list = `${names.join(', ')}${columns.length > names.length ? ', …' : ''}`;
-  const problem = `${namedBy} names ${quoted(typed)}, which is not a column of ${label}.`;
-  return new SluiceError('USAGE', problem, `It has ${list}.`);
+  return usage(`${namedBy} names ${quoted(typed)}, which is not a column of ${label}.`, `It has ${list}.`);
 }
 
 /** The columns to import, in order. Two of one name, as a join gives, are refused. */
-export function chooseColumns<T extends { name: string }>(columns: readonly T[], source: SqlSource): T[] {
+export function chooseColumns<T extends Named>(columns: readonly T[], source: SqlSource): T[] {
   const label = sourceLabel(source);
   const repeated = findRepeat(columns);
-  if (repeated)
-    throw new SluiceError('USAGE', `Two columns of ${label} are named ${repeated}.`, 'Rename one with AS.');
+  if (repeated) throw usage(`Two columns of ${label} are named ${repeated}.`, 'Rename one with AS.');
   const chosen = source.columns?.map((typed) => {
     const column = findNamed(columns, typed);
     if (!column) throw noSuchColumn(columns, typed, setting('columns'), label);
     return column;
   }) ?? [...columns];
   const twice = findRepeat(chosen);
-  if (twice)
-    throw new SluiceError('USAGE', `${setting('columns')} names ${twice} twice.`, 'List each column once.');
-  if (chosen.length === 0) throw new SluiceError('USAGE', `There are no columns in ${label} to import.`);
+  if (twice) throw usage(`${setting('columns')} names ${twice} twice.`, 'List each column once.');
+  if (chosen.length === 0) throw usage(`There are no columns in ${label} to import.`);
   return chosen;
 }
 
-function findRepeat(columns: readonly { name: string }[]): string | undefined {
+function findRepeat(columns: readonly Named[]): string | undefined {
   const seen = new Set<string>();
   const repeat = columns.find(({ name }) => seen.has(name) || !seen.add(name));
   return repeat && quoted(repeat.name);

@@ -1,5 +1,5 @@
 import { trace } from '../support/trace.ts';
-import type { Dialect } from './database.ts';
+import type { Dialect } from './sql-client.ts';
 import { tokenize } from './source-sql.ts';
 
 /**
@@ -7,11 +7,8 @@ import { tokenize } from './source-sql.ts';
  * a harmless one from a password, a loaded row, or a split bound on a column that a converter masks.
  */
 export function traceSql(dialect: Dialect, sql: string): void {
-  trace(() =>
-    splitMasked(dialect, sql)
-      .map((statement) => `SQL: ${tidy(statement)}`)
-      .join('\n'),
-  );
+  const toLine = (statement: string) => `SQL: ${tidy(statement)}`;
+  trace(() => splitMasked(dialect, sql).map(toLine).join('\n'));
 }
 
 function splitMasked({ syntax, quoteName }: Dialect, sql: string): string[] {

@@ -1,10 +1,9 @@
 import type { BatchConsumer } from '../batch/batch.ts';
-import { type ColumnType, type Field, indexOfField, JDBC, sameType, typeName } from '../batch/types.ts';
+import type { ColumnType, Field, Kind } from '../batch/types.ts';
+import { indexOfField, INTEGER_DIGITS, JDBC, sameType, typeName } from '../batch/types.ts';
 import { setting, quoted, SluiceError } from '../support/errors.ts';
-import type { SqlSource } from './database.ts';
+import type { Description, SqlSource } from './database.ts';
 import type { Tally } from './wire/row-stream.ts';
-
-type Kind = ColumnType['kind'];
 
 interface JavaType {
   jdbcType: number;
@@ -15,7 +14,6 @@ interface JavaType {
 
 const NUMBERS: Kind[] = ['boolean', 'int8', 'int16', 'int32', 'int64', 'float32', 'float64', 'decimal'];
 const TIMES: Kind[] = ['date', 'timestamp'];
-const INTEGER_DIGITS: Partial<Record<Kind, number>> = { boolean: 1, int8: 3, int16: 5, int32: 10, int64: 19 };
 
 const number = (kind: 'boolean' | 'int32' | 'int64' | 'float32' | 'float64', jdbcType: number): JavaType => ({
   jdbcType,
@@ -34,7 +32,7 @@ const JAVA_TYPES: Record<string, JavaType> = {
     jdbcType: JDBC.DECIMAL,
     from: NUMBERS,
     type(natural) {
-      const precision = INTEGER_DIGITS[natural.kind];
+      const precision = natural.kind === 'boolean' ? 1 : INTEGER_DIGITS[natural.kind];
       if (precision) return { kind: 'decimal', precision, scale: 0 };
       // With no scale to go by, only text keeps every digit.
       return natural.kind === 'decimal' ? natural : { kind: 'string' };
@@ -58,24 +56,16 @@ export function mapFields(
   natural: readonly Field[],
   source: Pick<SqlSource, 'mapColumnJava'>,
   label: string,
-): { decoded: Field[]; fields: Field[] } {
+) {
   const [decoded, fields] = [[...natural], [...natural]];
   for (const [column, javaName] of Object.entries(source.mapColumnJava ?? {})) {
     const index = indexOfField(natural, column);
-    if (index < 0) {
-      throw new SluiceError(
-        'USAGE',
-        `${setting('map-column-java')} names ${quoted(column)}, which is not among the columns read from ${label}.`,
-      );
-    }
+    if (index < 0) throw refuse(`names ${quoted(column)}, which is not among the columns read from ${label}`);
     const { name, type: from } = natural[index];
     const java = javaType(javaName);
     if (java !== JAVA_TYPES.String && from.kind !== 'string' && !java.from.includes(from.kind)) {
-      throw new SluiceError(
-        'USAGE',
-        `${setting('map-column-java')} cannot make ${quoted(javaName)} from column ${quoted(name)} of ${label}, which is ${typeName(from)}.`,
-        `Map it to String, or convert it in a ${setting('query')}.`,
-      );
+      const problem = `cannot make ${quoted(javaName)} from column ${quoted(name)} of ${label}, which is ${typeName(from)}`;
+      throw refuse(problem, `Map it to String, or convert it in a ${setting('query')}.`);
     }
     fields[index] = { name, type: java.type(from), jdbcType: java.jdbcType };
     if (fields[index].type.kind === 'string') decoded[index] = fields[index];
@@ -88,23 +78,22 @@ function javaType(text: string): JavaType {
   const names = Object.keys(JAVA_TYPES);
   const name = names.find((known) => known.toLowerCase() === simple.toLowerCase());
   if (name) return JAVA_TYPES[name];
-  throw new SluiceError(
-    'USAGE',
-    `${setting('map-column-java')} does not know the type ${quoted(text)}.`,
-    `Use one of ${names.join(', ')}.`,
-  );
+  throw refuse(`does not know the type ${quoted(text)}`, `Use one of ${names.join(', ')}.`);
+}
+
+function refuse(problem: string, wayOut?: string): SluiceError {
+  return new SluiceError('USAGE', `${setting('map-column-java')} ${problem}.`, wayOut);
 }
 
 /** Takes batches of `decoded` and gives `consume` batches of `fields`. Most reads need no cast, and pay for none. */
 export async function castingConsumer(
-  decoded: readonly Field[],
-  fields: readonly Field[],
+  { decoded, fields }: Description,
   consume: BatchConsumer,
-  tally?: Tally,
+  tally: Tally,
 ): Promise<BatchConsumer> {
   if (fields.every((field, index) => sameType(field.type, decoded[index].type)))
     return (batch) => consume({ fields, columns: batch.columns, rows: batch.rows });
   const { createCaster } = await import('../batch/ops/cast.ts');
-  const cast = createCaster(decoded, fields, { onFailure: tally && ((error) => tally.cannotCast(error)) });
+  const cast = createCaster(decoded, fields, { onFailure: (error) => tally.cannotCast(error) });
   return (batch) => consume(cast(batch));
 }

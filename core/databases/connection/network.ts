@@ -1,18 +1,11 @@
 import { readFile } from 'node:fs/promises';
-import type { ConnectionOptions } from 'node:tls';
+import type { PeerCertificate } from 'node:tls';
 import { getMessage, quoted, SluiceError } from '../../support/errors.ts';
 import type { Address } from '../engine.ts';
 
 const RDS_HOST = /\.rds\.([\w-]+\.)?amazonaws\.com(\.cn)?$/i;
 
-export interface TlsOptions extends Pick<
-  ConnectionOptions,
-  'minVersion' | 'rejectUnauthorized' | 'checkServerIdentity'
-> {
-  ca?: string | string[];
-  cert?: string;
-  key?: string;
-}
+export type TlsOptions = Awaited<ReturnType<typeof tlsOptions>>;
 
 /**
  * Connects with TLS or without, as the mode says. Under `prefer` and `allow` it tries the other way too, after a
@@ -36,16 +29,14 @@ export async function connectWithTls<T>(
   }
 }
 
-async function tlsOptions({ host, tls }: Address): Promise<TlsOptions> {
+async function tlsOptions({ host, tls }: Address) {
   const [ca, cert, key] = await Promise.all([tls.ca, tls.certificate, tls.key].map(readPem));
   const verify = tls.mode === 'verify-ca' || tls.mode === 'verify-full';
   const { checkServerIdentity, createSecureContext, rootCertificates } = await import('node:tls');
   try {
     if (cert || key) createSecureContext({ cert, key });
   } catch (cause) {
-    throw new SluiceError('USAGE', `The client certificate and key cannot be used: ${getMessage(cause)}`, {
-      cause,
-    });
+    throw unusable('The client certificate and key cannot be used', cause);
   }
   // RDS instances have roots of their own, and RDS Proxy has a public one.
   const rds = verify && !ca && RDS_HOST.test(host);
@@ -57,7 +48,7 @@ async function tlsOptions({ host, tls }: Address): Promise<TlsOptions> {
     key,
     minVersion: tls.minVersion,
     rejectUnauthorized: verify,
-    checkServerIdentity: (_, certificate) =>
+    checkServerIdentity: (_: string, certificate: PeerCertificate) =>
       tls.mode === 'verify-full' ? checkServerIdentity(host, certificate) : undefined,
   };
 }
@@ -70,17 +61,15 @@ async function extraRoots(): Promise<string> {
 export async function readPem(source: string | undefined): Promise<string | undefined> {
   if (!source || source.includes('-----BEGIN')) return source || undefined;
   const text = await readFile(source.replace(/^file:(\/\/)?/, ''), 'utf8').catch((cause: unknown) => {
-    throw new SluiceError('USAGE', `Cannot read the TLS file ${quoted(source)}: ${getMessage(cause)}`, {
-      cause,
-    });
+    throw unusable(`Cannot read the TLS file ${quoted(source)}`, cause);
   });
   if (text.includes('-----BEGIN') && !text.includes('ENCRYPTED')) return text.replace(/\r\n?/g, '\n');
-  throw new SluiceError(
-    'USAGE',
-    `The TLS file ${quoted(source)} is not unencrypted PEM.`,
-    'Convert it with openssl.',
-  );
+  const problem = `The TLS file ${quoted(source)} is not unencrypted PEM.`;
+  throw new SluiceError('USAGE', problem, 'Convert it with openssl.');
 }
+
+const unusable = (what: string, cause: unknown) =>
+  new SluiceError('USAGE', `${what}: ${getMessage(cause)}`, { cause });
 
 const UNREACHABLE: Record<string, string> = {
   ECONNREFUSED: 'the connection was refused',
@@ -98,27 +87,21 @@ export function networkFailure(error: unknown, address: Address): SluiceError {
   const server = `${quoted(address.host)}, port ${address.port}`;
   const code = error instanceof Error && 'code' in error ? String(error.code) : '';
   const reason = hidePassword(getMessage(error), address).trim();
+  const failure = (problem: string, transient: boolean, wayOut?: string) =>
+    new SluiceError('CONNECTION', problem, { wayOut, transient, cause: error });
   if (Object.hasOwn(UNREACHABLE, code)) {
-    return new SluiceError('CONNECTION', `Cannot reach the database at ${server}: ${UNREACHABLE[code]}.`, {
-      wayOut: 'Check the host and port, and that the server is running and open to this machine.',
-      transient: code !== 'ENOTFOUND',
-      cause: error,
-    });
+    const problem = `Cannot reach the database at ${server}: ${UNREACHABLE[code]}.`;
+    const wayOut = 'Check the host and port, and that the server is running and open to this machine.';
+    return failure(problem, code !== 'ENOTFOUND', wayOut);
   }
   if (code !== 'ECONNRESET' && /SSL|TLS|CERT/i.test(`${code} ${reason}`)) {
     const advice =
       RDS_HOST.test(address.host) && /SELF_SIGNED|ISSUER|LEAF_SIGNATURE/.test(code)
         ? "Download the RDS certificate bundle of its Region from Amazon. Name the file with sslrootcert in the URL, or with caFile in a stack's settings."
         : 'Check that the server has TLS on, that sslrootcert names its certificate authority, and that the certificate is for this host.';
-    return new SluiceError('CONNECTION', `TLS to the database at ${server} failed: ${reason}.`, {
-      wayOut: advice,
-      cause: error,
-    });
+    return failure(`TLS to the database at ${server} failed: ${reason}.`, false, advice);
   }
-  return new SluiceError('CONNECTION', `The connection to the database at ${server} was lost: ${reason}`, {
-    transient: true,
-    cause: error,
-  });
+  return failure(`The connection to the database at ${server} was lost: ${reason}`, true);
 }
 
 /** For text from a server or driver. A very short password is left, since blanking it would show what it is. */

@@ -11,14 +11,8 @@ export interface Awaited {
   what: string;
 }
 
-export interface SilenceWatch {
-  /** Restarts the timer, since the server has sent something. */
-  heard(): void;
-  end(): void;
-}
-
 /** Says on stderr what a silent server is being waited for, and calls `giveUp` at the URL's `socketTimeout`. */
-export function watchSilence({ address, what }: Awaited, giveUp: (error: SluiceError) => void): SilenceWatch {
+export function watchSilence({ address, what }: Awaited, giveUp: (error: SluiceError) => void) {
   const limitMs = address.socketTimeoutMs || Infinity;
   let silentMs = 0;
   let timer: NodeJS.Timeout;
@@ -38,7 +32,8 @@ export function watchSilence({ address, what }: Awaited, giveUp: (error: SluiceE
   };
   waitUntil(FIRST_NOTICE_MS);
   return {
-    heard() {
+    /** Restarts the timer, since the server has sent something. */
+    heard(): void {
       if (silentMs === 0) return void timer.refresh();
       clearTimeout(timer);
       silentMs = 0;

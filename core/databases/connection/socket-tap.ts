@@ -20,38 +20,24 @@ export function createSocket(): Socket {
   return socket;
 }
 
-export interface Tap {
-  input: ReceiveBuffer;
-  /** Gives the socket back to the driver, with whatever the buffer still holds. */
-  release(): void;
-}
-
 /** Sends the bytes of a driver's socket, plain or TLS, to the buffer instead of the driver. */
-export function tapSocket(socket: Socket, awaited: Awaited): Tap {
-  let bufferFull = false;
-  let paused = false;
+export function tapSocket(socket: Socket, awaited: Awaited) {
+  const held = { byBuffer: false, byTimer: false };
   let total = 0;
   let thisTurn = 0;
   let released = false;
-  const flow = (): void => {
-    if (!released) void (bufferFull || paused ? socket.pause() : socket.resume());
+  const hold = (by: keyof typeof held, on: boolean): void => {
+    held[by] = on;
+    if (!released) void (held.byBuffer || held.byTimer ? socket.pause() : socket.resume());
   };
-  const setFull = (full: boolean) => (): Socket => {
-    bufferFull = full;
-    flow();
-    return socket;
-  };
-  const setPaused = (value: boolean): void => {
-    paused = value;
-    flow();
-  };
-  const input = new ReceiveBuffer({ pause: setFull(true), resume: setFull(false) }, awaited);
+  const flow = { pause: () => hold('byBuffer', true), resume: () => hold('byBuffer', false) };
+  const input = new ReceiveBuffer(flow, awaited);
 
   // Servers write a few kB at a time, and waking for each write costs both sides more than decoding it does.
   const pauseIfAhead = (): void => {
-    if (total > READ_BYTES && thisTurn < READ_BYTES / 2 && !paused) {
-      setPaused(true);
-      setTimeout(setPaused, 1, false);
+    if (total > READ_BYTES && thisTurn < READ_BYTES / 2 && !held.byTimer) {
+      hold('byTimer', true);
+      setTimeout(hold, 1, 'byTimer', false);
     }
     thisTurn = 0;
   };
@@ -67,6 +53,7 @@ export function tapSocket(socket: Socket, awaited: Awaited): Tap {
   taps.set(socket, onData);
   return {
     input,
+    /** Gives the socket back to the driver, with whatever the buffer still holds. */
     release() {
       released = true;
       taps.delete(socket);

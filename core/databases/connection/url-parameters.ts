@@ -99,11 +99,9 @@ export class Parameters {
 
   /** The name of the first parameter that nobody asked for, and that might change the result. */
   unknown(): string | undefined {
-    for (const [key, [name, value]] of this.#unused) {
-      const harmless = HARMLESS.has(key) || HARMLESS_VALUES.get(key)?.includes(value.trim().toLowerCase());
-      if (!harmless) return name;
-    }
-    return undefined;
+    const isHarmless = (key: string, value: string) =>
+      HARMLESS.has(key) || HARMLESS_VALUES.get(key)?.includes(value.trim().toLowerCase());
+    return [...this.#unused.values()].find(([name, value]) => !isHarmless(name.toLowerCase(), value))?.[0];
   }
 }
 
@@ -111,11 +109,8 @@ export function unsupported(name: string): SluiceError {
   const advice = /(key|trust)store/i.test(name)
     ? 'Java key stores cannot be read. Export the certificates as PEM files (keytool -exportcert -rfc), and name them with sslrootcert, sslcert and sslkey.'
     : 'It might change the result, so it is not ignored. Check its spelling, or remove it.';
-  return new SluiceError(
-    'UNSUPPORTED',
-    `The connection parameter ${quoted(name, 60)} is not supported.`,
-    advice,
-  );
+  const problem = `The connection parameter ${quoted(name, 60)} is not supported.`;
+  return new SluiceError('UNSUPPORTED', problem, advice);
 }
 
 function badValue(name: string, expected: string): SluiceError {

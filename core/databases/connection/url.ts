@@ -32,10 +32,8 @@ export function splitCredentials(url: string): { url: string; username?: string;
   const isPassword = (pair: string): boolean => /^password(=|$)/i.test(pair);
   const passwordAt = pairs.findIndex(isPassword);
   if (passwordAt >= 0) refuseRestOfPassword(url, pairs.slice(passwordAt + 1));
-  const secret = pairs
-    .filter((pair) => !isPassword(pair))
-    .map(decodePair)
-    .find(holdsSecret);
+  const besidesPassword = pairs.filter((pair) => !isPassword(pair));
+  const secret = besidesPassword.map(decodePair).find(holdsSecret);
   if (secret) {
     throw new SluiceError(
       'UNSUPPORTED',
@@ -60,20 +58,16 @@ function refuseRestOfPassword(url: string, following: string[]): void {
   const parameters = new Parameters(following.map(decodePair));
   readAddress({ url }, parameters);
   if (parameters.unknown() === undefined) return;
-  throw new SluiceError(
-    'USAGE',
-    'In the connection URL, something that is not a supported parameter follows the password. In a password, write & as %26.',
-    'To have the parameter named, put the password last.',
-  );
+  const problem =
+    'In the connection URL, something that is not a supported parameter follows the password. In a password, write & as %26.';
+  throw new SluiceError('USAGE', problem, 'To have the parameter named, put the password last.');
 }
 
 /** Refuses any parameter that it neither applies nor knows to be harmless. */
 export function parseUrl(connection: Connection): Address {
   const { url, username, password } = splitCredentials(connection.url);
-  const parameters = new Parameters([
-    ...Object.entries(connection.parameters ?? {}),
-    ...splitUrl(url).pairs.map(decodePair),
-  ]);
+  const inUrl = splitUrl(url).pairs.map(decodePair);
+  const parameters = new Parameters([...Object.entries(connection.parameters ?? {}), ...inUrl]);
   const login = { username: connection.username || username, password: connection.password || password };
   const address = readAddress({ ...connection, url, ...login }, parameters);
   const unknown = parameters.unknown();
@@ -81,11 +75,10 @@ export function parseUrl(connection: Connection): Address {
   // There is only one primary, so every connection finds the same one.
   if (address.otherHosts.length > 0 && !address.findsPrimary) {
     const { primaryParameter } = findEngine(url);
-    throw new SluiceError(
-      'UNSUPPORTED',
-      'The connection URL lists several hosts, but all splits of a run must reach the same server.',
-      `Name one host${primaryParameter ? `, or add ${primaryParameter}` : ''}.`,
-    );
+    const problem =
+      'The connection URL lists several hosts, but all splits of a run must reach the same server.';
+    const wayOut = `Name one host${primaryParameter ? `, or add ${primaryParameter}` : ''}.`;
+    throw new SluiceError('UNSUPPORTED', problem, wayOut);
   }
   return address;
 }

@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, getMessage, setting, SluiceError } from '../../support/errors.ts';
+import { poll } from '../../support/poll.ts';
 import type { ReadView } from '../database.ts';
 import { schemaChanged } from '../errors.ts';
 import type { Client } from './client.ts';
 import { checkUnchanged, type MysqlDescription } from './describe.ts';
-import { lockableTables } from './locks.ts';
+import { canLock, transactionalTables } from './locks.ts';
 import { tableSql } from './relation.ts';
 
 const ARRIVAL_MS = 20_000;
@@ -27,13 +28,6 @@ type Holders = (string | null)[];
 const allHeld = (holders: Holders): boolean => holders.every(Boolean);
 const noneHeld = (holders: Holders): boolean => !holders.some(Boolean);
 
-/** Only under the lock against writes, which keeps the tables as they are until this has its own metadata locks. */
-async function startSnapshot(client: Client, description: MysqlDescription): Promise<void> {
-  await client.run('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
-  await client.run('START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT');
-  await checkUnchanged(client, description);
-}
-
 /**
  * MySQL cannot hand a snapshot to another session, but snapshots that start while the tables are locked against
  * writes are equal. Readers signal to each other with user-level locks, which need no privilege and end with
@@ -45,25 +39,25 @@ async function startSnapshot(client: Client, description: MysqlDescription): Pro
  * - `done`, `failed`: the outcome that the leader reports. It is `done` only if the tables were still locked once all were ready.
  */
 export class SnapshotBarrier {
-  readonly #client: Client;
   readonly #prefix: string;
-  readonly #reader: number;
   readonly #followers: number[];
   readonly #held = new Set<string>();
 
-  constructor(client: Client, { name, reader, readers }: Extract<ReadView, { kind: 'barrier' }>) {
-    this.#client = client;
+  constructor(
+    private readonly client: Client,
+    private readonly description: MysqlDescription,
+    private readonly view: Extract<ReadView, { kind: 'barrier' }>,
+  ) {
     // A lock's name has at most 64 characters.
-    this.#prefix = `sluice.${createHash('sha256').update(name).digest('hex').slice(0, 20)}`;
-    this.#reader = reader;
-    this.#followers = Array.from({ length: readers - 1 }, (_, index) => index + 1);
+    this.#prefix = `sluice.${createHash('sha256').update(view.name).digest('hex').slice(0, 20)}`;
+    this.#followers = Array.from({ length: view.readers - 1 }, (_, index) => index + 1);
   }
 
   /** Leaves a transaction open on the shared snapshot, and returns its token. */
-  async join(description: MysqlDescription): Promise<string> {
-    if (!(await this.#take(`seat.${this.#reader}`)))
+  async join(): Promise<string> {
+    if (!(await this.#take(`seat.${this.view.reader}`)))
       throw unavailable('another attempt at this split is running');
-    const id = this.#reader === 0 ? await this.#lead(description) : await this.#follow(description);
+    const id = this.view.reader === 0 ? await this.#lead() : await this.#follow();
     return `${this.#prefix}.${id}`;
   }
 
@@ -72,30 +66,34 @@ export class SnapshotBarrier {
     if (this.#held.size > 0) await this.#release(...this.#held);
   }
 
-  async #lead(description: MysqlDescription): Promise<string> {
+  async #lead(): Promise<string> {
+    const { client, description } = this;
+    const lockableTables = async () => {
+      const tables = await transactionalTables(client, description);
+      return tables && (await canLock(client, tables)) ? tables.map(tableSql) : undefined;
+    };
     const seats = this.#followers.map((reader) => `seat.${reader}`);
-    const opening = this.#client.another();
+    const opening = client.another();
     opening.catch(() => {});
     try {
-      const tables = await lockableTables(this.#client, description);
+      const tables = await lockableTables();
       if (!tables) throw unavailable(`this account cannot lock ${description.label} against writes`);
       const locker = await opening;
       await locker.run(LOCKER_SETTINGS);
       if (!(await this.#watch(seats, ARRIVAL_MS, allHeld)))
         throw unavailable(`not all readers arrived within ${ARRIVAL_MS / 1000} s`);
-      const id = await this.#startUnderLock(locker, description, tables.map(tableSql));
+      const id = await this.#startUnderLock(locker, tables);
       // Views are not locked, so one may have come to stand for other tables before the readers had it.
       const isPlain = description.kind === 'table' && description.source.where === undefined;
-      const now = isPlain ? tables : await lockableTables(this.#client, description);
-      if (now?.map(tableSql).join() !== tables.map(tableSql).join())
-        throw schemaChanged(description, 'It now reads other tables.');
+      const now = isPlain ? tables : await lockableTables();
+      if (now?.join() !== tables.join()) throw schemaChanged(description, 'It now reads other tables.');
       await this.#take('done');
       // Were this reader to finish first, the others might never see the outcome.
       await this.#watch(this.#readyNames(id), 5 * LOCK_MS, noneHeld);
       return id;
     } catch (error) {
       opening.then((locker) => locker.close()).catch(() => {});
-      if (!this.#client.usable) throw error;
+      if (!client.usable) throw error;
       await this.#take('failed');
       await sleep(2 * MAX_POLL_MS);
       await this.#watch(seats, LOCK_MS, noneHeld);
@@ -105,7 +103,7 @@ export class SnapshotBarrier {
     }
   }
 
-  async #startUnderLock(locker: Client, description: MysqlDescription, tables: string[]): Promise<string> {
+  async #startUnderLock(locker: Client, tables: string[]): Promise<string> {
     await locker.run(LOCKER_IDLE_LIMIT);
     // MySQL's timeouts count for each table anew.
     const timer = setTimeout(() => locker.close(), LOCK_MS * 1.2);
@@ -115,7 +113,7 @@ export class SnapshotBarrier {
     const [{ id, taken }] = await locker.records(
       `SELECT CONNECTION_ID() AS id, GET_LOCK(${this.#name('open')}, 0) AS taken`,
     );
-    await startSnapshot(this.#client, description);
+    await this.#startSnapshot();
     // A proxy might have sent the two connections to different servers.
     const [opener] = await this.#holders(['open']);
     if (taken !== '1' || opener !== id) throw unavailable('the connections did not reach the same server');
@@ -128,7 +126,7 @@ export class SnapshotBarrier {
     return id;
   }
 
-  async #follow(description: MysqlDescription): Promise<string> {
+  async #follow(): Promise<string> {
     let leader: string | null = null;
     const leaderFailed = (seat: string | null, failed: string | null): boolean => {
       leader ??= seat;
@@ -140,8 +138,8 @@ export class SnapshotBarrier {
         Boolean(leaderFailed(seat, failed) || open || done),
       )) ?? [];
     if (!id || over) throw unavailable(over ? 'the other readers have already started' : LEADER_FAILED);
-    await startSnapshot(this.#client, description);
-    const ready = `ready.${id}.${this.#reader}`;
+    await this.#startSnapshot();
+    const ready = `ready.${id}.${this.view.reader}`;
     const [opener] = await this.#holders(['open']);
     if (opener !== id || !(await this.#take(ready))) throw unavailable('this reader did not start in time');
     const outcome = await this.#watch(signals, 5 * LOCK_MS, ([, done, seat, failed]) =>
@@ -152,35 +150,37 @@ export class SnapshotBarrier {
     return id;
   }
 
+  /** Only under the lock against writes, which keeps the tables as they are until this has its own metadata locks. */
+  async #startSnapshot(): Promise<void> {
+    await this.client.run('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ');
+    await this.client.run('START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT');
+    await checkUnchanged(this.client, this.description);
+  }
+
   #readyNames(id: string): string[] {
     return this.#followers.map((reader) => `ready.${id}.${reader}`);
   }
 
   /** Polls until the holders of the named locks pass the test; undefined if they do not in time. */
-  async #watch(names: string[], limitMs: number, test: (holders: Holders) => boolean, client = this.#client) {
-    for (const start = performance.now(); ;) {
-      const holders = await this.#holders(names, client);
-      if (test(holders)) return holders;
-      const waited = performance.now() - start;
-      if (waited > limitMs) return undefined;
-      await sleep(Math.min(MAX_POLL_MS, waited / 20));
-    }
+  async #watch(names: string[], limitMs: number, test: (holders: Holders) => boolean, client = this.client) {
+    const check = () => this.#holders(names, client).then((holders) => test(holders) && holders);
+    return poll(check, { timeoutMs: limitMs, pauseMs: (waitedMs) => Math.min(MAX_POLL_MS, waitedMs / 20) });
   }
 
-  async #holders(names: string[], client = this.#client): Promise<Holders> {
+  async #holders(names: string[], client = this.client): Promise<Holders> {
     if (names.length === 0) return [];
     return (await client.run(`SELECT ${names.map((name) => `IS_USED_LOCK(${this.#name(name)})`).join(', ')}`))
       .rows[0];
   }
 
   async #take(name: string): Promise<boolean> {
-    const { rows } = await this.#client.run(`SELECT GET_LOCK(${this.#name(name)}, 0)`);
+    const { rows } = await this.client.run(`SELECT GET_LOCK(${this.#name(name)}, 0)`);
     if (rows[0][0] === '1') this.#held.add(name);
     return this.#held.has(name);
   }
 
   async #release(...names: string[]): Promise<void> {
-    await this.#client.run(`DO ${names.map((name) => `RELEASE_LOCK(${this.#name(name)})`).join(', ')}`);
+    await this.client.run(`DO ${names.map((name) => `RELEASE_LOCK(${this.#name(name)})`).join(', ')}`);
     for (const name of names) this.#held.delete(name);
   }
 
@@ -192,9 +192,7 @@ export class SnapshotBarrier {
 const LEADER_FAILED = 'the first reader timed out waiting for the others or for the table locks';
 
 function unavailable(reason: string): SluiceError {
-  return new SluiceError(
-    'SNAPSHOT_UNAVAILABLE',
-    `The readers could not share one snapshot: ${reason}.`,
-    `Try again, use ${setting('num-mappers', '1')}, or allow ${setting('consistency', 'per-split')}.`,
-  );
+  const problem = `The readers could not share one snapshot: ${reason}.`;
+  const wayOut = `Try again, use ${setting('num-mappers', '1')}, or allow ${setting('consistency', 'per-split')}.`;
+  return new SluiceError('SNAPSHOT_UNAVAILABLE', problem, wayOut);
 }

@@ -1,37 +1,35 @@
-import type {
-  Connection as Driver,
-  FieldPacket,
-  PrepareStatementInfo,
-  QueryOptions,
-  ResultSetHeader,
-} from 'mysql2';
+import type { Connection, FieldPacket, PrepareStatementInfo, QueryOptions, ResultSetHeader } from 'mysql2';
 import { SluiceError, unlessDenied } from '../../support/errors.ts';
-import type { QueryResult, SqlClient } from '../database.ts';
+import type { QueryResult, SqlClient } from '../sql-client.ts';
 import { traceSql } from '../trace-sql.ts';
 import { connectWithTls, readPem, type TlsOptions } from '../connection/network.ts';
 import type { ReceiveBuffer } from '../wire/row-stream.ts';
 import { answerTo, watchSilence } from '../connection/silence.ts';
 import { tapSocket } from '../connection/socket-tap.ts';
-import type { MysqlAddress } from './engine.ts';
+import type { MysqlAddress } from './address.ts';
 import { toSluiceError } from './errors.ts';
 import { dialect, quoteName } from './dialect.ts';
 import { createDriver, otherWayMayWork, refuseOtherProducts } from './login.ts';
 import { sessionSettings } from './settings.ts';
 import { BINARY_CHARSET } from './types.ts';
-import { executePacket, getSocket } from './wire.ts';
+import { type Callback, executePacket, getSocket } from './wire.ts';
 
-export interface Answer {
+interface Answer {
   fields: FieldPacket[];
   rows: QueryResult['rows'];
   header?: ResultSetHeader;
 }
 
-type Callback<T> = (error: unknown, value: T) => void;
+/** Of a procedure's several results, the answer is the first. */
+function toAnswer(result: unknown, fields?: FieldPacket[]): Answer {
+  if (Array.isArray(fields?.[0])) return toAnswer((result as unknown[])[0], fields[0] as FieldPacket[]);
+  if (fields) return { fields, rows: result as Answer['rows'] };
+  return { fields: [], rows: [], header: result as ResultSetHeader };
+}
 
 /** One connection, with promises for results and SluiceErrors for failures. */
 export class Client implements SqlClient {
-  readonly address: MysqlAddress;
-  readonly driver: Driver;
+  readonly driver: Connection;
   /** The default database, which starts as the URL's. */
   database: string | undefined;
   /** Whether a read's transaction is open. */
@@ -60,8 +58,11 @@ export class Client implements SqlClient {
     return connectWithTls(address, attempt, otherWayMayWork);
   }
 
-  private constructor(address: MysqlAddress, tls: TlsOptions | undefined, serverPublicKey?: string) {
-    this.address = address;
+  private constructor(
+    readonly address: MysqlAddress,
+    tls?: TlsOptions,
+    serverPublicKey?: string,
+  ) {
     this.database = address.database;
     this.driver = createDriver(address, tls, serverPublicKey);
     this.driver.on('error', (error) => this.#end(toSluiceError(error, address)));
@@ -88,7 +89,6 @@ export class Client implements SqlClient {
     return Client.open(this.address);
   }
 
-  /** Of a procedure's several results, the answer is the first. */
   run(sql: string): Promise<Answer> {
     return this.awaiting(answerTo(sql), this.send(sql));
   }
@@ -96,16 +96,9 @@ export class Client implements SqlClient {
   /** As `run`, for a caller that watches the server's silence itself. */
   send(sql: string, options?: Pick<QueryOptions, 'infileStreamFactory'>): Promise<Answer> {
     traceSql(dialect, sql);
-    return this.call<Answer>((done) =>
-      this.driver.query(
-        { sql, ...options },
-        (error, result: unknown, fields?: FieldPacket[] | FieldPacket[][]) => {
-          const several = Array.isArray(fields?.[0]);
-          const first = several ? (result as unknown[])[0] : result;
-          const columns = (several ? fields?.[0] : fields) as FieldPacket[] | undefined;
-          if (columns) done(error, { fields: columns, rows: first as Answer['rows'] });
-          else done(error, { fields: [], rows: [], header: first as ResultSetHeader });
-        },
+    return this.call((done) =>
+      this.driver.query({ sql, ...options }, (error, result, fields) =>
+        done(error, toAnswer(result, fields)),
       ),
     );
   }
@@ -123,9 +116,8 @@ export class Client implements SqlClient {
   /** The rows as objects by lower-case column name, with NULL as the empty string. */
   async records(sql: string): Promise<Record<string, string>[]> {
     const { fields, rows } = await this.run(sql);
-    return rows.map((row) =>
-      Object.fromEntries(fields.map(({ name }, at) => [name.toLowerCase(), row[at] ?? ''])),
-    );
+    const names = fields.map(({ name }) => name.toLowerCase());
+    return rows.map((row) => Object.fromEntries(names.map((name, at) => [name, row[at] ?? ''])));
   }
 
   /** As `records`, with none for an account that may not ask. */
@@ -155,9 +147,8 @@ export class Client implements SqlClient {
   }
 
   async close(): Promise<void> {
-    const reason = new SluiceError('CONNECTION', 'The connection to the database is closed.', {
-      transient: true,
-    });
+    const problem = 'The connection to the database is closed.';
+    const reason = new SluiceError('CONNECTION', problem, { transient: true });
     if (this.#ended || this.busy) return this.#end(reason);
     this.#ended = reason;
     // Sending QUIT keeps an "aborted connection" out of the server's log.

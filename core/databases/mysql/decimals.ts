@@ -2,7 +2,7 @@ import { exactNumberParser, MAX_EXACT_DIGITS, setSafeInteger } from '../../batch
 import { MAX_INT64_DECIMAL_PRECISION } from '../../batch/types.ts';
 import { WideInteger } from '../../batch/wide-integer.ts';
 import type { Tally } from '../wire/row-stream.ts';
-import type { Decoder } from './decoders.ts';
+import type { Decoder } from './rows.ts';
 
 const MINUS = 0x2d;
 const POINT = 0x2e;

@@ -1,30 +1,13 @@
 import type { Column } from '../../batch/column.ts';
 import { copyShort, SHORT_BYTES, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 import { setTimestamp } from '../../batch/text/parse-time.ts';
-import type { Field } from '../../batch/types.ts';
+import { type Field, INTEGER_DIGITS } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { Tally } from '../wire/row-stream.ts';
-import type { MysqlAddress } from './engine.ts';
+import type { MysqlAddress } from './address.ts';
 import { decimalDecoder } from './decimals.ts';
+import type { Decoder, Rows } from './rows.ts';
 import { UNSIGNED_FLAG, WIRE } from './types.ts';
-
-/** Rows in the receive buffer, decoded a column at a time, so that each loop is short and sees one type. */
-export interface Rows {
-  bytes: Buffer;
-  view: DataView;
-  /** By row of the batch: where its next value starts. */
-  cursors: Int32Array;
-  first: number;
-  end: number;
-}
-
-/** Takes one value from each row that `column.valid` says has one, and moves that row's cursor past it. */
-export type Decoder = (rows: Rows, column: Column) => void;
-
-export interface WireColumn {
-  type: number;
-  flags: number;
-}
 
 export interface Policy {
   tally: Tally;
@@ -42,39 +25,26 @@ const INTEGER_BYTES: Record<number, number | undefined> = {
 };
 
 /** The server may send another width than it described, as it does for rows from a temporary table. */
-export function decoderFor(wire: WireColumn, field: Field, policy: Policy): Decoder {
+export function decoderFor(wire: { type: number; flags: number }, field: Field, policy: Policy): Decoder {
   const { type, name } = field;
+  const { kind } = type;
   const size = INTEGER_BYTES[wire.type];
   const unsigned = (wire.flags & UNSIGNED_FLAG) !== 0;
   const isDate = wire.type === WIRE.DATE || wire.type === WIRE.DATETIME || wire.type === WIRE.TIMESTAMP;
   const isDecimal = wire.type === WIRE.NEWDECIMAL || wire.type === WIRE.DECIMAL;
-  switch (type.kind) {
-    case 'string':
-    case 'binary':
-      if (isDecimal || wire.type === WIRE.NULL || wire.type > WIRE.YEAR) return decodeBytes;
-      break;
-    case 'float32':
-      if (wire.type === WIRE.FLOAT) return decodeWord;
-      break;
-    case 'float64':
-      if (wire.type === WIRE.DOUBLE) return decodeTwoWords;
-      break;
-    case 'date':
-    case 'timestamp':
-      if (isDate) return dateDecoder(name, policy);
-      break;
-    default:
-      if (isDecimal && type.kind === 'decimal')
-        return decimalDecoder(type.precision, type.scale, name, policy.tally);
-      if (size === 4 && !unsigned && type.kind === 'int32') return decodeWord;
-      if (size === 8 && !unsigned && type.kind === 'int64') return decodeTwoWords;
-      if (size) return integerDecoder(size, unsigned, field, policy.tally);
-  }
-  throw new SluiceError(
-    'SCHEMA_CHANGED',
-    `Column ${quoted(name)} of ${policy.label} came with another type than the server had described.`,
-    `Run the import again, or give the column a type with CAST in a ${setting('query')}.`,
-  );
+  const isBytes = isDecimal || wire.type === WIRE.NULL || wire.type > WIRE.YEAR;
+  if (isBytes && (kind === 'string' || kind === 'binary')) return decodeBytes;
+  if (wire.type === WIRE.FLOAT && kind === 'float32') return decodeWord;
+  if (wire.type === WIRE.DOUBLE && kind === 'float64') return decodeTwoWords;
+  if (isDate && (kind === 'date' || kind === 'timestamp')) return dateDecoder(name, policy);
+  if (isDecimal && kind === 'decimal') return decimalDecoder(type.precision, type.scale, name, policy.tally);
+  if (size === 4 && !unsigned && kind === 'int32') return decodeWord;
+  if (size === 8 && !unsigned && kind === 'int64') return decodeTwoWords;
+  if (size && (kind === 'boolean' || kind === 'decimal' || kind in INTEGER_DIGITS))
+    return integerDecoder(size, unsigned, field, policy.tally);
+  const problem = `Column ${quoted(name)} of ${policy.label} came with another type than the server had described.`;
+  const wayOut = `Run the import again, or give the column a type with CAST in a ${setting('query')}.`;
+  throw new SluiceError('SCHEMA_CHANGED', problem, wayOut);
 }
 
 const decodeWord: Decoder = ({ view, cursors, first, end }, { valid, words }) => {
@@ -240,11 +210,10 @@ function dateDecoder(name: string, { tally, zeroDates, label }: Policy): Decoder
 }
 
 function dateText(parts: Buffer, withTime: boolean): string {
-  const [month, day, hour, minute, second] = [...parts.subarray(2, 7)].map((part) =>
-    String(part).padStart(2, '0'),
-  );
-  const date = `${String(parts.readUInt16LE(0)).padStart(4, '0')}-${month}-${day}`;
+  const pad = (number: number, digits = 2) => String(number).padStart(digits, '0');
+  const [month, day, hour, minute, second] = Array.from(parts.subarray(2, 7), (part) => pad(part));
+  const date = `${pad(parts.readUInt16LE(0), 4)}-${month}-${day}`;
   const micros = parts.readUInt32LE(7);
-  const fraction = micros === 0 ? '' : `.${String(micros).padStart(6, '0')}`;
+  const fraction = micros === 0 ? '' : `.${pad(micros, 6)}`;
   return withTime ? `${date} ${hour}:${minute}:${second}${fraction}` : date;
 }

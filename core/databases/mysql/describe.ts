@@ -1,6 +1,6 @@
 import { getMessage, quoted, SluiceError } from '../../support/errors.ts';
 import type { Description, SqlSource, SourceColumn } from '../database.ts';
-import { chooseColumns, queryAsTable, selectFrom, sourceLabel } from '../source-sql.ts';
+import { chooseColumns, queryAsTable, type Selectable, selectFrom, sourceLabel } from '../source-sql.ts';
 import { schemaChanged } from '../errors.ts';
 import { mapFields } from '../type-mapping.ts';
 import type { Client } from './client.ts';
@@ -57,11 +57,8 @@ export async function describe(client: Client, source: SqlSource): Promise<Mysql
   }));
   const offered = source.columns ? columns : columns.filter((column) => !column.isGeneratedKey);
   const chosen = chooseColumns(offered, source).map(typeOfColumn);
-  const { decoded, fields } = mapFields(
-    chosen.map(({ field }) => field),
-    source,
-    label,
-  );
+  const natural = chosen.map(({ field }) => field);
+  const { decoded, fields } = mapFields(natural, source, label);
   chosen.forEach(({ family, field }, at) => {
     // The server's text for a FLOAT has only six digits, so the text is made from the bits.
     if (family === 'float') decoded[at] = field;
@@ -83,9 +80,7 @@ export async function describe(client: Client, source: SqlSource): Promise<Mysql
     syntax,
     isMariadb: server.version.includes('MariaDB'),
     from,
-    expressions: chosen.map((column, at) =>
-      selectExpression(quoteName(column.field.name), column, decoded[at]),
-    ),
+    expressions: chosen.map((column, at) => selectExpression(column, decoded[at])),
     decoded,
     naturalTypes: chosen.map(signature),
   };
@@ -96,9 +91,8 @@ export async function checkUnchanged(client: Client, description: MysqlDescripti
   const { fields, naturalTypes } = description;
   const now = await resultTypes(client, description, fields).catch((error: unknown) => {
     // A column, the table, or something under the view is gone.
-    throw error instanceof SluiceError && [1054, 1146, 1356].includes(getErrno(error))
-      ? schemaChanged(description, error.message)
-      : error;
+    if (!(error instanceof SluiceError && [1054, 1146, 1356].includes(getErrno(error)))) throw error;
+    throw schemaChanged(description, error.message);
   });
   const at = now.findIndex((column, index) => signature(column) !== naturalTypes[index]);
   if (at >= 0)
@@ -109,11 +103,7 @@ function signature({ field }: Typed): string {
   return JSON.stringify(field.type);
 }
 
-async function resultTypes(
-  client: Client,
-  description: Pick<Description, 'syntax' | 'source' | 'from'>,
-  columns?: readonly { name: string }[],
-): Promise<Typed[]> {
+async function resultTypes(client: Client, description: Selectable, columns?: { name: string }[]) {
   const list = columns?.map(({ name }) => quoteName(name)).join(', ') ?? '*';
   const { fields } = await client.run(`${selectFrom(description, list)} LIMIT 0`).catch((error: unknown) => {
     if (getErrno(error) !== DUPLICATE_COLUMN) throw error;

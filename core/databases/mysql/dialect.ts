@@ -1,4 +1,4 @@
-import type { Dialect } from '../database.ts';
+import type { Dialect } from '../sql-client.ts';
 import { limitSql } from '../source-sql.ts';
 
 export function quoteName(name: string): string {
@@ -13,11 +13,8 @@ export function quoteText(text: string): string {
 
 /** The server's `sql_mode` decides between which quotes a backslash escapes the next character. */
 export function syntaxUnder(sqlMode: string): string {
-  const escaping = sqlMode.includes('NO_BACKSLASH_ESCAPES')
-    ? ''
-    : sqlMode.includes('ANSI_QUOTES')
-      ? `'`
-      : `'"`;
+  const textQuotes = sqlMode.includes('ANSI_QUOTES') ? `'` : `'"`;
+  const escaping = sqlMode.includes('NO_BACKSLASH_ESCAPES') ? '' : textQuotes;
   const quoted = ["'", '"', '`'].map((quote) =>
     escaping.includes(quote)
       ? String.raw`${quote}(?:[^${quote}\\]+|\\.)*${quote}?`

@@ -1,12 +1,13 @@
 import { type ErrorCode, getMessage, setting, quoted, SluiceError } from '../../support/errors.ts';
 import { hidePassword, networkFailure } from '../connection/network.ts';
 import { classifyError, type ErrorClass } from '../errors.ts';
-import type { MysqlAddress } from './engine.ts';
+import type { MysqlAddress } from './address.ts';
 
 /** An error that the server sent, as the driver gives it. */
 interface ServerError extends Error {
   errno: number;
   sqlMessage: string;
+  sqlState?: string;
 }
 
 const CLASSES: ErrorClass[] = [
@@ -43,11 +44,13 @@ function isServerError(error: unknown): error is ServerError {
   return error instanceof Error && 'sqlMessage' in error && 'errno' in error && Number(error.errno) > 0;
 }
 
-/** The server's number for an error of ours or of the driver's; 0 if the server did not send it. */
-export function getErrno(error: unknown): number {
+/** The server's own report behind an error of ours or of the driver's, if there is one. */
+export function serverError(error: unknown): ServerError | undefined {
   const original = error instanceof SluiceError ? error.cause : error;
-  return isServerError(original) ? original.errno : 0;
+  return isServerError(original) ? original : undefined;
 }
+
+export const getErrno = (error: unknown): number => serverError(error)?.errno ?? 0;
 
 /** Any failure of the driver as a SluiceError, with the original as its cause. */
 export function toSluiceError(cause: unknown, address: MysqlAddress): SluiceError {

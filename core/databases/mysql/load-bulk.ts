@@ -1,5 +1,5 @@
-import type { PrepareStatementInfo, ResultSetHeader } from 'mysql2';
-import type { Rows, TargetColumn } from '../loader.ts';
+import type { ResultSetHeader } from 'mysql2';
+import type { Load } from '../loader.ts';
 import { answerTo } from '../connection/silence.ts';
 import type { Client } from './client.ts';
 import { getErrno } from './errors.ts';
@@ -29,9 +29,7 @@ export function keepsTriggersApart(version: string): boolean {
 /** Gives the rows stored; undefined, with `rows` never called, if the server or the columns do not allow it. */
 export async function executeInBulk(
   client: Client,
-  table: string,
-  columns: readonly TargetColumn[],
-  rows: Rows,
+  { table, columns, rows }: Load,
   maxPacketBytes: number,
 ): Promise<number | undefined> {
   const { driver } = client;
@@ -40,13 +38,10 @@ export async function executeInBulk(
   if (!fits || !hasBulkExecution(driver) || !columns.every(({ sqlType }) => SHORT_TYPE.test(sqlType)))
     return undefined;
   const sql = `INSERT INTO ${table} (${columns.map(({ name }) => quoteName(name))}) VALUES (${columns.map(() => '?')})`;
-  let statement: PrepareStatementInfo;
-  try {
-    statement = await client.prepare(sql);
-  } catch (error) {
-    if (getErrno(error) === TOO_MANY_STATEMENTS) return undefined;
-    throw error;
-  }
+  const statement = await client.prepare(sql).catch((error: unknown) => {
+    if (getErrno(error) !== TOO_MANY_STATEMENTS) throw error;
+  });
+  if (!statement) return undefined;
 
   const encoder = new PacketEncoder(getStatementId(statement), columns);
   let stored = 0;

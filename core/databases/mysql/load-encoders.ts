@@ -1,7 +1,8 @@
 import type { Batch } from '../../batch/batch.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import type { Column } from '../../batch/column.ts';
 import { copyBytes, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
-import { type Renderer, ByteBuffer } from '../../batch/text/render.ts';
+import type { Renderer } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import { RowError, type TargetColumn } from '../loader.ts';
 import { mysqlRenderer } from './load-stream.ts';
@@ -44,25 +45,26 @@ export function longestPacket(columns: readonly TargetColumn[]): number {
 
 /** Rows as COM_STMT_BULK_EXECUTE packets. Fills two buffers in turn, so a packet stays whole until the next is taken. */
 export class PacketEncoder {
-  readonly #columns: readonly TargetColumn[];
   readonly #types: Uint8Array;
   readonly #renderers: Renderer[];
   readonly #headBytes: number;
   #out: ByteBuffer;
   #sent: ByteBuffer;
 
-  constructor(statement: number, columns: readonly TargetColumn[]) {
-    this.#columns = columns;
-    this.#types = Uint8Array.from(columns, ({ type }) => PARAMETER_TYPES[type.kind] ?? STRING);
-    this.#renderers = columns.map(({ type }) => mysqlRenderer(type));
+  constructor(
+    statement: number,
+    private readonly targets: readonly TargetColumn[],
+  ) {
+    this.#types = Uint8Array.from(targets, ({ type }) => PARAMETER_TYPES[type.kind] ?? STRING);
+    this.#renderers = targets.map(({ type }) => mysqlRenderer(type));
     // Length and sequence number; the command; the statement; flags; each parameter's type, signed.
     const types = [...this.#types].flatMap((type) => [type, 0]);
     const head = Buffer.from([0, 0, 0, 0, COM_STMT_BULK_EXECUTE, 0, 0, 0, 0, SEND_TYPES, 0, ...types]);
     head.writeUInt32LE(statement, 5);
     this.#headBytes = head.length;
     // Large enough never to grow. Only the pages that get used take memory.
-    this.#out = new ByteBuffer(longestPacket(columns) + SLACK);
-    this.#sent = new ByteBuffer(longestPacket(columns) + SLACK);
+    this.#out = new ByteBuffer(longestPacket(targets) + SLACK);
+    this.#sent = new ByteBuffer(longestPacket(targets) + SLACK);
     for (const buffer of [this.#out, this.#sent]) buffer.append(head);
   }
 
@@ -140,7 +142,7 @@ export class PacketEncoder {
   }
 
   #refuse(row: number, index: number, reason: string): never {
-    const { name } = this.#columns[index];
+    const { name } = this.targets[index];
     throw new RowError(row, [name], `the column ${reason}. Correct the value, or alter the column.`);
   }
 }

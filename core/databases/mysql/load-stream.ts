@@ -3,7 +3,7 @@ import { appendHex, type Renderer } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import { getValue } from '../../batch/values.ts';
 import { createTextEncoder, loadRenderer, sendRows } from '../wire/load-text.ts';
-import type { Rows, TargetColumn } from '../loader.ts';
+import type { Load, TargetColumn } from '../loader.ts';
 import type { Client } from './client.ts';
 import { getErrno, serverRefusal } from './errors.ts';
 import { quoteName } from './dialect.ts';
@@ -37,9 +37,7 @@ function loadSql(table: string, columns: readonly TargetColumn[]): string {
 
 export async function loadData(
   client: Client,
-  table: string,
-  columns: readonly TargetColumn[],
-  rows: Rows,
+  { table, columns, rows }: Load,
   maxPacketBytes: number,
 ): Promise<number | undefined> {
   const stream = new PassThrough();
@@ -78,8 +76,7 @@ export async function loadData(
 
 /** LOCAL turns errors into warnings: it skips a duplicate, and stores something else for a bad value. */
 export async function failOnWarning(client: Client): Promise<void> {
-  const warning = (await client.records('SHOW WARNINGS')).find(
-    ({ code }) => code !== UNSAFE_FOR_STATEMENT_LOG,
-  );
+  const warnings = await client.records('SHOW WARNINGS');
+  const warning = warnings.find(({ code }) => code !== UNSAFE_FOR_STATEMENT_LOG);
   if (warning) throw serverRefusal(client.address, Number(warning.code), warning.message);
 }

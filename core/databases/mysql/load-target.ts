@@ -74,12 +74,9 @@ export async function describeRoutine(client: Client, typed: string, schema?: st
     `SELECT parameter_name AS name, dtd_identifier AS type, data_type, collation_name, character_maximum_length, parameter_mode
      FROM information_schema.parameters WHERE specific_schema = ${quoteText(database)} AND ${ofRoutine} ORDER BY ordinal_position`,
   );
+  const wayOut = `Give ${setting('call')} a wrapper with IN parameters only.`;
   if (parameters.some((row) => row.parameter_mode !== 'IN'))
-    throw new SluiceError(
-      'UNSUPPORTED',
-      `The ${label} has an OUT parameter.`,
-      `Give ${setting('call')} a wrapper with IN parameters only.`,
-    );
+    throw new SluiceError('UNSUPPORTED', `The ${label} has an OUT parameter.`, wayOut);
   const columns = parameters.map((row) => toColumn(client, row));
   return { ...ROUTINE, label, kind: 'procedure', schema: database, name, columns };
 }
@@ -100,38 +97,27 @@ function toColumn(client: Client, row: CatalogRow): TargetColumn {
 }
 
 function toLimits(row: CatalogRow): ValueLimits {
-  const { type, data_type: family, character_maximum_length: length, collation_name, is_nullable } = row;
-  const [, first = '0', second] = /\((\d+)(?:,(\d+))?\)/.exec(type) ?? [];
-  switch (family) {
-    case 'varchar':
-      return { characters: Number(length) };
-    case 'tinytext':
-    case 'text':
-    case 'mediumtext':
-      return collation_name.startsWith('utf8') ? { bytes: Number(length) } : { characters: Number(length) };
-    case 'bit':
-      return { form: 'bits' };
-    case 'binary':
-      return { exactBytes: Number(length) };
-    case 'decimal':
-    case 'float':
-    case 'double':
-      return second === undefined ? {} : { fractionDigits: Number(second) };
-    case 'datetime':
-      return { fractionDigits: Number(first) };
-    case 'timestamp':
-      // The server would store the current time in place of NULL.
-      return { fractionDigits: Number(first), form: is_nullable === 'NO' ? 'not-null' : undefined };
-    case 'time':
-      return { fractionDigits: Number(first), form: 'time' };
-    case 'year':
-      return { form: 'year' };
-    case 'enum':
-    case 'set': {
-      const names = Array.from(type.matchAll(/'((?:[^']|'')*)'/g), ([, name]) => name.replaceAll("''", "'"));
-      return { members: { names, several: family === 'set' } };
-    }
-    default:
-      return {};
+  const { type, data_type: family, collation_name: collation, is_nullable } = row;
+  const length = Number(row.character_maximum_length);
+  const [, first = '0', scale] = /\((\d+)(?:,(\d+))?\)/.exec(type) ?? [];
+  if (/^(tiny|medium)?text$/.test(family))
+    return collation.startsWith('utf8') ? { bytes: length } : { characters: length };
+  if (/^(decimal|float|double)$/.test(family))
+    return scale === undefined ? {} : { fractionDigits: Number(scale) };
+  if (family === 'enum' || family === 'set') {
+    const names = Array.from(type.matchAll(/'((?:[^']|'')*)'/g), ([, name]) => name.replaceAll("''", "'"));
+    return { members: { names, several: family === 'set' } };
   }
+  const fractionDigits = Number(first);
+  const limits: Record<string, ValueLimits> = {
+    varchar: { characters: length },
+    bit: { form: 'bits' },
+    binary: { exactBytes: length },
+    datetime: { fractionDigits },
+    // The server would store the current time in place of NULL.
+    timestamp: { fractionDigits, form: is_nullable === 'NO' ? 'not-null' : undefined },
+    time: { fractionDigits, form: 'time' },
+    year: { form: 'year' },
+  };
+  return limits[family] ?? {};
 }

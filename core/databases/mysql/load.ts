@@ -1,19 +1,13 @@
 import type { Column } from '../../batch/column.ts';
-import { ByteBuffer, valueText } from '../../batch/text/render.ts';
-import { hasCode, SluiceError, unlessDenied } from '../../support/errors.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
+import { valueText } from '../../batch/text/render.ts';
+import { hasCode, unlessDenied } from '../../support/errors.ts';
 import type { Session } from '../database.ts';
-import {
-  columnDefinitions,
-  type Loader,
-  qualified,
-  type Refusal,
-  RowError,
-  type TableName,
-  type Target,
-} from '../loader.ts';
+import type { Loader, Refusal, TableName, Target } from '../loader.ts';
+import { columnDefinitions, qualified, RowError } from '../loader.ts';
 import type { Client } from './client.ts';
 import { serverText } from '../errors.ts';
-import { getErrno } from './errors.ts';
+import { serverError } from './errors.ts';
 import { executeInBulk, keepsTriggersApart } from './load-bulk.ts';
 import { loadData, mysqlRenderer } from './load-stream.ts';
 import { describeRoutine, describeTable } from './load-target.ts';
@@ -70,9 +64,10 @@ export async function createLoader(session: Session, client: Client): Promise<Lo
     callSql: (target, literals) => `CALL ${tableSql(target)}(${literals.join(', ')})`,
 
     async bulkLoad(table, columns, rows) {
-      const stored = mayBind ? await executeInBulk(client, table, columns, rows, statementBytes) : undefined;
+      const load = { table, columns, rows };
+      const stored = mayBind ? await executeInBulk(client, load, statementBytes) : undefined;
       if (stored !== undefined || !mayLoad || (await commitsLoadsInPieces(client))) return stored;
-      return loadData(client, table, columns, rows, statementBytes);
+      return loadData(client, load, statementBytes);
     },
 
     async begin(kind) {
@@ -186,11 +181,8 @@ function literal(values: Column, row: number): string {
 }
 
 function refusal(error: unknown): Refusal | undefined {
-  if (getErrno(error) === 0 || hasCode(error, 'CONNECTION')) return undefined;
-  const report = (error instanceof SluiceError ? error.cause : error) as {
-    sqlMessage: string;
-    sqlState?: string;
-  };
+  const report = serverError(error);
+  if (!report || hasCode(error, 'CONNECTION')) return undefined;
   // Its row numbers and staging tables mean nothing to a user.
   const text = report.sqlMessage.replace(/ at row \d+$/, '').replace(/`[^`]*`\.`_sluice_\w+`\./, '');
   const column =

@@ -1,5 +1,6 @@
 import { unlessDenied } from '../../support/errors.ts';
 import { queryColumn } from '../session.ts';
+import { unquoted } from '../source-sql.ts';
 import type { Client } from './client.ts';
 import type { MysqlDescription } from './describe.ts';
 import { explain } from './estimate.ts';
@@ -8,15 +9,6 @@ import { quoteText } from './dialect.ts';
 
 /** Locking more tables than this could keep the first one's writers waiting too long. */
 const MAX_TABLES = 16;
-
-/** The tables to lock for a shared snapshot of the source, or undefined where a lock would not give one. */
-export async function lockableTables(
-  client: Client,
-  description: MysqlDescription,
-): Promise<Table[] | undefined> {
-  const tables = await transactionalTables(client, description);
-  return tables && (await canLock(client, tables)) ? tables : undefined;
-}
 
 /** The tables that the source reads, if they are known and all have snapshots. */
 export async function transactionalTables(
@@ -27,6 +19,7 @@ export async function transactionalTables(
   return tables?.length && tables.every(({ engine }) => /^innodb$/i.test(engine)) ? tables : undefined;
 }
 
+/** Whether locking the tables would give the readers one snapshot. */
 export async function canLock(client: Client, tables: Table[]): Promise<boolean> {
   if (tables.length > MAX_TABLES || (await writesBypassLocks(client))) return false;
   // Trying the lock would tell too, but would hold up writers.
@@ -40,20 +33,15 @@ async function writesBypassLocks(client: Client): Promise<boolean> {
     'SELECT @@version, @@version_comment, @@innodb_read_only /*M!100100 , @@wsrep_on */',
   );
   const [version, comment, ...flags] = rows[0];
-  return (
-    /tidb|vitess|oceanbase|xtradb cluster|wsrep/i.test(`${version} ${comment}`) ||
-    flags.some((flag) => flag === '1' || flag === 'ON')
-  );
+  const isClustered = /tidb|vitess|oceanbase|xtradb cluster|wsrep/i.test(`${version} ${comment}`);
+  return isClustered || flags.some((flag) => flag === '1' || flag === 'ON');
 }
 
 function grantsLocking(grant: string, database: string): boolean {
   const [, privileges = '', scope = ''] = /^GRANT (.+?) ON (.+?)\.\* TO /s.exec(grant) ?? [];
   if (!/(^|, )(ALL PRIVILEGES|LOCK TABLES)(,|$)/.test(privileges)) return false;
   if (scope === '*') return true;
-  const pattern = scope.replace(/^([`"])(.*)\1$/s, (_, quote: string, name: string) =>
-    name.replaceAll(quote + quote, quote),
-  );
-  const wildcards = pattern.replace(/\\?./gs, (part) =>
+  const wildcards = unquoted(scope).replace(/\\?./gs, (part) =>
     part === '%' ? '.*' : part === '_' ? '.' : escaped(part.slice(-1)),
   );
   return new RegExp(`^${wildcards}$`, 's').test(database);
@@ -106,10 +94,8 @@ async function tablesRead(
 function createNameSearch(sql: string): (name: string, followedBy?: string) => boolean {
   const text = sql.toLowerCase();
   return (name, followedBy = '(?![\\w$])') => {
-    const spellings = [name, name.replaceAll('`', '``'), name.replaceAll('"', '""')].map((one) =>
-      one.toLowerCase(),
-    );
-    return spellings.some(
+    const lower = name.toLowerCase();
+    return [lower, lower.replaceAll('`', '``'), lower.replaceAll('"', '""')].some(
       (one) => text.includes(one) && new RegExp(`(?<![a-z_$])${escaped(one)}${followedBy}`).test(text),
     );
   };

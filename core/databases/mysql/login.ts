@@ -1,7 +1,7 @@
 import mysql, { type Connection } from 'mysql2';
 import { hasCode, SluiceError } from '../../support/errors.ts';
 import type { TlsOptions } from '../connection/network.ts';
-import type { MysqlAddress } from './engine.ts';
+import type { MysqlAddress } from './address.ts';
 import { getErrno, toSluiceError } from './errors.ts';
 import { askForBulkExecution, openSocket } from './wire.ts';
 
@@ -26,11 +26,9 @@ export function createDriver(address: MysqlAddress, tls?: TlsOptions, serverPubl
       allowPublicKeyRetrieval: address.allowPublicKeyRetrieval,
       serverPublicKey,
       // Even with LOCAL_FILES, the driver opens no file: it sends only a stream that the statement came with.
-      flags: [
-        '-IGNORE_SPACE',
-        '-CLIENT_QUERY_ATTRIBUTES',
-        ...(address.allowLocalInfile ? [] : ['-LOCAL_FILES']),
-      ],
+      flags: ['-IGNORE_SPACE', '-CLIENT_QUERY_ATTRIBUTES'].concat(
+        address.allowLocalInfile ? [] : '-LOCAL_FILES',
+      ),
       charset: 'utf8mb4_general_ci',
       connectAttributes: { program_name: 'sluice' },
       rowsAsArray: true,
@@ -55,9 +53,6 @@ export function otherWayMayWork(error: unknown, usedTls: boolean): boolean {
 /** TiDB speaks the protocol, but has no read-only transactions. */
 export function refuseOtherProducts(serverVersion: string): void {
   if (!serverVersion.includes('TiDB')) return;
-  throw new SluiceError(
-    'UNSUPPORTED',
-    'The server is TiDB, which is not supported: Sluice needs MySQL or MariaDB.',
-    'Its own Dumpling and IMPORT INTO move files.',
-  );
+  const problem = 'The server is TiDB, which is not supported: Sluice needs MySQL or MariaDB.';
+  throw new SluiceError('UNSUPPORTED', problem, 'Its own Dumpling and IMPORT INTO move files.');
 }

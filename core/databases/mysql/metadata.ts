@@ -66,15 +66,12 @@ export const createMetadata = (client: Client): Metadata<MysqlDescription> => ({
   /** InnoDB's own number for a table, which only the PROCESS privilege shows. */
   async storageId({ table, isMariadb }) {
     if (table?.engine.toLowerCase() !== 'innodb') return undefined;
-    const rows = await client
-      .records(
-        `SELECT table_id AS id FROM information_schema.${isMariadb ? 'innodb_sys_tables' : 'innodb_tables'}
-         WHERE name = ${quoteText(`${table.database}/${table.name}`)}`,
-      )
+    const sql = `SELECT table_id FROM information_schema.${isMariadb ? 'innodb_sys_tables' : 'innodb_tables'}
+      WHERE name = ${quoteText(`${table.database}/${table.name}`)}`;
+    const ids = await queryColumn(client, sql).catch((error: unknown) => {
       // Older servers, and those that only speak MySQL's protocol, have no such view.
-      .catch((error: unknown) =>
-        hasCode(error, 'DATABASE', 'NOT_FOUND', 'DENIED') ? [] : Promise.reject(error),
-      );
-    return rows.at(0)?.id;
+      if (!hasCode(error, 'DATABASE', 'NOT_FOUND', 'DENIED')) throw error;
+    });
+    return ids?.at(0);
   },
 });

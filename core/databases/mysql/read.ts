@@ -6,13 +6,9 @@ import type { MysqlDescription } from './describe.ts';
 import { serverRefusal } from './errors.ts';
 import { ResultSet } from './result-set.ts';
 
-export function readRows(
-  client: Client,
-  description: MysqlDescription,
-  request: RowRequest,
-): Promise<number> {
+export function readRows(client: Client, request: RowRequest<MysqlDescription>): Promise<number> {
+  const { description, sql, tally, signal } = request;
   const { decoded, columns, label } = description;
-  const { sql, tally, signal } = request;
   const policy = { tally, label, zeroDates: client.address.zeroDates };
   const result = new ResultSet(decoded, policy, (errno, text) => serverRefusal(client.address, errno, text));
   // The server's utf8mb4 lets surrogates through, and a binary column mapped to String may hold anything.

@@ -40,15 +40,10 @@ export async function lookUpTable(
      WHERE table_schema = ${quoteText(database)} AND table_name = ${quoteText(name)}`,
   );
   const row = rows.find(({ table_name }) => table_name === name) ?? rows.at(0);
-  return (
-    row && {
-      database: row.table_schema,
-      name: row.table_name,
-      isView: row.table_type === 'VIEW',
-      engine: row.engine,
-      rowBytes: Number(row.avg_row_length),
-    }
-  );
+  if (!row) return undefined;
+  const { table_schema, table_name, table_type, engine, avg_row_length } = row;
+  const rowBytes = Number(avg_row_length);
+  return { database: table_schema, name: table_name, isView: table_type === 'VIEW', engine, rowBytes };
 }
 
 /** By its exact name, or else in quotes, in another letter case, or as `database.table`. */

@@ -2,7 +2,8 @@ import type { Batch } from '../../batch/batch.ts';
 import type { Field } from '../../batch/types.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { END_OF_ROWS, type ReceiveBuffer } from '../wire/row-stream.ts';
-import { type Decoder, decoderFor, type Policy, type Rows } from './decoders.ts';
+import { decoderFor, type Policy } from './decoders.ts';
+import type { Decoder, Rows } from './rows.ts';
 
 const HEADER_BYTES = 4;
 /** A packet of this length is continued in the next. */
@@ -16,20 +17,17 @@ const RUN_BYTES = 32 * 1024;
 
 /** Reads the answer to COM_STMT_EXECUTE: a column count, the columns' definitions, binary rows and an end mark. */
 export class ResultSet {
-  readonly #fields: readonly Field[];
-  readonly #policy: Policy;
-  readonly #refusal: (errno: number, message: string) => Error;
   readonly #decoders: Decoder[] = [];
   #part: 'count' | 'columns' | 'after-columns' | 'rows' = 'count';
   /** By row of the batch: where its NULL bitmap starts, and its next value. */
   #bitmaps = new Int32Array(0);
   #cursors = new Int32Array(0);
 
-  constructor(fields: readonly Field[], policy: Policy, refusal: (errno: number, message: string) => Error) {
-    this.#fields = fields;
-    this.#policy = policy;
-    this.#refusal = refusal;
-  }
+  constructor(
+    private readonly fields: readonly Field[],
+    private readonly policy: Policy,
+    private readonly refusal: (errno: number, message: string) => Error,
+  ) {}
 
   /** A RowDecoder. */
   decode(input: ReceiveBuffer, batch: Batch, maxRows: number): number {
@@ -41,7 +39,7 @@ export class ResultSet {
       if (input.end - input.start < needed) return needed;
       const packet = takePacket(input, needed);
       if (packet[0] === ERROR)
-        throw this.#refusal(packet.readUInt16LE(1), packet.toString('utf8', packet[3] === 0x23 ? 9 : 3));
+        throw this.refusal(packet.readUInt16LE(1), packet.toString('utf8', packet[3] === 0x23 ? 9 : 3));
       if (this.#part === 'count') this.#part = 'columns';
       else if (this.#part === 'columns') this.#define(packet);
       else if (packet[0] === ROW) {
@@ -61,8 +59,8 @@ export class ResultSet {
   #define(packet: Buffer): void {
     // After the names come: character set (2 bytes), length (4), type, flags (2), decimals, filler (2).
     const wire = { type: packet[packet.length - 6], flags: packet.readUInt16LE(packet.length - 5) };
-    this.#decoders.push(decoderFor(wire, this.#fields[this.#decoders.length], this.#policy));
-    if (this.#decoders.length === this.#fields.length) this.#part = 'after-columns';
+    this.#decoders.push(decoderFor(wire, this.fields[this.#decoders.length], this.policy));
+    if (this.#decoders.length === this.fields.length) this.#part = 'after-columns';
   }
 
   /** Decodes a run of whole rows of one packet each, if the buffer starts with any. */
@@ -96,7 +94,7 @@ export class ResultSet {
     let anyNull = 0;
     for (let index = 0; index < columns.length; index++) {
       const [byte, bit] = [(index + 2) >> 3, (index + 2) & 7];
-      if (index === 0 || bit === 0) anyNull = unionOfBytes(view, bitmaps, byte, first, end);
+      if (index === 0 || bit === 0) anyNull = unionOfBytes(rows, bitmaps, byte);
       const { valid } = columns[index];
       if (((anyNull >> bit) & 1) === 0) valid.fill(1, first, end);
       else
@@ -108,13 +106,7 @@ export class ResultSet {
   }
 }
 
-function unionOfBytes(
-  view: DataView,
-  starts: Int32Array,
-  offset: number,
-  first: number,
-  end: number,
-): number {
+function unionOfBytes({ view, first, end }: Rows, starts: Int32Array, offset: number): number {
   let union = 0;
   for (let row = first; row < end; row++) union |= view.getUint8(starts[row] + offset);
   return union;
@@ -144,7 +136,6 @@ function takePacket(input: ReceiveBuffer, size: number): Buffer {
 }
 
 function garbled(): SluiceError {
-  return new SluiceError('CONNECTION', 'The database sent a row that does not match its columns.', {
-    transient: true,
-  });
+  const problem = 'The database sent a row that does not match its columns.';
+  return new SluiceError('CONNECTION', problem, { transient: true });
 }

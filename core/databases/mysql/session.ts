@@ -3,7 +3,7 @@ import { createSession } from '../session.ts';
 import { Client } from './client.ts';
 import { describe, type MysqlDescription } from './describe.ts';
 import { dialect } from './dialect.ts';
-import type { MysqlAddress } from './engine.ts';
+import type { MysqlAddress } from './address.ts';
 import { createMetadata } from './metadata.ts';
 import { readRows } from './read.ts';
 import { createSnapshots } from './snapshot.ts';
@@ -27,7 +27,7 @@ export async function connect(address: MysqlAddress): Promise<Session> {
     ...createSnapshots(client),
     describe: (source) => describe(client, source),
     planSplits: (description, request) => splitSource(session, client, description, request),
-    readRows: (description, request) => readRows(client, description, request),
+    readRows: (request) => readRows(client, request),
     evaluate: (sql, schema) => client.use(schema).then(() => client.query(sql)),
     openLoader: async () => (await import('./load.ts')).createLoader(session, client),
   });

@@ -1,5 +1,5 @@
 import { setting, SluiceError } from '../../support/errors.ts';
-import type { MysqlAddress } from './engine.ts';
+import type { MysqlAddress } from './address.ts';
 
 /**
  * Modes that change stored values on their way out, or refuse stored dates as literals. Those that only change
@@ -29,6 +29,7 @@ const FIXED = [
   'autocommit = 1',
   'completion_type = 0',
 ].join(', ');
+const CLASHES = /\b(?:time_zone(?!\s*=\s*['"]?(?:utc|[+ ]0?0:00))|sql_select_limit)\b/i;
 
 /**
  * Limits meant for short queries, and the day for which MySQL keeps a table's size. The server waits on a reader for
@@ -42,15 +43,11 @@ const LIFTED =
 /** The statements that start a session. The URL's `sessionVariables` may put the limits back. */
 export function sessionSettings({ sessionVariables }: MysqlAddress): string[] {
   if (!sessionVariables) return [`SET ${LIFTED}, ${FIXED}`];
-  const clash = /\b(?:time_zone(?!\s*=\s*['"]?(?:utc|[+ ]0?0:00))|sql_select_limit)\b/i.exec(
-    sessionVariables,
-  );
+  const [clash] = CLASHES.exec(sessionVariables) ?? [];
   if (clash) {
-    throw new SluiceError(
-      'UNSUPPORTED',
-      `sessionVariables cannot set ${clash[0]}: Sluice reads every row, in UTC.`,
-      `Remove it, and write times in ${setting('where')} and ${setting('query')} in UTC.`,
-    );
+    const problem = `sessionVariables cannot set ${clash}: Sluice reads every row, in UTC.`;
+    const wayOut = `Remove it, and write times in ${setting('where')} and ${setting('query')} in UTC.`;
+    throw new SluiceError('UNSUPPORTED', problem, wayOut);
   }
   const assignments = sessionVariables.replace(/('[^']*'|"[^"]*")|;/g, (_, quoted?: string) => quoted ?? ',');
   return [`SET ${LIFTED}`, `SET ${assignments}`, `SET ${FIXED}`];

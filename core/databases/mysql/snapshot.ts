@@ -47,8 +47,8 @@ export function createSnapshots(client: Client): Snapshots<MysqlDescription> {
       client.reading = true;
       try {
         if (view.kind === 'barrier') {
-          barrier = new SnapshotBarrier(client, view);
-          return await barrier.join(description);
+          barrier = new SnapshotBarrier(client, description, view);
+          return await barrier.join();
         }
         // The snapshot comes with the first read, and so after the metadata locks: an older one could miss a swapped-in table's rows.
         await client.run(`SET TRANSACTION ISOLATION LEVEL ${view.isolation ?? 'REPEATABLE READ'}`);
@@ -69,13 +69,11 @@ export function createSnapshots(client: Client): Snapshots<MysqlDescription> {
 /** Marks the open transaction for others to find, and gives the mark's name. */
 async function takePin(client: Client): Promise<string> {
   const name = `sluice.${randomUUID()}`;
-  try {
-    await client.run(`DO GET_LOCK('${name}', 0)`);
-    return name;
-  } catch (error) {
+  await client.run(`DO GET_LOCK('${name}', 0)`).catch((error: unknown) => {
     if (!hasCode(error, 'DATABASE') || error.transient) throw error;
     throw new SluiceError('SNAPSHOT_UNAVAILABLE', `The server has no user-level locks. ${getMessage(error)}`);
-  }
+  });
+  return name;
 }
 
 /** Takes the open transaction's metadata locks while the transaction marked `name` still has its own. */
@@ -84,10 +82,9 @@ async function joinPin(client: Client, description: MysqlDescription, name: stri
     `SET @sluice_wait = @@lock_wait_timeout, lock_wait_timeout = CAST(LEAST(@@lock_wait_timeout, ${LOCK_WAIT_SECONDS}) AS UNSIGNED)`,
   );
   await checkUnchanged(client, description).catch((error: unknown) => {
+    if (getErrno(error) !== LOCK_WAIT_TIMEOUT) throw error;
     // Not a lost snapshot, which another session might still have.
-    throw getErrno(error) === LOCK_WAIT_TIMEOUT
-      ? blockedByAlter('SCHEMA_CHANGED', description, error)
-      : error;
+    throw blockedByAlter('SCHEMA_CHANGED', description, error);
   });
   await client.run('SET lock_wait_timeout = @sluice_wait');
   const [[holder]] = (await client.run(`SELECT IS_USED_LOCK(${quoteText(name)})`)).rows;

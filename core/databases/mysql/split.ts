@@ -2,7 +2,7 @@ import type { Session, Split, SplitRequest } from '../database.ts';
 import { joinWithAnd, filterSql, selectFrom } from '../source-sql.ts';
 import type { SplitProbes } from '../splits/key-ranges.ts';
 import { planSplits } from '../splits/plan-splits.ts';
-import type { KeyColumn } from '../splits/split-keys.ts';
+import type { KeyColumn, KeyKind } from '../splits/split-keys.ts';
 import type { Client } from './client.ts';
 import type { MysqlColumn, MysqlDescription } from './describe.ts';
 import { explain, explainRows } from './estimate.ts';
@@ -34,9 +34,8 @@ export async function splitSource(
 
 /** MySQL's index does not reach past an ENUM that is compared with members to come, so each probe would scan. */
 function seekableKey({ primaryKey, columns, isMariadb }: MysqlDescription): string[] {
-  const at = primaryKey.findIndex(
-    (name) => columns.find((column) => column.name === name)?.family === 'enum',
-  );
+  const isEnum = (name: string) => columns.some((column) => column.name === name && column.family === 'enum');
+  const at = primaryKey.findIndex(isEnum);
   return isMariadb || at < 0 ? primaryKey : primaryKey.slice(0, at + 1);
 }
 
@@ -55,11 +54,7 @@ function createProbes(client: Client, description: MysqlDescription): SplitProbe
   };
 }
 
-async function estimateRows(
-  client: Client,
-  description: MysqlDescription,
-  condition?: string,
-): Promise<number> {
+async function estimateRows(client: Client, description: MysqlDescription, condition?: string) {
   const { syntax, source, from, estimatedRows: all } = description;
   const where = joinWithAnd(filterSql(syntax, source), condition) ?? 'TRUE';
   const rows = await explainRows(client, `SELECT 1 FROM ${from} WHERE ${where}`);
@@ -77,12 +72,11 @@ async function estimateRows(
   return outside > all * 0.9 ? all : Math.max(rows, all - outside);
 }
 
-function keyColumn(
-  { name, family, sourceType, collation = '' }: MysqlColumn,
-  indexed: boolean,
-): KeyColumn | undefined {
+function keyColumn(described: MysqlColumn, indexed: boolean): KeyColumn | undefined {
+  const { name, family, sourceType, collation = '' } = described;
   const column = quoteName(name);
-  const key = (kind: KeyColumn['kind'], literal = quoteText, sql = column, textSql = sql): KeyColumn => ({
+  const asNumber = `${column} + 0`;
+  const key = (kind: KeyKind, literal = quoteText, sql = column, textSql = sql) => ({
     kind,
     literal,
     sql,
@@ -91,33 +85,24 @@ function keyColumn(
   // Quoted, a number would be compared as a double.
   const number = (text: string): string =>
     /^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(text) ? text : quoteText(text);
+  const decimal = (text: string): string => number(withoutExponent(text));
   const long = /text|blob/.test(sourceType) || Number(/\((\d+)\)/.exec(sourceType)?.[1]) > MAX_KEY_CHARACTERS;
   const prefix = long ? `LEFT(${column}, 200)` : column;
   const hex = (text: string): string => `X'${Buffer.from(text, 'hex').toString('hex')}'`;
   switch (family) {
     case 'integer':
       // As a literal beside a YEAR, 1 to 99 would mean a year of this century or the last.
-      return key(
-        'integer',
-        number,
-        sourceType.startsWith('year') ? `${column} + 0` : column,
-        `${column} + 0`,
-      );
+      return key('integer', number, sourceType.startsWith('year') ? asNumber : column, asNumber);
     case 'bit':
-      return key('integer', number, column, `${column} + 0`);
+      return key('integer', number, column, asNumber);
     case 'enum':
       // These sort by number, but compare with text as text.
       if (!indexed || !/^enum\((?:'(?:[^']|'')*',?){1,200}\)$/.test(sourceType))
         return key('integer', number, `CAST(${column} AS UNSIGNED)`);
-      return { ...key('integer', number, column, `${column} + 0`), compare: enumComparer(column) };
+      return { ...key('integer', number, column, asNumber), compare: enumComparer(column) };
     case 'decimal':
       // Every cut must be of one kind, or some would be compared as decimals and others as doubles.
-      return key(
-        /,0\)/.test(sourceType) ? 'integer' : 'number',
-        (text) => number(withoutExponent(text)),
-        column,
-        `${column} + 0`,
-      );
+      return key(/,0\)/.test(sourceType) ? 'integer' : 'number', decimal, column, asNumber);
     case 'float':
       // A column with fixed decimals is compared after rounding, and a FLOAT prints only six digits.
       return key('number', (text) => number(/e/i.test(text) ? text : `${text}e0`), column, `${column} + 0e0`);

@@ -1,5 +1,6 @@
 import type { FieldPacket } from 'mysql2';
 import { type ColumnType, type Field, JDBC, MAX_DECIMAL_PRECISION } from '../../batch/types.ts';
+import { quoteName } from './dialect.ts';
 
 /** The protocol's numbers for column types. */
 export const WIRE = {
@@ -61,32 +62,44 @@ type Mapping = [family: Family, sourceType: string, type: Kind | ColumnType, jdb
 
 const UINT64: ColumnType = { kind: 'decimal', precision: 20, scale: 0 };
 
+/** By the protocol's number: the types whose length does not matter. Their names are those of the catalog. */
+const MAPPINGS = new Map<number | undefined, Mapping>([
+  [WIRE.TINY, ['integer', 'tinyint', 'int8', JDBC.TINYINT]],
+  [WIRE.SHORT, ['integer', 'smallint', 'int16', JDBC.SMALLINT]],
+  [WIRE.INT24, ['integer', 'mediumint', 'int32', JDBC.INTEGER]],
+  [WIRE.LONG, ['integer', 'int', 'int32', JDBC.INTEGER]],
+  [WIRE.LONGLONG, ['integer', 'bigint', 'int64', JDBC.BIGINT]],
+  [WIRE.YEAR, ['integer', 'year', 'int16', JDBC.SMALLINT]],
+  [WIRE.FLOAT, ['float', 'float', 'float32', JDBC.REAL]],
+  [WIRE.DOUBLE, ['float', 'double', 'float64', JDBC.DOUBLE]],
+  [WIRE.DATE, ['date', 'date', 'date', JDBC.DATE]],
+  [WIRE.DATETIME, ['date', 'datetime', { kind: 'timestamp', utc: false }, JDBC.TIMESTAMP]],
+  [WIRE.TIMESTAMP, ['date', 'timestamp', { kind: 'timestamp', utc: true }, JDBC.TIMESTAMP]],
+  [WIRE.TIME, ['time', 'time', 'string', JDBC.TIME]],
+  [WIRE.JSON, ['json', 'json', 'string', JDBC.LONGVARCHAR]],
+  [WIRE.GEOMETRY, ['geometry', 'geometry', 'binary', JDBC.VARBINARY]],
+  [WIRE.NULL, ['text', 'null', 'string', JDBC.VARCHAR]],
+]);
+
+const UNSIGNED_MAPPINGS = new Map<number | undefined, Mapping>([
+  [WIRE.TINY, ['integer', 'tinyint unsigned', 'int16', JDBC.SMALLINT]],
+  [WIRE.SHORT, ['integer', 'smallint unsigned', 'int32', JDBC.INTEGER]],
+  [WIRE.INT24, ['integer', 'mediumint unsigned', 'int32', JDBC.INTEGER]],
+  [WIRE.LONG, ['integer', 'int unsigned', 'int64', JDBC.BIGINT]],
+  [WIRE.LONGLONG, ['integer', 'bigint unsigned', UINT64, JDBC.DECIMAL]],
+]);
+
 /** Goes by what the protocol says of a result column, so that tables, views and queries all map alike. */
 export function resultType(column: ResultColumn, tinyInt1isBit: boolean): Typed {
   const [family, sourceType, type, jdbcType] = findMapping(column, tinyInt1isBit);
-  return {
-    family,
-    sourceType,
-    field: { name: column.name, type: typeof type === 'string' ? { kind: type } : type, jdbcType },
-  };
+  const field = { name: column.name, type: typeof type === 'string' ? { kind: type } : type, jdbcType };
+  return { family, sourceType, field };
 }
 
-const DECLARED: [pattern: RegExp, columnType: number][] = [
-  [/^tinyint/, WIRE.TINY],
-  [/^smallint/, WIRE.SHORT],
-  [/^mediumint/, WIRE.INT24],
-  [/^int/, WIRE.LONG],
-  [/^bigint/, WIRE.LONGLONG],
-  [/^year/, WIRE.YEAR],
+const DECLARED: [pattern: RegExp, columnType?: number][] = [
+  ...Array.from(MAPPINGS, ([wire, [, name]]): [RegExp, number?] => [new RegExp(`^${name}$`), wire]),
   [/^bit/, WIRE.BIT],
   [/^decimal/, WIRE.NEWDECIMAL],
-  [/^float/, WIRE.FLOAT],
-  [/^double/, WIRE.DOUBLE],
-  [/^datetime/, WIRE.DATETIME],
-  [/^date/, WIRE.DATE],
-  [/^timestamp/, WIRE.TIMESTAMP],
-  [/^time/, WIRE.TIME],
-  [/^json/, WIRE.JSON],
   [/^(geom|(multi)?(point|linestring|polygon))/, WIRE.GEOMETRY],
   [/^\w*(text|blob)/, WIRE.BLOB],
   [/^(char|binary)/, WIRE.STRING],
@@ -113,57 +126,22 @@ export function declaredType(name: string, spelling: string, tinyInt1isBit: bool
 function findMapping(column: ResultColumn, tinyInt1isBit: boolean): Mapping {
   const { columnType, columnLength: length = 0, decimals: scale } = column;
   const unsigned = (Number(column.flags) & UNSIGNED_FLAG) !== 0;
-  const integer = (name: string, signed: [Kind, number], wider: [Kind | ColumnType, number]): Mapping =>
-    unsigned ? ['integer', `${name} unsigned`, ...wider] : ['integer', name, ...signed];
-  switch (columnType) {
-    case WIRE.TINY:
-      if (tinyInt1isBit && length === 1) return ['integer', 'tinyint(1)', 'boolean', JDBC.BIT];
-      return integer('tinyint', ['int8', JDBC.TINYINT], ['int16', JDBC.SMALLINT]);
-    case WIRE.SHORT:
-      return integer('smallint', ['int16', JDBC.SMALLINT], ['int32', JDBC.INTEGER]);
-    case WIRE.INT24:
-      return integer('mediumint', ['int32', JDBC.INTEGER], ['int32', JDBC.INTEGER]);
-    case WIRE.LONG:
-      return integer('int', ['int32', JDBC.INTEGER], ['int64', JDBC.BIGINT]);
-    case WIRE.LONGLONG:
-      return integer('bigint', ['int64', JDBC.BIGINT], [UINT64, JDBC.DECIMAL]);
-    case WIRE.YEAR:
-      return ['integer', 'year', 'int16', JDBC.SMALLINT];
-    case WIRE.BIT:
-      if (length === 1) return ['bit', 'bit(1)', 'boolean', JDBC.BIT];
-      if (length < 32) return ['bit', `bit(${length})`, 'int32', JDBC.INTEGER];
-      return length < 64
-        ? ['bit', `bit(${length})`, 'int64', JDBC.BIGINT]
-        : ['bit', 'bit(64)', UINT64, JDBC.DECIMAL];
-    case WIRE.DECIMAL:
-    case WIRE.NEWDECIMAL: {
-      // The length counts the point and the sign.
-      const precision = Math.max(1, scale, length - (scale > 0 ? 1 : 0) - (unsigned ? 0 : 1));
-      const type: Mapping[2] =
-        precision > MAX_DECIMAL_PRECISION ? 'string' : { kind: 'decimal', precision, scale };
-      return ['decimal', `decimal(${precision},${scale})`, type, JDBC.DECIMAL];
-    }
-    case WIRE.FLOAT:
-      return ['float', 'float', 'float32', JDBC.REAL];
-    case WIRE.DOUBLE:
-      return ['float', 'double', 'float64', JDBC.DOUBLE];
-    case WIRE.DATE:
-      return ['date', 'date', 'date', JDBC.DATE];
-    case WIRE.DATETIME:
-      return ['date', 'datetime', { kind: 'timestamp', utc: false }, JDBC.TIMESTAMP];
-    case WIRE.TIMESTAMP:
-      return ['date', 'timestamp', { kind: 'timestamp', utc: true }, JDBC.TIMESTAMP];
-    case WIRE.TIME:
-      return ['time', 'time', 'string', JDBC.TIME];
-    case WIRE.JSON:
-      return ['json', 'json', 'string', JDBC.LONGVARCHAR];
-    case WIRE.GEOMETRY:
-      return ['geometry', 'geometry', 'binary', JDBC.VARBINARY];
-    case WIRE.NULL:
-      return ['text', 'null', 'string', JDBC.VARCHAR];
-    default:
-      return stringMapping(column);
+  if (columnType === WIRE.TINY && tinyInt1isBit && length === 1)
+    return ['integer', 'tinyint(1)', 'boolean', JDBC.BIT];
+  if (columnType === WIRE.BIT) {
+    if (length === 1) return ['bit', 'bit(1)', 'boolean', JDBC.BIT];
+    if (length < 32) return ['bit', `bit(${length})`, 'int32', JDBC.INTEGER];
+    if (length < 64) return ['bit', `bit(${length})`, 'int64', JDBC.BIGINT];
+    return ['bit', 'bit(64)', UINT64, JDBC.DECIMAL];
   }
+  if (columnType === WIRE.DECIMAL || columnType === WIRE.NEWDECIMAL) {
+    // The length counts the point and the sign.
+    const precision = Math.max(1, scale, length - (scale > 0 ? 1 : 0) - (unsigned ? 0 : 1));
+    const type: Mapping[2] =
+      precision > MAX_DECIMAL_PRECISION ? 'string' : { kind: 'decimal', precision, scale };
+    return ['decimal', `decimal(${precision},${scale})`, type, JDBC.DECIMAL];
+  }
+  return (unsigned && UNSIGNED_MAPPINGS.get(columnType)) || MAPPINGS.get(columnType) || stringMapping(column);
 }
 
 function stringMapping({ columnType, characterSet, flags, extendedTypeName }: ResultColumn): Mapping {
@@ -178,28 +156,19 @@ function stringMapping({ columnType, characterSet, flags, extendedTypeName }: Re
   if (Number(flags) & ENUM_FLAG) return ['enum', 'enum', 'string', JDBC.CHAR];
   if (Number(flags) & SET_FLAG) return ['enum', 'set', 'string', JDBC.CHAR];
   if (long) return ['text', 'text', 'string', JDBC.LONGVARCHAR];
-  return columnType === WIRE.STRING
-    ? ['text', 'char', 'string', JDBC.CHAR]
-    : ['text', 'varchar', 'string', JDBC.VARCHAR];
+  if (columnType === WIRE.STRING) return ['text', 'char', 'string', JDBC.CHAR];
+  return ['text', 'varchar', 'string', JDBC.VARCHAR];
 }
 
 /** The expression that gives a column in a form that the decoders take for `decoded`. */
-export function selectExpression(sql: string, { family, field }: Typed, decoded: Field): string {
+export function selectExpression({ family, field }: Typed, decoded: Field): string {
+  const sql = quoteName(field.name);
   const asText = decoded.type.kind === 'string';
-  switch (family) {
-    case 'bit':
-      // The server sends a BIT column as bytes, but an expression of that type as digits.
-      return asText ? `CAST(${sql} + 0 AS CHAR)` : `CAST(${sql} AS UNSIGNED)`;
-    case 'decimal':
-      // Adding 0 drops the padding of ZEROFILL, which only a mapping to String keeps.
-      return asText && decoded.jdbcType === field.jdbcType ? `${sql} + 0` : sql;
-    case 'integer':
-    case 'date':
-    case 'time':
-      return asText ? `CAST(${sql} AS CHAR)` : sql;
-    case 'geometry':
-      return asText ? `ST_AsText(${sql})` : sql;
-    default:
-      return sql;
-  }
+  // The server sends a BIT column as bytes, but an expression of that type as digits.
+  if (family === 'bit') return asText ? `CAST(${sql} + 0 AS CHAR)` : `CAST(${sql} AS UNSIGNED)`;
+  if (!asText) return sql;
+  // Adding 0 drops the padding of ZEROFILL, which only a mapping to String keeps.
+  if (family === 'decimal' && decoded.jdbcType === field.jdbcType) return `${sql} + 0`;
+  if (family === 'geometry') return `ST_AsText(${sql})`;
+  return ['integer', 'date', 'time'].includes(family) ? `CAST(${sql} AS CHAR)` : sql;
 }

@@ -1,13 +1,15 @@
 import type { Socket } from 'node:net';
 import mysql, { type Connection, type PrepareStatementInfo, type ResultSetHeader } from 'mysql2';
 import { createSocket } from '../connection/socket-tap.ts';
-import type { MysqlAddress } from './engine.ts';
+import type { MysqlAddress } from './address.ts';
 
 // Every reach into the private parts of mysql2, whose version is pinned, is in this file.
 
 const COM_STMT_EXECUTE = 0x17;
 const STMT_BULK_OPERATIONS = 0x04;
 const KEEPALIVE_MS = 30_000;
+
+export type Callback<T> = (error: unknown, value: T) => void;
 
 interface Internals {
   stream: Socket;
@@ -55,11 +57,7 @@ export function hasBulkExecution(driver: Connection): boolean {
 }
 
 /** Sends a whole packet as a command, and has the driver read the answer as it would an INSERT's. */
-export function sendCommand(
-  driver: Connection,
-  packet: Buffer,
-  done: (error: unknown, header: ResultSetHeader) => void,
-): void {
+export function sendCommand(driver: Connection, packet: Buffer, done: Callback<ResultSetHeader>): void {
   const internals = driver as unknown as Internals;
   const { createQuery } = mysql as unknown as {
     createQuery(sql: string, callback: typeof done): { resultsetHeader: unknown };

@@ -1,21 +1,25 @@
 import pg from 'pg';
 import { hasCode } from '../../support/errors.ts';
 import { answerTo, watchSilence } from '../connection/silence.ts';
-import type { QueryResult, SqlClient } from '../database.ts';
+import type { QueryResult, SqlClient } from '../sql-client.ts';
 import { traceSql } from '../trace-sql.ts';
 import { dialect } from './dialect.ts';
-import type { PostgresAddress } from './engine.ts';
+import type { PostgresAddress } from './address.ts';
 import { toSluiceError } from './errors.ts';
 import { logIn, type Server } from './login.ts';
 import { setLocal, transactionModes } from './settings.ts';
-import { displaySize, type TypeId } from './types.ts';
+import { displaySize } from './type-id.ts';
 
 const CLOSE_TIMEOUT_MS = 500;
 
 type Results = pg.QueryArrayResult<(string | null)[]>[];
 
 export interface StatementResult extends QueryResult {
-  columns: (QueryResult['columns'][number] & TypeId)[];
+  columns: ReturnType<typeof toColumn>[];
+}
+
+function toColumn({ name, dataTypeID: oid, dataTypeModifier: modifier }: pg.FieldDef) {
+  return { name, oid, modifier, displaySize: displaySize({ oid, modifier }) };
 }
 
 /** For a result whose one column is JSON. */
@@ -25,9 +29,6 @@ export function parseRows<T>({ rows }: QueryResult): T[] {
 
 /** One connection, with promises for results and SluiceErrors for failures. */
 export class Client implements SqlClient {
-  readonly driver: pg.Client;
-  readonly address: PostgresAddress;
-  readonly server: Server;
   readonly #settings: string[];
   #usable = true;
   #tracedSettings: string[] | undefined;
@@ -44,10 +45,11 @@ export class Client implements SqlClient {
     }
   }
 
-  private constructor(driver: pg.Client, address: PostgresAddress, server: Server) {
-    this.driver = driver;
-    this.address = address;
-    this.server = server;
+  private constructor(
+    readonly driver: pg.Client,
+    readonly address: PostgresAddress,
+    readonly server: Server,
+  ) {
     this.#settings = [...transactionModes(address), ...server.settings];
     driver.on('error', () => void this.close());
   }
@@ -64,12 +66,7 @@ export class Client implements SqlClient {
   async run(sql: string, settings = this.#settings): Promise<StatementResult[]> {
     const results = await this.awaiting(answerTo(sql), this.send(sql, settings).answer);
     return results.map(({ fields, rows, rowCount }) => ({
-      columns: fields.map(({ name, dataTypeID: oid, dataTypeModifier: modifier }) => ({
-        name,
-        oid,
-        modifier,
-        displaySize: displaySize({ oid, modifier }),
-      })),
+      columns: fields.map(toColumn),
       rows,
       affectedRows: fields.length > 0 ? 0 : (rowCount ?? 0),
     }));

@@ -1,7 +1,7 @@
 import type { Column } from '../../batch/column.ts';
 import { MAX_EXACT_DIGITS, POWERS_OF_TEN } from '../../batch/text/parse-number.ts';
 import { WideInteger } from '../../batch/wide-integer.ts';
-import type { Cells } from './decoders.ts';
+import type { Cells } from './cells.ts';
 
 const NEGATIVE = 0x4000;
 const NOT_NUMBERS: Record<number, string> = { 0xc000: 'NaN', 0xd000: 'Infinity', 0xf000: '-Infinity' };

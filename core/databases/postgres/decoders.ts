@@ -1,25 +1,10 @@
 import { Column } from '../../batch/column.ts';
 import { copyShort, SHORT_BYTES, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
-import type { ReceiveBuffer } from '../wire/row-stream.ts';
+import type { Cells } from './cells.ts';
 import { decodeNumeric } from './decimals.ts';
 import type { Wire } from './types.ts';
 
-/**
- * One column's values in several rows. Each is a 32-bit length, -1 for NULL, and then its bytes. Decoding a
- * column at a time keeps every loop small and of one type.
- */
-export interface Cells {
-  input: ReceiveBuffer;
-  /** Where each row's value starts. A decoder moves them on to the next column's. */
-  cursors: Int32Array;
-  count: number;
-  /** The row of the column that the first value goes to. */
-  first: number;
-  /** Fails, or makes the row NULL. */
-  cannotHold(column: Column, row: number, value: string): void;
-}
-
-export type Decoder = (cells: Cells, column: Column) => void;
+type Decoder = (cells: Cells, column: Column) => void;
 
 /** PostgreSQL counts from 2000-01-01. */
 const EPOCH_DAYS = 10_957;
@@ -45,10 +30,7 @@ function decodeSmall({ input: { view }, cursors, count, first }: Cells, { valid,
 }
 
 /** Integers, floats and oids of four bytes. */
-function decodeFour(
-  { input: { view }, cursors, count, first }: Cells,
-  { valid, words, width }: Column,
-): void {
+function decodeFour({ input: { view }, cursors, count, first }: Cells, { valid, words, width }: Column) {
   // An oid is unsigned, so it widens to an int64 whose high word is zero.
   if (width === 2) words.fill(0, first * 2, (first + count) * 2);
   for (let cell = 0; cell < count; cell++) {

@@ -1,28 +1,14 @@
 import { JDBC } from '../../batch/types.ts';
 import type { Description, SqlSource } from '../database.ts';
-import {
-  joinWithAnd,
-  chooseColumns,
-  filterSql,
-  queryAsTable,
-  selectFrom,
-  sourceLabel,
-} from '../source-sql.ts';
+import { chooseColumns, queryAsTable, selectFrom, sourceLabel } from '../source-sql.ts';
 import { mapFields } from '../type-mapping.ts';
 import { explain, PAGES_TO_COUNT, samplePages } from './estimate.ts';
 import { findManagedTable, type ManagedTable } from './extensions.ts';
 import { quoteName, syntax } from './dialect.ts';
-import { findRelation, type Relation, withoutListedChildren } from './relation.ts';
+import { locate, type Relation } from './relation.ts';
 import type { Client } from './client.ts';
-import {
-  fieldType,
-  MONEY,
-  type PostgresType,
-  resolveTypes,
-  selection,
-  type TypeId,
-  type Wire,
-} from './types.ts';
+import type { TypeId } from './type-id.ts';
+import { fieldType, MONEY, type PostgresType, resolveTypes, selection, type Wire } from './types.ts';
 
 export interface PostgresDescription extends Description {
   /** Absent for a query. */
@@ -36,6 +22,8 @@ export interface PostgresDescription extends Description {
   /** Some rows come from another server, which no snapshot covers. */
   hasForeignRows: boolean;
 }
+
+type Size = Pick<PostgresDescription, 'estimatedRows' | 'estimatedBytes' | 'storage' | 'hasForeignRows'>;
 
 const ROW_OVERHEAD_BYTES = 28;
 
@@ -51,15 +39,10 @@ export async function describe(client: Client, asked: SqlSource): Promise<Postgr
   const found: (TypeId & { name: string; sourceType?: string; notNull?: boolean; hasOldNulls?: boolean })[] =
     relation?.columns ?? (await client.run(`SELECT * FROM ${from} LIMIT 0`))[0].columns;
   const types = await resolveTypes(client, found);
-  const chosen = chooseColumns(
-    found.map(({ name }, at) => ({ name, type: types[at] })),
-    source,
-  );
-  const { decoded, fields } = mapFields(
-    chosen.map(({ name, type }) => ({ name, ...fieldType(type) })),
-    source,
-    label,
-  );
+  const typed = found.map(({ name }, at) => ({ name, type: types[at] }));
+  const chosen = chooseColumns(typed, source);
+  const natural = chosen.map(({ name, type }) => ({ name, ...fieldType(type) }));
+  const { decoded, fields } = mapFields(natural, source, label);
   const selected = chosen.map(({ name, type }, at) => {
     // Mapped to a number, money loses its currency sign and separators.
     if (type.oid === MONEY && fields[at].jdbcType !== JDBC.VARCHAR)
@@ -73,6 +56,12 @@ export async function describe(client: Client, asked: SqlSource): Promise<Postgr
     (relation.kind === 'p' || relation.tables.length === 1 || managed?.kind === 'hypertable');
   const list = chosen.map(({ name }) => quoteName(name)).join(', ');
   if (source.where !== undefined) await explain(client, selectFrom({ syntax, source, from }, '1'));
+  const hasPages = relation?.isHeap && relation.kind !== 'v' && !relation.hasForeignRows && !managed;
+  // An export's account may be allowed to insert and nothing else.
+  const size =
+    relation && (hasPages || !relation.readable)
+      ? await measureByCatalog(client, relation)
+      : await measureByPlan(client, `SELECT ${list} FROM ${from}`, managed);
   return {
     source,
     syntax,
@@ -93,54 +82,25 @@ export async function describe(client: Client, asked: SqlSource): Promise<Postgr
     decoded,
     expressions: selected.map(({ sql }) => sql),
     wires: selected.map(({ wire }) => wire),
-    ...(await measure(client, from, relation, managed, list)),
+    ...size,
   };
 }
 
-async function locate(
-  client: Client,
-  source: SqlSource,
-): Promise<{ source: SqlSource; relation?: Relation }> {
-  const { table, only } = source;
-  if (table === undefined) return { source };
-  const whole = await findRelation(client, { ...source, table });
-  if (!only) return { source, relation: whole };
-  const { relation, filter } = await withoutListedChildren(client, whole);
-  return { source: { ...source, where: joinWithAnd(filterSql(syntax, source), filter) }, relation };
+async function measureByPlan(client: Client, select: string, managed?: ManagedTable): Promise<Size> {
+  const { rows: planned, width, isRemote } = await explain(client, select);
+  // The plan of a distributed table gives a fixed number of rows.
+  const isDistributed = managed?.kind === 'distributed';
+  const rows = isDistributed ? Math.round(managed.bytes / (width + ROW_OVERHEAD_BYTES)) : planned;
+  return { estimatedRows: rows, estimatedBytes: rows * width, hasForeignRows: isDistributed || isRemote };
 }
 
-async function measure(
-  client: Client,
-  from: string,
-  relation: Relation | undefined,
-  managed: ManagedTable | undefined,
-  list: string,
-): Promise<Pick<PostgresDescription, 'estimatedRows' | 'estimatedBytes' | 'storage' | 'hasForeignRows'>> {
-  // An export's account may be allowed to insert and nothing else.
-  if (relation && !relation.readable)
-    return {
-      estimatedRows: relation.rows ?? 0,
-      estimatedBytes: relation.bytes,
-      hasForeignRows: relation.hasForeignRows,
-    };
-  if (!relation || relation.kind === 'v' || relation.hasForeignRows || !relation.isHeap || managed) {
-    const plan = await explain(client, `SELECT ${list} FROM ${from}`);
-    // The plan of a distributed table gives a fixed number of rows.
-    const isDistributed = managed?.kind === 'distributed';
-    const rows = isDistributed ? Math.round(managed.bytes / (plan.width + ROW_OVERHEAD_BYTES)) : plan.rows;
-    return {
-      estimatedRows: rows,
-      estimatedBytes: rows * plan.width,
-      hasForeignRows: isDistributed || plan.isRemote,
-    };
+async function measureByCatalog(client: Client, relation: Relation): Promise<Size> {
+  const { pages, lastPage, bytes, rows, ctidReadable, hasForeignRows } = relation;
+  const size = { estimatedRows: rows ?? 0, estimatedBytes: bytes, hasForeignRows };
+  if (!relation.readable) return size;
+  if (rows === null) {
+    const { from, share } = samplePages(relation.sql, pages, PAGES_TO_COUNT);
+    size.estimatedRows = Math.round(Number(await client.value(`SELECT count(*) FROM ${from}`)) / share);
   }
-  const { pages, lastPage, bytes, rows, ctidReadable } = relation;
-  const sample = samplePages(from, pages, PAGES_TO_COUNT);
-  return {
-    estimatedRows:
-      rows ?? Math.round(Number(await client.value(`SELECT count(*) FROM ${sample.from}`)) / sample.share),
-    estimatedBytes: bytes,
-    storage: { pages, lastPage, analysed: rows !== null, ctidReadable },
-    hasForeignRows: false,
-  };
+  return { ...size, storage: { pages, lastPage, analysed: rows !== null, ctidReadable } };
 }

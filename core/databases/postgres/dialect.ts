@@ -1,5 +1,5 @@
 import { quoted, SluiceError } from '../../support/errors.ts';
-import type { Dialect } from '../database.ts';
+import type { Dialect } from '../sql-client.ts';
 import { limitSql } from '../source-sql.ts';
 
 export function quoteName(name: string): string {

@@ -2,7 +2,7 @@ import pg from 'pg';
 import { getMessage, setting, SluiceError } from '../../support/errors.ts';
 import { networkFailure } from '../connection/network.ts';
 import { classifyError, type ErrorClass, serverText } from '../errors.ts';
-import type { PostgresAddress } from './engine.ts';
+import type { PostgresAddress } from './address.ts';
 
 const STANDBY_ADVICE =
   'Turn hot_standby_feedback on there, raise its max_standby_streaming_delay, or read from the primary.';
@@ -45,11 +45,9 @@ export function toSluiceError(error: unknown, address: PostgresAddress): SluiceE
   }
   // The class is that of any serialization failure, and the words depend on the server's language.
   if (error.code?.startsWith('40') && /Interrupt/.test(error.routine ?? '')) {
-    return new SluiceError(
-      error.severity === 'FATAL' ? 'CONNECTION' : 'DATABASE',
-      `The standby cancelled the read, to go on replaying its primary's changes. ${said}`,
-      { wayOut: STANDBY_ADVICE, transient: true, cause: error },
-    );
+    const code = error.severity === 'FATAL' ? 'CONNECTION' : 'DATABASE';
+    const problem = `The standby cancelled the read, to go on replaying its primary's changes. ${said}`;
+    return new SluiceError(code, problem, { wayOut: STANDBY_ADVICE, transient: true, cause: error });
   }
   return classifyError(CLASSES, error.code ?? '', said, error);
 }

@@ -11,21 +11,7 @@ interface PlanNode {
   Plans?: PlanNode[];
 }
 
-export interface Plan {
-  rows: number;
-  width: number;
-  cost: number;
-  /** Whether any step is of one of these kinds, such as `Seq Scan`. */
-  uses(...nodeTypes: string[]): boolean;
-  /** Whether any step reads rows only to test them. */
-  filters: boolean;
-  /** Whether any rows come from another server. */
-  isRemote: boolean;
-  /** The names of the tables that it scans. */
-  tables: string[];
-}
-
-export async function explain(client: Client, select: string): Promise<Plan> {
+export async function explain(client: Client, select: string) {
   const json = await client.value(`EXPLAIN (FORMAT JSON) ${select}`);
   const [{ Plan: top }] = JSON.parse(json ?? '') as { Plan: PlanNode }[];
   const flatten = (node: PlanNode): PlanNode[] => [node, ...(node.Plans ?? []).flatMap(flatten)];
@@ -34,11 +20,15 @@ export async function explain(client: Client, select: string): Promise<Plan> {
     rows: top['Plan Rows'],
     width: top['Plan Width'],
     cost: top['Total Cost'],
-    uses: (...nodeTypes) => nodes.some((node) => nodeTypes.includes(node['Node Type'])),
+    /** Whether any step is of one of these kinds, such as `Seq Scan`. */
+    uses: (...nodeTypes: string[]) => nodes.some((node) => nodeTypes.includes(node['Node Type'])),
+    /** Whether any step reads rows only to test them. */
     filters: nodes.some((node) => node.Filter !== undefined),
+    /** Whether any rows come from another server. */
     isRemote: nodes.some(
       (node) => node['Node Type'] === 'Foreign Scan' || node['Custom Plan Provider']?.startsWith('Citus'),
     ),
+    /** The names of the tables that it scans. */
     tables: nodes.flatMap((node) => node['Relation Name'] ?? []),
   };
 }

@@ -9,26 +9,20 @@ export type ManagedTable =
   /** Citus. Its shards lie on other servers. */
   | { kind: 'distributed'; bytes: number };
 
-export async function findManagedTable(
-  client: Client,
-  relation: Relation,
-): Promise<ManagedTable | undefined> {
-  const { oid, hasTimescale, hasCitus } = relation;
+export async function findManagedTable(client: Client, table: Relation): Promise<ManagedTable | undefined> {
+  const { oid, tables, hasTimescale, hasCitus } = table;
   if (hasTimescale) {
     const timeColumn = await client.value(`
       SELECT column_name FROM timescaledb_information.dimensions, pg_class c JOIN pg_namespace n ON n.oid = relnamespace
       WHERE c.oid = ${oid} AND hypertable_schema = nspname AND hypertable_name = relname AND dimension_number = 1`);
     if (timeColumn) return { kind: 'hypertable', timeColumn };
   }
-  if (!hasCitus) return undefined;
-  if (!(await client.value(`SELECT 1 FROM pg_dist_partition WHERE logicalrelid = ${oid}::regclass`)))
-    return undefined;
-  try {
-    const size = `SELECT sum(citus_table_size(part::regclass)) FROM unnest('{${relation.tables}}'::oid[]) AS part`;
-    return { kind: 'distributed', bytes: Number((await client.value(size)) ?? 0) };
-  } catch (error) {
+  const isListed = `SELECT 1 FROM pg_dist_partition WHERE logicalrelid = ${oid}::regclass`;
+  if (!hasCitus || !(await client.value(isListed))) return undefined;
+  const size = `SELECT sum(citus_table_size(part::regclass)) FROM unnest('{${tables}}'::oid[]) AS part`;
+  const bytes = await client.value(size).catch((error: unknown) => {
     // Citus cannot measure every table, and the size only decides the number of splits.
-    if (hasCode(error, 'DATABASE', 'DENIED')) return { kind: 'distributed', bytes: 0 };
-    throw error;
-  }
+    if (!hasCode(error, 'DATABASE', 'DENIED')) throw error;
+  });
+  return { kind: 'distributed', bytes: Number(bytes ?? 0) };
 }

@@ -1,8 +1,9 @@
+import type { ByteBuffer } from '../../batch/byte-buffer.ts';
 import type { Column } from '../../batch/column.ts';
-import { type Renderer, type ByteBuffer, valueText } from '../../batch/text/render.ts';
+import { type Renderer, valueText } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import { getValue } from '../../batch/values.ts';
-import { appendEscaped, createTextEncoder, loadRenderer, type RowEncoder } from '../wire/load-text.ts';
+import { appendEscaped, loadRenderer, type RowEncoder } from '../wire/load-text.ts';
 
 const DAYS_TO_2000 = 10_957;
 const DAYS_TO_YEAR_1 = -719_162;
@@ -11,9 +12,6 @@ const MICROS_TO_2000 = { high: 220_417, low: 0x3b37e000 };
 const NUMERIC_NEGATIVE = 0x4000;
 /** A numeric of 38 digits takes the most: its length, four header fields and eleven groups of digits. */
 const FIXED_ROOM = 4 + 8 + 22;
-
-export const BINARY_HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
-export const BINARY_TRAILER = Buffer.from([0xff, 0xff]);
 
 /** A value that is not NULL, as the server's input functions take it. */
 export function inputText(values: Column, row: number): string {
@@ -40,18 +38,14 @@ const renderInputText: Renderer = (values, row, out) => {
   appendEscaped(bytes, 0, bytes.length, out);
 };
 
-export function createCopyTextEncoder(types: readonly ColumnType[]): RowEncoder {
-  return createTextEncoder(
-    types.map((type): Renderer => {
-      if (type.kind === 'list' || type.kind === 'binary') return renderInputText;
-      const render = loadRenderer(type);
-      if (type.kind !== 'date' && type.kind !== 'timestamp') return render;
-      const getDays = ({ words }: Column, row: number) =>
-        type.kind === 'date' ? words[row] : words[row * 2 + 1] * (2 ** 32 / 86_400e6);
-      return (values, row, out) =>
-        (getDays(values, row) < DAYS_TO_YEAR_1 ? renderInputText : render)(values, row, out);
-    }),
-  );
+export function copyTextRenderer(type: ColumnType): Renderer {
+  if (type.kind === 'list' || type.kind === 'binary') return renderInputText;
+  const render = loadRenderer(type);
+  if (type.kind !== 'date' && type.kind !== 'timestamp') return render;
+  const getDays = ({ words }: Column, row: number) =>
+    type.kind === 'date' ? words[row] : words[row * 2 + 1] * (2 ** 32 / 86_400e6);
+  return (values, row, out) =>
+    (getDays(values, row) < DAYS_TO_YEAR_1 ? renderInputText : render)(values, row, out);
 }
 
 const [BYTE, SHORT, WORD, DATE, LONG, TIMESTAMP, NUMERIC, BYTES] = [0, 1, 2, 3, 4, 5, 6, 7];

@@ -45,9 +45,7 @@ export async function advance(
   const first = async (sql: string) => (await client.query(sql)).rows.at(0) ?? [];
 
   // The lock keeps two exports from undoing each other's jump. The name alone is an error without the schema's USAGE.
-  const privileges = ['SELECT', 'USAGE', 'UPDATE'].map(
-    (right) => `has_sequence_privilege(c.oid, '${right}')`,
-  );
+  const privileges = ['SELECT', 'USAGE', 'UPDATE'].map((name) => `has_sequence_privilege(c.oid, '${name}')`);
   const rights = await first(
     `${lockSql(name)}; SELECT ${privileges} FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid
      WHERE format('%s.%I', relnamespace::regnamespace, relname) = ${text} AND has_schema_privilege(relnamespace, 'USAGE')`,

@@ -1,14 +1,9 @@
 import type pg from 'pg';
-import { columnList, type Rows, type TargetColumn } from '../loader.ts';
-import { sendRows } from '../wire/load-text.ts';
+import { columnList, type Load } from '../loader.ts';
+import { createTextEncoder, sendRows } from '../wire/load-text.ts';
 import type { Client } from './client.ts';
 import { dialect } from './dialect.ts';
-import {
-  BINARY_HEADER,
-  BINARY_TRAILER,
-  createCopyBinaryEncoder,
-  createCopyTextEncoder,
-} from './load-encoders.ts';
+import { copyTextRenderer, createCopyBinaryEncoder } from './load-encoders.ts';
 
 /** The part of the driver's connection that its published types leave out. */
 interface CopyConnection {
@@ -17,16 +12,14 @@ interface CopyConnection {
 }
 
 const COPY_DATA = 0x64;
+const BINARY_HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
+const BINARY_TRAILER = Buffer.from([0xff, 0xff]);
 
 /** Runs a `COPY FROM STDIN`, whose bytes go to the socket uncopied, and gives the rows stored. */
-export async function copyIn(
-  client: Client,
-  table: string,
-  columns: readonly TargetColumn[],
-  rows: Rows,
-): Promise<number> {
+export async function copyIn(client: Client, { table, columns, rows }: Load): Promise<number> {
   const binary = columns.every((column) => column.transfer === 'binary');
-  const encode = (binary ? createCopyBinaryEncoder : createCopyTextEncoder)(columns.map(({ type }) => type));
+  const types = columns.map(({ type }) => type);
+  const encode = binary ? createCopyBinaryEncoder(types) : createTextEncoder(types.map(copyTextRenderer));
   const sql = `COPY ${table} (${columnList(dialect, columns)}) FROM STDIN${binary ? ' (FORMAT binary)' : ''}`;
   const connection = client.driver.connection as pg.Connection & CopyConnection;
   const { query, answer } = client.send(sql);

@@ -5,7 +5,8 @@ import { sequencesSql } from './load-sequences.ts';
 import { quoteText } from './dialect.ts';
 import { findRelation } from './relation.ts';
 import type { Client } from './client.ts';
-import { fieldType, type PostgresType, resolveTypes, type TypeId } from './types.ts';
+import { fieldType, type PostgresType, resolveTypes } from './types.ts';
+import type { TypeId } from './type-id.ts';
 
 /** The types whose binary form we write. A numeric is among them where it is read as a decimal. */
 const BINARY =
@@ -16,21 +17,18 @@ const MONEY_DIGITS = 2;
 export async function describeTable(client: Client, table: string, schema?: string): Promise<Target> {
   const { oid, columns } = await findRelation(client, { table, schema });
   // Through JSON, since older servers lack some of these columns.
-  const facts = await client.records<
-    Record<'generated' | 'identity' | 'collate', string | null>
-  >(`SELECT to_jsonb(a) ->> 'attgenerated' AS generated, to_jsonb(a) ->> 'attidentity' AS identity,
+  const facts = await client.records<Record<'generated' | 'identity' | 'collate', string | null>>(`
+    SELECT to_jsonb(a) ->> 'attgenerated' AS generated, to_jsonb(a) ->> 'attidentity' AS identity,
        (SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation c WHERE c.oid = attcollation) AS "collate"
      FROM pg_attribute a WHERE attrelid = ${oid} AND attnum > 0 AND NOT attisdropped ORDER BY attnum`);
   const names = (numbers: string) =>
     `ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = ${oid} AND attnum = ANY (${numbers}))`;
-  const constraints = await client.records<
-    Target['constraints'][number]
-  >(`SELECT conname AS name, ${names('conkey')} AS columns, false AS indexed FROM pg_constraint WHERE conrelid = ${oid}
+  const constraints = await client.records<Target['constraints'][number]>(`
+    SELECT conname AS name, ${names('conkey')} AS columns, false AS indexed FROM pg_constraint WHERE conrelid = ${oid}
      UNION ALL SELECT relname, ${names('indkey')}, true FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE indrelid = ${oid}`);
   // COPY ignores rules, and is refused for views and under row-level security.
-  const [own] = await client.records<
-    Pick<Target, 'schema' | 'name' | 'bulk'>
-  >(`SELECT nspname AS schema, relname AS name,
+  const [own] = await client.records<Pick<Target, 'schema' | 'name' | 'bulk'>>(`
+    SELECT nspname AS schema, relname AS name,
        relkind IN ('r', 'p') AND NOT relhasrules AND NOT row_security_active(c.oid) AS bulk
      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = ${oid}`);
   const sequences = await client.records<Sequence & { column: string }>(sequencesSql(oid));
@@ -71,12 +69,9 @@ export async function describeRoutine(client: Client, typed: string, schema?: st
   const routine = findNamed(all, bare);
   const label = `procedure ${quoted(typed)}`;
   if (!routine) throw new SluiceError('NOT_FOUND', `There is no ${label}.`, 'Check its name and schema.');
+  const wayOut = `Give ${setting('call')} a wrapper with a name of its own.`;
   if (all.filter(({ name }) => name === routine.name).length > 1)
-    throw new SluiceError(
-      'USAGE',
-      `The ${label} is overloaded.`,
-      `Give ${setting('call')} a wrapper with a name of its own.`,
-    );
+    throw new SluiceError('USAGE', `The ${label} is overloaded.`, wayOut);
   const types = await resolveTypes(client, routine.parameters);
   return {
     ...ROUTINE,
@@ -106,27 +101,17 @@ const INTERVAL_FIELDS = [
 
 function toLimits({ name, modifier }: PostgresType): ValueLimits {
   const fractionDigits = modifier < 0 ? 6 : Math.min(6, modifier & 0xffff);
-  switch (name.replace('[]', '')) {
-    case 'character varying':
-      return modifier < 0 ? {} : { characters: modifier - 4 };
-    case 'name':
-      return { bytes: NAME_BYTES };
-    case 'numeric':
-      return modifier < 0 ? {} : { fractionDigits: ((modifier - 4) << 21) >> 21 };
-    case 'money':
-      return { fractionDigits: MONEY_DIGITS };
-    case 'time':
-      return { fractionDigits, form: 'time' };
-    case 'timetz':
-    case 'timestamp':
-    case 'timestamptz':
-      return { fractionDigits };
-    case 'interval':
-      return {
-        fractionDigits,
-        smallestUnit: INTERVAL_FIELDS.find(([, bit]) => (modifier >> (16 + bit)) & 1)?.[0],
-      };
-    default:
-      return {};
-  }
+  const smallestUnit = INTERVAL_FIELDS.find(([, bit]) => (modifier >> (16 + bit)) & 1)?.[0];
+  const limits = new Map<string, ValueLimits>([
+    ['character varying', modifier < 0 ? {} : { characters: modifier - 4 }],
+    ['name', { bytes: NAME_BYTES }],
+    ['numeric', modifier < 0 ? {} : { fractionDigits: ((modifier - 4) << 21) >> 21 }],
+    ['money', { fractionDigits: MONEY_DIGITS }],
+    ['time', { fractionDigits, form: 'time' }],
+    ['timetz', { fractionDigits }],
+    ['timestamp', { fractionDigits }],
+    ['timestamptz', { fractionDigits }],
+    ['interval', { fractionDigits, smallestUnit }],
+  ]);
+  return limits.get(name.replace('[]', '')) ?? {};
 }

@@ -47,7 +47,7 @@ export function createLoader(session: Session, client: Client): Loader {
 
     // PGlite's socket server hangs on COPY.
     bulkLoad: async (table, columns, rows) =>
-      client.server.embedded ? undefined : copyIn(client, table, columns, rows),
+      client.server.embedded ? undefined : copyIn(client, { table, columns, rows }),
 
     // Left untyped: a cast to varchar(n) would cut the value, where an assignment refuses it.
     literal(values, row) {

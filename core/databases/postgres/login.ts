@@ -4,31 +4,13 @@ import { getMessage, setting, quoted, SluiceError } from '../../support/errors.t
 import { connectWithTls, type TlsOptions } from '../connection/network.ts';
 import { createSocket } from '../connection/socket-tap.ts';
 import { traceSql } from '../trace-sql.ts';
-import type { PostgresAddress } from './engine.ts';
+import type { PostgresAddress } from './address.ts';
 import { serverError, toSluiceError } from './errors.ts';
 import { dialect, quoteText } from './dialect.ts';
 import { askedSettings, KEEPALIVE_SECONDS, ownSettings, readOptions, setLocal } from './settings.ts';
 
-export interface Server {
-  /** The major version. */
-  version: number;
-  /** PGlite, which runs one transaction at a time. */
-  embedded: boolean;
-  standby: boolean;
-  /** Whether a pooler stands between, so that the server's process is not this connection's alone. */
-  pooled: boolean;
-  /** The database stores bytes as they come, so its text may be in any encoding. */
-  uncheckedText: boolean;
-  /** The account's own `lock_timeout`, if it has one. */
-  lockTimeout: string | undefined;
-  /** What the session sets in every transaction, as `name = value`. */
-  settings: string[];
-}
-
-interface Opened {
-  driver: pg.Client;
-  server: Server;
-}
+export type Server = Awaited<ReturnType<typeof examine>>;
+type Opened = { driver: pg.Client; server: Server };
 
 const OLDEST_VERSION = 9.6;
 
@@ -72,21 +54,15 @@ async function attempt(address: PostgresAddress, tls: TlsOptions | undefined, st
   return attempt(address, tls, { standard_conforming_strings: 'on' });
 }
 
-function createDriver(
-  address: PostgresAddress,
-  tls: TlsOptions | undefined,
-  startup: Record<string, string>,
-) {
+function createDriver(address: PostgresAddress, tls: TlsOptions | undefined, startup: object) {
   const user = address.username || userInfo().username;
   const { channelBinding } = address;
   const login = { bound: false, proved: false };
   const requireBinding = (met: boolean): void => {
     if (met || channelBinding !== 'require') return;
-    throw new SluiceError(
-      'AUTHENTICATION',
-      'The URL has channel_binding=require, but the server does not offer channel binding.',
-      'Give the account a SCRAM password, or remove the parameter.',
-    );
+    const problem = 'The URL has channel_binding=require, but the server does not offer channel binding.';
+    const wayOut = 'Give the account a SCRAM password, or remove the parameter.';
+    throw new SluiceError('AUTHENTICATION', problem, wayOut);
   };
   const driver = new pg.Client({
     host: address.host,
@@ -141,11 +117,7 @@ function refuseOtherProducts(reported: Map<string, string>): void {
   if (parseFloat(version) < OLDEST_VERSION) refuse(`PostgreSQL ${quoted(version)}`, 'Upgrade the server.');
 }
 
-async function examine(
-  driver: pg.Client,
-  address: PostgresAddress,
-  reported: Map<string, string>,
-): Promise<Server> {
+async function examine(driver: pg.Client, address: PostgresAddress, reported: Map<string, string>) {
   const version = parseInt(reported.get('server_version') ?? '0', 10);
   const asked = askedSettings(address);
   const name = quoteText(address.applicationName);
@@ -157,17 +129,24 @@ async function examine(
   traceSql(dialect, text);
   const results = [await driver.query<string[]>({ text, rowMode: 'array' })].flat();
   const [banner, lockTimeout, moneyScale, named, standby, readOnly] = results[asked.length].rows[0];
-  checkTarget(address, [
+  checkTarget(
+    address,
     standby === 't' ? 'standby' : 'primary',
     readOnly === 'on' ? 'read-only' : 'read-write',
-  ]);
+  );
   return {
+    /** The major version. */
     version,
+    /** PGlite, which runs one transaction at a time. */
     embedded: /emscripten|wasm|pglite/i.test(banner),
     standby: standby === 't',
+    /** Whether a pooler stands between, so that the server's process is not this connection's alone. */
     pooled: named === null,
+    /** The database stores bytes as they come, so its text may be in any encoding. */
     uncheckedText: reported.get('server_encoding') === 'SQL_ASCII',
+    /** The account's own `lock_timeout`, if it has one. */
     lockTimeout: lockTimeout === '0' ? undefined : lockTimeout,
+    /** What the session sets in every transaction, as `name = value`. */
     settings: [
       ...(named === null ? [`application_name = ${name}`] : []),
       ...asked,
@@ -179,11 +158,9 @@ async function examine(
 }
 
 /** Transient, since a failover may be under way. */
-function checkTarget({ host, port, target }: PostgresAddress, [role, access]: string[]): void {
+function checkTarget({ host, port, target }: PostgresAddress, role: string, access: string): void {
   if (target === undefined || target === role || target === access) return;
-  throw new SluiceError(
-    'CONNECTION',
-    `The URL asks for a ${target} server, but ${quoted(host)}, port ${port}, is a ${access} ${role}.`,
-    { wayOut: 'Name another host, or remove targetServerType or target_session_attrs.', transient: true },
-  );
+  const problem = `The URL asks for a ${target} server, but ${quoted(host)}, port ${port}, is a ${access} ${role}.`;
+  const wayOut = 'Name another host, or remove targetServerType or target_session_attrs.';
+  throw new SluiceError('CONNECTION', problem, { wayOut, transient: true });
 }

@@ -2,10 +2,16 @@ import { batchCapacity } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
 import { setting, SluiceError } from '../../support/errors.ts';
 import type { RowRequest } from '../session.ts';
-import { END_OF_ROWS, pumpRows, type RowDecoder, type Tally } from '../wire/row-stream.ts';
+import {
+  END_OF_ROWS,
+  pumpRows,
+  type ReceiveBuffer,
+  type RowDecoder,
+  type Tally,
+} from '../wire/row-stream.ts';
 import { checkingText } from '../wire/text-check.ts';
 import type { Client } from './client.ts';
-import { type Cells, decoderFor } from './decoders.ts';
+import { decoderFor } from './decoders.ts';
 import type { PostgresDescription } from './describe.ts';
 import { streamRows } from './wire.ts';
 
@@ -21,12 +27,8 @@ const SHORT_ROW_BYTES = 512;
 
 const RECODE_ADVICE = `Name its true encoding in a ${setting('query')}, as in convert_from(convert(convert_to(c, getdatabaseencoding()), 'LATIN1', 'UTF8'), 'UTF8')`;
 
-export async function readRows(
-  client: Client,
-  description: PostgresDescription,
-  request: RowRequest,
-): Promise<number> {
-  const { decoded, label } = description;
+export async function readRows(client: Client, request: RowRequest<PostgresDescription>): Promise<number> {
+  const { description } = request;
   const decode = createRowDecoder(description, request.tally);
   const { uncheckedText } = client.server;
   const consume = uncheckedText ? checkingText(request, () => true, RECODE_ADVICE) : request.consume;
@@ -35,8 +37,8 @@ export async function readRows(
   // The server's own check would end the read at the first bad byte, and name no column.
   if (uncheckedText) await client.run("SET LOCAL client_encoding = 'SQL_ASCII'");
   let rows = 0;
-  const sent = await streamRows(client, label, request.sql, binaryColumns(description), async (input) => {
-    rows = await pumpRows(input, decoded, request, decode, consume);
+  const sent = await streamRows(client, request, binaryColumns(description), async (input) => {
+    rows = await pumpRows(input, description.decoded, request, decode, consume);
   });
   if (uncheckedText) await client.run("SET LOCAL client_encoding = 'UTF8'");
   if (ownTransaction) await client.run('ROLLBACK');
@@ -61,7 +63,7 @@ function createRowDecoder({ wires, decoded, fields }: PostgresDescription, tally
   let needed = 0;
 
   /** Notes where the next rows start, and gives their number. Unless more are at hand, it sets `needed`. */
-  function findRows(input: Cells['input'], limit: number): number {
+  function findRows(input: ReceiveBuffer, limit: number): number {
     const { view, end } = input;
     const runEnd = input.start + RUN_BYTES;
     let at = input.start;

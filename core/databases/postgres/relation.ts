@@ -1,9 +1,9 @@
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { SqlSource } from '../database.ts';
 import type { Client } from './client.ts';
-import { findNamed, sourceLabel } from '../source-sql.ts';
-import { quoteName, quoteText } from './dialect.ts';
-import type { TypeId } from './types.ts';
+import { filterSql, findNamed, joinWithAnd, sourceLabel } from '../source-sql.ts';
+import { quoteName, quoteText, syntax } from './dialect.ts';
+import type { TypeId } from './type-id.ts';
 
 /** What the catalog says of a table or view. The sizes include its partitions and child tables. */
 export interface Relation {
@@ -49,13 +49,19 @@ export async function findRelation(client: Client, source: SqlSource & { table: 
 }
 
 /**
- * A table without the inheriting tables that are listed beside it. Those of other schemas, and foreign ones, are not
- * listed, so their rows stay with it: `filter` then picks them out.
+ * The source's table, if it is one. `only` leaves out the inheriting tables that are listed beside it. Those of other
+ * schemas, and foreign ones, are not listed, so their rows stay with it: the source's filter then picks them out.
  */
-export async function withoutListedChildren(
-  client: Client,
-  relation: Relation,
-): Promise<{ relation: Relation; filter?: string }> {
+export async function locate(client: Client, source: SqlSource) {
+  if (source.table === undefined) return { source };
+  const relation = await findRelation(client, { ...source, table: source.table });
+  if (!source.only) return { source, relation };
+  const own = await withoutListedChildren(client, relation);
+  const where = joinWithAnd(filterSql(syntax, source), own.filter);
+  return { source: { ...source, where }, relation: own.relation };
+}
+
+async function withoutListedChildren(client: Client, relation: Relation) {
   const { oid, kind, tables } = relation;
   if (kind !== 'r' || tables.length === 1) return { relation };
   const { rows } = await client.query(`
@@ -73,12 +79,8 @@ export async function withoutListedChildren(
   return { relation: { ...alone, sql: `ONLY ${alone.sql}` } };
 }
 
-async function readRelation(
-  client: Client,
-  oidSql: string,
-  withChildren = true,
-): Promise<Relation | undefined> {
-  const [relation] = await client.records<Relation>(`
+async function readRelation(client: Client, oidSql: string, withChildren = true) {
+  const found = await client.records<Relation>(`
     SELECT c.oid::int8, format('%s.%I', c.relnamespace::regnamespace, c.relname) AS sql, c.relkind AS kind,
       has_any_column_privilege(c.oid, 'SELECT') AS readable,
       has_table_privilege(c.oid, 'SELECT') AS "ctidReadable", sizes.*,
@@ -108,7 +110,7 @@ async function readRelation(
           THEN round(sum(greatest(reltuples, 0)::float8 * pages / greatest(relpages, 1))) END AS rows
       FROM member) AS sizes
     WHERE c.oid = ${oidSql} AND c.relkind IN ${READABLE_KINDS}`);
-  return relation;
+  return found.at(0);
 }
 
 /** The oid of the one table that the name can mean in another letter case, in quotes, or as `schema.table`. */
@@ -119,10 +121,8 @@ async function findLoosely(client: Client, source: SqlSource & { table: string }
   const schemas = [...new Set(all.map(({ schema }) => schema))].map((name) => ({ name }));
   const find = (schema: string | undefined, table: string) => {
     const found = schema === undefined ? undefined : findNamed(schemas, schema);
-    return findNamed(
-      all.filter((one) => (schema === undefined ? one.visible : one.schema === found?.name)),
-      table,
-    );
+    const inSchema = all.filter((one) => (schema === undefined ? one.visible : one.schema === found?.name));
+    return findNamed(inSchema, table);
   };
   const dotted = source.schema === undefined ? /^("[^"]*"|[^.]+)\.(.+)$/s.exec(source.table) : null;
   const found = find(source.schema, source.table) ?? (dotted ? find(dotted[1], dotted[2]) : undefined);
@@ -131,18 +131,14 @@ async function findLoosely(client: Client, source: SqlSource & { table: string }
   const wayOut = elsewhere
     ? `There is one in schema ${quoted(elsewhere.schema)}: name that with ${setting('schema')}.`
     : 'Check the name and the database; list-tables shows what there is.';
-  throw new SluiceError('NOT_FOUND', `There is no ${sourceLabel(source)}.`, {
-    wayOut,
-    subject: { table: source.table },
-  });
+  const subject = { table: source.table };
+  throw new SluiceError('NOT_FOUND', `There is no ${sourceLabel(source)}.`, { wayOut, subject });
 }
 
 /** SQL for the oid of the schema that a command means. */
 export async function findSchema(client: Client, schema: string | undefined): Promise<string> {
-  const { rows: schemas } = await client.query(
-    schema === undefined ? 'SELECT current_schema()' : 'SELECT nspname FROM pg_namespace',
-  );
-  const names = schemas.flatMap(([name]) => (name === null ? [] : [{ name }]));
+  const sql = schema === undefined ? 'SELECT current_schema()' : 'SELECT nspname FROM pg_namespace';
+  const names = (await client.query(sql)).rows.flatMap(([name]) => (name === null ? [] : [{ name }]));
   const found = schema === undefined ? names[0] : findNamed(names, schema);
   if (found) return `${quoteText(quoteName(found.name))}::regnamespace`;
   const problem =

@@ -4,7 +4,7 @@ import { planSplits } from '../splits/plan-splits.ts';
 import { Client } from './client.ts';
 import { describe, type PostgresDescription } from './describe.ts';
 import { dialect } from './dialect.ts';
-import type { PostgresAddress } from './engine.ts';
+import type { PostgresAddress } from './address.ts';
 import { createMetadata } from './metadata.ts';
 import { readRows } from './read.ts';
 import { createSnapshots } from './snapshot.ts';
@@ -30,7 +30,7 @@ export async function connect(address: PostgresAddress): Promise<Session> {
       const source = { session, description, probes: createProbes(client, description) };
       return planSplits(source, client.server.embedded ? { ...request, count: 1 } : request);
     },
-    readRows: (description, request) => readRows(client, description, request),
+    readRows: (request) => readRows(client, request),
     evaluate: async (sql, schema) => (await import('./evaluate.ts')).evaluate(client, sql, schema),
     openLoader: async () => (await import('./load.ts')).createLoader(session, client),
   });

@@ -1,4 +1,4 @@
-import type { PostgresAddress } from './engine.ts';
+import type { PostgresAddress } from './address.ts';
 import { quoteName, quoteText } from './dialect.ts';
 
 /*
@@ -39,10 +39,7 @@ const LINUX_DEFAULTS: typeof DEFAULTS = [
 const OPTION = /(?<!\S)(?:-c\s*|--)([\w.-]+)=((?:\\.|\S)*)/gs;
 
 /** The URL's `options`: what it sets, and the rest, such as a host's routing hint. */
-export function readOptions({ options }: PostgresAddress): {
-  values: Map<string, string>;
-  rest: string;
-} {
+export function readOptions({ options }: PostgresAddress) {
   const values = Array.from(options.matchAll(OPTION), ([, name, value]): [string, string] => [
     name.toLowerCase().replaceAll('-', '_'),
     value.replace(/\\(.)/gs, '$1'),

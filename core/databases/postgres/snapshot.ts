@@ -126,9 +126,8 @@ function explained(error: unknown, description: PostgresDescription, view: ReadV
   if (cause?.code === '42703' || cause?.code === '42P01')
     return schemaChanged(description, getMessage(error), cause);
   if (view.kind !== 'exported') return error;
-  return cause?.code === '55P03'
-    ? blockedByAlter('SNAPSHOT_LOST', description, cause)
-    : ifSnapshotLost(error);
+  if (cause?.code === '55P03') return blockedByAlter('SNAPSHOT_LOST', description, cause);
+  return ifSnapshotLost(error);
 }
 
 function ifSnapshotLost(error: unknown): unknown {

@@ -71,13 +71,11 @@ export function createProbes(client: Client, description: PostgresDescription): 
       hits[Math.min(count - 1, Math.floor((parseInt(tid.slice(1), 10) - firstPage) / pagesEach))]++;
     const even =
       share < 1 && pagesEach >= count && hits.every((hit) => hit <= (tids.length / count) * SAMPLING_NOISE);
+    const sampledRows = tids.map((tid) => ({ start: [tid], rows: rows / tids.length }));
     const ranges =
       even || (tids.length === 0 && share < 1)
         ? hits.map((_, at) => ({ start: [`(${firstPage + at * pagesEach},0)`], rows: rows / count }))
-        : groupRanges(
-            tids.map((tid) => ({ start: [tid], rows: rows / tids.length })),
-            count,
-          );
+        : groupRanges(sampledRows, count);
     return ranges.length > 0 ? splitsOfRanges([CTID], ranges) : [{ estimatedRows: 0 }];
   }
 
@@ -107,13 +105,9 @@ function keyColumn(description: PostgresDescription, name: string): KeyColumn {
   const textSql = outputForm(column, type);
   // An extension's `<` may be off the search path, and would then disagree with ORDER BY. Its text never does.
   if (!kind) return { sql: `(${textSql})`, textSql, literal: quoteText, kind: 'other' };
+  const hex = (digits: string) => quoteText(`\\x${digits}`);
   if (type.scalar.type.kind === 'binary')
-    return {
-      sql: column,
-      textSql: `encode(${column}, 'hex')`,
-      literal: (hex) => quoteText(`\\x${hex}`),
-      kind,
-    };
+    return { sql: column, textSql: `encode(${column}, 'hex')`, literal: hex, kind };
   return {
     // A domain over an enum has no operators of its own.
     sql: kind === 'other' && type.scalar.wire === 'bytes' ? `${column}::${type.name}` : column,

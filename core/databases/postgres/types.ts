@@ -1,15 +1,10 @@
 import { type ColumnType, JDBC, MAX_DECIMAL_PRECISION, type ScalarType } from '../../batch/types.ts';
-import type { KeyColumn } from '../splits/split-keys.ts';
+import type { KeyKind } from '../splits/split-keys.ts';
 import type { Client } from './client.ts';
+import { NUMERIC, type TypeId } from './type-id.ts';
 
 /** How a value travels in binary form. */
 export type Wire = 'small' | 'four' | 'eight' | 'numeric' | 'date' | 'timestamp' | 'bytes' | 'jsonb' | 'uuid';
-
-/** A type as the server names it in a result: for a domain, its base type. */
-export interface TypeId {
-  oid: number;
-  modifier: number;
-}
 
 export interface PostgresType extends TypeId {
   name: string;
@@ -24,7 +19,7 @@ interface Scalar {
   /** Absent where the server has to turn the value into text. */
   wire?: Wire;
   /** Absent where the type has no order that `<` is sure to follow. */
-  key?: KeyColumn['kind'];
+  key?: KeyKind;
   /** Whether `::text` gives the type's output form. It does not for inet or char(n), say. */
   castsToOutput: boolean;
   /** Its arrays' text has another separator than the comma, as box and PostGIS's geometry do. */
@@ -35,18 +30,9 @@ interface Scalar {
 
 export const MONEY = 790;
 const BIT = 1560;
-const NUMERIC = 1700;
 const TEXT: ScalarType = { kind: 'string' };
 
-type Builtin = [
-  oid: number,
-  arrayOid: number,
-  name: string,
-  type: ScalarType,
-  jdbcType: number,
-  wire?: Wire,
-  key?: KeyColumn['kind'],
-];
+type Builtin = [oid: number, arrayOid: number, name: string, ScalarType, jdbcType: number, Wire?, KeyKind?];
 
 /** The common types, whose numbers never change, so that most sources need no look-up. */
 const BUILTINS: Builtin[] = [
@@ -143,12 +129,8 @@ function builtinScalar([oid, , name, type, jdbcType, wire, key]: Builtin, modifi
   const scale = Math.max(0, declaredScale);
   const precision = Math.max(scale, digits + scale - declaredScale);
   if (precision > MAX_DECIMAL_PRECISION) return scalar;
-  return {
-    ...scalar,
-    type: { kind: 'decimal', precision, scale },
-    wire: 'numeric',
-    key: scale === 0 ? 'integer' : key,
-  };
+  const decimal: ScalarType = { kind: 'decimal', precision, scale };
+  return { ...scalar, type: decimal, wire: 'numeric', key: scale === 0 ? 'integer' : key };
 }
 
 export function fieldType({ scalar, array }: PostgresType): { type: ColumnType; jdbcType: number } {
@@ -173,30 +155,8 @@ export function selection(sql: string, type: PostgresType, asText: boolean): { s
     const items = `ARRAY(SELECT ${outputForm('item', { ...type, array: false })} FROM unnest(${sql}) AS items(item))`;
     // The decoder must still see a second dimension, to refuse it.
     const shape = `array_fill(NULL::text, ARRAY[array_length(${sql}, 1), array_length(${sql}, 2)])`;
-    return {
-      sql: `CASE WHEN array_ndims(${sql}) > 1 THEN ${shape} WHEN ${sql} IS NOT NULL THEN ${items} END`,
-      wire: 'bytes',
-    };
+    const list = `CASE WHEN array_ndims(${sql}) > 1 THEN ${shape} WHEN ${sql} IS NOT NULL THEN ${items} END`;
+    return { sql: list, wire: 'bytes' };
   }
   return { sql: `${sql}${scalar.castsToOutput ? '' : '::text'}::text[]`, wire: 'bytes' };
-}
-
-const DISPLAY_SIZES: Record<number, number> = {
-  16: 1,
-  18: 1,
-  20: 20,
-  21: 6,
-  23: 11,
-  26: 10,
-  700: 15,
-  701: 25,
-  1082: 13,
-  1083: 15,
-};
-
-/** A result column's width as pgJDBC reports it, which Sqoop's `eval` pads to. */
-export function displaySize({ oid, modifier }: TypeId): number {
-  if (modifier >= 4 && (oid === 1042 || oid === 1043)) return modifier - 4;
-  if (modifier >= 4 && oid === NUMERIC) return 1 + ((modifier - 4) >> 16) + ((modifier - 4) & 0xffff ? 1 : 0);
-  return DISPLAY_SIZES[oid] ?? 2 ** 31 - 1;
 }

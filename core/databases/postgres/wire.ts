@@ -1,7 +1,8 @@
 import type { Socket } from 'node:net';
 import type pg from 'pg';
 import type { ReceiveBuffer } from '../wire/row-stream.ts';
-import { type Tap, tapSocket } from '../connection/socket-tap.ts';
+import { tapSocket } from '../connection/socket-tap.ts';
+import type { RowRequest } from '../session.ts';
 import { traceSql } from '../trace-sql.ts';
 import { dialect } from './dialect.ts';
 import { toSluiceError } from './errors.ts';
@@ -15,20 +16,19 @@ import type { Client } from './client.ts';
  */
 export async function streamRows(
   { driver, address }: Client,
-  label: string,
-  sql: string,
+  { description, sql }: RowRequest,
   binary: readonly boolean[],
   drain: (input: ReceiveBuffer) => Promise<void>,
 ): Promise<number> {
   traceSql(dialect, sql);
-  let tap: Tap | undefined;
+  let tap: ReturnType<typeof tapSocket> | undefined;
   let started = (): void => {};
   const turn = new Promise<void>((resolve) => (started = resolve));
   const outcome = new Promise<number | Error>((resolve) => {
     let rows = NaN;
     const statement = {
       submit(connection: pg.Connection): void {
-        tap = tapSocket(connection.stream as Socket, { address, what: `rows of ${label}` });
+        tap = tapSocket(connection.stream as Socket, { address, what: `rows of ${description.label}` });
         connection.stream.write(executeMessages(sql, binary));
         started();
       },

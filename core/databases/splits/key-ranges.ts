@@ -1,16 +1,8 @@
+import { sumBy } from '../../support/sum.ts';
 import type { Description, Session, Split, SplitRequest } from '../database.ts';
 import { joinWithAnd, selectFrom } from '../source-sql.ts';
-import {
-  compareKey,
-  evenCuts,
-  groupRanges,
-  guessesBetween,
-  keyBetween,
-  type KeyColumn,
-  type KeyRange,
-  type KeyValue,
-  totalRows,
-} from './split-keys.ts';
+import type { KeyColumn, KeyRange, KeyValue } from './split-keys.ts';
+import { compareKey, evenCuts, groupRanges, guessesBetween, keyBetween, totalRows } from './split-keys.ts';
 
 /** What the planner asks of an engine, about one source. Every answer is under the source's own filter. */
 export interface SplitProbes {
@@ -39,6 +31,9 @@ export interface SplitSource {
 export interface KeySpace extends SplitSource {
   key: KeyColumn[];
   condition: string | undefined;
+  /** Their estimated number, and the splits to make of them. */
+  rows: number;
+  count: number;
 }
 
 /** Reading this many keys costs less than the round trips that would avoid it, and is exact. */
@@ -52,30 +47,28 @@ const MAX_SAMPLES = 200_000;
 const EVEN_ENOUGH = 1.4;
 
 /** Ascending ranges with their estimated rows, fine enough to be grouped into `count` even splits. */
-export async function measureRanges(space: KeySpace, rows: number, count: number): Promise<KeyRange[]> {
-  const { session, description, probes, key, condition } = space;
+export async function measureRanges(space: KeySpace): Promise<KeyRange[]> {
+  const { session, description, probes, key, condition, rows, count } = space;
   const size = Math.min(MAX_SAMPLES, Math.max(MIN_SAMPLES, count * SAMPLES_PER_SPLIT));
   const list = key
     .map(({ sql, textSql }, at) => `${sql} AS sluice_k${at}, ${textSql} AS sluice_t${at}`)
     .join(', ');
-  const sample = async (select: string): Promise<KeyValue[]> => {
+  const sample = async (select: string | undefined): Promise<KeyValue[]> => {
+    if (select === undefined) return [];
     const names = (prefix: string) => key.map((_, at) => `sluice_${prefix}${at}`).join(', ');
     const drawn = session.limitSql(`${select} ORDER BY ${probes.randomSql}`, size);
     return queryKeys(session, `SELECT ${names('t')} FROM (${drawn}) AS sluice_sample ORDER BY ${names('k')}`);
   };
   if (description.estimatedRows > CHEAP_SCAN_ROWS) {
     const somePages = probes.sampleSql?.(list, condition, size / 2);
-    const keys = somePages === undefined ? [] : await sample(somePages);
+    const keys = await sample(somePages);
     // A narrow filter leaves too few of the sampled rows to go by.
     if (keys.length >= size / 2) return rangesOfSample(keys, rows);
     const seekable = rows > CHEAP_SCAN_ROWS && (await probes.canSeek(seekSql(space, 'ASC')));
-    const probed = seekable ? await probeIndex(space, rows, count) : [];
+    const probed = seekable ? await probeIndex(space) : [];
     if (probed.length > 0) return probed;
-    const someRuns =
-      somePages === undefined && rows > CHEAP_SCAN_ROWS
-        ? await sampleRunsSql(space, rows, list, count, size)
-        : undefined;
-    const keysOfRuns = someRuns === undefined ? [] : await sample(someRuns);
+    const byRuns = somePages === undefined && rows > CHEAP_SCAN_ROWS;
+    const keysOfRuns = byRuns ? await sample(await sampleRunsSql(space, list, size)) : [];
     if (keysOfRuns.length >= size / 2) return rangesOfSample(keysOfRuns, rows);
   }
   const keys = await sample(selectFrom(description, list, condition));
@@ -83,18 +76,12 @@ export async function measureRanges(space: KeySpace, rows: number, count: number
 }
 
 /** Samples a column that has no index by reading short runs of rows, evenly spread over the primary key. */
-async function sampleRunsSql(
-  space: KeySpace,
-  rows: number,
-  list: string,
-  count: number,
-  size: number,
-): Promise<string | undefined> {
-  const { session, description, probes, condition } = space;
+async function sampleRunsSql(space: KeySpace, list: string, size: number): Promise<string | undefined> {
+  const { session, description, probes, condition, count } = space;
   const key = keyColumns(description.primaryKey, probes);
   if (key.length === 0) return undefined;
   const runs = Math.min(MAX_RUNS, count * RUNS_PER_SPLIT);
-  const ranges = groupRanges(await probeIndex({ ...space, key }, rows, runs), runs);
+  const ranges = groupRanges(await probeIndex({ ...space, key, count: runs }), runs);
   const selects = ranges.map(({ start }, at) => {
     const inside = joinWithAnd(condition, keyBetween(key, start, ranges[at + 1]?.start));
     return `(${session.limitSql(selectFrom(description, list, inside), Math.ceil(size / ranges.length))})`;
@@ -137,21 +124,13 @@ function seekSql(space: KeySpace, direction: 'ASC' | 'DESC', condition?: string,
   // Without an alias, ORDER BY could take the text for the column of the same name.
   const list = key.map(({ textSql }, at) => `${textSql} AS sluice_t${at}`).join(', ');
   const order = key.map(({ sql }) => `${sql} ${direction}`).join(', ');
-  return session.limitSql(
-    `${selectFrom(description, list, joinWithAnd(space.condition, condition))} ORDER BY ${order}`,
-    1,
-    skip,
-  );
+  const select = selectFrom(description, list, joinWithAnd(space.condition, condition));
+  return session.limitSql(`${select} ORDER BY ${order}`, 1, skip);
 }
 
 /** The lowest or highest key among the rows that meet `condition`, after skipping some. */
-export async function seek(
-  space: KeySpace,
-  direction: 'ASC' | 'DESC',
-  condition?: string,
-  skip = 0,
-): Promise<KeyValue | undefined> {
-  return (await queryKeys(space.session, seekSql(space, direction, condition, skip)))[0];
+export async function seek(space: KeySpace, direction: 'ASC' | 'DESC', condition?: string, skip = 0) {
+  return (await queryKeys(space.session, seekSql(space, direction, condition, skip))).at(0);
 }
 
 /** A range whose first and last keys both exist, so that a gap between keys costs one probe however wide it is. */
@@ -161,8 +140,8 @@ interface Span extends KeyRange {
 }
 
 /** Halves the fullest range again and again, asking the index how many rows each half holds. */
-async function probeIndex(space: KeySpace, rows: number, count: number): Promise<KeyRange[]> {
-  const { key } = space;
+async function probeIndex(space: KeySpace): Promise<KeyRange[]> {
+  const { key, rows, count } = space;
   const [start, last] = [await seek(space, 'ASC'), await seek(space, 'DESC')];
   if (!start || !last) return [];
   const measure = async (start: KeyValue, last: KeyValue): Promise<Span> => {
@@ -172,14 +151,11 @@ async function probeIndex(space: KeySpace, rows: number, count: number): Promise
   const spans = [await measure(start, last)];
   // An optimizer that misses most rows even here has no statistics, and would call any ranges even.
   if (spans[0].rows < rows / 100) return [];
-  const even = await evenRanges(space, start, last, count);
+  const even = await evenRanges(space, start[0], last[0]);
   if (even) return even;
 
   for (let budget = 64 + count * 16; budget > 0; budget--) {
-    const fullest = spans.reduce<Span | undefined>(
-      (best, span) => (span.indivisible || (best && best.rows >= span.rows) ? best : span),
-      undefined,
-    );
+    const [fullest] = spans.filter((span) => !span.indivisible).sort((a, b) => b.rows - a.rows);
     if (!fullest || fullest.rows <= totalRows(spans) / count / 4) break;
     const middle = await keyInside(space, fullest);
     const before = middle && (await seek(space, 'DESC', keyBetween(key, fullest.start, middle)));
@@ -193,25 +169,18 @@ async function probeIndex(space: KeySpace, rows: number, count: number): Promise
 }
 
 /** The usual case, a counter or a clock, needs only a check that equal spans of values hold equal rows. */
-async function evenRanges(
-  { key, probes, condition }: KeySpace,
-  [low]: KeyValue,
-  [high]: KeyValue,
-  count: number,
-): Promise<KeyRange[] | undefined> {
+async function evenRanges(space: KeySpace, low: string, high: string): Promise<KeyRange[] | undefined> {
+  const { key, probes, condition, count } = space;
   // InnoDB never estimates a range at more than half of the table, which would hide skew among few parts.
   const parts = count * Math.ceil(8 / count);
   const cuts = evenCuts(key[0].kind, low, high, parts);
   if (cuts?.length !== parts - 1) return undefined;
   const starts = [low, ...cuts].map((cut) => [cut]);
-  const ranges: KeyRange[] = [];
+  const estimates: number[] = [];
   for (const [at, start] of starts.entries())
-    ranges.push({
-      start,
-      rows: await probes.estimateRows(joinWithAnd(condition, keyBetween(key, start, starts[at + 1]))),
-    });
-  const mean = totalRows(ranges) / parts;
-  if (ranges.some((range) => range.rows > mean * EVEN_ENOUGH)) return undefined;
+    estimates.push(await probes.estimateRows(joinWithAnd(condition, keyBetween(key, start, starts[at + 1]))));
+  const mean = sumBy(estimates, (rows) => rows) / parts;
+  if (Math.max(...estimates) > mean * EVEN_ENOUGH) return undefined;
   return starts.map((start) => ({ start, rows: mean }));
 }
 

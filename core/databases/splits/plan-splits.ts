@@ -1,25 +1,15 @@
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { Description, Split, SplitRequest } from '../database.ts';
-import {
-  keyColumns,
-  type KeySpace,
-  measureRanges,
-  seek,
-  type SplitProbes,
-  type SplitSource,
-} from './key-ranges.ts';
+import type { KeySpace, SplitProbes, SplitSource } from './key-ranges.ts';
+import { keyColumns, measureRanges, seek } from './key-ranges.ts';
 import { joinWithAnd, embeddable, findSourceColumn, isRepeatable, noSuchColumn } from '../source-sql.ts';
-import {
-  evenCuts,
-  groupRanges,
-  keyBetween,
-  type KeyColumn,
-  type KeyRange,
-  toPosition,
-  totalRows,
-} from './split-keys.ts';
+import type { KeyColumn, KeyRange } from './split-keys.ts';
+import { evenCuts, groupRanges, keyBetween, toPosition, totalRows } from './split-keys.ts';
 
 const MAX_LIMITED_SPLITS = 10_000;
+
+/** The columns to split by, with the settings that still apply to them. */
+type KeyChoice = { names: string[] } & Pick<SplitRequest, 'splitLimit' | 'boundaryQuery'>;
 
 /** How many splits `rows` rows deserve. */
 export function splitCount(request: SplitRequest, rows: number): number {
@@ -45,7 +35,8 @@ export async function planSplits(source: SplitSource, request: SplitRequest): Pr
 
 async function divide(source: SplitSource, request: SplitRequest): Promise<Split[]> {
   const { session, description, probes } = source;
-  const { names, splitLimit, boundaryQuery } = chooseKey(description, request);
+  const choice = chooseKey(description, request);
+  const { names, splitLimit, boundaryQuery } = choice;
   const key = usableKey(names, probes, request);
   if (splitLimit && !['integer', 'date', 'timestamp'].includes(key[0]?.kind)) {
     const problem = `${setting('split-limit')} needs an integer, date or timestamp column to split ${description.label} by.`;
@@ -69,8 +60,8 @@ async function divide(source: SplitSource, request: SplitRequest): Promise<Split
   const nullRows = nullable ? Math.min(rows, await probes.estimateRows(joinWithAnd(within, isNull))) : 0;
   const nullCount = Math.min(count - 1, Math.round((count * nullRows) / Math.max(1, rows)));
   const condition = joinWithAnd(within, nullable ? `${key[0].sql} IS NOT NULL` : undefined);
-  const space = { ...source, key, condition };
-  const ranges = await cutKeys(space, rows - nullRows, count - nullCount, splitLimit, boundaryQuery);
+  const space = { ...source, key, condition, rows: rows - nullRows, count: count - nullCount };
+  const ranges = await cutKeys(space, choice);
   const splits = ranges.length > 0 ? splitsOfRanges(key, ranges) : [{ estimatedRows: 0 }];
   // Any other NOT NULL may be gone by the time of the read, and trusting it would save nothing.
   if (!nullable && names[0] === description.primaryKey[0]) return splits;
@@ -83,31 +74,18 @@ async function divide(source: SplitSource, request: SplitRequest): Promise<Split
     return splits;
   }
   first.condition ??= `${key[0].sql} IS NOT NULL`;
-  const ofNulls = {
-    by: request.by,
-    minRows: request.minRows,
-    count: nullCount,
-    within: joinWithAnd(within, isNull),
-  };
+  const { by, minRows } = request;
+  const ofNulls = { by, minRows, count: nullCount, within: joinWithAnd(within, isNull) };
   const nullSplits = names[0] === description.primaryKey[0] ? whole : await divide(source, ofNulls);
-  return [
-    ...splits,
-    ...nullSplits.map((split) => ({ ...split, condition: joinWithAnd(isNull, split.condition) })),
-  ];
+  for (const split of nullSplits) splits.push({ ...split, condition: joinWithAnd(isNull, split.condition) });
+  return splits;
 }
 
-/** The columns to split by, with the settings that still apply to them. */
-function chooseKey(
-  description: Description,
-  { by, count, splitBy, splitLimit, boundaryQuery }: SplitRequest,
-): { names: string[]; splitLimit?: number; boundaryQuery?: string } {
+function chooseKey(description: Description, request: SplitRequest): KeyChoice {
+  const { by, count, splitBy, splitLimit, boundaryQuery } = request;
   const { primaryKey, storedBy, columns, label } = description;
-  if (splitBy === undefined)
-    return {
-      names: storedBy !== undefined && by !== 'primary-key' ? [storedBy] : primaryKey,
-      splitLimit,
-      boundaryQuery,
-    };
+  const usual = storedBy !== undefined && by !== 'primary-key' ? [storedBy] : primaryKey;
+  if (splitBy === undefined) return { names: usual, splitLimit, boundaryQuery };
   const name = findSourceColumn(description, splitBy);
   // With its own bounds or one mapper, Sqoop also takes an expression, or a column that the query does not return.
   if (name === undefined && boundaryQuery === undefined && count > 1)
@@ -127,21 +105,15 @@ function usableKey(names: string[], probes: SplitProbes, { splitBy, by, count }:
   return key;
 }
 
-async function cutKeys(
-  space: KeySpace,
-  rows: number,
-  count: number,
-  splitLimit: number | undefined,
-  boundaryQuery: string | undefined,
-): Promise<KeyRange[]> {
+async function cutKeys(space: KeySpace, { splitLimit, boundaryQuery }: KeyChoice): Promise<KeyRange[]> {
+  const { rows, count } = space;
   const { kind } = space.key[0];
   const byRows = async () => {
-    const ranges = count > 1 ? groupRanges(await measureRanges(space, rows, count), count) : [];
+    const ranges = count > 1 ? groupRanges(await measureRanges(space), count) : [];
+    if (ranges.length === 0) return [{ start: [], rows }];
     // An index's estimates are right only in proportion to each other.
     const scale = rows / Math.max(1, totalRows(ranges));
-    return ranges.length > 0
-      ? ranges.map(({ start, rows }) => ({ start, rows: rows * scale }))
-      : [{ start: [], rows }];
+    return ranges.map(({ start, rows }) => ({ start, rows: rows * scale }));
   };
   if (!splitLimit && !boundaryQuery) return byRows();
 

@@ -2,6 +2,12 @@ import { joinWithAnd } from '../source-sql.ts';
 
 type Comparison = '<' | '<=' | '>' | '>=';
 
+/**
+ * How to guess a value between two others. `date` and `timestamp` are in ISO form, in UTC; `hex` is hex
+ * digits, with dashes or without; for `other` there are no guesses.
+ */
+export type KeyKind = 'integer' | 'number' | 'date' | 'timestamp' | 'hex' | 'text' | 'other';
+
 /** A column that splits can be cut on. Only the database compares its values; here they are text. */
 export interface KeyColumn {
   /** The expression to compare and to sort by. `<` and ORDER BY must agree on it. */
@@ -11,11 +17,7 @@ export interface KeyColumn {
   literal(text: string): string;
   /** In place of `sql operator literal`, where that would use no index. */
   compare?(operator: Comparison, text: string): string;
-  /**
-   * How to guess a value between two others. `date` and `timestamp` are in ISO form, in UTC; `hex` is hex
-   * digits, with dashes or without; for `other` there are no guesses.
-   */
-  kind: 'integer' | 'number' | 'date' | 'timestamp' | 'hex' | 'text' | 'other';
+  kind: KeyKind;
 }
 
 /** Values for a key's columns, or for its first few. */
@@ -70,7 +72,7 @@ export function totalRows(ranges: readonly { rows: number }[]): number {
 const SECONDS_PER_DAY = 86_400;
 
 /** An integer as itself and a time in seconds: the units of `splitLimit`. */
-export function toPosition(kind: KeyColumn['kind'], text: string): bigint | undefined {
+export function toPosition(kind: KeyKind, text: string): bigint | undefined {
   if (kind === 'integer') {
     const whole = /^(-?\d+)(\.\d*)?$/.exec(text.trim());
     return whole ? BigInt(whole[1]) : undefined;
@@ -85,12 +87,7 @@ export function toPosition(kind: KeyColumn['kind'], text: string): bigint | unde
  * Ascending values that cut `low` to `high` into at most `parts` equal spans, or undefined where the values
  * are not on a number line.
  */
-export function evenCuts(
-  kind: KeyColumn['kind'],
-  low: string,
-  high: string,
-  parts: number,
-): string[] | undefined {
+export function evenCuts(kind: KeyKind, low: string, high: string, parts: number): string[] | undefined {
   const steps = Array.from({ length: parts - 1 }, (_, step) => step + 1);
   if (kind === 'number') {
     const [from, to] = [Number(low), Number(high)];
@@ -103,17 +100,14 @@ export function evenCuts(
   const unit = BigInt(kind === 'date' ? SECONDS_PER_DAY : 1);
   const values = (to - from) / unit + 1n;
   const cuts = new Set(steps.map((step) => from + ((values * BigInt(step)) / BigInt(parts)) * unit));
-  return [...cuts]
-    .filter((cut) => cut > from)
-    .map((cut) => {
-      if (kind === 'integer') return String(cut);
-      const time = new Date(Number(cut) * 1000).toISOString();
-      return time.slice(0, kind === 'date' ? 10 : 19).replace('T', ' ');
-    });
+  const ascending = [...cuts].filter((cut) => cut > from);
+  if (kind === 'integer') return ascending.map(String);
+  const times = ascending.map((cut) => new Date(Number(cut) * 1000).toISOString());
+  return times.map((time) => time.slice(0, kind === 'date' ? 10 : 19).replace('T', ' '));
 }
 
 /** Values that may lie between two keys, best first. Only the database knows whether they do. */
-export function guessesBetween(kind: KeyColumn['kind'], low: string, high: string): string[] {
+export function guessesBetween(kind: KeyKind, low: string, high: string): string[] {
   if (kind !== 'hex' && kind !== 'text') return evenCuts(kind, low, high, 2) ?? [];
   const [lows, highs] = [Array.from(low), Array.from(high)];
   const at = highs.findIndex((character, index) => character !== lows[index]);

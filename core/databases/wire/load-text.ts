@@ -1,7 +1,8 @@
 import type { Batch } from '../../batch/batch.ts';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import type { Column } from '../../batch/column.ts';
 import { copyBytes, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
-import { createRenderer, type Renderer, ByteBuffer } from '../../batch/text/render.ts';
+import { createRenderer, type Renderer } from '../../batch/text/render.ts';
 import type { ColumnType } from '../../batch/types.ts';
 import type { Rows } from '../loader.ts';
 
@@ -9,11 +10,7 @@ import type { Rows } from '../loader.ts';
 export type RowEncoder = (batch: Batch, out: ByteBuffer) => void;
 
 /** Sends each batch from one buffer, which is reused once `send` has resolved. */
-export function sendRows(
-  rows: Rows,
-  encode: RowEncoder,
-  send: (bytes: Buffer) => Promise<void>,
-): Promise<void> {
+export function sendRows(rows: Rows, encode: RowEncoder, send: (bytes: Buffer) => Promise<void>) {
   const out = new ByteBuffer();
   return rows((batch) => {
     out.length = 0;

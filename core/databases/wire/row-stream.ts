@@ -1,4 +1,3 @@
-import type { Socket } from 'node:net';
 import {
   type Batch,
   BATCH_BYTES,
@@ -13,7 +12,7 @@ import { SLACK } from '../../batch/ops/copy-bytes.ts';
 import { type Field, typeName } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { Description, ReadCounts, ReadOptions } from '../database.ts';
-import { type Awaited, type SilenceWatch, watchSilence } from '../connection/silence.ts';
+import { type Awaited, watchSilence } from '../connection/silence.ts';
 
 /** The socket is paused once this much waits to be decoded. */
 const HIGH_WATER = 512 * 1024;
@@ -25,18 +24,16 @@ export class ReceiveBuffer {
   view = new DataView(this.bytes.buffer);
   start = 0;
   end = 0;
-  readonly #socket: Pick<Socket, 'pause' | 'resume'>;
-  readonly #awaited: Awaited | undefined;
   #wanted = 0;
   #failure: { reason: unknown } | undefined;
   #wake: (() => void) | undefined;
-  #watch: SilenceWatch | undefined;
+  #watch: ReturnType<typeof watchSilence> | undefined;
 
   /** The owner of `socket` calls `push` and `fail`. With `awaited`, each wait for more bytes is watched. */
-  constructor(socket: Pick<Socket, 'pause' | 'resume'>, awaited?: Awaited) {
-    this.#socket = socket;
-    this.#awaited = awaited;
-  }
+  constructor(
+    private readonly socket: { pause(): void; resume(): void },
+    private readonly awaited?: Awaited,
+  ) {}
 
   push(chunk: Uint8Array): void {
     this.#makeRoom(this.end - this.start + chunk.length);
@@ -44,7 +41,7 @@ export class ReceiveBuffer {
     this.end += chunk.length;
     this.#watch?.heard();
     if (this.end - this.start < this.#wanted) return;
-    if (this.end - this.start >= HIGH_WATER) this.#socket.pause();
+    if (this.end - this.start >= HIGH_WATER) this.socket.pause();
     this.#wake?.();
   }
 
@@ -59,8 +56,8 @@ export class ReceiveBuffer {
     if (this.end - this.start < size && !this.#failure) {
       this.#wanted = size;
       this.#makeRoom(size);
-      this.#socket.resume();
-      if (this.#awaited) this.#watch = watchSilence(this.#awaited, (error) => this.fail(error));
+      this.socket.resume();
+      if (this.awaited) this.#watch = watchSilence(this.awaited, (error) => this.fail(error));
       await new Promise<void>((resolve) => (this.#wake = resolve));
       this.#watch?.end();
       this.#wake = this.#watch = undefined;
@@ -129,34 +126,26 @@ export async function pumpRows(
 export class Tally implements Omit<ReadCounts, 'rows'> {
   zeroDates = 0;
   unrepresentable = 0;
-  readonly #description: Pick<Description, 'label' | 'source'>;
 
-  constructor(description: Pick<Description, 'label' | 'source'>) {
-    this.#description = description;
-  }
+  constructor(private readonly description: Pick<Description, 'label' | 'source'>) {}
 
   /** For a value, given as the server would print it, that the column's type cannot hold. */
   cannotHold(name: string, column: Column, row: number, value: string): void {
-    this.refuse(
-      name,
-      `the value ${quoted(value)}, which ${typeName(column.type)} cannot hold`,
-      `Import the column as text with ${setting('map-column-java', `${quoted(name).slice(1, -1)}=String`)}`,
-    );
+    const what = `the value ${quoted(value)}, which ${typeName(column.type)} cannot hold`;
+    const asText = setting('map-column-java', `${quoted(name).slice(1, -1)}=String`);
+    this.refuse(name, what, `Import the column as text with ${asText}`);
     column.setNull(row);
   }
 
   /** For a value that does not fit the type that its column is mapped to. */
   cannotCast({ column, problem }: CastError): void {
-    this.refuse(
-      column,
-      `a value that does not fit its mapping: ${problem}`,
-      `Change ${setting('map-column-java')}`,
-    );
+    const what = `a value that does not fit its mapping: ${problem}`;
+    this.refuse(column, what, `Change ${setting('map-column-java')}`);
   }
 
   /** Throws, unless the caller may deliver the value as NULL. */
   refuse(name: string, what: string, wayOut: string): void {
-    const { label, source } = this.#description;
+    const { label, source } = this.description;
     if (source.unrepresentable !== 'null') {
       throw new SluiceError('BAD_VALUE', `Column ${quoted(name)} of ${label} has ${what}.`, {
         wayOut: `${wayOut}, or import such values as NULL with ${setting('unrepresentable', 'null')}.`,

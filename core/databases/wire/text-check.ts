@@ -15,9 +15,8 @@ export function checkingText(
 ): BatchConsumer {
   return (batch) => {
     batch.columns.forEach((column, index) => {
-      const [values, count] = column.items
-        ? [column.items, column.offsets[batch.rows]]
-        : [column, batch.rows];
+      const values = column.items ?? column;
+      const count = column.items ? column.offsets[batch.rows] : batch.rows;
       const { name } = batch.fields[index];
       if (values.type.kind !== 'string') return;
       const isText = isUtf8(values.bytes.subarray(0, values.offsets[count]));
