@@ -12,13 +12,8 @@ export const ABANDONED_AFTER_MS = 7 * 24 * 3600 * 1000;
 
 /** Refuses a key that could lead out of its store. */
 export function checkKey(key: string): string {
-  if (/(^|\/)\.\.?(\/|$)|\0/.test(key)) {
-    throw new SluiceError(
-      'USAGE',
-      `${quoted(key)} cannot name a file: it holds ".", ".." or a NUL character.`,
-    );
-  }
-  return key;
+  if (!/(^|\/)\.\.?(\/|$)|\0/.test(key)) return key;
+  throw new SluiceError('USAGE', `${quoted(key)} cannot name a file: it holds ".", ".." or a NUL character.`);
 }
 
 /** A place inside a resolved location. Parts may hold slashes, but cannot lead out of it. */

@@ -7,6 +7,7 @@ import { STORE_KINDS } from './kinds.ts';
 export { joinLocation } from './keys.ts';
 
 const HIVE_WAREHOUSE = '/user/hive/warehouse';
+const NO_HDFS = 'Sluice does not use HDFS.';
 const URL_PARTS = /^([a-z][a-z\d+.-]*):(?:\/\/([^/]*)|(?=\/))(.*)$/is;
 const CREDENTIALS = [
   /:\/\/[^/]*@/,
@@ -22,11 +23,8 @@ const CREDENTIALS = [
 /** Call it before a location is stored or shown. The error quotes none of it. */
 export function refuseCredentials(location: string): void {
   if (!CREDENTIALS.some((pattern) => pattern.test(location))) return;
-  throw new SluiceError(
-    'USAGE',
-    'A location cannot hold credentials.',
-    'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.',
-  );
+  const wayOut = 'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.';
+  throw new SluiceError('USAGE', 'A location cannot hold credentials.', wayOut);
 }
 
 /** Turns a location as users write it into a URL such as `s3://bucket/prefix` or an absolute path, with no trailing slash. */
@@ -37,20 +35,16 @@ export function resolveLocation(text: string, filesystem?: string): string {
   }
   const url = URL_PARTS.exec(text);
   if (!url) return filesystem ? underFilesystem(text, filesystem) : localPath(text);
-  const [, scheme, authority = '', path] = url;
-  if (Object.hasOwn(STORE_KINDS, scheme.toLowerCase()))
-    return STORE_KINDS[scheme.toLowerCase()].resolve({ text, authority, path });
-  if (scheme.toLowerCase() !== 'hdfs') {
+  const [, typedScheme, authority = '', path] = url;
+  const scheme = typedScheme.toLowerCase();
+  if (Object.hasOwn(STORE_KINDS, scheme)) return STORE_KINDS[scheme].resolve({ text, authority, path });
+  if (scheme !== 'hdfs') {
     const wayOut = 'Use s3://, s3a://, file:// or a path.';
     throw new SluiceError('UNSUPPORTED', `${quoted(text)} is on an unknown filesystem.`, wayOut);
   }
   if (filesystem) return underFilesystem(path || '/', filesystem);
-  throw new SluiceError(
-    'USAGE',
-    'Sluice does not use HDFS.',
-    `Say where the path of ${quoted(text)} lives with ${setting('fs', 's3://BUCKET')} or ` +
-      `${setting('fs', 'file:///DIRECTORY')}, or set SLUICE_FS.`,
-  );
+  const ways = `${setting('fs', 's3://BUCKET')} or ${setting('fs', 'file:///DIRECTORY')}, or set SLUICE_FS`;
+  throw new SluiceError('USAGE', NO_HDFS, `Say where the path of ${quoted(text)} lives with ${ways}.`);
 }
 
 export function resolveWarehouse(text: string | undefined, filesystem?: string): string {
@@ -76,11 +70,8 @@ function localPath(path: string): string {
 function underFilesystem(path: string, filesystem: string): string {
   refuseCredentials(filesystem);
   if (/^hdfs:/i.test(filesystem)) {
-    throw new SluiceError(
-      'USAGE',
-      'Sluice does not use HDFS.',
-      `Set ${setting('fs')} or SLUICE_FS to s3://BUCKET or file:///DIRECTORY.`,
-    );
+    const wayOut = `Set ${setting('fs')} or SLUICE_FS to s3://BUCKET or file:///DIRECTORY.`;
+    throw new SluiceError('USAGE', NO_HDFS, wayOut);
   }
   // Hadoop's two names for the local disk leave paths as they are.
   const root = filesystem === 'local' ? '/' : resolveLocation(filesystem);

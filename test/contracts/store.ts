@@ -9,7 +9,7 @@ const bytes = (text) => Buffer.from(text);
 /** What every store must do. `openUploads(location)` lists the uploads that are neither completed nor aborted there. */
 export function testStoreContract({ newLocation, openUploads }) {
   const newStore = async () => openStore(await newLocation());
-  const keysOf = async (store, ...where) => (await store.list(...where)).map(({ key }) => key);
+  const listKeys = async (store, ...where) => (await store.list(...where)).map(({ key }) => key);
   const stage = async (store, key, run, text) => {
     const upload = await store.stage(key, run);
     await upload.write(bytes(text));
@@ -57,9 +57,9 @@ export function testStoreContract({ newLocation, openUploads }) {
     const store = await newStore();
     for (const key of ['a/z', 'a/b/c', 'a.x', 'ab', 'b']) await store.put(key, bytes(''));
     await (await openStore(`${store.location}2`)).put('other', bytes(''));
-    expect(await keysOf(store, '')).toEqual(['a.x', 'a/b/c', 'a/z', 'ab', 'b']);
-    expect(await keysOf(store, 'a/')).toEqual(['a/b/c', 'a/z']);
-    expect(await keysOf(store, '', 'a/')).toEqual(['a.x', 'ab', 'b']);
+    expect(await listKeys(store, '')).toEqual(['a.x', 'a/b/c', 'a/z', 'ab', 'b']);
+    expect(await listKeys(store, 'a/')).toEqual(['a/b/c', 'a/z']);
+    expect(await listKeys(store, '', 'a/')).toEqual(['a.x', 'ab', 'b']);
     expect([await store.get('a'), await store.head('a'), await store.get('b/c')]).toEqual([
       undefined,
       undefined,
@@ -86,7 +86,7 @@ export function testStoreContract({ newLocation, openUploads }) {
   test('gives the store of one of its directories', async () => {
     const store = await newStore();
     await store.at('a/b').put('c', bytes(''));
-    expect(await keysOf(store, '')).toEqual(['a/b/c']);
+    expect(await listKeys(store, '')).toEqual(['a/b/c']);
   });
 
   test('lets one of many conditional puts win', async () => {
@@ -103,7 +103,7 @@ export function testStoreContract({ newLocation, openUploads }) {
     await race('b', { ifMatch: etag });
     expect(await store.put('key', bytes('c0'), { ifMatch: etag })).toBe(false);
     expect(await store.put('missing', bytes('c0'), { ifMatch: etag })).toBe(false);
-    expect(await keysOf(store, '')).toEqual(['key']);
+    expect(await listKeys(store, '')).toEqual(['key']);
   });
 
   test('reads ranges, and notices a file that changed', async () => {
@@ -131,7 +131,7 @@ export function testStoreContract({ newLocation, openUploads }) {
       for (let at = 0; at < size; at += reused.length)
         await upload.write(reused.subarray(0, content.copy(reused, 0, at)));
       const staged = await upload.finish();
-      expect(await keysOf(store, '', '_sluice/')).toEqual([]);
+      expect(await listKeys(store, '', '_sluice/')).toEqual([]);
       const entry = await (await openStore(store.location)).complete(staged);
       expect(entry).toMatchObject({ key: 'p=1/part', size, etag: (await store.head('p=1/part')).etag });
       expect((await store.get('p=1/part')).bytes.equals(content)).toBe(true);
@@ -149,7 +149,7 @@ export function testStoreContract({ newLocation, openUploads }) {
     await store.discard(loser);
     await store.discard(winner);
     expect(await store.complete(loser)).toBeUndefined();
-    expect(await keysOf(store, '')).toEqual(['part']);
+    expect(await listKeys(store, '')).toEqual(['part']);
     await store.delete(['part']);
     expect(await store.complete(winner)).toBeUndefined();
   });

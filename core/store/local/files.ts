@@ -40,11 +40,8 @@ export async function explained<T>(verb: string, place: string, action: () => T 
   } catch (cause) {
     if (cause instanceof SluiceError) throw cause;
     const [code, reason, wayOut] = CAUSES[getErrorCode(cause)] ?? ['STORE', getMessage(cause)];
-    throw new SluiceError(code, `Cannot ${verb} ${place}: ${reason}.`, {
-      wayOut,
-      subject: { file: place },
-      cause,
-    });
+    const subject = { file: place };
+    throw new SluiceError(code, `Cannot ${verb} ${place}: ${reason}.`, { wayOut, subject, cause });
   }
 }
 
@@ -79,6 +76,10 @@ export function readEtag(path: string): string | undefined {
   return stats && computeEtag(stats);
 }
 
+export function readOpenEtag(descriptor: number): string {
+  return computeEtag(fs.fstatSync(descriptor, { bigint: true }));
+}
+
 /** Times are set in whole microseconds, rounded down. */
 const STAMP_STEP_MS = 0.002;
 
@@ -95,8 +96,8 @@ export function stamp(descriptor: number, replacedEtag?: string): void {
   fs.futimesSync(descriptor, seconds, seconds);
 }
 
-export function removeFile(path: string): boolean {
-  return succeeds(MISSING, () => fs.unlinkSync(path));
+export function removeFile(path: string): void {
+  unless(MISSING, () => fs.unlinkSync(path));
 }
 
 /** Removes `directory` and its parents while they are empty, stopping short of `kept`. */
@@ -111,11 +112,7 @@ export function removeEmpty(directory: string, kept: string): void {
  * Runs `create`, which puts a file in `directory`, making that if need be. Tells the topmost directory made. Those
  * from `privateRoot` down are for this user alone; those above it may come to hold a lake too.
  */
-export function inDirectory<T>(
-  directory: string,
-  create: () => T,
-  privateRoot?: string,
-): { created: T; made?: string } {
+export function inDirectory<T>(directory: string, create: () => T, privateRoot?: string) {
   let made: string | undefined;
   // Another run may remove the directory, still empty, between the two calls.
   for (let tries = 0; tries < 20; tries++) {
@@ -129,6 +126,21 @@ export function inDirectory<T>(
   return { created: create(), made };
 }
 
+export function listEntries(directory: string): fs.Dirent[] {
+  return unless(MISSING, () => fs.readdirSync(directory, { withFileTypes: true })) ?? [];
+}
+
+/** Undefined, with `use` never called, if nothing is at `path`. */
+export async function withFile<T>(path: string, use: (descriptor: number) => T | Promise<T>) {
+  const descriptor = unless(MISSING, () => fs.openSync(path, 'r'));
+  if (descriptor === undefined) return undefined;
+  try {
+    return await use(descriptor);
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
 /** The names in a directory, read only as far as they are asked for. */
 export function* namesIn(path: string): Generator<string> {
   const directory = statIfPresent(path) && unless(MISSING, () => fs.opendirSync(path));
@@ -140,15 +152,11 @@ export function* namesIn(path: string): Generator<string> {
   }
 }
 
-export async function flushDirectory(path: string): Promise<void> {
-  const descriptor = unless(MISSING, () => fs.openSync(path, 'r'));
-  if (descriptor === undefined) return;
-  try {
-    await flushFile(descriptor);
-  } catch (error) {
-    // Some network filesystems cannot flush a directory.
-    if (!['EINVAL', 'ENOTSUP'].includes(getErrorCode(error))) throw error;
-  } finally {
-    fs.closeSync(descriptor);
-  }
+export function flushDirectory(path: string): Promise<void> {
+  return withFile(path, (descriptor) =>
+    flushFile(descriptor).catch((error: unknown) => {
+      // Some network filesystems cannot flush a directory.
+      if (!['EINVAL', 'ENOTSUP'].includes(getErrorCode(error))) throw error;
+    }),
+  );
 }

@@ -8,17 +8,11 @@ export const localKind: StoreKind = {
   traits: LOCAL_TRAITS,
 
   resolve({ text, authority, path }) {
-    if (authority !== '' && authority !== 'localhost')
-      throw new SluiceError(
-        'USAGE',
-        `${quoted(text)} names a host.`,
-        'A local path takes three slashes: file:///PATH.',
-      );
     // A partition directory's `%XX` is part of its name on disk.
-    return resolve(
-      '/',
-      path.replace(/[^/]+/g, (name) => (name.includes('=') ? name : unescape(name))),
-    );
+    const decoded = path.replace(/[^/]+/g, (name) => (name.includes('=') ? name : unescape(name)));
+    if (authority === '' || authority === 'localhost') return resolve('/', decoded);
+    const wayOut = 'A local path takes three slashes: file:///PATH.';
+    throw new SluiceError('USAGE', `${quoted(text)} names a host.`, wayOut);
   },
 
   open: async (location) => new (await import('./store.ts')).LocalStore(location),

@@ -4,18 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import { hasEnded, processTag } from '../../support/liveness.ts';
 import { ABANDONED_AFTER_MS } from '../keys.ts';
 import type { PutOptions } from '../store.ts';
-import {
-  readEtag,
-  flushDirectory,
-  flushFile,
-  inDirectory,
-  MISSING,
-  removeEmpty,
-  removeFile,
-  stamp,
-  succeeds,
-  unless,
-} from './files.ts';
+import * as files from './files.ts';
 
 /** Starts the name of every file that is not yet an object. Listings leave these out. */
 export const SCRATCH_PREFIX = '.sluice-';
@@ -29,21 +18,21 @@ export async function putFile(
   options: PutOptions,
   privateRoot?: string,
 ): Promise<boolean> {
-  if (options.ifMatch !== undefined && readEtag(path) !== options.ifMatch) return false;
+  if (options.ifMatch !== undefined && files.readEtag(path) !== options.ifMatch) return false;
   const draft = join(dirname(path), `${DRAFT_PREFIX}${processTag()}.${randomUUID()}`);
   const open = (): number => fs.openSync(draft, 'wx', privateRoot ? 0o600 : 0o666);
-  const descriptor = inDirectory(dirname(path), open, privateRoot).created;
+  const descriptor = files.inDirectory(dirname(path), open, privateRoot).created;
   let moved = false;
   try {
     try {
       fs.writeFileSync(descriptor, bytes);
-      stamp(descriptor, options.ifMatch);
-      if (!options.temporary) await flushFile(descriptor);
+      files.stamp(descriptor, options.ifMatch);
+      if (!options.temporary) await files.flushFile(descriptor);
     } finally {
       fs.closeSync(descriptor);
     }
     if (options.ifAbsent) {
-      if (!succeeds(['EEXIST'], () => fs.linkSync(draft, path))) return false;
+      if (!files.succeeds(['EEXIST'], () => fs.linkSync(draft, path))) return false;
     } else if (options.ifMatch !== undefined) {
       moved = replaceVersion(path, options.ifMatch, draft);
       if (!moved) return false;
@@ -52,28 +41,29 @@ export async function putFile(
       moved = true;
     }
   } finally {
-    if (!moved) removeFile(draft);
+    if (!moved) files.removeFile(draft);
   }
-  if (!options.temporary) await flushDirectory(dirname(path));
+  if (!options.temporary) await files.flushDirectory(dirname(path));
   return true;
 }
 
 /** Removes the drafts and claims of killed puts, and the directories below `kept` that held nothing else. */
 export function sweepPuts(directory: string, kept: string, deep: boolean): void {
-  for (const entry of unless(MISSING, () => fs.readdirSync(directory, { withFileTypes: true })) ?? []) {
+  for (const entry of files.listEntries(directory)) {
     const path = join(directory, entry.name);
     if (deep && entry.isDirectory()) sweepPuts(path, kept, deep);
     const isDraft = entry.name.startsWith(DRAFT_PREFIX);
     const isClaim = entry.isSymbolicLink() && entry.name.startsWith(SCRATCH_PREFIX);
     const orphaned = isDraft && hasEnded(entry.name.slice(DRAFT_PREFIX.length).split('.')[0]);
     if (!orphaned && !((isDraft || isClaim) && isStale(path))) continue;
-    removeFile(path);
-    removeEmpty(dirname(path), kept);
+    files.removeFile(path);
+    files.removeEmpty(dirname(path), kept);
   }
 }
 
 export function isStale(path: string): boolean {
-  return Date.now() - (unless(MISSING, () => fs.lstatSync(path).mtimeMs) ?? Infinity) > ABANDONED_AFTER_MS;
+  const stats = files.unless(files.MISSING, () => fs.lstatSync(path));
+  return stats !== undefined && Date.now() - stats.mtimeMs > ABANDONED_AFTER_MS;
 }
 
 /**
@@ -85,12 +75,12 @@ function replaceVersion(path: string, etag: string, draft: string): boolean {
     .update(`${basename(path)}/${etag}`)
     .digest('hex');
   const claim = join(dirname(path), SCRATCH_PREFIX + version);
-  const won = succeeds(['EEXIST'], () => fs.symlinkSync(basename(draft), claim));
-  const successor = won ? basename(draft) : unless(MISSING, () => fs.readlinkSync(claim));
+  const won = files.succeeds(['EEXIST'], () => fs.symlinkSync(basename(draft), claim));
+  const successor = won ? basename(draft) : files.unless(files.MISSING, () => fs.readlinkSync(claim));
   // Checked after the claim is read: a claim made for a version that has been replaced already counts for nothing.
-  if (successor && readEtag(path) === etag) {
-    unless(MISSING, () => fs.renameSync(join(dirname(path), successor), path));
+  if (successor && files.readEtag(path) === etag) {
+    files.unless(files.MISSING, () => fs.renameSync(join(dirname(path), successor), path));
   }
-  removeFile(claim);
+  files.removeFile(claim);
   return won && !fs.existsSync(draft);
 }

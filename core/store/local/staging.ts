@@ -22,11 +22,9 @@ const MADE_PREFIX = `${SCRATCH_PREFIX}made.`;
 
 /** The uploads of one local store, as hidden files in its `_sluice/`. */
 export class Staging {
-  readonly #root: string;
   readonly #directory: string;
 
-  constructor(root: string) {
-    this.#root = root;
+  constructor(private readonly root: string) {
     this.#directory = join(root, OWN_DIRECTORY);
   }
 
@@ -34,22 +32,18 @@ export class Staging {
     // Found now, because the file gets its name only after the commit point.
     const long = key.split('/').find((name) => Buffer.byteLength(name) > MAX_NAME_BYTES);
     if (long) {
-      throw new SluiceError(
-        'LIMIT',
-        `${quoted(long)} is over the ${MAX_NAME_BYTES} bytes of a file name.`,
-        'Use shorter partition values, or write to S3.',
-      );
+      const problem = `${quoted(long)} is over the ${MAX_NAME_BYTES} bytes of a file name.`;
+      throw new SluiceError('LIMIT', problem, 'Use shorter partition values, or write to S3.');
     }
     const owner = [checkRun(run), processTag(), randomBytes(6).toString('hex')];
     const path = join(this.#directory, UPLOAD_PREFIX + owner.join('.'));
     const { created: descriptor, made } = files.inDirectory(this.#directory, () => fs.openSync(path, 'wx'));
     if (made && made !== this.#directory) {
       const levels = this.#directory.slice(made.length).split('/').length - 1;
-      files.unless(['ENOSPC', 'EDQUOT'], () =>
-        fs.writeFileSync(join(this.#directory, MADE_PREFIX + levels), ''),
-      );
+      const note = join(this.#directory, MADE_PREFIX + levels);
+      files.unless(['ENOSPC', 'EDQUOT'], () => fs.writeFileSync(note, ''));
     }
-    return new LocalUpload(key, path, descriptor, this.#root, () => this.#remove([basename(path)]));
+    return new LocalUpload(key, path, descriptor, this.root, () => this.#remove([basename(path)]));
   }
 
   /** The finished file's state, or undefined if the upload is gone and `path` holds something else. */
@@ -71,8 +65,8 @@ export class Staging {
   }
 
   discardRun(run: string): void {
-    sweepPuts(this.#root, this.#root, false);
-    sweepPuts(this.#directory, this.#root, true);
+    sweepPuts(this.root, this.root, false);
+    sweepPuts(this.#directory, this.root, true);
     this.#remove(this.#names(`${UPLOAD_PREFIX}${run}.`));
   }
 
@@ -93,10 +87,10 @@ export class Staging {
   #remove(uploads: string[]): void {
     for (const name of uploads) files.removeFile(join(this.#directory, name));
     for (const name of files.namesIn(this.#directory)) if (name.startsWith(UPLOAD_PREFIX)) return;
-    let kept = this.#root;
+    let kept = this.root;
     for (const name of this.#names(MADE_PREFIX)) {
       files.removeFile(join(this.#directory, name));
-      const parent = join(this.#root, '../'.repeat(Number(name.slice(MADE_PREFIX.length))), '.');
+      const parent = join(this.root, '../'.repeat(Number(name.slice(MADE_PREFIX.length))), '.');
       if (parent.length < kept.length) kept = parent;
     }
     files.removeEmpty(this.#directory, kept);
@@ -104,24 +98,19 @@ export class Staging {
 }
 
 class LocalUpload implements Upload {
-  readonly #key: string;
-  readonly #path: string;
-  readonly #root: string;
-  readonly #remove: () => void;
-  #descriptor: number | undefined;
   #size = 0;
   #flushedSize = 0;
   #flushing = false;
   #flush: Promise<void> = Promise.resolve();
   #call: Promise<unknown> = Promise.resolve();
 
-  constructor(key: string, path: string, descriptor: number, root: string, remove: () => void) {
-    this.#key = key;
-    this.#path = path;
-    this.#descriptor = descriptor;
-    this.#root = root;
-    this.#remove = remove;
-  }
+  constructor(
+    private readonly key: string,
+    private readonly path: string,
+    private descriptor: number | undefined,
+    private readonly root: string,
+    private readonly remove: () => void,
+  ) {}
 
   write(bytes: Uint8Array): Promise<void> {
     return this.#inTurn(async (descriptor) => {
@@ -141,9 +130,9 @@ class LocalUpload implements Upload {
       files.stamp(descriptor);
       await this.#flush;
       await files.flushFile(descriptor);
-      const etag = files.computeEtag(fs.fstatSync(descriptor, { bigint: true }));
+      const etag = files.readOpenEtag(descriptor);
       this.#close();
-      return { key: this.#key, size: this.#size, handle: `${basename(this.#path)} ${etag}` };
+      return { key: this.key, size: this.#size, handle: `${basename(this.path)} ${etag}` };
     });
   }
 
@@ -153,17 +142,17 @@ class LocalUpload implements Upload {
       .catch(() => {})
       .then(() => this.#flush.catch(() => {}))
       .then(() => this.#close())
-      .finally(this.#remove);
+      .finally(this.remove);
     await this.#call.catch(() => {});
   }
 
   /** After one failure every later call fails too, so that a file with a hole cannot be finished. */
   #inTurn<T>(action: (descriptor: number) => Promise<T>): Promise<T> {
     const call = this.#call.then(() =>
-      files.explained('write to', this.#root, () => {
-        if (this.#descriptor === undefined)
-          throw new SluiceError('STOPPED', `The upload of ${this.#key} has ended.`);
-        return action(this.#descriptor);
+      files.explained('write to', this.root, () => {
+        if (this.descriptor === undefined)
+          throw new SluiceError('STOPPED', `The upload of ${this.key} has ended.`);
+        return action(this.descriptor);
       }),
     );
     this.#call = call;
@@ -171,8 +160,8 @@ class LocalUpload implements Upload {
   }
 
   #close(): void {
-    const descriptor = this.#descriptor;
-    this.#descriptor = undefined;
+    const descriptor = this.descriptor;
+    this.descriptor = undefined;
     if (descriptor !== undefined) fs.closeSync(descriptor);
   }
 }

@@ -5,16 +5,7 @@ import type { ByteSource } from '../../batch/bytes.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { byKey, changedWhileRead, checkKey, joinLocation } from '../keys.ts';
 import type { Entry, PutOptions, Staged, Store, Upload } from '../store.ts';
-import {
-  computeEtag,
-  explained,
-  MISSING,
-  namesIn,
-  removeEmpty,
-  removeFile,
-  statIfPresent,
-  unless,
-} from './files.ts';
+import * as files from './files.ts';
 import { putFile, SCRATCH_PREFIX, sweepPuts } from './put.ts';
 import { Staging } from './staging.ts';
 import { LOCAL_TRAITS } from './traits.ts';
@@ -43,16 +34,16 @@ export class LocalStore implements Store {
     return this.#reading(() => {
       const path = this.#path(key);
       // Most keys asked for are absent, and a failed open costs an exception.
-      if (!statIfPresent(path)?.isFile()) return undefined;
-      return withFile(path, (descriptor, stats) => ({
+      if (!files.statIfPresent(path)?.isFile()) return undefined;
+      return files.withFile(path, (descriptor) => ({
+        etag: files.readOpenEtag(descriptor),
         bytes: fs.readFileSync(descriptor),
-        etag: computeEtag(stats),
       }));
     });
   }
 
   head(key: string): Promise<Entry | undefined> {
-    return this.#reading(() => toEntry(key, statIfPresent(this.#path(key))));
+    return this.#reading(() => toEntry(key, files.statIfPresent(this.#path(key))));
   }
 
   list(directory: string, except?: string): Promise<Entry[]> {
@@ -60,14 +51,18 @@ export class LocalStore implements Store {
     const visit = (prefix: string): void => {
       if (prefix === except) return;
       const path = this.#path(prefix);
-      for (const child of unless(MISSING, () => fs.readdirSync(path, { withFileTypes: true })) ?? []) {
+      for (const child of files.listEntries(path)) {
         if (child.name.startsWith(SCRATCH_PREFIX)) continue;
         if (child.isDirectory()) {
           visit(`${prefix}${child.name}/`);
           continue;
         }
-        const stats = statIfPresent(join(path, child.name));
-        if (stats?.isDirectory() && !/^[_.]/.test(child.name)) throw linkedDirectory(join(path, child.name));
+        const stats = files.statIfPresent(join(path, child.name));
+        // Skipping it would lose its rows, and following it would let an overwrite delete files elsewhere.
+        if (stats?.isDirectory() && !/^[_.]/.test(child.name)) {
+          const problem = `${join(path, child.name)} is a symbolic link to a directory.`;
+          throw new SluiceError('UNSUPPORTED', problem, 'Move the directory itself here.');
+        }
         const entry = toEntry(prefix + child.name, stats);
         if (entry) entries.push(entry);
       }
@@ -81,7 +76,7 @@ export class LocalStore implements Store {
   listNames(directory: string, limit: number): Promise<string[]> {
     return this.#reading(() => {
       const names: string[] = [];
-      for (const name of namesIn(this.#path(directory))) if (names.push(name) === limit) break;
+      for (const name of files.namesIn(this.#path(directory))) if (names.push(name) === limit) break;
       return names;
     });
   }
@@ -90,8 +85,8 @@ export class LocalStore implements Store {
     const name = this.#path(key);
     const readRange = async (start: number, end: number): Promise<Buffer> => {
       const length = Math.max(0, Math.min(end, size) - start);
-      const bytes = await withFile(name, async (descriptor, stats) => {
-        if (etag !== undefined && computeEtag(stats) !== etag) return undefined;
+      const bytes = await files.withFile(name, async (descriptor) => {
+        if (etag !== undefined && files.readOpenEtag(descriptor) !== etag) return undefined;
         const buffer = Buffer.allocUnsafeSlow(length);
         for (let done = 0; done < length;) {
           const { bytesRead } = await read(descriptor, buffer, done, length - done, start + done);
@@ -103,20 +98,19 @@ export class LocalStore implements Store {
       if (!bytes) throw changedWhileRead(name);
       return bytes;
     };
-    return { name, size, read: (start, end) => explained('read', name, () => readRange(start, end)) };
+    return { name, size, read: (start, end) => files.explained('read', name, () => readRange(start, end)) };
   }
 
   put(key: string, bytes: Uint8Array, options: PutOptions = {}): Promise<boolean> {
-    return this.#writing(() =>
-      putFile(this.#path(key), bytes, options, this.#isPrivate ? this.location : undefined),
-    );
+    const privateRoot = this.#isPrivate ? this.location : undefined;
+    return this.#writing(() => putFile(this.#path(key), bytes, options, privateRoot));
   }
 
   delete(keys: readonly string[]): Promise<void> {
-    return explained('delete from', this.location, () => {
+    return files.explained('delete from', this.location, () => {
       const paths = keys.map((key) => this.#path(key));
-      for (const path of paths) removeFile(path);
-      for (const directory of new Set(paths.map(dirname))) removeEmpty(directory, this.location);
+      for (const path of paths) files.removeFile(path);
+      for (const directory of new Set(paths.map(dirname))) files.removeEmpty(directory, this.location);
     });
   }
 
@@ -149,37 +143,15 @@ export class LocalStore implements Store {
   }
 
   #reading<T>(action: () => T | Promise<T>): Promise<T> {
-    return explained('read', this.location, action);
+    return files.explained('read', this.location, action);
   }
 
   #writing<T>(action: () => T | Promise<T>): Promise<T> {
-    return explained('write to', this.location, action);
+    return files.explained('write to', this.location, action);
   }
 }
 
 function toEntry(key: string, stats: fs.BigIntStats | undefined): Entry | undefined {
   if (!stats?.isFile()) return undefined;
-  return { key, size: Number(stats.size), etag: computeEtag(stats), modifiedMs: Number(stats.mtimeMs) };
-}
-
-async function withFile<T>(
-  path: string,
-  use: (descriptor: number, stats: fs.BigIntStats) => T | Promise<T>,
-): Promise<T | undefined> {
-  const descriptor = unless(MISSING, () => fs.openSync(path, 'r'));
-  if (descriptor === undefined) return undefined;
-  try {
-    return await use(descriptor, fs.fstatSync(descriptor, { bigint: true }));
-  } finally {
-    fs.closeSync(descriptor);
-  }
-}
-
-/** Skipping it would lose its rows, and following it would let an overwrite delete files elsewhere. */
-function linkedDirectory(path: string): SluiceError {
-  return new SluiceError(
-    'UNSUPPORTED',
-    `${path} is a symbolic link to a directory.`,
-    'Move the directory itself here.',
-  );
+  return { key, size: Number(stats.size), etag: files.computeEtag(stats), modifiedMs: Number(stats.mtimeMs) };
 }

@@ -1,10 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import {
-  DeleteObjectCommand,
-  PutObjectCommand,
-  type PutObjectRequest,
-  type S3Client,
-} from '@aws-sdk/client-s3';
+import { DeleteObjectCommand, PutObjectCommand, type S3Client } from '@aws-sdk/client-s3';
 import { isAwsError, getHttpStatus } from '../../support/aws.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { findOtherEndpoint } from './bucket.ts';
@@ -37,7 +32,7 @@ export function requireConditionalWrites(prefix: Prefix): Promise<void> {
 }
 
 async function probe(s3: S3Client, object: { Bucket: string; Key: string }): Promise<string[]> {
-  const put = (condition: Pick<PutObjectRequest, 'IfMatch' | 'IfNoneMatch'>) =>
+  const put = (condition: { IfMatch?: string; IfNoneMatch?: '*' }) =>
     retryingRaces(() => s3.send(new PutObjectCommand({ ...object, ...condition, Body: NO_UPLOAD })));
   const outcome = (call: Promise<unknown>): Promise<'written' | 'refused' | 'unknown'> =>
     call.then(

@@ -16,14 +16,12 @@ const NEEDS = {
 
 /** A place in a bucket, and the way to call S3 about its keys. */
 export class Prefix {
-  readonly location: string;
   readonly bucket: string;
   /** Empty, or ending in `/`. */
   readonly path: string;
 
-  constructor(location: string) {
+  constructor(readonly location: string) {
     const [bucket, ...names] = location.slice('s3://'.length).split('/');
-    this.location = location;
     this.bucket = bucket;
     this.path = names.map((name) => `${name}/`).join('');
   }

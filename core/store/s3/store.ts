@@ -6,7 +6,6 @@ import {
   type GetObjectRequest,
   HeadObjectCommand,
   ListObjectsV2Command,
-  type ListObjectsV2Request,
   PutObjectCommand,
   type S3Client,
 } from '@aws-sdk/client-s3';
@@ -21,7 +20,6 @@ import {
   byKey,
   CALLS_AT_ONCE,
   changedWhileRead,
-  checkKey,
   checkRun,
   deadRuns,
   joinLocation,
@@ -38,14 +36,14 @@ const KEYS_PER_DELETE = 1000;
 /** The empty objects by which consoles and Hadoop stand for directories. */
 const DIRECTORY_OBJECT = /(^|\/|_\$folder\$)$/;
 
+const isStale = ({ modifiedMs }: Entry) => Date.now() - modifiedMs > ABANDONED_AFTER_MS;
+
 export class S3Store implements Store {
-  readonly location: string;
   readonly traits = S3_TRAITS;
   readonly #prefix: Prefix;
   #probing: Promise<void> | undefined;
 
-  constructor(location: string) {
-    this.location = location;
+  constructor(readonly location: string) {
     this.#prefix = new Prefix(location);
   }
 
@@ -64,13 +62,12 @@ export class S3Store implements Store {
   }
 
   list(directory: string, except?: string): Promise<Entry[]> {
-    const { bucket: Bucket, path } = this.#prefix;
+    const { path } = this.#prefix;
     return this.#prefix.call('list', directory, async (s3) => {
+      const { Bucket, Key: start } = this.#prefix.object(directory);
       const entries: Entry[] = [];
-      let from: { ContinuationToken?: string; StartAfter?: string } | undefined = {};
-      while (from) {
-        const request: ListObjectsV2Request = { Bucket, Prefix: path + checkKey(directory), ...from };
-        const page = await s3.send(new ListObjectsV2Command(request));
+      for (let from = {}; ;) {
+        const page = await s3.send(new ListObjectsV2Command({ Bucket, Prefix: start, ...from }));
         let skipping = false;
         for (const { Key, Size, ETag, LastModified } of page.Contents ?? []) {
           const key = Key!.slice(path.length);
@@ -78,12 +75,11 @@ export class S3Store implements Store {
           if (skipping || DIRECTORY_OBJECT.test(key)) continue;
           entries.push({ key, size: Size!, etag: ETag!, modifiedMs: LastModified!.getTime() });
         }
-        const next: typeof from = skipping
+        if (!page.IsTruncated) return entries.sort(byKey);
+        from = skipping
           ? { StartAfter: `${path}${except}\u{10FFFF}` }
           : { ContinuationToken: page.NextContinuationToken };
-        from = page.IsTruncated ? next : undefined;
       }
-      return entries.sort(byKey);
     });
   }
 
@@ -102,11 +98,8 @@ export class S3Store implements Store {
     const read = async (start: number, end: number): Promise<Buffer> => {
       const length = Math.min(end, size) - start;
       if (length <= 0) return Buffer.alloc(0);
-      const request = {
-        ...this.#prefix.object(key),
-        Range: `bytes=${start}-${start + length - 1}`,
-        IfMatch: etag,
-      };
+      const Range = `bytes=${start}-${start + length - 1}`;
+      const request = { ...this.#prefix.object(key), Range, IfMatch: etag };
       const changed = ['NoSuchKey', 'PreconditionFailed', 'InvalidRange'];
       const found = await this.#prefix.call('read', key, (s3) => unlessAws(changed, download(s3, request)));
       if (found?.bytes.length !== length) throw changedWhileRead(name);
@@ -120,12 +113,8 @@ export class S3Store implements Store {
     const id = randomUUID();
     return this.#prefix.call('write', key, async (s3) => {
       const conditions = { IfNoneMatch: ifAbsent ? '*' : undefined, IfMatch: ifMatch };
-      const request = {
-        ...this.#prefix.object(key),
-        ...conditions,
-        Body: bytes,
-        Metadata: { [WRITE_ID]: id },
-      };
+      const Metadata = { [WRITE_ID]: id };
+      const request = { ...this.#prefix.object(key), ...conditions, Body: bytes, Metadata };
       let tries = 0;
       try {
         await retryingRaces(() => (tries++, s3.send(new PutObjectCommand(request))));
@@ -160,10 +149,7 @@ export class S3Store implements Store {
   /** S3 keeps nothing of a put that was cut short, but the probe before it may have left its object. */
   async sweep(): Promise<void> {
     if (!(await this.#prefix.call('list', '', findOtherEndpoint))) return;
-    const stale = (await this.list(PROBES)).filter(
-      ({ modifiedMs }) => Date.now() - modifiedMs > ABANDONED_AFTER_MS,
-    );
-    await this.delete(stale.map(({ key }) => key));
+    await this.delete((await this.list(PROBES)).filter(isStale).map(({ key }) => key));
   }
 
   async stage(key: string, run: string): Promise<Upload> {
@@ -206,18 +192,14 @@ export class S3Store implements Store {
   }
 
   async abandonedRuns(): Promise<string[]> {
-    return deadRuns(
-      (await this.list(TICKETS)).map(({ key, modifiedMs }) => ({
-        run: key.slice(TICKETS.length).split('/')[0],
-        dead: Date.now() - modifiedMs > ABANDONED_AFTER_MS,
-      })),
-    );
+    const getRun = ({ key }: Entry) => key.slice(TICKETS.length).split('/')[0];
+    const tickets = await this.list(TICKETS);
+    return deadRuns(tickets.map((ticket) => ({ run: getRun(ticket), dead: isStale(ticket) })));
   }
 
   #requireConditions(): Promise<void> {
-    return (this.#probing ??= requireConditionalWrites(this.#prefix).finally(
-      () => (this.#probing = undefined),
-    ));
+    this.#probing ??= requireConditionalWrites(this.#prefix).finally(() => (this.#probing = undefined));
+    return this.#probing;
   }
 
   async #inspect(key: string): Promise<{ entry: Entry; writeId?: string } | undefined> {
@@ -225,13 +207,9 @@ export class S3Store implements Store {
       unlessAws(['NotFound'], s3.send(new HeadObjectCommand(this.#prefix.object(key)))),
     );
     if (!head) return undefined;
-    const entry = {
-      key,
-      size: head.ContentLength!,
-      etag: head.ETag!,
-      modifiedMs: head.LastModified!.getTime(),
-    };
-    return { entry, writeId: head.Metadata?.[WRITE_ID] };
+    const { ContentLength, ETag, LastModified, Metadata } = head;
+    const entry = { key, size: ContentLength!, etag: ETag!, modifiedMs: LastModified!.getTime() };
+    return { entry, writeId: Metadata?.[WRITE_ID] };
   }
 }
 

@@ -41,9 +41,6 @@ export async function abortUpload(prefix: Prefix, { key, uploadId }: Ticket): Pr
 
 /** A multipart upload that is left uncompleted. Every call to S3 runs behind the writer, which waits only for memory. */
 export class S3Upload implements Upload {
-  readonly #store: Store;
-  readonly #prefix: Prefix;
-  readonly #key: string;
   readonly #id: string;
   readonly #uploadId: Promise<string>;
   readonly #calls: Promise<void>[] = [];
@@ -54,18 +51,18 @@ export class S3Upload implements Upload {
   #filled = 0;
   #size = 0;
 
-  constructor(store: Store, prefix: Prefix, key: string, run: string, vet: () => Promise<void>) {
+  constructor(
+    private readonly store: Store,
+    private readonly prefix: Prefix,
+    private readonly key: string,
+    run: string,
+    vet: () => Promise<void>,
+  ) {
     const object = prefix.object(key);
     if (Buffer.byteLength(object.Key) > MAX_KEY_BYTES) {
-      throw new SluiceError(
-        'LIMIT',
-        `${quoted(object.Key)} is over the ${MAX_KEY_BYTES} bytes of an S3 key.`,
-        'Use a shorter prefix or shorter partition values.',
-      );
+      const problem = `${quoted(object.Key)} is over the ${MAX_KEY_BYTES} bytes of an S3 key.`;
+      throw new SluiceError('LIMIT', problem, 'Use a shorter prefix or shorter partition values.');
     }
-    this.#store = store;
-    this.#prefix = prefix;
-    this.#key = key;
     this.#id = `${checkRun(run)}/${randomUUID()}`;
     const create = new CreateMultipartUploadCommand({ ...object, Metadata: { [WRITE_ID]: this.#id } });
     this.#uploadId = vet().then(() =>
@@ -99,16 +96,16 @@ export class S3Upload implements Upload {
     await Promise.all(this.#calls);
     this.#check();
     const handle: Handle = { id: this.#id, uploadId: await this.#uploadId, etags: this.#etags };
-    return { key: this.#key, size: this.#size, handle: JSON.stringify(handle) };
+    return { key: this.key, size: this.#size, handle: JSON.stringify(handle) };
   }
 
   async discard(): Promise<void> {
-    this.#failure ??= new SluiceError('STOPPED', `The upload of ${this.#key} has ended.`);
+    this.#failure ??= new SluiceError('STOPPED', `The upload of ${this.key} has ended.`);
     try {
       // A part that lands after the abort would be kept, and billed.
       await Promise.all(this.#calls);
-      await abortUpload(this.#prefix, { key: this.#key, uploadId: await this.#uploadId });
-      await this.#store.delete([TICKETS + this.#id]);
+      await abortUpload(this.prefix, { key: this.key, uploadId: await this.#uploadId });
+      await this.store.delete([TICKETS + this.#id]);
     } catch {
       // The ticket stays, for `discardRun`.
     }
@@ -117,15 +114,15 @@ export class S3Upload implements Upload {
   async #sendPart(): Promise<void> {
     const [buffer, length, number] = [this.#buffer, this.#filled, ++this.#parts];
     if (number > MAX_PARTS)
-      throw new SluiceError('LIMIT', `${this.#key} is too large for S3.`, `Raise ${setting('num-mappers')}.`);
+      throw new SluiceError('LIMIT', `${this.key} is too large for S3.`, `Raise ${setting('num-mappers')}.`);
     this.#buffer = NO_BYTES;
     this.#filled = 0;
     await partMemory.admit(buffer);
-    const part = { ...this.#prefix.object(this.#key), PartNumber: number, Body: buffer.subarray(0, length) };
+    const part = { ...this.prefix.object(this.key), PartNumber: number, Body: buffer.subarray(0, length) };
     const sent = this.#inBackground(async (UploadId) => {
       if (this.#failure) return;
       const command = new UploadPartCommand({ ...part, UploadId });
-      this.#etags[number - 1] = (await this.#prefix.call('write', this.#key, (s3) => s3.send(command))).ETag!;
+      this.#etags[number - 1] = (await this.prefix.call('write', this.key, (s3) => s3.send(command))).ETag!;
     });
     void sent.then(() => partMemory.release(buffer));
   }
