@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { HiveStorage } from '../batch/hive-storage.ts';
+import { digest } from '../support/digest.ts';
 import type { Commit, Table } from './catalog.ts';
 import { catalogValues, parsePartitionDirectory } from './partition-path.ts';
 import { matchTemplate } from './path-template.ts';
@@ -18,12 +18,8 @@ export function isSuperseded(commit: Commit, applied: Commit | undefined): boole
 }
 
 /** What a catalog keeps for `inferred`. A flag would outlive an owner's ALTER TABLE. */
-export function columnsDigest({
-  columns,
-  partitionColumns,
-}: Pick<Table, 'columns' | 'partitionColumns'>): string {
-  const typed = [...columns, ...partitionColumns].map(({ name, type }) => [name, type]);
-  return createHash('sha256').update(JSON.stringify(typed)).digest('hex').slice(0, 16);
+export function columnsDigest(table: Pick<Table, 'columns' | 'partitionColumns'>): string {
+  return digest([...table.columns, ...table.partitionColumns].map(({ name, type }) => [name, type]));
 }
 
 export function keepOthersParameters(storage: HiveStorage, old: HiveStorage | undefined): HiveStorage {

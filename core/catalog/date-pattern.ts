@@ -14,6 +14,7 @@ export class DatePattern {
   /** A regular expression without groups. */
   readonly source: string;
   readonly #tokens: (string | { part: number; width: number })[];
+  /** Has a group for each token. */
   readonly #grouped: RegExp;
 
   constructor(pattern: string) {
@@ -27,16 +28,12 @@ export class DatePattern {
         "Name a partition's directory in place of the table.",
       );
     });
-    const sourceWith = (wrap: (digits: string) => string): string =>
-      this.#tokens
-        .map((token) =>
-          typeof token === 'string'
-            ? escapeRegExp(token)
-            : wrap(token.width === 1 ? '\\d{1,2}' : `\\d{${token.width}}`),
-        )
-        .join('');
-    this.source = sourceWith((digits) => digits);
-    this.#grouped = new RegExp(`^${sourceWith((digits) => `(${digits})`)}$`);
+    const sources = this.#tokens.map((token) => {
+      if (typeof token === 'string') return escapeRegExp(token);
+      return token.width === 1 ? '\\d{1,2}' : `\\d{${token.width}}`;
+    });
+    this.source = sources.join('');
+    this.#grouped = new RegExp(`^${sources.map((source) => `(${source})`).join('')}$`);
   }
 
   format(timeMs: number): string {
@@ -51,10 +48,10 @@ export class DatePattern {
     const numbers = this.#grouped.exec(text)?.slice(1).map(Number);
     if (!numbers) return NaN;
     const parts = [1970, 1, 1, 0, 0, 0];
-    for (const [index, { part, width }] of this.#tokens
-      .filter((token) => typeof token !== 'string')
-      .entries())
-      parts[part] = numbers[index] + (part === 0 && width === 2 ? 2000 : 0);
+    for (const [index, token] of this.#tokens.entries()) {
+      if (typeof token === 'string') continue;
+      parts[token.part] = numbers[index] + (token.part === 0 && token.width === 2 ? 2000 : 0);
+    }
     const timeMs = timeOfParts(parts);
     return this.format(timeMs) === text ? timeMs : NaN;
   }

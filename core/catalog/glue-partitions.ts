@@ -23,6 +23,7 @@ const PER_DELETE = 25;
 const PER_PAGE = 1000;
 /** Glue's rate limits are far lower than S3's. */
 const BATCHES_AT_ONCE = 4;
+const RETRIES = { retries: 4, minTimeout: 100, randomize: true };
 const PASSING = [
   'InternalServiceException',
   'OperationTimeoutException',
@@ -30,24 +31,23 @@ const PASSING = [
   'ConcurrentModificationException',
 ];
 
-type NewPartition = { directory: string; values: string[] };
 type ItemError = { ErrorDetail?: ErrorDetail; PartitionValues?: string[] };
-type Reply = { Errors?: ItemError[] };
 
 /** The partitions of one Glue table. Every change can be repeated. */
 export class GluePartitions {
-  readonly #glue: GlueClient;
   readonly #table: { DatabaseName: string; TableName: string };
 
-  constructor(glue: GlueClient, { database, name }: TableName) {
-    this.#glue = glue;
+  constructor(
+    private readonly glue: GlueClient,
+    { database, name }: TableName,
+  ) {
     this.#table = { DatabaseName: database, TableName: name };
   }
 
   /** Page by page, since each partition carries its own copy of the columns. */
   async *#pages(withColumns: boolean): AsyncGenerator<Partition[]> {
     const request = { ...this.#table, MaxResults: PER_PAGE, ExcludeColumnSchema: !withColumns };
-    for await (const page of paginateGetPartitions({ client: this.#glue }, request))
+    for await (const page of paginateGetPartitions({ client: this.glue }, request))
       yield page.Partitions ?? [];
   }
 
@@ -58,15 +58,13 @@ export class GluePartitions {
   }
 
   /** A partition that exists stays as it is, but for its statistics. */
-  async add(partitions: NewPartition[], table: StorageDescriptor): Promise<void> {
-    const toInput = ({ directory, values }: NewPartition): PartitionInput => ({
+  async add(partitions: { directory: string; values: string[] }[], table: StorageDescriptor): Promise<void> {
+    const inputs = partitions.map(({ directory, values }) => ({
       Values: values,
       StorageDescriptor: { ...table, Location: joinLocation(table.Location!, directory) },
-    });
-    const existing = await inBatches(partitions, PER_WRITE, 'AlreadyExistsException', (batch) =>
-      this.#glue.send(
-        new BatchCreatePartitionCommand({ ...this.#table, PartitionInputList: batch.map(toInput) }),
-      ),
+    }));
+    const existing = await inBatches(inputs, PER_WRITE, 'AlreadyExistsException', (PartitionInputList) =>
+      this.glue.send(new BatchCreatePartitionCommand({ ...this.#table, PartitionInputList })),
     );
     if (existing.length === 0) return;
     const written = new Set(existing.map(({ PartitionValues }) => JSON.stringify(PartitionValues)));
@@ -80,7 +78,7 @@ export class GluePartitions {
   async drop(values: string[][]): Promise<void> {
     const partitions = values.map((Values) => ({ Values }));
     await inBatches(partitions, PER_DELETE, 'EntityNotFoundException', (PartitionsToDelete) =>
-      this.#glue.send(new BatchDeletePartitionCommand({ ...this.#table, PartitionsToDelete })),
+      this.glue.send(new BatchDeletePartitionCommand({ ...this.#table, PartitionsToDelete })),
     );
   }
 
@@ -105,7 +103,7 @@ export class GluePartitions {
         return changed ? { PartitionValueList: Values, PartitionInput: input } : [];
       });
       await inBatches(entries, PER_WRITE, 'EntityNotFoundException', (Entries) =>
-        this.#glue.send(new BatchUpdatePartitionCommand({ ...this.#table, Entries })),
+        this.glue.send(new BatchUpdatePartitionCommand({ ...this.#table, Entries })),
       );
     }
   }
@@ -116,7 +114,7 @@ async function inBatches<T>(
   items: T[],
   size: number,
   harmless: string,
-  send: (batch: T[]) => Promise<Reply>,
+  send: (batch: T[]) => Promise<{ Errors?: ItemError[] }>,
 ): Promise<ItemError[]> {
   const attempt = async (batch: T[]): Promise<ItemError[]> => {
     const { Errors = [] } = await send(batch);
@@ -124,12 +122,7 @@ async function inBatches<T>(
     if (!failed) return Errors;
     throw Object.assign(new Error(failed.ErrorDetail?.ErrorMessage), { name: failed.ErrorDetail?.ErrorCode });
   };
-  const retries = { retries: 4, minTimeout: 100, randomize: true };
-  const done = await pMap(
-    slices(items, size),
-    (batch) =>
-      pRetry(() => attempt(batch), { ...retries, shouldRetry: ({ error }) => isAwsError(error, ...PASSING) }),
-    { concurrency: BATCHES_AT_ONCE },
-  );
-  return done.flat();
+  const shouldRetry = ({ error }: { error: Error }) => isAwsError(error, ...PASSING);
+  const sendBatch = (batch: T[]) => pRetry(() => attempt(batch), { ...RETRIES, shouldRetry });
+  return (await pMap(slices(items, size), sendBatch, { concurrency: BATCHES_AT_ONCE })).flat();
 }

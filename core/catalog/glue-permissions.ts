@@ -41,14 +41,8 @@ export async function probePermissions(
       onPartitions.push(glue.send(new BatchUpdatePartitionCommand({ ...target, Entries })));
     }
   }
-  const [ofTable, ...ofPartitions] = await Promise.all(
-    [probeTable(glue, table.database, input, old), ...onPartitions].map((call) =>
-      call.then(
-        () => ({}),
-        (error: object) => error,
-      ),
-    ),
-  );
+  const outcomes = await Promise.allSettled([probeTable(glue, table.database, input, old), ...onPartitions]);
+  const [ofTable, ...ofPartitions] = outcomes.map((each) => (each.status === 'rejected' ? each.reason : {}));
   // Lake Formation grants a new table to its creator, and until then may deny all of it.
   const telling = ofPartitions.filter((error) => old || !/Lake Formation/i.test(getMessage(error)));
   const denial = [ofTable, ...telling].find(
@@ -59,20 +53,11 @@ export async function probePermissions(
   return old !== undefined || !isAwsError(ofTable, 'EntityNotFoundException');
 }
 
-function probeTable(
-  glue: GlueClient,
-  DatabaseName: string,
-  input: TableInput,
-  old: GlueTable | undefined,
-): Promise<unknown> {
-  if (!old)
-    return glue.send(
-      new CreateTableCommand({ DatabaseName, TableInput: input, PartitionIndexes: NO_SUCH_KEY }),
-    );
+function probeTable(glue: GlueClient, DatabaseName: string, input: TableInput, old?: GlueTable) {
+  const request = { DatabaseName, TableInput: input };
+  if (!old) return glue.send(new CreateTableCommand({ ...request, PartitionIndexes: NO_SUCH_KEY }));
   // The table as it is, in case an imitation of Glue ignores the version.
   const unchanged = Object.keys(input).map((field) => [field, old[field as keyof GlueTable]]);
-  const TableInput = Object.fromEntries(unchanged) as TableInput;
-  return glue.send(
-    new UpdateTableCommand({ DatabaseName, TableInput, VersionId: NO_SUCH_VERSION, SkipArchive: true }),
-  );
+  request.TableInput = Object.fromEntries(unchanged);
+  return glue.send(new UpdateTableCommand({ ...request, VersionId: NO_SUCH_VERSION, SkipArchive: true }));
 }

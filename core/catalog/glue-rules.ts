@@ -3,7 +3,6 @@ import { gzipSync } from 'node:zlib';
 import {
   GetPartitionIndexesCommand,
   type GlueClient,
-  type KeySchemaElement,
   type Table as GlueTable,
   type TableInput,
 } from '@aws-sdk/client-glue';
@@ -21,43 +20,25 @@ const INTEGER_BITS: Record<string, number> = { tinyint: 8, smallint: 16, int: 32
 export function requireWithinLimits(change: TableChange, input: TableInput): void {
   const { database, name, location, columns, partitionColumns } = change.table;
   const names = [...columns, ...partitionColumns].map((column) => column.name);
+  const refuse = createRefusal(change);
+  const query = setting('query');
   const long = names.find((each) => Buffer.byteLength(each) > MAX_NAME_BYTES);
-  if (long !== undefined)
-    throw refused(
-      change,
-      `the name ${quoted(long)} is over ${MAX_NAME_BYTES} bytes`,
-      `Rename it with AS in ${setting('query')}`,
-    );
-  const odd = [database, name, location, ...names, ...change.addPartitions].find((each) =>
-    NO_CHARACTER.test(each),
-  );
-  if (odd !== undefined)
-    throw refused(
-      change,
-      `${quoted(odd)} holds U+FFFE or U+FFFF`,
-      `Change that name, or that value in ${setting('query')}`,
-    );
-  const parameters = Object.values({
-    ...input.Parameters,
-    ...input.StorageDescriptor?.SerdeInfo?.Parameters,
-  });
+  if (long)
+    throw refuse(`the name ${quoted(long)} is over ${MAX_NAME_BYTES} bytes`, `Rename it with AS in ${query}`);
+  const texts = [database, name, location, ...names, ...change.addPartitions];
+  const odd = texts.find((text) => NO_CHARACTER.test(text));
+  if (odd)
+    throw refuse(`${quoted(odd)} holds U+FFFE or U+FFFF`, `Change that name, or that value in ${query}`);
+  const parameters = { ...input.Parameters, ...input.StorageDescriptor?.SerdeInfo?.Parameters };
   const definition = JSON.stringify(input);
   if (
-    parameters.some((value) => Buffer.byteLength(value) > MAX_PARAMETER_BYTES) ||
+    Object.values(parameters).some((value) => Buffer.byteLength(value) > MAX_PARAMETER_BYTES) ||
     (definition.length > MAX_ZIPPED_TABLE_BYTES && gzipSync(definition).length > MAX_ZIPPED_TABLE_BYTES)
   )
-    throw refused(
-      change,
-      'its definition would be too large',
-      `Choose fewer columns with ${setting('columns')}`,
-    );
+    throw refuse('its definition would be too large', `Choose fewer columns with ${setting('columns')}`);
 }
 
-export async function requireFitForIndexes(
-  glue: GlueClient,
-  change: TableChange,
-  old: GlueTable,
-): Promise<void> {
+export async function requireFitForIndexes(glue: GlueClient, change: TableChange, old: GlueTable) {
   const { database, name, partitionColumns } = change.table;
   // An account that may not see the indexes may still load the table. Three can be in force, so one page has them.
   const { PartitionIndexDescriptorList: indexes = [] } = await glue
@@ -66,12 +47,9 @@ export async function requireFitForIndexes(
   const oldNames = old.PartitionKeys!.map(({ Name }) => Name!.toLowerCase());
   for (const { IndexName, IndexStatus, Keys = [] } of indexes) {
     if (IndexStatus !== 'ACTIVE' && IndexStatus !== 'CREATING') continue;
+    const index = `its partition index ${quoted(IndexName!)}`;
     const refuse = (problem: string, wayOut: string): SluiceError =>
-      refused(
-        change,
-        `its partition index ${quoted(IndexName!)} ${problem}`,
-        `${wayOut}, or delete the index`,
-      );
+      createRefusal(change)(`${index} ${problem}`, `${wayOut}, or delete the index`);
     if (oldNames.some((each, level) => partitionColumns[level]?.name !== each))
       throw refuse(`ties it to the partition keys ${quoted(oldNames.join(', '))}`, 'Keep to those');
     for (const key of Keys) {
@@ -84,32 +62,26 @@ export async function requireFitForIndexes(
         .map((each) => valuesIn(each, change.table)[level])
         .filter(Boolean)
         .map(parseCatalogValue);
-      const misfit = values.find((value) => !isIndexable(key, value));
+      const misfit = values.find((value) => !isIndexable(type, value));
       if (misfit === undefined) continue;
       const problem = `cannot hold ${misfit === null ? 'NULL' : quoted(misfit)} in the ${type} key ${quoted(key.Name!)}`;
-      throw refuse(
-        problem,
-        `Change the value in ${setting('query')}, leave its rows out with ${setting('where')}`,
-      );
+      const wayOut = `Change the value in ${setting('query')}, leave its rows out with ${setting('where')}`;
+      throw refuse(problem, wayOut);
     }
   }
 }
 
 /** The catalog's name for NULL is text like any other. */
-function isIndexable({ Type = '' }: KeySchemaElement, value: string | null): boolean {
-  const type = Type.toLowerCase();
+function isIndexable(type: string, value: string | null): boolean {
   if (type === 'date') return /^\d{4}-\d\d-\d\d$/.test(value ?? '');
   if (!Object.hasOwn(INTEGER_BITS, type)) return !/[\0-\x02]/.test(value ?? '');
-  return (
-    /^[+-]?\d+$/.test(value ?? '') && BigInt.asIntN(INTEGER_BITS[type], BigInt(value!)) === BigInt(value!)
-  );
+  if (value === null || !/^[+-]?\d+$/.test(value)) return false;
+  return BigInt.asIntN(INTEGER_BITS[type], BigInt(value)) === BigInt(value);
 }
 
-function refused({ table }: TableChange, reason: string, wayOut: string): SluiceError {
+function createRefusal({ table }: TableChange) {
   const subject = { table: `${table.database}.${table.name}` };
-  return new SluiceError(
-    'CATALOG',
-    `Glue would refuse the change to table ${quoted(subject.table)}: ${reason}.`,
-    { wayOut: `${wayOut}.`, subject },
-  );
+  const problem = `Glue would refuse the change to table ${quoted(subject.table)}`;
+  return (reason: string, wayOut: string) =>
+    new SluiceError('CATALOG', `${problem}: ${reason}.`, { wayOut: `${wayOut}.`, subject });
 }

@@ -11,12 +11,9 @@ const COLUMNS = 'sluice.columns';
 
 export function fromGlueTable({ database, name }: TableName, glue: GlueTable): Table {
   const { TableType, Parameters = {}, StorageDescriptor: descriptor } = glue;
+  const label = `${database}.${name}`;
   const refuse = (kind: string): SluiceError =>
-    new SluiceError(
-      'UNSUPPORTED',
-      `${database}.${name} is ${kind}, not a table of plain files.`,
-      'Name another table.',
-    );
+    new SluiceError('UNSUPPORTED', `${label} is ${kind}, not a table of plain files.`, 'Name another table.');
   if (TableType?.endsWith('_VIEW')) throw refuse('a view');
   // In these, a log of their own says which files count.
   const managed = [Parameters.table_type, Parameters['spark.sql.sources.provider'], descriptor?.InputFormat]
@@ -51,11 +48,7 @@ export function getLastCommit(glue: GlueTable | undefined): Commit | undefined {
 }
 
 /** An update replaces the whole definition, so all that is not ours is carried over from `old`. */
-export function toTableInput(
-  { table, load }: TableChange,
-  commit: Commit,
-  old: GlueTable | undefined,
-): TableInput {
+export function toTableInput({ table, load }: TableChange, commit: Commit, old?: GlueTable): TableInput {
   const storage = keepOthersParameters(table.storage, old && toHiveStorage(old));
   const descriptor = old?.StorageDescriptor;
   return {
@@ -105,11 +98,7 @@ function loadParameters({ startedMs, rows }: NonNullable<TableChange['load']>): 
 }
 
 /** The part of a descriptor that says how files are encoded. */
-export function getEncoding({
-  InputFormat,
-  OutputFormat,
-  SerdeInfo,
-}: StorageDescriptor = {}): StorageDescriptor {
+export function getEncoding({ InputFormat, OutputFormat, SerdeInfo }: StorageDescriptor = {}) {
   const { SerializationLibrary, Parameters = {} } = SerdeInfo ?? {};
   return { InputFormat, OutputFormat, SerdeInfo: { SerializationLibrary, Parameters } };
 }
@@ -130,11 +119,7 @@ export function hasSameKeys(old: GlueTable, input: TableInput): boolean {
 }
 
 function fromGlueColumns(columns: Column[] = []): TableColumn[] {
-  return columns.map(({ Name, Type, Comment }) => ({
-    name: Name!,
-    type: Type ?? 'string',
-    comment: Comment,
-  }));
+  return columns.map(({ Name, Type = 'string', Comment }) => ({ name: Name!, type: Type, comment: Comment }));
 }
 
 function toGlueColumns(columns: TableColumn[], old: Column[] = []): Column[] {

@@ -36,21 +36,17 @@ const NEEDS = {
 const glueClient = sharedClient((settings) => new GlueClient(settings));
 
 export class GlueCatalog implements Catalog {
-  readonly #warehouse: string;
-
-  constructor(warehouse: string) {
-    this.#warehouse = warehouse;
-  }
+  constructor(private readonly warehouse: string) {}
 
   getTable(name: TableName): Promise<Table | undefined> {
-    return call(this.#warehouse, 'read', name, async (glue) => {
+    return this.#call('read', name, async (glue) => {
       const table = await fetchTable(glue, name);
       return table && fromGlueTable(name, table);
     });
   }
 
   listPartitions(name: TableName): Promise<{ values: string[]; location: string }[]> {
-    return call(this.#warehouse, 'read', name, async (glue) => {
+    return this.#call('read', name, async (glue) => {
       const partitions = (await unlessAws(MISSING, new GluePartitions(glue, name).all())) ?? [];
       return partitions.map(({ Values = [], StorageDescriptor }) => ({
         values: Values,
@@ -61,7 +57,7 @@ export class GlueCatalog implements Catalog {
 
   check(change: TableChange): Promise<void> {
     const { table } = change;
-    return call(this.#warehouse, 'update', table, async (glue) => {
+    return this.#call('update', table, async (glue) => {
       const old = await fetchTable(glue, table);
       const input = toTableInput(change, { dataset: '', number: 0 }, old);
       requireWithinLimits(change, input);
@@ -76,7 +72,7 @@ export class GlueCatalog implements Catalog {
   }
 
   apply(change: TableChange, commit: Commit): Promise<void> {
-    return call(this.#warehouse, 'update', change.table, (glue) =>
+    return this.#call('update', change.table, (glue) =>
       pRetry(() => applyOnce(glue, change, commit), {
         retries: 8,
         minTimeout: 20,
@@ -84,6 +80,15 @@ export class GlueCatalog implements Catalog {
         shouldRetry: ({ error }) => isAwsError(error, ...RACES),
       }),
     );
+  }
+
+  async #call<T>(verb: keyof typeof NEEDS, table: TableName, action: (glue: GlueClient) => Promise<T>) {
+    try {
+      return await action(await glueClient({ defaultRegion: () => fetchRegion(this.warehouse) }));
+    } catch (cause) {
+      const doing = `${verb} the Glue table ${table.database}.${table.name}`;
+      throw explainAwsError(cause, { doing, needs: NEEDS[verb], code: 'CATALOG' });
+    }
   }
 }
 
@@ -94,37 +99,27 @@ async function applyOnce(glue: GlueClient, change: TableChange, commit: Commit):
   const input = toTableInput(change, commit, old);
   const partitions = new GluePartitions(glue, table);
   const partitioned = table.partitionColumns.length > 0;
+  const fits = (directory: string) => partitioned && fitsTable(directory, table);
   try {
     if (!old) {
       await createTable(glue, table.database, input);
     } else if (!isDeepStrictEqual(getLastCommit(old), commit)) {
       // Partitions go first: after a crash, the table's old definition is what shows that they need the work.
       if (!hasSameKeys(old, input)) {
-        const stale = (await partitions.all()).filter(
-          (each) =>
-            !partitioned ||
-            !fitsTable(each.StorageDescriptor?.Location?.slice(table.location.length + 1) ?? '', table),
-        );
+        const isStale = (location = '') => !fits(location.slice(table.location.length + 1));
+        const stale = (await partitions.all()).filter((each) => isStale(each.StorageDescriptor?.Location));
         await partitions.drop(stale.map(({ Values }) => Values!));
       } else if (partitioned) {
         await partitions.follow(old.StorageDescriptor, input.StorageDescriptor);
       }
       // Glue limits a table's versions, so one is kept only when its columns change.
-      const SkipArchive = isDeepStrictEqual(
-        getColumnTypes(old.StorageDescriptor),
-        getColumnTypes(input.StorageDescriptor),
-      );
-      const request = {
-        DatabaseName: table.database,
-        TableInput: input,
-        VersionId: old.VersionId,
-        SkipArchive,
-      };
-      await glue.send(new UpdateTableCommand(request));
+      const [before, after] = [old, input].map((each) => getColumnTypes(each.StorageDescriptor));
+      const request = { DatabaseName: table.database, TableInput: input, VersionId: old.VersionId };
+      await glue.send(new UpdateTableCommand({ ...request, SkipArchive: isDeepStrictEqual(before, after) }));
     }
     const fitting = (directories: string[]) =>
       directories
-        .filter((directory) => partitioned && fitsTable(directory, table))
+        .filter(fits)
         .map((directory) => ({ directory, values: valuesIn(directory, table) }))
         // Glue has no empty value. Only older datasets have such a directory, whose files a merge may write anew.
         .filter(({ values }) => !values.includes(''));
@@ -152,22 +147,6 @@ async function createTable(glue: GlueClient, database: string, input: TableInput
 }
 
 async function createDatabase(glue: GlueClient, Name: string): Promise<void> {
-  await unlessAws(
-    ['AlreadyExistsException'],
-    glue.send(new CreateDatabaseCommand({ DatabaseInput: { Name } })),
-  );
-}
-
-async function call<T>(
-  warehouse: string,
-  verb: keyof typeof NEEDS,
-  table: TableName,
-  action: (glue: GlueClient) => Promise<T>,
-): Promise<T> {
-  try {
-    return await action(await glueClient({ defaultRegion: () => fetchRegion(warehouse) }));
-  } catch (cause) {
-    const doing = `${verb} the Glue table ${table.database}.${table.name}`;
-    throw explainAwsError(cause, { doing, needs: NEEDS[verb], code: 'CATALOG' });
-  }
+  const command = new CreateDatabaseCommand({ DatabaseInput: { Name } });
+  await unlessAws(['AlreadyExistsException'], glue.send(command));
 }

@@ -1,11 +1,12 @@
 import { putJson } from '../store/json.ts';
-import { OWN_DIRECTORY } from '../store/keys.ts';
-import { joinLocation } from '../store/location.ts';
+import { joinLocation, OWN_DIRECTORY } from '../store/keys.ts';
 import type { Store } from '../store/store.ts';
 import { FORMAT_VERSION, parseVersioned, type Versioned } from '../store/versioned.ts';
 import type { Catalog, Commit, Table, TableChange, TableName } from './catalog.ts';
 import { columnsDigest, fitsTable, isSuperseded, keepOthersParameters } from './changes.ts';
 import { catalogValues } from './partition-path.ts';
+
+const DIRECTORY = `${OWN_DIRECTORY}/catalog/`;
 
 /** `location` is relative when it is inside the warehouse, which can then be moved as a whole. */
 interface TableFile extends Versioned, Omit<Table, 'inferred'> {
@@ -16,27 +17,16 @@ interface TableFile extends Versioned, Omit<Table, 'inferred'> {
 
 /** One JSON file per table, in the warehouse's `_sluice/catalog/`. */
 export class LocalCatalog implements Catalog {
-  readonly #warehouse: Store;
+  constructor(private readonly warehouse: Store) {}
 
-  constructor(warehouse: Store) {
-    this.#warehouse = warehouse;
-  }
-
-  async getTable(name: TableName): Promise<Table | undefined> {
-    const file = (await this.#read(name))?.file;
+  async getTable({ database, name }: TableName): Promise<Table | undefined> {
+    const file = (await this.#read({ database, name }))?.file;
     if (!file) return undefined;
     const { columns, partitionColumns, storage, comment } = file;
-    return {
-      database: name.database,
-      name: name.name,
-      location: this.#locate(file),
-      columns,
-      partitionColumns,
-      storage,
-      comment,
-      inferred: file.inferredColumns === columnsDigest(file),
-      loaded: file.commit !== undefined,
-    };
+    const location = this.#locate(file);
+    const inferred = file.inferredColumns === columnsDigest(file);
+    const loaded = file.commit !== undefined;
+    return { database, name, location, columns, partitionColumns, storage, comment, inferred, loaded };
   }
 
   async listPartitions(name: TableName): Promise<{ values: string[]; location: string }[]> {
@@ -50,9 +40,9 @@ export class LocalCatalog implements Catalog {
   }
 
   async check({ table }: TableChange): Promise<void> {
-    const probe = `${tableKey(table).replace(/[^/]*$/, '')}.probe`;
-    await this.#warehouse.put(probe, new Uint8Array(), { temporary: true });
-    await this.#warehouse.delete([probe]);
+    const probe = `${DIRECTORY}${table.database}/.probe`;
+    await this.warehouse.put(probe, new Uint8Array(), { temporary: true });
+    await this.warehouse.delete([probe]);
   }
 
   async apply(change: TableChange, commit: Commit): Promise<void> {
@@ -61,7 +51,7 @@ export class LocalCatalog implements Catalog {
     if (isSuperseded(commit, old?.commit)) return;
     const dropped = new Set(change.dropPartitions);
     const kept = (old?.partitions ?? []).filter((each) => !dropped.has(each) && fitsTable(each, table));
-    const inside = `${this.#warehouse.location}/`;
+    const inside = `${this.warehouse.location}/`;
     const file: TableFile = {
       ...old,
       formatVersion: FORMAT_VERSION,
@@ -77,22 +67,21 @@ export class LocalCatalog implements Catalog {
       commit,
     };
     const condition = etag === undefined ? { ifAbsent: true } : { ifMatch: etag };
-    if (!(await putJson(this.#warehouse, tableKey(table), file, condition)))
-      return this.apply(change, commit);
-    await this.#warehouse.sweep(`${OWN_DIRECTORY}/catalog/`);
+    if (!(await putJson(this.warehouse, tableKey(table), file, condition))) return this.apply(change, commit);
+    await this.warehouse.sweep(DIRECTORY);
   }
 
   async #read(name: TableName): Promise<{ file: TableFile; etag: string } | undefined> {
-    const stored = await this.#warehouse.get(tableKey(name));
-    const path = joinLocation(this.#warehouse.location, tableKey(name));
+    const stored = await this.warehouse.get(tableKey(name));
+    const path = joinLocation(this.warehouse.location, tableKey(name));
     return stored && { file: parseVersioned<TableFile>(stored.bytes, path), etag: stored.etag };
   }
 
   #locate({ location }: TableFile): string {
-    return /^(\w+:\/)?\//.test(location) ? location : joinLocation(this.#warehouse.location, location);
+    return /^(\w+:\/)?\//.test(location) ? location : joinLocation(this.warehouse.location, location);
   }
 }
 
 function tableKey({ database, name }: TableName): string {
-  return `${OWN_DIRECTORY}/catalog/${database}/${name}.json`;
+  return `${DIRECTORY}${database}/${name}.json`;
 }

@@ -19,11 +19,8 @@ const MAX_COLUMN_NAME_LENGTH = 255;
 export function tableName({ database, name }: { database?: string; name: string }): TableName {
   const [, qualifier, bare = name] = /^([^.]+)\.([^.]+)$/.exec(name) ?? [];
   if (qualifier && database && qualifier.toLowerCase() !== database.toLowerCase()) {
-    throw new SluiceError(
-      'USAGE',
-      `Table ${quoted(name)} is not in database ${quoted(database)}.`,
-      'Name the database once.',
-    );
+    const problem = `Table ${quoted(name)} is not in database ${quoted(database)}.`;
+    throw new SluiceError('USAGE', problem, 'Name the database once.');
   }
   return {
     database: checkedName(database ?? qualifier ?? DEFAULT_DATABASE, 'database'),
@@ -65,11 +62,8 @@ export function tableColumns(fields: readonly Field[]): TableColumn[] {
     }
     const other = sources.get(name);
     if (other !== undefined) {
-      throw new SluiceError(
-        'USAGE',
-        `Column ${quoted(field.name)} collides with ${quoted(other)}: the catalog calls both ${quoted(name)}.`,
-        wayOut,
-      );
+      const clash = `collides with ${quoted(other)}: the catalog calls both ${quoted(name)}`;
+      throw new SluiceError('USAGE', `Column ${quoted(field.name)} ${clash}.`, wayOut);
     }
     sources.set(name, field.name);
     return { name, type: hiveType(field.type) };
@@ -87,12 +81,12 @@ const HIVE_NAMES = {
   date: 'date',
   string: 'string',
   binary: 'binary',
+  timestamp: 'timestamp',
 } as const;
 
 export function hiveType(type: ColumnType): string {
   if (type.kind === 'list') return `array<${hiveType(type.element)}>`;
-  if (type.kind === 'decimal') return typeName(type);
-  return type.kind === 'timestamp' ? 'timestamp' : HIVE_NAMES[type.kind];
+  return type.kind === 'decimal' ? typeName(type) : HIVE_NAMES[type.kind];
 }
 
 export function parseHiveType(text: string): ColumnType {
@@ -100,21 +94,12 @@ export function parseHiveType(text: string): ColumnType {
   const element = /^array<(.*)>$/.exec(plain)?.[1];
   const scalar = parseScalar(element ?? plain);
   if (scalar) return element ? { kind: 'list', element: scalar } : scalar;
-  const known = [
-    ...Object.values(HIVE_NAMES),
-    'timestamp',
-    'varchar(n)',
-    'decimal(p,s) up to 38 digits',
-  ].join(', ');
-  throw new SluiceError(
-    'UNSUPPORTED',
-    `The Hive type ${quoted(text)} is not supported.`,
-    `Use ${known}, or an array of one.`,
-  );
+  const known = [...Object.values(HIVE_NAMES), 'varchar(n)', 'decimal(p,s) up to 38 digits'].join(', ');
+  const wayOut = `Use ${known}, or an array of one.`;
+  throw new SluiceError('UNSUPPORTED', `The Hive type ${quoted(text)} is not supported.`, wayOut);
 }
 
 function parseScalar(text: string): ScalarType | undefined {
-  if (text === 'timestamp') return { kind: 'timestamp', utc: false };
   if (text === 'integer') return { kind: 'int32' };
   if (text === 'doubleprecision') return { kind: 'float64' };
   if (/^(var)?char(\(\d+\))?$/.test(text)) return { kind: 'string' };
@@ -124,8 +109,7 @@ function parseScalar(text: string): ScalarType | undefined {
     const valid = precision >= 1 && precision <= MAX_DECIMAL_PRECISION && scale <= precision;
     return valid ? { kind: 'decimal', precision, scale } : undefined;
   }
-  const kind = (Object.keys(HIVE_NAMES) as (keyof typeof HIVE_NAMES)[]).find(
-    (each) => HIVE_NAMES[each] === text,
-  );
-  return kind && { kind };
+  const kinds = Object.keys(HIVE_NAMES) as (keyof typeof HIVE_NAMES)[];
+  const kind = kinds.find((each) => HIVE_NAMES[each] === text);
+  return kind === 'timestamp' ? { kind, utc: false } : kind && { kind };
 }

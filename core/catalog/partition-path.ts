@@ -17,11 +17,8 @@ export function parsePartitionDirectory(directory: string): { name: string; valu
   return directory.split('/').flatMap((level) => {
     const equals = level.indexOf('=');
     if (equals < 1) return [];
-    const value = level.slice(equals + 1);
-    return {
-      name: unescape(level.slice(0, equals)),
-      value: value === NULL_PARTITION ? null : unescape(value),
-    };
+    const text = level.slice(equals + 1);
+    return { name: unescape(level.slice(0, equals)), value: text === NULL_PARTITION ? null : unescape(text) };
   });
 }
 
@@ -51,11 +48,8 @@ function escapeName(name: string): string {
 function escapeValue(value: string | null): string {
   if (value === null) return NULL_PARTITION;
   if (value.length > MAX_VALUE_LENGTH) {
-    throw new SluiceError(
-      'LIMIT',
-      `The partition value ${quoted(value)} is over ${MAX_VALUE_LENGTH} characters.`,
-      'Partition by another column.',
-    );
+    const problem = `The partition value ${quoted(value)} is over ${MAX_VALUE_LENGTH} characters.`;
+    throw new SluiceError('LIMIT', problem, 'Partition by another column.');
   }
   // DuckDB takes a bare `null` in any letter case for NULL.
   if (value === NULL_PARTITION || /^null$/i.test(value)) return value.replace(/^./, percent);

@@ -30,17 +30,14 @@ export function formatKeyValue({ digits, date }: TemplateKey, value: string): st
 export function parseKeyText({ digits, date }: TemplateKey, text: string): string {
   const timeMs = date ? new DatePattern(date.format).parse(text) : NaN;
   if (Number.isNaN(timeMs)) return digits ? text.replace(/^(-?)0+(?=\d)/, '$1') : text;
-  return new Date(timeMs)
-    .toISOString()
-    .slice(0, date!.type === 'date' ? 10 : 19)
-    .replace('T', ' ');
+  const iso = new Date(timeMs).toISOString();
+  return iso.slice(0, date!.type === 'date' ? 10 : 19).replace('T', ' ');
 }
 
 /** As Java does it, the sign counts as a digit. */
 export function padded(integer: string, digits: number): string {
-  return integer.startsWith('-')
-    ? `-${integer.slice(1).padStart(digits - 1, '0')}`
-    : integer.padStart(digits, '0');
+  const sign = integer.startsWith('-') ? '-' : '';
+  return sign + integer.slice(sign.length).padStart(digits - sign.length, '0');
 }
 
 export function fillTemplate({ path, keys }: PathTemplate, texts: readonly string[]): string {
@@ -50,19 +47,13 @@ export function fillTemplate({ path, keys }: PathTemplate, texts: readonly strin
 const compiled = new WeakMap<PathTemplate, RegExp>();
 
 /** The partition that a key lies in, at any depth. A directory's key ends in `/`. */
-export function matchTemplate(
-  template: PathTemplate,
-  key: string,
-): { directory: string; texts: string[]; values: string[] } | undefined {
+export function matchTemplate(template: PathTemplate, key: string) {
   if (!compiled.has(template)) compiled.set(template, compile(template));
   const match = compiled.get(template)!.exec(key);
   if (!match) return undefined;
   const texts = template.keys.map((_, level) => match.groups![`k${level}`]);
-  return {
-    directory: match[0],
-    texts,
-    values: texts.map((text, level) => parseKeyText(template.keys[level], text)),
-  };
+  const values = texts.map((text, level) => parseKeyText(template.keys[level], text));
+  return { directory: match[0], texts, values };
 }
 
 function compile({ path, keys }: PathTemplate): RegExp {

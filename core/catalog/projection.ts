@@ -67,12 +67,8 @@ export function parseProjection(table: Table): Projection | undefined {
   if (rootEnd <= whole.indexOf('://') + '://'.length || /(^|\/)[_./]/.test(path))
     throw broken('has a template with a variable bucket, or with an empty or hidden directory');
   const keys = table.partitionColumns.map((column, level) => createTemplateKey(column, domains[level]));
-  return {
-    root: resolveLocation(whole.slice(0, rootEnd)),
-    template: { path, keys },
-    isDefault: !given,
-    domains,
-  };
+  const root = resolveLocation(whole.slice(0, rootEnd));
+  return { root, template: { path, keys }, isDefault: !given, domains };
 }
 
 /** Whether Athena looks at the partition whose directory has this text. */
@@ -120,11 +116,8 @@ function createTemplateKey({ name, type }: TableColumn, domain: Domain): Templat
   if (domain.type !== 'date') return key;
   const format = domain.format!;
   const isConverted = kind === 'timestamp' || (kind === 'date' && format !== 'yyyy-MM-dd');
-  return {
-    ...key,
-    pattern: new DatePattern(format).source,
-    ...(isConverted && { date: { format, type: kind } }),
-  };
+  const pattern = new DatePattern(format).source;
+  return { ...key, pattern, ...(isConverted && { date: { format, type: kind } }) };
 }
 
 function dateRange({ range, format }: Domain, nowMs: number): number[] {
@@ -132,9 +125,8 @@ function dateRange({ range, format }: Domain, nowMs: number): number[] {
     const [isRelative, sign = '+', count = '0', unit = 'DAY'] = RELATIVE.exec(end) ?? [];
     const pattern = new DatePattern(format!);
     if (isRelative) return later(nowMs, Number(sign + count), singular(unit));
-    return (
-      [end, end.trim()].map((text) => pattern.parse(text)).find((timeMs) => !Number.isNaN(timeMs)) ?? NaN
-    );
+    const timeMs = pattern.parse(end);
+    return Number.isNaN(timeMs) ? pattern.parse(end.trim()) : timeMs;
   });
 }
 
