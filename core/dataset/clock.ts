@@ -10,18 +10,15 @@ export class OutOfTime extends SluiceError {
 
 /** Cuts long work into slices, and starts none that might end after `stopMs`, the step's `windDownMs`. */
 export class Deadline {
-  readonly #stopMs: number;
   #longestMs: number | undefined;
 
-  constructor(stopMs = Infinity) {
-    this.#stopMs = stopMs;
-  }
+  constructor(private readonly stopMs = Infinity) {}
 
   /** The first slice always runs, so that every call gets further. */
   async inSlices<T>(items: readonly T[], size: number, work: (slice: T[]) => Promise<void>): Promise<void> {
     for (const slice of slices(items, size)) {
       const startedMs = Date.now();
-      if (this.#longestMs !== undefined && startedMs + this.#longestMs >= this.#stopMs) throw new OutOfTime();
+      if (this.#longestMs !== undefined && startedMs + this.#longestMs >= this.stopMs) throw new OutOfTime();
       await work(slice);
       this.#longestMs = Math.max(this.#longestMs ?? 0, Date.now() - startedMs);
     }

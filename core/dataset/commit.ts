@@ -6,11 +6,11 @@ import { FORMAT_VERSION } from '../store/versioned.ts';
 import { Deadline, OutOfTime } from './clock.ts';
 import { findLogSlot, findTakenKey } from './conflicts.ts';
 import { commitPending, dropPending } from './finish.ts';
-import { type PendingCommit, pendingCommitKey, Log } from './log.ts';
-import type { CommitRequest } from './record.ts';
+import { Log, pendingCommitKey } from './log.ts';
+import type { CommitRequest, PendingCommit } from './record.ts';
 
 /** The key for which a run's commit and abort compete. It must outlast every late step of the run. */
-export interface DecisionKey {
+interface DecisionKey {
   store: Store;
   key: string;
 }
@@ -57,11 +57,8 @@ export async function abortRun(
   locations: readonly string[],
   options: { deadlineMs?: number } = {},
 ): Promise<'aborted' | 'committed'> {
-  const ending = await carryOut(
-    key,
-    await decide(key, { state: 'aborted' }),
-    new Deadline(options.deadlineMs),
-  );
+  const decision = await decide(key, { state: 'aborted' });
+  const ending = await carryOut(key, decision, new Deadline(options.deadlineMs));
   if (ending.state === 'committed') return 'committed';
   await dropPending(run, await Promise.all(locations.map(Log.open)));
   return 'aborted';
@@ -109,19 +106,13 @@ async function vet(requests: CommitRequest[]): Promise<Decision> {
 
 async function carryOut(key: DecisionKey, decision: Decision, clock: Deadline): Promise<Ending> {
   if (decision.state !== 'committing') return decision;
-  const ending = await commitBranches(await toPendingCommits(decision.proposals), clock);
+  const [first, ...others] = await toPendingCommits(decision.proposals);
+  for (const { log, pending } of others) await putJson(log.store, pendingCommitKey(pending.run), pending);
+  const outcome = first ? await commitPending(first.log, first.pending, clock) : undefined;
+  const ending: Ending =
+    outcome?.published === false ? { state: 'refused', reason: outcome.reason } : { state: 'committed' };
   await putJson(key.store, key.key, ending, TEMPORARY);
   return ending;
-}
-
-async function commitBranches(
-  [first, ...others]: { log: Log; pending: PendingCommit }[],
-  clock: Deadline,
-): Promise<Ending> {
-  if (!first) return { state: 'committed' };
-  for (const { log, pending } of others) await putJson(log.store, pendingCommitKey(pending.run), pending);
-  const outcome = await commitPending(first.log, first.pending, clock);
-  return outcome.published ? { state: 'committed' } : { state: 'refused', reason: outcome.reason };
 }
 
 function toPendingCommits(requests: CommitRequest[]): Promise<{ log: Log; pending: PendingCommit }[]> {

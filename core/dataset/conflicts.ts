@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { quoted } from '../support/errors.ts';
-import { type CommitRecord, type PendingCommit, isDataKey, type Log } from './log.ts';
-import type { Layout } from './record.ts';
+import { isDataKey, type Log } from './log.ts';
+import type { CommitRecord, Layout, PendingCommit } from './record.ts';
 
 /** The run's own record, or the reason why it can never have one, or the first number that is still free. */
-export type LogSlot = { record: CommitRecord } | { conflict: string } | { free: number };
+type LogSlot = { record: CommitRecord } | { conflict: string } | { free: number };
 
 /**
  * Reads the log from the commit after `base`. Records never change, so everyone who asks, however late, finds
@@ -35,9 +35,8 @@ export async function findTakenKey(log: Log, pending: PendingCommit): Promise<st
 
 /** A voided commit counts too: the pending commit's run may have read its files while they were visible. */
 function clashWith(pending: PendingCommit, other: CommitRecord): string | undefined {
-  const note = Object.keys({ ...other.notes, ...other.lastWinsNotes }).find((name) =>
-    Object.hasOwn(pending.notes, name),
-  );
+  const notes = Object.keys({ ...other.notes, ...other.lastWinsNotes });
+  const note = notes.find((name) => Object.hasOwn(pending.notes, name));
   if (note !== undefined) return `moved ${quoted(note)}`;
 
   const own = new Set([...pending.add, ...pending.remove].map(({ key }) => key));

@@ -40,14 +40,11 @@ export function openDataFile(spec: FileSpec): RowWriter<NewFile[]> {
 
 /** Encodes batches into one staged file, which is begun with the first row. */
 export class DataFileWriter implements RowWriter<NewFile[]> {
-  protected readonly spec: FileSpec;
   protected rows = 0;
   private upload: Upload | undefined;
   private writer: BatchWriter | undefined;
 
-  constructor(spec: FileSpec) {
-    this.spec = spec;
-  }
+  constructor(protected readonly spec: FileSpec) {}
 
   async write(batch: Batch): Promise<void> {
     if (batch.rows === 0) return;

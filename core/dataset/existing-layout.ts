@@ -9,21 +9,16 @@ import { mayHoldRows } from '../formats/text/writers.ts';
 import { openStore } from '../store/registry.ts';
 import type { FoundTarget } from '../sinks/directory/target.ts';
 
-export interface ExistingLayout {
-  format: Layout['format'];
+export interface ExistingLayout extends Pick<Layout, 'format' | 'template'> {
   /** Unknown for text that no record or table describes. */
   fields?: Field[];
   partitions: (PartitionKey & { field?: Field })[];
-  template?: Layout['template'];
 }
 
 /** What a target holds already: by its commit record, else by the catalog, else by a look at its files. */
-export async function findExistingLayout({
-  dataset,
-  catalog,
-}: FoundTarget): Promise<ExistingLayout | undefined> {
-  const { layout, files } = dataset;
-  const table = catalog?.existing;
+export async function findExistingLayout(target: FoundTarget): Promise<ExistingLayout | undefined> {
+  const { location, layout, files } = target.dataset;
+  const table = target.catalog?.existing;
   const vouched = files.some((file) => file.recorded ?? file.ifCopy);
   if (layout && (vouched || (files.length === 0 && !table))) {
     if (!table) return layout;
@@ -52,7 +47,7 @@ export async function findExistingLayout({
   }
   const newest = findNewest(files);
   if (!newest) return undefined;
-  const file = (await openStore(dataset.location)).open(newest);
+  const file = (await openStore(location)).open(newest);
   const format = await detectFormat(file);
   // A copied dataset has new ETags, but its record still tells how to read it.
   if (layout?.format.name === format.name) return layout;

@@ -1,18 +1,11 @@
 import { openCatalog } from '../catalog/registry.ts';
 import { FORMAT_VERSION } from '../store/versioned.ts';
 import { type Deadline, OutOfTime } from './clock.ts';
-import { findLogSlot, type LogSlot } from './conflicts.ts';
-import {
-  type CommitRecord,
-  type PendingCommit,
-  pendingCommitKey,
-  Log,
-  MARKER,
-  type CommitOutcome,
-  voided,
-} from './log.ts';
+import { findLogSlot } from './conflicts.ts';
+import { Log, MARKER, pendingCommitKey } from './log.ts';
 import { listPartitions } from './partitions.ts';
 import { filledDirectories, mark, Publication } from './publication.ts';
+import type { CommitOutcome, CommitRecord, PendingCommit } from './record.ts';
 import type { Summary } from './summary.ts';
 
 /** Takes a pending commit through its commit point to its end, together with the other branches of its fork. */
@@ -33,11 +26,7 @@ export async function commitPending(
 }
 
 /** Gives a pending commit the next number in its log, unless it has one already or a commit since its base conflicts with it. */
-async function takeNumber(
-  log: Log,
-  pending: PendingCommit,
-  clock: Deadline,
-): Promise<Exclude<LogSlot, { free: number }>> {
+async function takeNumber(log: Log, pending: PendingCommit, clock: Deadline) {
   for (let base = pending.base; ;) {
     const slot = await findLogSlot(log, pending.run, base, pending);
     if (!('free' in slot)) return slot;
@@ -165,11 +154,9 @@ async function completeUploads(branches: Publication[]): Promise<CommitOutcome> 
   const etags: string[][] = [];
   for (const branch of branches) {
     const completed = await branch.completeUploads();
-    if (!completed) {
-      return voided(
-        `The files staged in ${branch.log.store.location} were removed before they could be published.`,
-      );
-    }
+    const { location } = branch.log.store;
+    if (!completed)
+      return voided(`The files staged in ${location} were removed before they could be published.`);
     etags.push(completed);
   }
   return { formatVersion: FORMAT_VERSION, published: true, etags };
@@ -184,12 +171,7 @@ async function repairIfLate({ log, record }: Publication, clock: Deadline): Prom
 }
 
 /** Goes on until no commit has overtaken it. With `isPending`, the catalog may lack all of the record's change. */
-export async function repair(
-  log: Log,
-  record: CommitRecord,
-  clock: Deadline,
-  isPending = false,
-): Promise<void> {
+export async function repair(log: Log, record: CommitRecord, clock: Deadline, isPending = false) {
   const { addPartitions = [], dropPartitions = [] } = record.table ?? {};
   for (let repaired = 0; ;) {
     const summary = await finishAll(log, clock);
@@ -215,8 +197,10 @@ async function repairCatalog(log: Log, record: CommitRecord, summary: Summary): 
   const wanted = new Set([...filled, ...change.addPartitions]);
   const addPartitions = [...touched].filter((directory) => wanted.has(directory));
   const dropPartitions = [...touched].filter((directory) => !wanted.has(directory));
-  await catalog.apply(
-    { ...change, addPartitions, dropPartitions },
-    { dataset: record.dataset, number: summary.number },
-  );
+  const commit = { dataset: record.dataset, number: summary.number };
+  await catalog.apply({ ...change, addPartitions, dropPartitions }, commit);
+}
+
+function voided(reason: string): CommitOutcome {
+  return { formatVersion: FORMAT_VERSION, published: false, reason };
 }

@@ -4,8 +4,8 @@ import { putFirstJson, putJson } from '../store/json.ts';
 import { damaged, joinLocation, OWN_DIRECTORY } from '../store/keys.ts';
 import { openStore } from '../store/registry.ts';
 import type { Entry, Store } from '../store/store.ts';
-import { FORMAT_VERSION, parseVersioned, type Versioned } from '../store/versioned.ts';
-import type { CommitRequest } from './record.ts';
+import { parseVersioned, type Versioned } from '../store/versioned.ts';
+import type { CommitOutcome, CommitRecord, PendingCommit } from './record.ts';
 import { addCommit, NO_COMMITS, type Summary } from './summary.ts';
 
 export const MARKER = '_SUCCESS';
@@ -21,35 +21,9 @@ const SUMMARY_KEY = `${OWN_DIRECTORY}/summary.json`;
 /** Past this many files, a summary forgets most of those that users have deleted. */
 const PRUNE_SUMMARY_FROM = 10_000;
 
-/** A commit request as its dataset keeps it. It holds no path of its own, so a dataset can be moved. */
-export interface PendingCommit extends Versioned, Omit<CommitRequest, 'location'> {
-  /** The datasets that commit together, in order of location, and which of them this is. */
-  fork?: { branches: Pick<CommitRequest, 'location' | 'base'>[]; index: number };
-}
-
-export interface CommitRecord extends PendingCommit {
-  number: number;
-  dataset: string;
-  time: string;
-}
-
-/** Whether a commit's files all became visible. `etags` has a list for each branch, in the order of its `add`. */
-export type CommitOutcome = Versioned &
-  ({ published: true; etags: string[][] } | { published: false; reason: string });
-
-/** A note on the catalog change of the commit with this number. */
-export interface CatalogNote extends Versioned {
-  number: number;
-}
-
 interface StoredSummary {
   summary: Summary;
   summaryEtag?: string;
-}
-
-/** Its summary covers every commit before `unfinished`. */
-interface Head extends StoredSummary {
-  unfinished?: CommitRecord;
 }
 
 /** Whether readers see this key. */
@@ -59,11 +33,7 @@ export function isDataKey(key: string): boolean {
 
 /** A dataset's numbered commits. A number is taken only once the one before it is finished. */
 export class Log {
-  readonly store: Store;
-
-  constructor(store: Store) {
-    this.store = store;
-  }
+  constructor(readonly store: Store) {}
 
   static async open(location: string): Promise<Log> {
     return new Log(await openStore(location));
@@ -95,28 +65,24 @@ export class Log {
     return putFirstJson(this.store, logKey(number, 'verdict'), outcome);
   }
 
-  /** The outcome of a commit that is known to be finished. */
-  async finalOutcome(number: number): Promise<CommitOutcome> {
-    const outcome = await this.outcome(number);
-    if (outcome) return outcome;
-    throw damaged(joinLocation(this.store.location, logKey(number, 'verdict')), 'is missing');
-  }
-
   /** One read. It lags behind the log if it was lost. */
   async storedSummary(): Promise<StoredSummary> {
     const stored = await this.store.get(SUMMARY_KEY);
     return { summary: (stored && this.#parseSummary(stored.bytes)) ?? NO_COMMITS, summaryEtag: stored?.etag };
   }
 
-  /** Two reads, however long the log is, unless the summary was lost. */
-  async head(): Promise<Head> {
+  /** The summary covers every commit before `unfinished`. Two reads, unless the stored summary was lost. */
+  async head(): Promise<StoredSummary & { unfinished?: CommitRecord }> {
     const stored = await this.storedSummary();
     let { summary } = stored;
     let unfinished = await this.record(summary.number + 1);
     while (unfinished) {
       const next = await this.record(unfinished.number + 1);
       if (!next) break;
-      summary = addCommit(summary, unfinished, await this.finalOutcome(unfinished.number));
+      const { number } = unfinished;
+      const outcome = await this.outcome(number);
+      if (!outcome) throw damaged(joinLocation(this.store.location, logKey(number, 'verdict')), 'is missing');
+      summary = addCommit(summary, unfinished, outcome);
       unfinished = next;
     }
     return { ...stored, summary, unfinished };
@@ -159,18 +125,9 @@ export class Log {
   }
 }
 
-export function voided(reason: string): CommitOutcome {
-  return { formatVersion: FORMAT_VERSION, published: false, reason };
-}
-
 /** Where a branch of a fork waits for its number, so that any run can commit it. */
 export function pendingCommitKey(run: string): string {
   return `${PENDING_DIRECTORY}${run}.draft.json`;
-}
-
-/** Where a publish that ran out of time notes how far it got. */
-export function progressKey(run: string): string {
-  return `${PENDING_DIRECTORY}${run}.progress.json`;
 }
 
 /** Where a finished commit notes that its catalog has refused the change. */

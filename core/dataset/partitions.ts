@@ -11,15 +11,10 @@ export function directoryFor(
   { partitions, template }: { partitions: readonly { name: string }[] } & Pick<Layout, 'template'>,
   values: readonly (string | null)[],
 ): string {
-  if (template)
-    return fillTemplate(
-      template,
-      template.keys.map((key, level) => formatKeyValue(key, values[level] ?? '')),
-    );
-  return partitionDirectory(
-    partitions.map(({ name }) => name),
-    values,
-  );
+  const names = partitions.map(({ name }) => name);
+  if (!template) return partitionDirectory(names, values);
+  const texts = template.keys.map((key, level) => formatKeyValue(key, values[level] ?? ''));
+  return fillTemplate(template, texts);
 }
 
 /** What a file's directories say of its rows. `layout` is the dataset's. */
@@ -29,10 +24,8 @@ export function parsePartitionValues(
 ): PartitionValue[] {
   const { template, partitions = [] } = recorded?.layout ?? layout ?? {};
   if (!template) return parsePartitionDirectory(posix.dirname(key));
-  return (
-    matchTemplate(template, key)?.values.map((value, level) => ({ name: partitions[level].name, value })) ??
-    []
-  );
+  const values = matchTemplate(template, key)?.values ?? [];
+  return values.map((value, level) => ({ name: partitions[level].name, value }));
 }
 
 /** The partition directory that a data file is in, as the catalog names it. */

@@ -3,7 +3,8 @@ import { quoted, SluiceError, toFailure } from '../support/errors.ts';
 import { joinLocation } from '../store/location.ts';
 import { Deadline } from './clock.ts';
 import { repair } from './finish.ts';
-import { type CatalogNote, type CommitRecord, Log, pendingCatalogKey } from './log.ts';
+import { Log, pendingCatalogKey } from './log.ts';
+import type { CatalogNote, CommitRecord } from './record.ts';
 
 /** Throws CATALOG_PENDING unless the catalog has the change of a run's commit, or takes it now. */
 export async function requireCatalog(location: string, run: string): Promise<void> {
@@ -20,11 +21,8 @@ export async function catchUp(log: Log, key: string): Promise<void> {
     const wayOut =
       'Remove the cause and run the job again, which updates the catalog first and adds no row twice. Or give up ' +
       `that change to the catalog, and free the dataset, by deleting ${joinLocation(log.store.location, key)}.`;
-    throw new SluiceError('CATALOG_PENDING', `${describePending(log, record)} ${message}`, {
-      wayOut,
-      cause,
-      transient,
-    });
+    const problem = `${describePending(log, record)} ${message}`;
+    throw new SluiceError('CATALOG_PENDING', problem, { wayOut, cause, transient });
   }
   await log.store.delete([key]);
 }

@@ -8,17 +8,8 @@ import type { Entry, Staged } from '../store/store.ts';
 import { FORMAT_VERSION, type Versioned } from '../store/versioned.ts';
 import { Deadline, OutOfTime } from './clock.ts';
 import { listDirectories } from './conflicts.ts';
-import {
-  type CatalogNote,
-  type CommitRecord,
-  DROPPING,
-  isDataKey,
-  type Log,
-  MARKER,
-  PENDING_DIRECTORY,
-  pendingCatalogKey,
-  progressKey,
-} from './log.ts';
+import { DROPPING, isDataKey, type Log, MARKER, PENDING_DIRECTORY, pendingCatalogKey } from './log.ts';
+import type { CatalogNote, CommitRecord } from './record.ts';
 
 const UPLOADS_PER_SLICE = 256;
 const KEYS_PER_SLICE = 1000;
@@ -32,30 +23,30 @@ interface Progress extends Versioned {
 
 /** The steps that show one commit to one dataset's readers. Any process may repeat any of them. */
 export class Publication {
-  readonly log: Log;
-  readonly record: CommitRecord;
   isCatalogPending = false;
   #droppingKey: string | undefined;
-  /** A small commit never stops for time, and so keeps no progress. */
-  readonly #large: boolean;
+  /** Where it notes how far it got when time runs out. A small commit never stops for time, and has none. */
+  readonly #progressKey: string | undefined;
   readonly #clock: Deadline;
   #progress: Progress = { formatVersion: FORMAT_VERSION, etags: [], catalogSlices: 0 };
 
-  constructor(log: Log, record: CommitRecord, clock: Deadline) {
-    this.log = log;
-    this.record = record;
+  constructor(
+    readonly log: Log,
+    readonly record: CommitRecord,
+    clock: Deadline,
+  ) {
     const lists = [record.add, record.remove, record.table?.addPartitions, record.table?.dropPartitions];
-    this.#large = lists.some((list = []) => list.length > UPLOADS_PER_SLICE);
-    this.#clock = this.#large ? clock : new Deadline();
+    const isLarge = lists.some((list = []) => list.length > UPLOADS_PER_SLICE);
+    this.#progressKey = isLarge ? `${PENDING_DIRECTORY}${record.run}.progress.json` : undefined;
+    this.#clock = isLarge ? clock : new Deadline();
   }
 
   async resume(): Promise<void> {
-    if (this.#large)
-      this.#progress = (await this.log.document(progressKey(this.record.run))) ?? this.#progress;
+    if (this.#progressKey) this.#progress = (await this.log.document(this.#progressKey)) ?? this.#progress;
   }
 
   async suspend(): Promise<void> {
-    if (this.#large) await putJson(this.log.store, progressKey(this.record.run), this.#progress);
+    if (this.#progressKey) await putJson(this.log.store, this.#progressKey, this.#progress);
   }
 
   /** Makes the new files visible. Answers with their ETags, or with nothing if an upload is gone. */
@@ -94,9 +85,8 @@ export class Publication {
   }
 
   async #complete(files: Staged[]): Promise<Entry[]> {
-    const entries = await pMap(files, (file) => this.log.store.complete(file), {
-      concurrency: CALLS_AT_ONCE,
-    });
+    const complete = (file: Staged) => this.log.store.complete(file);
+    const entries = await pMap(files, complete, { concurrency: CALLS_AT_ONCE });
     return entries.filter((entry) => entry !== undefined);
   }
 
@@ -147,7 +137,7 @@ export class Publication {
 
   /** The keys that served only while the commit was unfinished. */
   get scratchKeys(): string[] {
-    return this.#large ? [progressKey(this.record.run)] : [];
+    return this.#progressKey ? [this.#progressKey] : [];
   }
 }
 
@@ -158,11 +148,7 @@ export async function filledDirectories(log: Log): Promise<Set<string>> {
 
 /** Writes `_SUCCESS`, except where voided commits are all there is: a rerun would take the dataset for made. */
 export async function mark(log: Log, published = false): Promise<void> {
-  if (
-    published ||
-    (await log.head()).summary.layout ||
-    (await log.listing()).some(({ key }) => isDataKey(key))
-  ) {
+  const hasData = async () => (await log.listing()).some(({ key }) => isDataKey(key));
+  if (published || (await log.head()).summary.layout || (await hasData()))
     await log.store.put(MARKER, new Uint8Array(), { temporary: true });
-  }
 }

@@ -7,7 +7,7 @@ import { getValue, int64At, type Value } from '../batch/values.ts';
 import type { DataFile, KeyRange } from './record.ts';
 
 /** A number's nearest double, or a string's first bytes with one character for each. */
-export type Rank = number | string;
+type Rank = number | string;
 
 export interface RankRange {
   min: Rank;

@@ -3,6 +3,7 @@ import type { TableChange } from '../catalog/catalog.ts';
 import type { PathTemplate } from '../catalog/path-template.ts';
 import type { FileFormat } from '../formats/format.ts';
 import type { Entry, Staged } from '../store/store.ts';
+import type { Versioned } from '../store/versioned.ts';
 
 /** A partition directory level: a column's value, a date part of one, or a fixed value when it has no `column`. */
 export interface PartitionKey {
@@ -74,7 +75,7 @@ export interface DataFile extends Entry {
   recorded?: { rows: number; layout: Layout; keyRange?: KeyRange };
   /**
    * A copy has a new ETag, and text and SequenceFiles do not describe themselves. This is the dataset's dialect and
-   * columns for such a file with a committed name and size. It is a guess, for `writtenLayout` to check.
+   * columns for such a file with a committed name and size. It is a guess, for `findWrittenLayout` to check.
    */
   ifCopy?: Layout;
 }
@@ -129,4 +130,25 @@ export interface CommitRequest {
   /** Notes to set whatever other commits did with them. */
   lastWinsNotes?: Record<string, Json>;
   table?: TableChange;
+}
+
+/** A commit request as its dataset keeps it. It holds no path of its own, so a dataset can be moved. */
+export interface PendingCommit extends Versioned, Omit<CommitRequest, 'location'> {
+  /** The datasets that commit together, in order of location, and which of them this is. */
+  fork?: { branches: Pick<CommitRequest, 'location' | 'base'>[]; index: number };
+}
+
+export interface CommitRecord extends PendingCommit {
+  number: number;
+  dataset: string;
+  time: string;
+}
+
+/** Whether a commit's files all became visible. `etags` has a list for each branch, in the order of its `add`. */
+export type CommitOutcome = Versioned &
+  ({ published: true; etags: string[][] } | { published: false; reason: string });
+
+/** A note on the catalog change of the commit with this number. */
+export interface CatalogNote extends Versioned {
+  number: number;
 }

@@ -7,8 +7,6 @@ import { Deadline } from './clock.ts';
 import { findLogSlot } from './conflicts.ts';
 import { dropPending, finishAll, finishCommit, repair } from './finish.ts';
 import {
-  type CommitRecord,
-  type PendingCommit,
   DROPPING,
   isDataKey,
   Log,
@@ -18,7 +16,7 @@ import {
   UNREPORTED_DIRECTORY,
 } from './log.ts';
 import { catchUp, describePending, notedRecord } from './pending-catalog.ts';
-import type { DataFile, DatasetState } from './record.ts';
+import type { CommitRecord, DataFile, DatasetState, PendingCommit } from './record.ts';
 import { addCommit, type Summary } from './summary.ts';
 import { refuseTablesAbove, refuseTablesIn } from './table-formats.ts';
 import { checkDatasetsIn, describeUnfinished } from './unfinished.ts';
@@ -36,10 +34,8 @@ export async function settleDataset(location: string): Promise<DatasetState> {
   ]);
   for (let { summary } = stored; ; summary = await finishAll(log, new Deadline())) {
     const listing = await log.listing();
-    refuseTablesIn(
-      location,
-      listing.map(({ key }) => key),
-    );
+    const keys = listing.map(({ key }) => key);
+    refuseTablesIn(location, keys);
     await settlePending(log, listing);
     if (await log.record(summary.number + 1)) continue;
     for (const run of abandoned) await dropPending(run, [log]);
@@ -83,7 +79,7 @@ export async function readDataset(
     const visible = listing.filter(({ key, etag }) => !withdrawn.has(key) && removed.get(key) !== etag);
     return {
       ...toState(location, summary, visible),
-      unfinished: open ? describeUnfinished(location, open) : below.unfinished,
+      unfinished: open ? describeUnfinished(location, open.run) : below.unfinished,
       catalogPending: noted && `${describePending(log, noted)} The next import into it tries again.`,
     };
   }
@@ -135,28 +131,19 @@ function toState(location: string, summary: Summary, listing: Entry[]): DatasetS
   const files = listing.filter(({ key }) => isDataKey(key)).map(describe);
   const { number, layout, table, notes } = summary;
   const exists = files.length > 0 || listing.some(({ key }) => key === MARKER);
-  return {
-    location,
-    number,
-    layout,
-    table,
-    notes: { ...notes },
-    files,
-    exists,
-    hasUnreported: listing.some(({ key }) => key.startsWith(UNREPORTED_DIRECTORY)) || undefined,
-    ...provenance(summary, listing),
-  };
+  const hasUnreported = listing.some(({ key }) => key.startsWith(UNREPORTED_DIRECTORY)) || undefined;
+  const traced = traceFiles(summary, listing);
+  return { location, number, layout, table, notes: { ...notes }, files, exists, hasUnreported, ...traced };
 }
 
-function provenance(
-  summary: Summary,
-  listing: Entry[],
-): Pick<DatasetState, 'committed' | 'lost' | 'quarantined'> {
+type Provenance = Pick<DatasetState, 'committed' | 'lost' | 'quarantined'>;
+
+function traceFiles(summary: Summary, listing: Entry[]): Provenance {
   const entries = new Map(listing.map((entry) => [entry.key, entry]));
   const columns = summary.layouts.map(({ fields, partitions }) =>
     [...fields, ...partitions].map(({ name }) => name),
   );
-  const found: ReturnType<typeof provenance> = { committed: new Map(), lost: [], quarantined: [] };
+  const found: Provenance = { committed: new Map(), lost: [], quarantined: [] };
   for (const { key, etag, size, rows, layout, origin: at } of summary.files) {
     const origin = at === undefined ? undefined : summary.origins?.[at];
     const committed = { commit: origin?.commit ?? 0, rows, origin: origin ?? {}, columns: columns[layout] };

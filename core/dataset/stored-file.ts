@@ -13,10 +13,22 @@ import type { Store } from '../store/store.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
 import { parsePartitionValues } from './partitions.ts';
 import type { DataFile, Layout } from './record.ts';
-import { findWrittenLayout } from './written-layout.ts';
 
 export function getDirectory(key: string): string {
   return key.slice(0, key.lastIndexOf('/') + 1);
+}
+
+/**
+ * The layout by which a file is read exactly as Sluice writes. Undefined for a file that describes itself or that
+ * someone else saved, which is read as users' files are.
+ */
+export async function findWrittenLayout(file: DataFile, source: ByteSource): Promise<Layout | undefined> {
+  const { recorded, ifCopy } = file;
+  if (!ifCopy) return recorded?.layout;
+  const format = { ...ifCopy.format, ...(await detectFormat(source)) };
+  if (format.name !== ifCopy.format.name) return undefined;
+  const { wasEdited } = await loadFormat(format.name);
+  return (await wasEdited?.(source, format, ifCopy.fields)) ? undefined : { ...ifCopy, format };
 }
 
 /** A file's format, and its columns if Sluice is known to have written it. Others' files get no dialect here. */
@@ -98,18 +110,11 @@ async function openStoredFile(
       const origins = wanted.map((field) => {
         if (isInside(field)) return fields.findIndex(({ name }) => name === field.name);
         const levels = parsePartitionValues(entry, layout);
-        return parsePartitionValue(
-          source.name,
-          field,
-          levels[indexOfField(levels, field.name)]?.value ?? null,
-        );
+        const level = levels[indexOfField(levels, field.name)];
+        return parsePartitionValue(source.name, field, level?.value ?? null);
       });
-      await readColumns(
-        source,
-        { format, fields, section, writtenFields },
-        { fields: wanted, origins },
-        consume,
-      );
+      const request = { format, fields, section, writtenFields };
+      await readColumns(source, request, { fields: wanted, origins }, consume);
     },
   };
 }

@@ -1,6 +1,5 @@
 import { FORMAT_VERSION, type Versioned } from '../store/versioned.ts';
-import type { CommitRecord, CommitOutcome } from './log.ts';
-import type { DatasetState, KeyRange, Layout, Origin } from './record.ts';
+import type { CommitOutcome, CommitRecord, DatasetState, Layout, NewFile, Origin } from './record.ts';
 
 /** What the log adds up to, as of one commit. */
 export interface Summary extends Versioned, Pick<DatasetState, 'number' | 'layout' | 'table' | 'notes'> {
@@ -9,15 +8,7 @@ export interface Summary extends Versioned, Pick<DatasetState, 'number' | 'layou
   /** Absent in format version 1. */
   origins?: (Origin & { commit: number })[];
   /** `layout` and `origin` are indexes into the lists above. */
-  files: {
-    key: string;
-    etag: string;
-    size: number;
-    rows: number;
-    layout: number;
-    origin?: number;
-    keyRange?: KeyRange;
-  }[];
+  files: (Omit<NewFile, 'handle'> & { etag: string; layout: number; origin?: number })[];
 }
 
 export const NO_COMMITS: Summary = {

@@ -1,9 +1,9 @@
 // How a reader learns that a listing may be a mix of old and new files.
 import { setting } from '../support/errors.ts';
 import { joinLocation } from '../store/location.ts';
-import { type CommitRecord, Log, LOG_DIRECTORY, MARKER } from './log.ts';
+import { Log, LOG_DIRECTORY, MARKER } from './log.ts';
 
-export function describeUnfinished(location: string, { run }: CommitRecord): string {
+export function describeUnfinished(location: string, run: string): string {
   // A round or a table of a run commits under the run's id and a suffix.
   const id = /^\d{14}-[\da-f]{10}/.exec(run)?.[0] ?? run;
   return (
@@ -28,7 +28,7 @@ export async function checkDatasetsIn(
   for (const directory of [...unmarked].filter(matters)) {
     const log = await Log.open(joinLocation(location, directory));
     const { unfinished } = await log.head();
-    if (unfinished) return { unfinished: describeUnfinished(log.store.location, unfinished) };
+    if (unfinished) return { unfinished: describeUnfinished(log.store.location, unfinished.run) };
     if (await log.store.head(MARKER)) return { isOutdated: true };
   }
   return {};

@@ -1,7 +1,8 @@
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { readDataset, findWrittenLayout } from '../../../core/dataset/index.ts';
+import { readDataset } from '../../../core/dataset/index.ts';
+import { findWrittenLayout } from '../../../core/dataset/stored-file.ts';
 import { openStore } from '../../../core/store/registry.ts';
 import { readRows, writeRows } from '../../support/formats.ts';
 import { scratchDirectory } from '../../support/scratch.ts';

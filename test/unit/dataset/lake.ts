@@ -15,7 +15,7 @@ const STORAGE = {
   tableParameters: {},
 };
 
-const directoryOf = (key) => key.split('/')[0];
+const getTopDirectory = (key) => key.split('/')[0];
 let lakes = 0;
 
 /** A warehouse of datasets that are partitioned by `p`, and the runs that write to them. */
@@ -56,8 +56,8 @@ export class Lake {
         partitionColumns: [{ name: 'p', type: 'string' }],
         storage: STORAGE,
       },
-      addPartitions: add.map(({ key }) => directoryOf(key)),
-      dropPartitions: remove.map(({ key }) => directoryOf(key)),
+      addPartitions: add.map(({ key }) => getTopDirectory(key)),
+      dropPartitions: remove.map(({ key }) => getTopDirectory(key)),
     };
     const claims = overwrite ? [''] : [];
     const lastWinsNotes = { last: run };
@@ -121,6 +121,6 @@ export class Lake {
 
 /** What `seen` gives for a finished dataset with these files, whose last commit was `run`'s. */
 export function finished(files, run) {
-  const partitions = [...new Set(files.map((key) => directoryOf(key).slice(2)))].sort();
+  const partitions = [...new Set(files.map((key) => getTopDirectory(key).slice(2)))].sort();
   return { files: files.toSorted(), marked: run !== undefined, partitions, column: run && `from_${run}` };
 }
