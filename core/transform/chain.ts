@@ -8,12 +8,28 @@ import type { ConverterSettings, Transforms } from '../job/transforms.ts';
 import { cast, constant, oneLine, rename, runValue, select } from './columns.ts';
 import { builtInCheck, filter } from './conditions.ts';
 import { DROPPED, RowStatus, FILTERED, KEPT, QUARANTINED } from './row-status.ts';
-import type { Chain } from './index.ts';
 import { hash, redact } from './masks.ts';
 import { userCheck, userConverter } from './modules.ts';
-import type { Transform, TransformContext } from './transform.ts';
+import type { Chain, OpenConverter, Transform, TransformContext } from './transform.ts';
 
 const REASON: Field = { name: '_reason', type: { kind: 'string' } };
+
+type ConverterType = ConverterSettings['type'];
+
+const CONVERTERS: { [Type in ConverterType]: OpenConverter<Type> } = {
+  select,
+  drop: select,
+  rename,
+  cast,
+  filter,
+  constant,
+  run: runValue,
+  redact,
+  hash,
+  'one-line': oneLine,
+  json: async (...given) => (await import('./json.ts')).json(...given),
+  module: userConverter,
+};
 
 export async function buildChain(
   input: readonly Field[],
@@ -32,14 +48,9 @@ export async function buildChain(
     apply(source) {
       const { rows } = source;
       status.reset(rows);
-      const batch = opened.reduce(
-        (current, transform): Batch => ({
-          fields: transform.fields,
-          columns: transform.apply(current, status),
-          rows,
-        }),
-        source,
-      );
+      let batch = source;
+      for (const transform of opened)
+        batch = { fields: transform.fields, columns: transform.apply(batch, status), rows };
       const good = status.findRuns(KEPT);
       if (rows === 0 || good[1] - good[0] === rows) return { kept: batch, dropped: 0, rejected: 0 };
       compact(kept, batch, good);
@@ -81,11 +92,7 @@ function keyCollector(fields: readonly Field[], transforms: Transforms[], indexe
   };
 }
 
-async function openEach(
-  input: readonly Field[],
-  transforms: Transforms[],
-  context: TransformContext,
-): Promise<Transform[]> {
+async function openEach(input: readonly Field[], transforms: Transforms[], context: TransformContext) {
   const opened: Transform[] = [];
   let fields = input;
   const add = (transform: Transform, kind: string): void => {
@@ -93,56 +100,21 @@ async function openEach(
     fields = transform.fields;
     const names = fields.map(({ name }) => name);
     const twice = names.find((name, index) => names.indexOf(name) !== index);
-    if (twice !== undefined)
-      throw new SluiceError(
-        'USAGE',
-        `The ${kind} transform gives two columns called ${quoted(twice)}.`,
-        'Rename or drop one.',
-      );
+    if (twice !== undefined) {
+      const problem = `The ${kind} transform gives two columns called ${quoted(twice)}.`;
+      throw new SluiceError('USAGE', problem, 'Rename or drop one.');
+    }
     if (names.length === 0) throw new SluiceError('USAGE', `The ${kind} transform leaves no column.`);
   };
   for (const { converters = [], checks = [] } of transforms) {
-    for (const settings of converters) add(await openConverter(fields, settings, context), settings.type);
+    for (const settings of converters) {
+      const open = CONVERTERS[settings.type] as OpenConverter<ConverterType>;
+      add(await open(fields, settings, context), settings.type);
+    }
     for (const settings of checks) {
-      add(
-        settings.type === 'module'
-          ? await userCheck(fields, settings, context)
-          : builtInCheck(fields, settings),
-        settings.type,
-      );
+      if (settings.type === 'module') add(await userCheck(fields, settings, context), settings.type);
+      else add(builtInCheck(fields, settings), settings.type);
     }
   }
   return opened;
-}
-
-async function openConverter(
-  fields: readonly Field[],
-  settings: ConverterSettings,
-  context: TransformContext,
-): Promise<Transform> {
-  switch (settings.type) {
-    case 'select':
-    case 'drop':
-      return select(fields, settings);
-    case 'rename':
-      return rename(fields, settings);
-    case 'cast':
-      return cast(fields, settings);
-    case 'filter':
-      return filter(fields, settings);
-    case 'constant':
-      return constant(fields, settings);
-    case 'run':
-      return runValue(fields, settings, context);
-    case 'redact':
-      return redact(fields, settings);
-    case 'hash':
-      return hash(fields, settings, context);
-    case 'one-line':
-      return oneLine(fields, settings);
-    case 'json':
-      return (await import('./json.ts')).json(fields, settings);
-    case 'module':
-      return userConverter(fields, settings, context);
-  }
 }

@@ -5,23 +5,19 @@ import { withoutDelimiters } from '../batch/text/hive-delimiters.ts';
 import { parseTypeName } from '../batch/text/parse.ts';
 import { type ColumnType, type Field, sameType, typeName } from '../batch/types.ts';
 import { quoted } from '../support/errors.ts';
-import type { ConverterSettings } from '../job/transforms.ts';
 import type { RowStatus } from './row-status.ts';
-import { columnIndex, type Literal, literal, type Transform, type TransformContext } from './transform.ts';
+import { columnIndex, type Literal, literal, type OpenConverter, type Transform } from './transform.ts';
 
-export function select(
-  fields: readonly Field[],
-  { type, columns }: ConverterSettings<'select' | 'drop'>,
-): Transform {
+export const select: OpenConverter<'select' | 'drop'> = (fields, { type, columns }) => {
   const named = columns.map((name) => columnIndex(fields, name, type));
   const kept = type === 'select' ? named : [...fields.keys()].filter((index) => !named.includes(index));
   return {
     fields: kept.map((index) => fields[index]),
     apply: (batch) => kept.map((index) => batch.columns[index]),
   };
-}
+};
 
-export function rename(fields: readonly Field[], { columns }: ConverterSettings<'rename'>): Transform {
+export const rename: OpenConverter<'rename'> = (fields, { columns }) => {
   const names = new Map(
     Object.entries(columns).map(([from, to]) => [columnIndex(fields, from, 'rename'), to]),
   );
@@ -29,9 +25,9 @@ export function rename(fields: readonly Field[], { columns }: ConverterSettings<
     fields: fields.map((field, index) => ({ ...field, name: names.get(index) ?? field.name })),
     apply: (batch) => batch.columns,
   };
-}
+};
 
-export function cast(fields: readonly Field[], { columns, onFail }: ConverterSettings<'cast'>): Transform {
+export const cast: OpenConverter<'cast'> = (fields, { columns, onFail }) => {
   const types = new Map(
     Object.entries(columns).map(([name, type]) => [columnIndex(fields, name, 'cast'), parseTypeName(type)]),
   );
@@ -44,11 +40,8 @@ export function cast(fields: readonly Field[], { columns, onFail }: ConverterSet
     hideValues: true,
     onFailure({ row, column, reason }) {
       const { type } = result[columnIndex(result, column, 'cast')];
-      current.reject(
-        row,
-        onFail,
-        `column ${quoted(column)} cannot be cast to ${typeName(type)}, since its value ${reason}`,
-      );
+      const problem = `column ${quoted(column)} cannot be cast to ${typeName(type)}`;
+      current.reject(row, onFail, `${problem}, since its value ${reason}`);
     },
   });
   return {
@@ -58,9 +51,9 @@ export function cast(fields: readonly Field[], { columns, onFail }: ConverterSet
       return convert(batch).columns;
     },
   };
-}
+};
 
-export function oneLine(fields: readonly Field[], settings: ConverterSettings<'one-line'>): Transform {
+export const oneLine: OpenConverter<'one-line'> = (fields, settings) => {
   const replacement = Buffer.from(settings.with ?? '');
   const outputs = fields.map(({ type }) => (type.kind === 'string' ? new Column(type, 0) : undefined));
   return {
@@ -70,31 +63,20 @@ export function oneLine(fields: readonly Field[], settings: ConverterSettings<'o
         outputs[index] ? withoutDelimiters(column, rows, replacement, outputs[index]) : column,
       ),
   };
-}
+};
 
-export function constant(
-  fields: readonly Field[],
-  { column, value, as }: ConverterSettings<'constant'>,
-): Transform {
-  return withValue(
-    fields,
-    { name: column, type: as ? parseTypeName(as) : typeOfValue(value) },
-    value,
-    'constant',
-  );
-}
+export const constant: OpenConverter<'constant'> = (fields, { column, value, as }) => {
+  const type = as ? parseTypeName(as) : inferType(value);
+  return withValue(fields, { name: column, type }, value, 'constant');
+};
 
-function typeOfValue(value: Literal | null): ColumnType {
+function inferType(value: Literal | null): ColumnType {
   if (typeof value === 'number') return { kind: Number.isInteger(value) ? 'int64' : 'float64' };
   return { kind: typeof value === 'boolean' ? 'boolean' : 'string' };
 }
 
 /** The same in every split, since it comes from the run and not from the clock. */
-export function runValue(
-  fields: readonly Field[],
-  { column, value }: ConverterSettings<'run'>,
-  { run, startedMs }: TransformContext,
-): Transform {
+export const runValue: OpenConverter<'run'> = (fields, { column, value }, { run, startedMs }) => {
   const time = new Date(startedMs).toISOString();
   const values: Record<typeof value, [ColumnType, string]> = {
     id: [{ kind: 'string' }, run],
@@ -103,14 +85,9 @@ export function runValue(
   };
   const [type, text] = values[value];
   return withValue(fields, { name: column, type }, text, 'run');
-}
+};
 
-function withValue(
-  fields: readonly Field[],
-  field: Field,
-  value: Literal | null,
-  transform: string,
-): Transform {
-  const column = repeated(literal(field, value, transform));
+function withValue(fields: readonly Field[], field: Field, value: Literal | null, kind: string): Transform {
+  const column = repeated(literal(field, value, kind));
   return { fields: [...fields, field], apply: (batch) => [...batch.columns, column(batch)] };
 }

@@ -7,23 +7,21 @@ import { getMessage, quoted, SluiceError } from '../support/errors.ts';
 import type { CheckSettings, ConverterSettings } from '../job/transforms.ts';
 import { FILTERED } from './row-status.ts';
 import { createOrder } from './order.ts';
-import { columnIndex, type Literal, type Transform } from './transform.ts';
+import { columnIndex, type Literal, type OpenConverter, type Transform } from './transform.ts';
 
 type BuiltInCheck = Exclude<CheckSettings, { type: 'module' }>;
 
 /** The first row from `row` on that fails a condition, or `rows`. Most rows pass, so this makes one tight loop. */
 type Search = (column: Column, row: number, rows: number) => number;
 
-/** One end of a range of values. */
+/** One end of a range of values, which is open if it has no value. */
 interface Bound {
-  value: Literal | undefined;
+  value?: Literal;
   excluded?: boolean;
 }
 
-const OPEN: Bound = { value: undefined };
-
 /** Keeps the rows that meet a condition. As in SQL, NULL meets no comparison. */
-export function filter(fields: readonly Field[], settings: ConverterSettings<'filter'>): Transform {
+export const filter: OpenConverter<'filter'> = (fields, settings) => {
   const index = columnIndex(fields, settings.column, 'filter');
   const searches = settings.operator === 'is-null' ? [] : [findNull];
   searches.push(...filterSearches(fields[index], settings));
@@ -35,7 +33,7 @@ export function filter(fields: readonly Field[], settings: ConverterSettings<'fi
       return columns;
     },
   };
-}
+};
 
 function filterSearches(field: Field, { operator, value }: ConverterSettings<'filter'>): Search[] {
   const refuse = (takes: string) =>
@@ -51,7 +49,7 @@ function filterSearches(field: Field, { operator, value }: ConverterSettings<'fi
   if (value === undefined || Array.isArray(value)) throw refuse('one value');
   if (operator === '!=') return [amongValues(field, [value], 'filter', false)];
   const bound = { value, excluded: !operator.endsWith('=') };
-  return [within(field, operator[0] === '<' ? OPEN : bound, operator[0] === '>' ? OPEN : bound, 'filter')];
+  return [within(field, operator[0] === '<' ? {} : bound, operator[0] === '>' ? {} : bound, 'filter')];
 }
 
 /** As in SQL, NULL passes every check but `not-null`. */
@@ -73,11 +71,10 @@ function createCheck(field: Field, settings: BuiltInCheck): { search: Search; fa
   switch (settings.type) {
     case 'not-null':
       return { search: findNull, fault: 'is NULL' };
-    case 'one-of':
-      return {
-        search: amongValues(field, settings.values, 'one-of', true),
-        fault: 'is none of the allowed values',
-      };
+    case 'one-of': {
+      const search = amongValues(field, settings.values, 'one-of', true);
+      return { search, fault: 'is none of the allowed values' };
+    }
     case 'pattern': {
       const pattern = compile(settings.pattern);
       return {
@@ -173,9 +170,7 @@ function compile(pattern: string): RegExp {
   try {
     return new RegExp(`^(?:${new RegExp(pattern, flags).source})$`, flags);
   } catch (cause) {
-    throw new SluiceError(
-      'USAGE',
-      `The pattern ${quoted(pattern)} is not a regular expression: ${getMessage(cause)}`,
-    );
+    const problem = `The pattern ${quoted(pattern)} is not a regular expression`;
+    throw new SluiceError('USAGE', `${problem}: ${getMessage(cause)}`);
   }
 }

@@ -2,19 +2,15 @@ import { parse, stringify } from 'lossless-json';
 import { Column } from '../batch/column.ts';
 import { createParser, parseTypeName } from '../batch/text/parse.ts';
 import { valueText } from '../batch/text/render.ts';
-import { type Field, typeName } from '../batch/types.ts';
+import { typeName } from '../batch/types.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
-import type { ConverterSettings } from '../job/transforms.ts';
-import { columnIndex, type Transform } from './transform.ts';
+import { columnIndex, type OpenConverter } from './transform.ts';
 
 const PATH_KEY = /\.?([^.[\]"]+)|\[(\d+)\]|\["([^"]*)"\]/y;
 const NOT_JSON = Symbol('not JSON');
 
 /** Adds a typed column for each chosen field of a JSON column. Numbers keep all their digits. */
-export function json(
-  fields: readonly Field[],
-  { column, fields: wanted, onFail }: ConverterSettings<'json'>,
-): Transform {
+export const json: OpenConverter<'json'> = (fields, { column, fields: wanted, onFail }) => {
   const index = columnIndex(fields, column, 'json');
   const outputs = wanted.map(({ name, path, as = 'string' }) => {
     const type = parseTypeName(as);
@@ -51,7 +47,7 @@ export function json(
       return [...columns, ...outputs.map(({ into }) => into)];
     },
   };
-}
+};
 
 function read(text: string | null): unknown {
   try {

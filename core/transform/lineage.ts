@@ -2,13 +2,11 @@
 import { type Field, JDBC, getScalar } from '../batch/types.ts';
 import type { ConverterSettings, Transforms } from '../job/transforms.ts';
 
-export type Hiding = 'redact' | 'hash' | 'drop' | 'select' | 'module';
+const HIDING = ['redact', 'hash', 'drop', 'select', 'module'] as const;
+export type Hiding = (typeof HIDING)[number];
 
 /** The converters that change, remove or may change a column, in order, and its name after them. */
-export function lineage(
-  transforms: Transforms[],
-  column: string,
-): { name: string; converters: ConverterSettings[] } {
+export function lineage(transforms: Transforms[], column: string) {
   let name = column;
   const isIt = (other: string): boolean => other.toLowerCase() === name.toLowerCase();
   const touches = (settings: ConverterSettings): boolean => {
@@ -37,30 +35,21 @@ export function renamed(transforms: Transforms[], column: string): string {
 }
 
 /** Whether a source column's values may be hidden by converters of these kinds. */
-export function hides(
-  transforms: Transforms[],
-  column: string,
-  kinds: Hiding[] = ['redact', 'hash', 'drop', 'select', 'module'],
-): boolean {
+export function hides(transforms: Transforms[], column: string, kinds: readonly Hiding[] = HIDING): boolean {
   return lineage(transforms, column).converters.some(({ type }) => kinds.includes(type as Hiding));
 }
 
 const UNMAPPED: (number | undefined)[] = [JDBC.NUMERIC, JDBC.DECIMAL, JDBC.ARRAY];
 
 /** Which of the `converted` columns are still these source numbers: no mapping, cast or mask has chosen their type. */
-export function followNumbers(
-  numbers: string[],
-  transforms: Transforms[],
-  converted: readonly Field[],
-): { index: number; source: string }[] {
+export function followNumbers(numbers: string[], transforms: Transforms[], converted: readonly Field[]) {
   const followed = numbers.flatMap((source) => {
     const { name, converters } = lineage(transforms, source);
     return converters.some(({ type }) => type === 'cast') ? [] : { name, source };
   });
   return converted.flatMap(({ name, type, jdbcType }, index) => {
     const source = followed.find((column) => column.name === name)?.source;
-    return source !== undefined && getScalar(type).kind === 'string' && UNMAPPED.includes(jdbcType)
-      ? { index, source }
-      : [];
+    const isUnmapped = getScalar(type).kind === 'string' && UNMAPPED.includes(jdbcType);
+    return source !== undefined && isUnmapped ? { index, source } : [];
   });
 }

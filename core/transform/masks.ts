@@ -4,11 +4,10 @@ import { repeated } from '../batch/ops/constant.ts';
 import { createRenderer, ByteBuffer } from '../batch/text/render.ts';
 import type { Field } from '../batch/types.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
-import type { ConverterSettings } from '../job/transforms.ts';
-import { columnIndex, literal, type Transform, type TransformContext } from './transform.ts';
+import { columnIndex, literal, type OpenConverter } from './transform.ts';
 
 /** Every row gets the replacement, so that not even the NULLs show. Text makes the column a string. */
-export function redact(fields: readonly Field[], settings: ConverterSettings<'redact'>): Transform {
+export const redact: OpenConverter<'redact'> = (fields, settings) => {
   const indexes = settings.columns.map((name) => columnIndex(fields, name, 'redact'));
   const result = fields.map((field, index) =>
     indexes.includes(index) && typeof settings.with === 'string' ? asString(field) : field,
@@ -20,21 +19,15 @@ export function redact(fields: readonly Field[], settings: ConverterSettings<'re
     fields: result,
     apply: (batch) => batch.columns.map((column, index) => blanks.get(index)?.(batch) ?? column),
   };
-}
+};
 
 /** HMAC-SHA-256 of a value's text, or of a binary's bytes, in hex. Equal values stay equal, so joins still work. */
-export async function hash(
-  fields: readonly Field[],
-  settings: ConverterSettings<'hash'>,
-  { secret }: TransformContext,
-): Promise<Transform> {
+export const hash: OpenConverter<'hash'> = async (fields, settings, { secret }) => {
   const keyText = await secret(settings.secret);
-  if (keyText === '')
-    throw new SluiceError(
-      'USAGE',
-      `The secret ${quoted(settings.secret)} is empty.`,
-      'Put the hash key in it.',
-    );
+  if (keyText === '') {
+    const problem = `The secret ${quoted(settings.secret)} is empty.`;
+    throw new SluiceError('USAGE', problem, 'Put the hash key in it.');
+  }
   const key = createSecretKey(Buffer.from(keyText));
   const outputs = new Map(
     settings.columns.map((name) => [columnIndex(fields, name, 'hash'), new Column({ kind: 'string' }, 0)]),
@@ -64,7 +57,7 @@ export async function hash(
         return output;
       }),
   };
-}
+};
 
 function asString({ name }: Field): Field {
   return { name, type: { kind: 'string' } };

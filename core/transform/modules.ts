@@ -4,10 +4,10 @@ import { parseTypeName } from '../batch/text/parse.ts';
 import { type ColumnType, type Field, sameType, typeName } from '../batch/types.ts';
 import { getValue, setValue, type Value } from '../batch/values.ts';
 import { getMessage, quoted, SluiceError } from '../support/errors.ts';
-import type { CheckSettings, ConverterSettings } from '../job/transforms.ts';
+import type { CheckSettings } from '../job/transforms.ts';
 import type { RowStatus } from './row-status.ts';
-import type { Check, Converter, Rows } from './module-api.ts';
-import { columnIndex, type Transform, type TransformContext } from './transform.ts';
+import type { Check, Converter } from './module-api.ts';
+import { columnIndex, type OpenConverter, type Transform, type TransformContext } from './transform.ts';
 
 const INTEGER_BITS: Partial<Record<ColumnType['kind'], number>> = {
   int8: 8,
@@ -18,19 +18,12 @@ const INTEGER_BITS: Partial<Record<ColumnType['kind'], number>> = {
   timestamp: 64,
 };
 
-export async function userConverter(
-  fields: readonly Field[],
-  { module, options = {} }: ConverterSettings<'module'>,
-  context: TransformContext,
-): Promise<Transform> {
+export const userConverter: OpenConverter<'module'> = async (fields, { module, options = {} }, context) => {
   const setUp = await load<Converter>(module, context);
-  const { result, converter } = guarded(module, () => {
-    const converter = setUp(structuredClone(fields), options);
-    return {
-      converter,
-      result: converter.fields.map((field) => ({ ...field, type: parseTypeName(typeName(field.type)) })),
-    };
-  });
+  const converter = guarded(module, () => setUp(structuredClone(fields), options));
+  const result = guarded(module, () =>
+    converter.fields.map((field) => ({ ...field, type: parseTypeName(typeName(field.type)) })),
+  );
   const outputs = result.map(({ type }) => new Column(type, 0));
   const inputs = result.map((field) =>
     fields.findIndex(({ name, type }) => name === field.name && sameType(type, field.type)),
@@ -38,7 +31,7 @@ export async function userConverter(
   return {
     fields: result,
     apply(batch, status) {
-      const { rows, wanted } = rowsFor(batch, status, module);
+      const { rows, wanted } = exposeRows(batch, status, module);
       const made = guarded(module, () => ({ ...converter.convert(rows) }), true);
       // A misspelt name would otherwise let the column that was to be masked pass through.
       const stray = Object.keys(made).find((name) => !result.some((field) => field.name === name));
@@ -62,7 +55,7 @@ export async function userConverter(
       });
     },
   };
-}
+};
 
 export async function userCheck(
   fields: readonly Field[],
@@ -74,7 +67,7 @@ export async function userCheck(
   return {
     fields,
     apply(batch, status) {
-      const { rows, wanted } = rowsFor(batch, status, module);
+      const { rows, wanted } = exposeRows(batch, status, module);
       const verdicts = guarded(module, () => [...check(rows)], true);
       if (verdicts.length !== rows.count) throw misbehaved(module, 'did not give one verdict per row');
       wanted.forEach(
@@ -93,11 +86,7 @@ async function load<T>(module: string, { loadModule }: TransformContext): Promis
 }
 
 /** A module never sees the rows that earlier transforms have removed. */
-function rowsFor(
-  { fields, columns, rows }: Batch,
-  status: RowStatus,
-  module: string,
-): { rows: Rows; wanted: number[] } {
+function exposeRows({ fields, columns, rows }: Batch, status: RowStatus, module: string) {
   const wanted: number[] = [];
   for (let row = 0; row < rows; row++) if (status.isWanted(row)) wanted.push(row);
   const column = (name: string): Value[] => {
@@ -115,12 +104,10 @@ function guarded<T>(module: string, call: () => T, holdsRows = false): T {
     if (error instanceof SluiceError) throw error;
     if (!holdsRows) throw misbehaved(module, `failed: ${getMessage(error)}`);
     const frames = error instanceof Error ? (error.stack ?? '').slice(String(error).length) : '';
-    const place = /:(\d+):\d+\)?$/m.exec(frames)?.[1];
+    const line = /:(\d+):\d+\)?$/m.exec(frames)?.[1];
+    const place = line ? ` at line ${line} of its bundle` : '';
     const kind = error instanceof Error ? error.name : typeof error;
-    throw misbehaved(
-      module,
-      `threw a ${kind}${place ? ` at line ${place} of its bundle` : ''}. Its message is withheld, since it may quote data`,
-    );
+    throw misbehaved(module, `threw a ${kind}${place}. Its message is withheld, since it may quote data`);
   }
 }
 

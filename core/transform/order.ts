@@ -5,20 +5,14 @@ import { valueText } from '../batch/text/render.ts';
 import { type Field, JDBC } from '../batch/types.ts';
 import { type Literal, literal, refuseValue } from './transform.ts';
 
-/** How a transform orders a column's values against those that the job gives. */
-interface Order {
-  compare: Comparer;
-  /** A value from the job, as one row. */
-  operand(value: Literal): Column;
-}
-
-/** `ranged` says that the transform asks for less or greater, and not only for equal. */
-export function createOrder(field: Field, transform: string, ranged: boolean): Order {
+/** Orders a column's values against the job's. `ranged` says that the transform asks for more than equality. */
+export function createOrder(field: Field, transform: string, ranged: boolean) {
   const isText = field.type.kind === 'string';
   const isWideDecimal = isText && (field.jdbcType === JDBC.NUMERIC || field.jdbcType === JDBC.DECIMAL);
   return {
     compare: isWideDecimal ? compareNumberTexts : createComparer(field.type),
-    operand(value) {
+    /** A value from the job, as one row. */
+    operand(value: Literal): Column {
       if (isWideDecimal && !/^(NaN|-?Infinity|[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?)$/.test(String(value)))
         throw refuseValue(transform, field, value, 'holds numbers');
       if (isText && !isWideDecimal && ranged && typeof value === 'number') {

@@ -16,12 +16,8 @@ export class RowStatus {
   #rows = 0;
   #runs = new Int32Array(0);
 
-  readonly #keysFiltered: boolean;
-
   /** With `keysFiltered`, filtered rows are still converted, so that their keys are known. */
-  constructor(keysFiltered = false) {
-    this.#keysFiltered = keysFiltered;
-  }
+  constructor(private readonly keysFiltered: boolean) {}
 
   reset(rows: number): void {
     if (this.of.length < rows) [this.of, this.#runs] = [new Uint8Array(rows), new Int32Array(rows + 1)];
@@ -53,7 +49,7 @@ export class RowStatus {
 
   /** Whether a built-in converter must still work out the row's values. */
   needsValues(row: number): boolean {
-    return this.isWanted(row) || (this.#keysFiltered && this.of[row] === FILTERED);
+    return this.isWanted(row) || (this.keysFiltered && this.of[row] === FILTERED);
   }
 
   /** A row's first fault counts. `reason` holds no value, since a later transform or another branch may mask it. */

@@ -3,6 +3,7 @@ import type { Column } from '../batch/column.ts';
 import { columnOfText } from '../batch/ops/constant.ts';
 import { type Field, indexOfField, typeName } from '../batch/types.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
+import type { ConverterSettings } from '../job/transforms.ts';
 import type { RowStatus } from './row-status.ts';
 
 /** What transforms may ask of the run that they are part of. */
@@ -22,14 +23,38 @@ export interface Transform {
   apply(batch: Batch, status: RowStatus): readonly Column[];
 }
 
+/** Sets up a converter of one type for its input. */
+export type OpenConverter<Type extends ConverterSettings['type']> = (
+  fields: readonly Field[],
+  settings: ConverterSettings<Type>,
+  context: TransformContext,
+) => Transform | Promise<Transform>;
+
+/** Every row that goes in is kept, dropped or quarantined. The batches are reused by the next call. */
+interface Converted {
+  kept: Batch;
+  dropped: number;
+  /** How many rows a check, and not a filter, has dropped or quarantined. */
+  rejected: number;
+  /** The rows as converted, with their reason. */
+  quarantined?: Batch;
+  /** The converted keys of the rows that a filter dropped, if the chain was given a key. */
+  filteredKeys?: Batch;
+}
+
+export interface Chain {
+  /** The columns of `kept`. */
+  fields: readonly Field[];
+  /** Leaves its input as it is, since other branches read it too. */
+  apply(batch: Batch): Converted;
+}
+
 export function columnIndex(fields: readonly Field[], name: string, transform: string): number {
   const index = indexOfField(fields, name);
   if (index >= 0) return index;
   const known = quoted(fields.map((field) => field.name).join(', '), 400);
-  throw new SluiceError(
-    'USAGE',
-    `The ${transform} transform names column ${quoted(name)}, but its input has ${known}.`,
-  );
+  const problem = `The ${transform} transform names column ${quoted(name)}, but its input has ${known}.`;
+  throw new SluiceError('USAGE', problem);
 }
 
 export type Literal = string | number | boolean;

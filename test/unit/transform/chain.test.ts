@@ -10,9 +10,9 @@ import { transforms as schema } from '../../../core/job/transforms.ts';
 import { openChain } from '../../../core/transform/index.ts';
 import { SCALARS, tables, valuesOf } from '../../support/tables.ts';
 
-const fieldsOf = (types) =>
+const toFields = (types) =>
   Object.entries(types).map(([name, type]) => ({ name, type: parseTypeName(type) }));
-const PEOPLE = fieldsOf({ id: 'int64', email: 'string', age: 'int16' });
+const PEOPLE = toFields({ id: 'int64', email: 'string', age: 'int16' });
 const ROWS = [
   [1n, 'ada@example.com', 36],
   [2n, 'not an address', 17],
@@ -151,7 +151,7 @@ describe('converters', () => {
       { type: 'json', column: 'doc', fields, onFail: 'quarantine' },
       { type: 'drop', columns: ['doc'] },
     ];
-    const { kept, quarantined } = await run({ converters }, { fields: fieldsOf({ doc: 'string' }), rows });
+    const { kept, quarantined } = await run({ converters }, { fields: toFields({ doc: 'string' }), rows });
     expect(kept).toEqual([
       [9007199254740993n, 1234567890123456789010n, lines, null],
       Array(4).fill(null),
