@@ -13,7 +13,7 @@ export function readRows(attempt: Attempt, split: number): Rows {
   const inserts = run.job.to.updateMode === 'allowinsert';
   return (consume) =>
     collectRejected(run, split, (onReject) =>
-      readSplit(run, plan, split, onReject, async (batch) => {
+      readSplit(attempt, split, onReject, async (batch) => {
         const own = { furthest: furthestInBatch(plan, batch, inserts) };
         attempt.furthest = mergeFurthest(plan, [attempt, own]);
         await consume(batch);
@@ -42,6 +42,6 @@ export function commitToTarget(attempt: Attempt, work: () => Promise<Counts>): P
   return commitOnce(attempt, async () => ({
     ...(await (run.job.driver?.validate ? validated() : work())),
     // Before the commit, so that no kill can leave the rows in and the sequence behind.
-    furthest: await advanceSequences(loader, plan, attempt.furthest),
+    furthest: await advanceSequences(attempt),
   }));
 }

@@ -71,7 +71,7 @@ export function locateRefusal({ loader }: Writer, trial: (refusal: Refusal) => P
 
 /** Gives `write` the task's rows again, by batches. Throws from within the read, where a refused row's place is known. */
 export async function replay(writer: Writer, refusal: Refusal, write: (rows: Rows) => Promise<unknown>) {
-  const { run, plan, loader } = writer;
+  const { plan, loader } = writer;
   const tryBatch = async (batch: Batch): Promise<void> => {
     const found = await findRefusedRow(loader, 0, batch.rows, (start, end) =>
       write(async (consume) => consume(slice(batch, start, end))),
@@ -81,7 +81,7 @@ export async function replay(writer: Writer, refusal: Refusal, write: (rows: Row
     const same = loader.refusal(found.error)?.code === refusal.code;
     throw (same && blame(writer, found.error, found.row)) || found.error;
   };
-  for (const split of Object.keys(plan.splits)) await readSplit(run, plan, Number(split), () => {}, tryBatch);
+  for (const split of Object.keys(plan.splits)) await readSplit(writer, Number(split), () => {}, tryBatch);
 }
 
 function slice(batch: Batch, start: number, end: number): Batch {

@@ -14,20 +14,11 @@ import type { InputSection, Shape } from './state.ts';
 
 type Destination = ExportJob['to'];
 
-export interface Matching {
-  columns: TargetColumn[];
-  keys: string[];
-  shapes: Shape[];
-  /** One for each file. */
-  pieces: InputSection[];
-  notices: string[];
-}
-
 /** A field of a file, and the column that takes it, if one does. */
 type Binding = { name: string; column?: TargetColumn };
 
-/** Decides which field or partition value of each file goes to which column. */
-export function matchColumns(to: Destination, target: Target, files: readonly InputFile[]): Matching {
+/** Decides which field or partition value of each file goes to which column. Gives one piece for each file. */
+export function matchColumns(to: Destination, target: Target, files: readonly InputFile[]) {
   const wanted = chooseColumns(withMappings(to, target), { table: target.name, columns: to.columns });
   const notices = new Set<string>();
   const matchPartitions = (file: InputFile) =>
@@ -42,20 +33,11 @@ export function matchColumns(to: Destination, target: Target, files: readonly In
   const matched = files.map((file) => {
     const partitions = matchPartitions(file);
     const inPath = partitions.map(({ column }) => column);
-    const key = JSON.stringify([
-      file.format,
-      file.names,
-      file.writtenFields,
-      file.hiveTypes,
-      inPath.map(({ name }) => name),
-    ]);
-    const kind = kinds.get(key) ?? {
-      file,
-      bindings: bind(to, target, wanted, inPath, file),
-      index: kinds.size,
-    };
-    kinds.set(key, kind);
-    return { file, partitions, kind };
+    const { format, names, writtenFields, hiveTypes } = file;
+    const key = JSON.stringify([format, names, writtenFields, hiveTypes, inPath.map(({ name }) => name)]);
+    if (!kinds.has(key))
+      kinds.set(key, { file, bindings: bind(to, target, wanted, inPath, file), index: kinds.size });
+    return { file, partitions, kind: kinds.get(key)! };
   });
 
   const fed = new Set([
@@ -64,11 +46,8 @@ export function matchColumns(to: Destination, target: Target, files: readonly In
   ]);
   const absent = files.length > 0 ? wanted.filter((column) => !fed.has(column)) : [];
   if (absent.length > 0 && (to.columns || to.call)) {
-    throw new SluiceError(
-      'USAGE',
-      `No input file has a column ${quoted(absent[0].name)}.`,
-      to.call ? `The ${target.label} needs it.` : `Take it out of ${setting('columns')}.`,
-    );
+    const wayOut = to.call ? `The ${target.label} needs it.` : `Take it out of ${setting('columns')}.`;
+    throw new SluiceError('USAGE', `No input file has a column ${quoted(absent[0].name)}.`, wayOut);
   }
   for (const { name, generated } of wanted.filter((column) => fed.has(column)))
     if (generated === 'always')
@@ -81,7 +60,7 @@ export function matchColumns(to: Destination, target: Target, files: readonly In
     columns,
     keys: updateKeys(to, target, columns),
     shapes: [...kinds.values()].map(({ file, bindings }) => toShape(file, bindings, columns, target)),
-    pieces: matched.map(({ file: { location, file }, partitions, kind }) => ({
+    pieces: matched.map(({ file: { location, file }, partitions, kind }): InputSection => ({
       location,
       entry: { key: file.key, size: file.size, etag: file.etag, modifiedMs: file.modifiedMs },
       shape: kind.index,
@@ -96,11 +75,8 @@ function withMappings(to: Destination, target: Target): TargetColumn[] {
   const { decoded } = mapFields(target.columns, to, target.label);
   return target.columns.map((column, index) => {
     if (decoded[index] === column) return column;
-    return {
-      ...column,
-      ...decoded[index],
-      transfer: column.transfer === 'binary' ? undefined : column.transfer,
-    };
+    const transfer = column.transfer === 'binary' ? undefined : column.transfer;
+    return { ...column, ...decoded[index], transfer };
   });
 }
 
@@ -141,17 +117,14 @@ function bind(
   }
   const refuse = (problem: string, wayOut: string) =>
     fileError('USAGE', { name: `${file.location}/${file.file.key}` }, ` has ${problem}.`, wayOut);
-  if (stranger?.name === UNNAMED_INDEX && !to.columns) {
-    throw refuse(
-      `a pandas index with no name, and lacks a column of ${target.label}`,
-      `If the index is that column, name it so. If not, name the columns to export with ${setting('columns')}.`,
-    );
-  }
   if (stranger && !to.columns) {
-    throw refuse(
-      `a column ${quoted(stranger.name)}, which ${target.label} lacks`,
-      `Add it there, or name the columns to export with ${setting('columns')}.`,
-    );
+    const choose = `name the columns to export with ${setting('columns')}.`;
+    if (stranger.name === UNNAMED_INDEX) {
+      const problem = `a pandas index with no name, and lacks a column of ${target.label}`;
+      throw refuse(problem, `If the index is that column, name it so. If not, ${choose}`);
+    }
+    const problem = `a column ${quoted(stranger.name)}, which ${target.label} lacks`;
+    throw refuse(problem, `Add it there, or ${choose}`);
   }
   // An exact name wins over one that only resembles it.
   const exact = new Set(names);
@@ -159,10 +132,8 @@ function bind(
     name,
     column: column && (column.name === name || !exact.has(column.name)) ? column : undefined,
   }));
-  const taken = bound.flatMap(({ column }) => column ?? []);
-  const twice = (to.columns ? taken : byName.flatMap(({ column }) => column ?? [])).find(
-    (column, index, all) => all.indexOf(column) < index,
-  );
+  const taken = (to.columns ? bound : byName).flatMap(({ column }) => column ?? []);
+  const twice = taken.find((column, index) => taken.indexOf(column) < index);
   if (twice) throw refuse(`two columns that could be ${quoted(twice.name)}`, 'Rename one of them.');
   return bound;
 }
@@ -198,44 +169,32 @@ function takesJson(target: Target, { name, type, sqlType }: TargetColumn, fromHi
 }
 
 /** Hive's text spells lists and binaries in ways of its own, so there the table's type says how to read a field. */
-function findStoredType(
-  { location }: InputFile,
-  name: string,
-  hiveType: string,
-  wanted: ColumnType,
-): ColumnType | undefined {
+function findStoredType({ location }: InputFile, name: string, hiveType: string, wanted: ColumnType) {
   if (/(map|struct|uniontype)\s*<|<.*</i.test(hiveType))
     throw unreadableColumn(location, name, 'a struct, map or nested list', 'have Hive write it as JSON');
   if (/^\s*(array|binary)\b/i.test(hiveType)) return parseHiveType(hiveType);
-  return wanted.kind === 'list' || wanted.kind === 'binary' ? { kind: 'string' } : undefined;
+  return wanted.kind === 'list' || wanted.kind === 'binary' ? ({ kind: 'string' } as const) : undefined;
 }
 
 function updateKeys(to: Destination, target: Target, columns: readonly TargetColumn[]): string[] {
   if (!to.updateKey) return [];
+  const updateKey = setting('update-key');
   const keys = to.updateKey.map((typed) => {
     const column = findNamed(target.columns, typed);
-    if (!column) throw noSuchColumn(target.columns, typed, setting('update-key'), target.label);
+    if (!column) throw noSuchColumn(target.columns, typed, updateKey, target.label);
     if (columns.some(({ name }) => name === column.name)) return column.name;
-    throw new SluiceError(
-      'USAGE',
-      `${setting('update-key')} names ${quoted(typed)}, which is not among the exported columns.`,
-      `Add it to ${setting('columns')}, or to the input.`,
-    );
+    const problem = `${updateKey} names ${quoted(typed)}, which is not among the exported columns.`;
+    throw new SluiceError('USAGE', problem, `Add it to ${setting('columns')}, or to the input.`);
   });
   const others = columns.filter(({ name }) => !keys.includes(name));
-  if (others.length === 0 && to.updateMode !== 'allowinsert')
-    throw new SluiceError(
-      'USAGE',
-      `Every exported column is in ${setting('update-key')}, so there is nothing to update.`,
-      `To add missing rows, use ${setting('update-mode', 'allowinsert')}.`,
-    );
-  const identity = others.find(({ generated }) => generated === 'on-insert');
-  if (identity) {
-    throw new SluiceError(
-      'USAGE',
-      `Column ${quoted(identity.name)} is an identity, which cannot be updated.`,
-      `Put it in ${setting('update-key')}, or leave it out with ${setting('columns')}.`,
-    );
+  if (others.length === 0 && to.updateMode !== 'allowinsert') {
+    const problem = `Every exported column is in ${updateKey}, so there is nothing to update.`;
+    const wayOut = `To add missing rows, use ${setting('update-mode', 'allowinsert')}.`;
+    throw new SluiceError('USAGE', problem, wayOut);
   }
-  return [...new Set(keys)];
+  const identity = others.find(({ generated }) => generated === 'on-insert');
+  if (!identity) return [...new Set(keys)];
+  const problem = `Column ${quoted(identity.name)} is an identity, which cannot be updated.`;
+  const wayOut = `Put it in ${updateKey}, or leave it out with ${setting('columns')}.`;
+  throw new SluiceError('USAGE', problem, wayOut);
 }

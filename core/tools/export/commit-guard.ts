@@ -6,7 +6,7 @@ import { getJson, putFirstJson, putJson } from '../../store/json.ts';
 import { RunFiles } from '../../runner/run-files.ts';
 import { withTarget } from './connection.ts';
 import { insertMarker, tableBeside } from './own-tables.ts';
-import type { Attempt, Counts, ExportRun, Destination } from './state.ts';
+import type { Attempt, Counts, ExportRun, Plan } from './state.ts';
 
 /** A transaction has committed, or it never will, or nobody can tell. */
 export type TransactionOutcome = Counts | 'aborted' | 'unknown';
@@ -22,20 +22,20 @@ interface CommitGuard {
 const GUARDS = { receipts: guardByReceipt, markers: guardByMarker, claims: guardByClaim };
 
 /** Runs `work` in a transaction and commits it, or gives the counts of the attempt that did. */
-export async function commitOnce({ run, plan: to, name, loader }: Attempt, work: () => Promise<Counts>) {
-  const outcome = await GUARDS[to.guard](run, to, name).commit(loader, work);
+export async function commitOnce({ run, plan, name, loader }: Attempt, work: () => Promise<Counts>) {
+  const outcome = await GUARDS[plan.guard](run, plan, name).commit(loader, work);
   if (outcome === 'aborted') throw new SluiceError('STOPPED', 'The export has ended.');
   if (outcome === 'unknown')
-    throw outcomeUnknown(to, 'An earlier attempt ended without saying how far it came.');
+    throw outcomeUnknown(plan, 'An earlier attempt ended without saying how far it came.');
   return outcome;
 }
 
-export function seal(run: ExportRun, to: Destination, name: string): Promise<TransactionOutcome> {
-  return GUARDS[to.guard](run, to, name).seal();
+export function seal(run: ExportRun, plan: Plan, name: string): Promise<TransactionOutcome> {
+  return GUARDS[plan.guard](run, plan, name).seal();
 }
 
-function begin({ job }: ExportRun, to: Destination, loader: Loader): Promise<void> {
-  return loader.begin(job.driver?.validate ? 'snapshot' : to.keys.length > 0 ? 'update' : 'plain');
+function begin({ job }: ExportRun, plan: Plan, loader: Loader): Promise<void> {
+  return loader.begin(job.driver?.validate ? 'snapshot' : plan.keys.length > 0 ? 'update' : 'plain');
 }
 
 function keptKey(run: ExportRun, name: string): string {
@@ -47,7 +47,7 @@ export function endedKey(run: ExportRun): string {
   return keptKey(run, 'ended');
 }
 
-export function outcomeUnknown({ target }: Destination, why: string): SluiceError {
+export function outcomeUnknown({ target }: Plan, why: string): SluiceError {
   return new SluiceError(
     'OUTCOME_UNKNOWN',
     `It is not known which rows reached ${target.label}, so nothing was retried. ${why}`,
@@ -59,7 +59,7 @@ export function outcomeUnknown({ target }: Destination, why: string): SluiceErro
  * Just before COMMIT, an attempt adds its receipt to the transaction's numbered entries in the store. An entry is added
  * only once the one before it is settled, so the last one tells all. A lock lets one attempt work at a time.
  */
-function guardByReceipt(run: ExportRun, to: Destination, name: string): CommitGuard {
+function guardByReceipt(run: ExportRun, plan: Plan, name: string): CommitGuard {
   const { home } = run.context;
   type Entry = { fate: TransactionOutcome } | { counts: Counts; receipt: string };
   const key = (number: number) => keptKey(run, `steps/${name}.${number}`);
@@ -81,7 +81,7 @@ function guardByReceipt(run: ExportRun, to: Destination, name: string): CommitGu
   };
   return {
     async commit(loader, work) {
-      await begin(run, to, loader);
+      await begin(run, plan, loader);
       await lock(loader);
       // An attempt that has lost its connection may still add its entry, so the last one is read again.
       for (let own; ;) {
@@ -109,7 +109,7 @@ function guardByReceipt(run: ExportRun, to: Destination, name: string): CommitGu
           await loader.session.query('ROLLBACK');
           return settled ?? 'aborted';
         };
-        const outcome = entry ? await withTarget(run, to.target, ask) : 'aborted';
+        const outcome = entry ? await withTarget(run, plan.target, ask) : 'aborted';
         if (await add(next, { fate: outcome })) return outcome;
       }
     },
@@ -117,8 +117,8 @@ function guardByReceipt(run: ExportRun, to: Destination, name: string): CommitGu
 }
 
 /** The marker is the transaction's first row, so a second attempt waits for the first and then learns its outcome. */
-function guardByMarker(run: ExportRun, to: Destination, name: string): CommitGuard {
-  const table = (loader: Loader) => tableBeside(loader, to.target, to.runTable!);
+function guardByMarker(run: ExportRun, plan: Plan, name: string): CommitGuard {
+  const table = (loader: Loader) => tableBeside(loader, plan.target, plan.runTable!);
   const where = ({ session }: Loader) => `WHERE step = ${session.quoteText(name)}`;
   const readOutcome = async (loader: Loader): Promise<TransactionOutcome> => {
     const { rows } = await loader.session.query(`SELECT outcome FROM ${table(loader)} ${where(loader)}`);
@@ -128,7 +128,7 @@ function guardByMarker(run: ExportRun, to: Destination, name: string): CommitGua
   return {
     async commit(loader, work) {
       const { session } = loader;
-      await begin(run, to, loader);
+      await begin(run, plan, loader);
       if (!(await insertMarker(loader, table(loader), name, null))) {
         await session.query('ROLLBACK');
         return readOutcome(loader);
@@ -142,7 +142,7 @@ function guardByMarker(run: ExportRun, to: Destination, name: string): CommitGua
       return counts;
     },
     seal: () =>
-      withTarget(run, to.target, async (loader) => {
+      withTarget(run, plan.target, async (loader) => {
         await insertMarker(loader, table(loader), name, '"aborted"');
         return readOutcome(loader);
       }),
@@ -152,7 +152,7 @@ function guardByMarker(run: ExportRun, to: Destination, name: string): CommitGua
 const COMMIT_WAIT = { pauseMs: 100, timeoutMs: 2000 };
 
 /** With neither receipt nor marker, an attempt claims the transaction in the store just before it can no longer be undone. */
-function guardByClaim(run: ExportRun, to: Destination, name: string): CommitGuard {
+function guardByClaim(run: ExportRun, plan: Plan, name: string): CommitGuard {
   const { home } = run.context;
   const key = keptKey(run, `steps/${name}`);
   type Claim = { fate: TransactionOutcome; attempt?: string };
@@ -171,11 +171,13 @@ function guardByClaim(run: ExportRun, to: Destination, name: string): CommitGuar
       const known = await awaitOutcome();
       if (known) return known;
       const { session } = loader;
-      const { transactional } = to.target;
+      const { transactional } = plan.target;
       if (!transactional && !(await claim())) return this.commit(loader, work);
-      await begin(run, to, loader);
+      await begin(run, plan, loader);
       const counts = await work().catch((error: unknown) => {
-        throw transactional ? error : outcomeUnknown(to, `The table cannot roll back. ${getMessage(error)}`);
+        throw transactional
+          ? error
+          : outcomeUnknown(plan, `The table cannot roll back. ${getMessage(error)}`);
       });
       if (transactional && !(await claim())) {
         await session.query('ROLLBACK');
@@ -186,7 +188,7 @@ function guardByClaim(run: ExportRun, to: Destination, name: string): CommitGuar
       } catch (error) {
         // Only a broken constraint or a conflict is sure to have rolled back.
         if (!transactional || !/^(2[23]|40|P0)/.test(loader.refusal(error)?.sqlState ?? ''))
-          throw outcomeUnknown(to, `No reply came to COMMIT. ${getMessage(error)}`);
+          throw outcomeUnknown(plan, `No reply came to COMMIT. ${getMessage(error)}`);
         await home.delete([key]);
         throw error;
       }

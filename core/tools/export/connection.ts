@@ -1,4 +1,4 @@
-import { type Loader, type Target } from '../../databases/loader.ts';
+import type { Loader, Target } from '../../databases/loader.ts';
 import { windDownMs } from '../../runner/context.ts';
 import { isTransient, setting, SluiceError } from '../../support/errors.ts';
 import type { ExportRun } from './state.ts';
@@ -41,13 +41,9 @@ export async function withLoader<T>(run: ExportRun, work: (loader: Loader) => Pr
 }
 
 /** As `withLoader`, for work that writes to the target or beside it. */
-export function withTarget<T>(
-  run: ExportRun,
-  target: Target,
-  work: (loader: Loader) => Promise<T>,
-): Promise<T> {
+export function withTarget<T>(run: ExportRun, { schema }: Target, work: (loader: Loader) => Promise<T>) {
   return withLoader(run, async (loader) => {
-    await loader.enterSchema(target.schema);
+    await loader.enterSchema(schema);
     return work(loader);
   });
 }

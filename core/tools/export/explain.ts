@@ -12,10 +12,8 @@ export async function explainExport(run: ExportRun): Promise<Explanation> {
   const { job } = run;
   const { target } = await withLoader(run, (loader) => describeTarget(run, loader));
   const { location, files } = await findInput(run);
-  const columns = matchColumns(job.to, target, files).columns.map(({ name, type }) => ({
-    name,
-    type: typeName(type),
-  }));
+  const matched = matchColumns(job.to, target, files);
+  const columns = matched.columns.map(({ name, type }) => ({ name, type: typeName(type) }));
   const { call, updateKey, updateMode = 'updateonly' } = job.to;
   const mode = call ? 'call' : updateKey ? updateMode : 'insert';
   const formats = [...new Set(files.map(({ format }) => format.name))];

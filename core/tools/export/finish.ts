@@ -1,12 +1,5 @@
 import pRetry, { type Options } from 'p-retry';
-import {
-  type Failure,
-  isTransient,
-  getMessage,
-  setting,
-  SluiceError,
-  toFailure,
-} from '../../support/errors.ts';
+import { type Failure, getMessage, isTransient, setting, SluiceError } from '../../support/errors.ts';
 import type { ToolReport } from '../../job/report.ts';
 import { getJson, putFirstJson } from '../../store/json.ts';
 import { withTarget } from './connection.ts';
@@ -30,9 +23,8 @@ export async function finish(
   await putFirstJson(run.context.home, endedKey(run), outcomes);
   const notices = [...input.notices];
   const noting = (what: string) => (error: unknown) => void notices.push(`${what}: ${getMessage(error)}`);
-  notices.push(
-    ...((await skippedNotices(run, plan).catch(noting('The skipped lines could not be counted'))) ?? []),
-  );
+  const skipped = await skippedNotices(run, plan).catch(noting('The skipped lines could not be counted'));
+  notices.push(...(skipped ?? []));
   const committed = (split: number) => isCommitted(outcomes[outcomes.length > 1 ? split : 0]);
   const quarantined = await publishRejected(run, plan.location, committed).catch(
     noting('The rejected lines could not be written'),
@@ -81,18 +73,14 @@ export async function abort(
   const report = await finish(run, state, outcomes);
   if (outcomes.every(isCommitted)) return report;
   if (outcomes.includes('unknown') && failure.code !== 'OUTCOME_UNKNOWN')
-    return { failure: toFailure(outcomeUnknown(state.plan, failure.message)) };
+    return { failure: outcomeUnknown(state.plan, failure.message).failure };
   const splits = outcomes.filter(isCommitted).length;
   if (splits === 0) return undefined;
   const kept = `Under ${setting('commit-per-split')}, ${report.rows} rows from ${splits} of ${outcomes.length} splits stay committed.`;
   return { failure: new SluiceError(failure.code, failure.message, kept).failure };
 }
 
-async function sealAll(
-  run: ExportRun,
-  { phase, plan, transactions }: State,
-  failure: Failure,
-): Promise<TransactionOutcome[]> {
+async function sealAll(run: ExportRun, { phase, plan, transactions }: State, failure: Failure) {
   const outcomes: TransactionOutcome[] = [];
   try {
     for (const name of transactions) outcomes.push(await pRetry(() => seal(run, plan, name), SEAL_RETRIES));
@@ -102,5 +90,6 @@ async function sealAll(
   const writing = ['write', 'apply', 'move'].includes(phase);
   const refused =
     transactions.length === 1 && ['BAD_VALUE', 'BAD_FILE', 'CHECK_FAILED'].includes(failure.code);
-  return transactions.map((_, index) => outcomes[index] ?? (writing && !refused ? 'unknown' : 'aborted'));
+  const unsealed = writing && !refused ? 'unknown' : 'aborted';
+  return transactions.map((_, index): TransactionOutcome => outcomes[index] ?? unsealed);
 }

@@ -5,21 +5,14 @@ import { countMappers } from '../../runner/mappers.ts';
 import type { Stage, Tool } from '../../runner/tool.ts';
 import { resolveWarehouse } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
+import { sumBy } from '../../support/sum.ts';
 import { withTarget } from './connection.ts';
 import { abort, finish } from './finish.ts';
 import { planExport } from './plan.ts';
 import { mergeFurthest } from './sequences.ts';
 import { MIN_SPLIT_BYTES } from './splits.ts';
 import { refuseRepeatedKeys } from './staging.ts';
-import {
-  type Counts,
-  type ExportRun,
-  type Result,
-  type StagedSplit,
-  type State,
-  sumCounts,
-  type Task,
-} from './state.ts';
+import type { Counts, ExportRun, Result, StagedSplit, State, Task } from './state.ts';
 import { runExportTask } from './tasks.ts';
 
 const DROP_WAIT_SECONDS = 1;
@@ -79,18 +72,17 @@ function createStage(run: ExportRun, state: State, results: Result[]): Stage<Sta
 }
 
 function createTasks(state: State, results: Result[]): Task[] {
-  const { plan, transactions } = state;
+  const { phase, plan, transactions } = state;
   const whole = { plan, name: transactions[0] };
   const eachSplit = Object.values(plan.splits).map((pieces, split) => ({
     plan: { ...plan, splits: { [split]: pieces } },
-    name: ['write', 'apply'].includes(state.phase) ? transactions[split] : `${state.phase}-${split}`,
+    name: phase === 'write' || phase === 'apply' ? transactions[split] : `${phase}-${split}`,
     split,
   }));
-  switch (state.phase) {
+  switch (phase) {
     case 'write':
-      return eachSplit.map((own) => ({ ...own, phase: 'write' }));
     case 'stage':
-      return eachSplit.map((own) => ({ ...own, phase: 'stage' }));
+      return eachSplit.map((own) => ({ ...own, phase }));
     case 'apply': {
       const staged = results as StagedSplit[];
       // A task reads the splits that it applies only to find a row that the server has refused.
@@ -102,8 +94,8 @@ function createTasks(state: State, results: Result[]): Task[] {
     case 'fill':
       return eachSplit.map((own) => ({ ...own, phase: 'fill', staging: state.staging }));
     case 'move': {
-      const filled = { rows: sumCounts(results as Counts[]).rows, furthest: mergeFurthest(plan, results) };
-      return [{ ...whole, phase: 'move', staging: state.staging, ...filled }];
+      const rows = sumBy(results, (filled) => filled.rows);
+      return [{ ...whole, phase, staging: state.staging, rows, furthest: mergeFurthest(plan, results) }];
     }
   }
 }

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
 import pMap from 'p-map';
 import { type Field, indexOfField } from '../../batch/types.ts';
-import type { Table } from '../../catalog/catalog.ts';
+import type { Table, TableName } from '../../catalog/catalog.ts';
 import { tableName, findWarehouse } from '../../catalog/names.ts';
 import { parseCatalogValue } from '../../catalog/partition-path.ts';
 import { matchTemplate } from '../../catalog/path-template.ts';
@@ -36,7 +36,9 @@ interface ListedFile {
   datasetLayout?: Layout;
 }
 
-export interface InputFile extends ListedFile {
+export type InputFile = ListedFile & Contents;
+
+interface Contents {
   format: InputFormat;
   /** The file's columns, where it, its record or its table names them. */
   names?: string[];
@@ -70,17 +72,12 @@ export async function findInput(run: ExportRun): Promise<{ location: string; fil
   );
   if (wanted.length > 0 && chosen.length === 0) {
     const partition = wanted.map(([name, value]) => `${name}=${value}`).join('/');
-    throw new SluiceError(
-      'NOT_FOUND',
-      `${location} has no partition ${quoted(partition)}.`,
-      'Check its keys and values.',
-    );
+    const problem = `${location} has no partition ${quoted(partition)}.`;
+    throw new SluiceError('NOT_FOUND', problem, 'Check its keys and values.');
   }
   const filled = chosen.filter(({ file }) => mayHoldRows(file, from));
-  return {
-    location,
-    files: await pMap(filled, (file) => inspect(run, file, table), { concurrency: CALLS_AT_ONCE }),
-  };
+  const toInput = async (file: ListedFile) => ({ ...file, ...(await inspect(run, file, table)) });
+  return { location, files: await pMap(filled, toInput, { concurrency: CALLS_AT_ONCE }) };
 }
 
 async function listPath(run: ExportRun, location: string): Promise<Listing> {
@@ -89,12 +86,9 @@ async function listPath(run: ExportRun, location: string): Promise<Listing> {
   const single = name === '' ? undefined : await (await openStore(parent)).head(name).catch(unlessDenied);
   if (single) {
     const [root] = await Promise.all([findRoot(run, parent), refuseTablesAbove(location)]);
-    const files =
-      root === undefined ? [] : (await listRecorded(root, parent))?.filter(({ key }) => key === name);
-    return {
-      location: parent,
-      files: files?.length ? files : [{ location: parent, file: single, partition: [] }],
-    };
+    const recorded = root === undefined ? undefined : await listRecorded(root, parent);
+    const file = recorded?.find(({ key }) => key === name);
+    return { location: parent, files: [file ?? { location: parent, file: single, partition: [] }] };
   }
   const files = await listDirectory(run, location);
   const listing = files ? { location, files } : await listGlob(run, location);
@@ -108,7 +102,6 @@ async function listGlob(run: ExportRun, pattern: string): Promise<Listing | unde
   if (special < 0) return undefined;
   const slash = pattern.lastIndexOf('/', special);
   const location = pattern.slice(0, slash) || '/';
-  run.context.checkLocation(location, 'read');
   const glob = pattern.slice(slash + 1).replace(/[()|+!@]/g, '\\$&');
   const matches = (await import('picomatch')).default([glob, `${glob}/**`]);
   const files = (await listDirectory(run, location, matches))?.filter(({ key }) => matches(key));
@@ -123,11 +116,12 @@ async function listDirectory(
   location: string,
   isRead?: (key: string) => boolean,
 ): Promise<DirectoryFile[] | undefined> {
+  run.context.checkLocation(location, 'read');
   const root = await findRoot(run, location);
   const recorded = root === undefined || root === location ? undefined : await listRecorded(root, location);
   if (recorded?.length) return recorded;
   const { files, exists, layout } = await readFinishedDataset(location, isRead);
-  return exists ? files.map((file) => toListed(location, layout, file, '')) : undefined;
+  return exists ? files.map((file) => toListed(location, layout, file)) : undefined;
 }
 
 /** The nearest directory with a log of ours: this one, or one above it that the account may see. */
@@ -150,23 +144,14 @@ async function listRecorded(root: string, location: string): Promise<DirectoryFi
     .map((file) => toListed(root, layout, file, prefix));
 }
 
-function toListed(
-  location: string,
-  layout: Layout | undefined,
-  file: DataFile,
-  prefix: string,
-): DirectoryFile {
+function toListed(location: string, layout: Layout | undefined, file: DataFile, prefix = ''): DirectoryFile {
   const key = file.key.slice(prefix.length);
   const datasetLayout = file.recorded?.layout ?? layout;
   const partition = parsePartitionValues(datasetLayout ? file : { key }, datasetLayout);
   return { location, file, key, partition, datasetLayout };
 }
 
-async function listTable(
-  run: ExportRun,
-  warehouse: string,
-  name: { database: string; name: string },
-): Promise<Listing> {
+async function listTable(run: ExportRun, warehouse: string, name: TableName): Promise<Listing> {
   const catalog = await openCatalog(warehouse);
   const table = await catalog.getTable(name);
   if (!table) {
@@ -176,10 +161,7 @@ async function listTable(
       `Check ${setting('hcatalog-database')}, ${setting('hcatalog-table')} and ${setting('fs')}.`,
     );
   }
-  const list = async (location: string) => {
-    run.context.checkLocation(location, 'read');
-    return (await listDirectory(run, location)) ?? [];
-  };
+  const list = async (location: string) => (await listDirectory(run, location)) ?? [];
   const location = resolveLocation(table.location);
   const projection = parseProjection(table);
   if (projection) return { location, files: await listProjected(run, table, projection), table };
@@ -196,35 +178,27 @@ async function listTable(
   }
   for (const entry of await catalog.listPartitions(name)) {
     const place = resolveLocation(entry.location);
-    const partition = table.partitionColumns.map((column, level) => ({
-      name: column.name,
-      value: parseCatalogValue(entry.values[level]),
-    }));
+    const partition = toPartition(table, entry.values);
     const found = place.startsWith(`${location}/`) ? (strangers.get(place) ?? []) : await list(place);
     for (const file of found) files.push({ ...file, partition });
   }
   return { location, files, table };
 }
 
+function toPartition({ partitionColumns }: Table, values: string[]): PartitionValue[] {
+  return partitionColumns.map(({ name }, level) => ({ name, value: parseCatalogValue(values[level]) }));
+}
+
 /** The files that Athena reads. */
-async function listProjected(
-  run: ExportRun,
-  { partitionColumns }: Table,
-  { root, template, domains, isDefault }: Projection,
-): Promise<ListedFile[]> {
+async function listProjected(run: ExportRun, table: Table, projection: Projection): Promise<ListedFile[]> {
+  const { root, template, domains, isDefault } = projection;
   const matchPartition = (key: string): PartitionValue[] | undefined => {
-    const match = matchTemplate(
-      template,
-      isDefault ? key.replace(/%(?!2F)[\dA-F]{2}/g, (escape) => unescape(escape)) : key,
-    );
+    const plain = isDefault ? key.replace(/%(?!2F)[\dA-F]{2}/g, (escape) => unescape(escape)) : key;
+    const match = matchTemplate(template, plain);
     if (!match?.texts.every((text, level) => isProjected(domains[level], text, run.startedMs)))
       return undefined;
-    return partitionColumns.map(({ name }, level) => ({
-      name,
-      value: parseCatalogValue(match.values[level]),
-    }));
+    return toPartition(table, match.values);
   };
-  run.context.checkLocation(root, 'read');
   const files = (await listDirectory(run, root, (key) => matchPartition(key) !== undefined)) ?? [];
   return files.flatMap((file) => {
     const partition = matchPartition(file.key);
@@ -232,38 +206,25 @@ async function listProjected(
   });
 }
 
-async function inspect(run: ExportRun, listed: ListedFile, table: Table | undefined): Promise<InputFile> {
+async function inspect(run: ExportRun, listed: ListedFile, table: Table | undefined): Promise<Contents> {
   const { from } = run.job;
   const source = (await openStore(listed.location)).open(listed.file);
   const { format, fields: written } = await identifyFile(listed.file, source, from);
   if (written) {
     const dialect = format.dialect && resolveDialect(from.text, format.dialect.style, format.dialect);
     const writtenFields = FORMATS[format.name].selfDescribing ? undefined : written;
-    return {
-      ...listed,
-      format: { ...format, dialect },
-      names: written.map(({ name }) => name),
-      writtenFields,
-    };
+    return { format: { ...format, dialect }, names: written.map(({ name }) => name), writtenFields };
   }
   const own = await (await loadFormat(format.name)).readFields?.(source);
   if (own) {
     // A file may still hold a column that its table has dropped.
     const kept = own.filter(({ name }) => !table || indexOfField(table.columns, name) >= 0);
-    return { ...listed, format, names: kept.map(({ name }) => name) };
+    return { format, names: kept.map(({ name }) => name) };
   }
   const declared = table && (await detectTableFormat(table.storage)).dialect;
   // A file that was edited or added by hand is taken to be like its neighbours, unless the job says otherwise.
-  const dialect = usersDialect(
-    from,
-    declared ?? listed.datasetLayout?.format.dialect,
-    declared !== undefined,
-  );
+  const neighbours = declared ?? listed.datasetLayout?.format.dialect;
+  const dialect = usersDialect(from, neighbours, declared !== undefined);
   const hiveTypes = dialect.style === 'hive' ? table?.columns.map(({ type }) => type) : undefined;
-  return {
-    ...listed,
-    format: { ...format, dialect },
-    names: table?.columns.map(({ name }) => name),
-    hiveTypes,
-  };
+  return { format: { ...format, dialect }, names: table?.columns.map(({ name }) => name), hiveTypes };
 }

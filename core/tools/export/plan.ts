@@ -2,15 +2,14 @@ import type { Loader, Target, TargetColumn } from '../../databases/loader.ts';
 import { findNamed } from '../../databases/source-sql.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
-import { countMappers } from '../../runner/mappers.ts';
 import { matchColumns } from './columns.ts';
 import { tooLong, withLoader, withTarget } from './connection.ts';
 import { findInput } from './input.ts';
 import { createRunTable, dropLeftovers } from './own-tables.ts';
 import { checkQuarantine } from './quarantine.ts';
 import { createConstant } from './read.ts';
-import { cutSplits, MIN_SPLIT_BYTES } from './splits.ts';
-import type { Destination, ExportRun, Phase, State } from './state.ts';
+import { cutSplits } from './splits.ts';
+import type { ExportRun, Phase, State } from './state.ts';
 
 /** No server takes more bytes of files in a millisecond over one connection. */
 const FAST_BYTES_PER_MS = 100_000;
@@ -39,10 +38,7 @@ export async function planExport(run: ExportRun): Promise<State> {
   const bytes = sumBy(pieces, ({ entry }) => entry.size);
   const { limits } = run.context;
   if (limits && !perSplit && bytes > limits.taskMs * FAST_BYTES_PER_MS) throw tooLong();
-  const cut =
-    pieces.length > 0 && isWorthSplitting(run, bytes)
-      ? await cutSplits(run, shapes, pieces, bytes, countMappers(run))
-      : [pieces];
+  const cut = await cutSplits(run, shapes, pieces);
 
   const needsStaging = !userStaging && (keys.length > 0 || (!perSplit && cut.length > 1));
   // Last, so that a plan that fails leaves no table.
@@ -61,18 +57,13 @@ export async function planExport(run: ExportRun): Promise<State> {
   };
 }
 
-async function prepareRoute(
-  run: ExportRun,
-  loader: Loader,
-  target: Target,
-  needsStaging: boolean,
-): Promise<Pick<Destination, 'runTable' | 'guard'> & { stages: boolean }> {
+async function prepareRoute(run: ExportRun, loader: Loader, target: Target, needsStaging: boolean) {
   await dropLeftovers(loader, target);
   const stages = needsStaging && loader.mayStage;
   const runTable = stages || !loader.receipts ? await createRunTable(run, loader, target) : undefined;
   const created = runTable !== undefined;
   const guard = loader.receipts ? 'receipts' : created && target.transactional ? 'markers' : 'claims';
-  return { runTable, guard, stages: stages && created };
+  return { runTable, guard, stages: stages && created } as const;
 }
 
 /** Where a required column is left out, only INSERT is sure to complain, unless a trigger fills it. */
@@ -82,38 +73,20 @@ function limitBulkLoad(table: Target, columns: readonly TargetColumn[]): Target 
   return table.columns.some(leftOut) ? { ...table, bulk: false } : table;
 }
 
-function isWorthSplitting({ job: { to, driver }, context }: ExportRun, bytes: number): boolean {
-  if (driver?.commitPerSplit) return true;
-  // Calls cannot be staged.
-  if (bytes < MIN_SPLIT_BYTES || to.call !== undefined) return false;
-  // Inserting on one connection beats staging on several, but under a time limit the one transaction must be brief.
-  return Boolean(context.limits || to.updateKey || to.stagingTable !== undefined);
-}
-
-export async function describeTarget(
-  run: ExportRun,
-  loader: Loader,
-): Promise<{ target: Target; userStaging?: Target }> {
+export async function describeTarget(run: ExportRun, loader: Loader) {
   const { table = '', call, schema, stagingTable } = run.job.to;
   if (call !== undefined) return { target: await loader.describeRoutine(call, schema) };
   const target = await loader.describeTable(table, schema);
   if (!target.transactional && !run.job.driver?.commitPerSplit) {
-    throw new SluiceError(
-      'UNSUPPORTED',
-      `The storage engine of ${target.label} cannot roll back, so a failure would leave part of the rows in it.`,
-      {
-        wayOut: `Change it to InnoDB, or accept that with ${setting('commit-per-split')}.`,
-        subject: { table },
-      },
-    );
+    const problem = `The storage engine of ${target.label} cannot roll back, so a failure would leave part of the rows in it.`;
+    const wayOut = `Change it to InnoDB, or accept that with ${setting('commit-per-split')}.`;
+    throw new SluiceError('UNSUPPORTED', problem, { wayOut, subject: { table } });
   }
   if (stagingTable === undefined) return { target };
   const userStaging = await loader.describeTable(stagingTable, schema);
-  if (userStaging.schema === target.schema && userStaging.name === target.name)
-    throw new SluiceError(
-      'USAGE',
-      `${setting('staging-table')} names ${target.label} itself.`,
-      'Give it another table.',
-    );
+  if (userStaging.schema === target.schema && userStaging.name === target.name) {
+    const problem = `${setting('staging-table')} names ${target.label} itself.`;
+    throw new SluiceError('USAGE', problem, 'Give it another table.');
+  }
   return { target, userStaging };
 }

@@ -40,11 +40,8 @@ export async function collectRejected(
   if (limit === 0) return read(undefined);
   const lines: string[] = [];
   let [characters, last] = [0, ''];
-  const tooMany = () =>
-    new SluiceError(
-      'BAD_VALUE',
-      `More lines are unparsable than ${setting('max-rejected', limit)} allows. ${last}`,
-    );
+  const problem = `More lines are unparsable than ${setting('max-rejected', limit)} allows.`;
+  const tooMany = () => new SluiceError('BAD_VALUE', `${problem} ${last}`);
   await read(({ reason, text }) => {
     last = reason;
     if (lines.push(`${JSON.stringify({ reason, text })}\n`) > limit) throw tooMany();

@@ -8,7 +8,7 @@ import type { RejectedRow } from '../../formats/format.ts';
 import { openStore } from '../../store/registry.ts';
 import { createDayOrderCheck } from '../../runner/day-orders.ts';
 import { keepSkipped } from './skipped.ts';
-import type { ExportRun, InputSection, Plan } from './state.ts';
+import type { InputSection, Writer } from './state.ts';
 import { createValueChecks } from './value-checks.ts';
 
 const MAX_VALUES_SHOWN = 8;
@@ -18,8 +18,7 @@ export class LocatedError extends SluiceError {}
 
 /** Delivers a split's rows as batches of the exported columns. A RowError from `consume` gets its place. */
 export async function readSplit(
-  run: ExportRun,
-  plan: Plan,
+  { run, plan }: Writer,
   split: number,
   onReject: ((row: RejectedRow) => void) | undefined,
   consume: BatchConsumer,
@@ -46,9 +45,8 @@ export async function readSplit(
       } catch (error) {
         if (!(error instanceof RowError)) throw error;
         const place = [file.name, describeRow?.(error.row), showValues(batch, error)].filter(Boolean);
-        throw new LocatedError('BAD_VALUE', `${place.join(', ')}: ${getMessage(error)}`, {
-          subject: { file: file.name },
-        });
+        const subject = { file: file.name };
+        throw new LocatedError('BAD_VALUE', `${place.join(', ')}: ${getMessage(error)}`, { subject });
       }
     });
   }
@@ -71,21 +69,17 @@ export function createConstant(input: InputSection, column: TargetColumn, index:
   return parsePartitionValue(`${input.location}/${input.entry.key}`, column, value);
 }
 
+type Fault = Pick<RowError, 'columns' | 'message'>;
+
 /** The error for a split's `ordinal`th row, which is read again to learn its place and values. */
-export async function errorAt(
-  run: ExportRun,
-  plan: Plan,
-  split: number,
-  ordinal: number,
-  { columns, message }: Pick<RowError, 'columns' | 'message'>,
-): Promise<unknown> {
+export function errorAt(writer: Writer, split: number, ordinal: number, { columns, message }: Fault) {
   let before = 0;
   const find: BatchConsumer = ({ rows }) => {
     if (ordinal < before + rows) throw new RowError(ordinal - before, columns, message);
     before += rows;
   };
-  return readSplit(run, plan, split, () => {}, find).then(
-    () => new SluiceError('BAD_VALUE', `A row of ${plan.location} was refused: ${message}`),
+  return readSplit(writer, split, () => {}, find).then(
+    () => new SluiceError('BAD_VALUE', `A row of ${writer.plan.location} was refused: ${message}`),
     (error: unknown) => error,
   );
 }

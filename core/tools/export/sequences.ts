@@ -1,9 +1,9 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
 import { valueText } from '../../batch/text/render.ts';
-import type { Loader, Sequence } from '../../databases/loader.ts';
+import type { Sequence } from '../../databases/loader.ts';
 import { quoted } from '../../support/errors.ts';
-import type { Furthest, Destination } from './state.ts';
+import type { Attempt, Furthest, Plan } from './state.ts';
 
 /*
  * A sequence knows nothing of the values that an export writes, and would give them to the application again. They
@@ -13,7 +13,7 @@ import type { Furthest, Destination } from './state.ts';
 const countsDown = (sequence: Sequence): boolean => sequence.increment.startsWith('-');
 
 /** `inserts` is false where the update keys only find rows. */
-export function furthestInBatch({ columns, keys }: Destination, batch: Batch, inserts: boolean): Furthest[] {
+export function furthestInBatch({ columns, keys }: Plan, batch: Batch, inserts: boolean): Furthest[] {
   return columns.flatMap(({ name, sequence }, index) => {
     if (!sequence || (!inserts && keys.includes(name))) return [];
     const value = furthestValue(batch.columns[index], batch.rows, sequence);
@@ -56,10 +56,7 @@ function greatestText(column: Column, rows: number, flip: bigint, end: bigint) {
 }
 
 /** One entry for each column. */
-export function mergeFurthest(
-  { columns }: Destination,
-  all: readonly { furthest?: Furthest[] }[],
-): Furthest[] {
+export function mergeFurthest({ columns }: Plan, all: readonly { furthest?: Furthest[] }[]): Furthest[] {
   const entries = all.flatMap(({ furthest = [] }) => furthest);
   return columns.flatMap(({ name, sequence }) => {
     const own = entries.filter(({ column }) => column === name);
@@ -69,14 +66,10 @@ export function mergeFurthest(
 }
 
 /** Gives the entries whose sequences the account may not move. */
-export async function advanceSequences(
-  loader: Loader,
-  to: Destination,
-  furthest: Furthest[],
-): Promise<Furthest[]> {
+export async function advanceSequences({ loader, plan, furthest }: Attempt): Promise<Furthest[]> {
   const unmoved: Furthest[] = [];
   for (const entry of furthest) {
-    const { sequence } = to.columns.find(({ name }) => name === entry.column)!;
+    const { sequence } = plan.columns.find(({ name }) => name === entry.column)!;
     const sql = await loader.advance(sequence!, BigInt(entry.value));
     if (sql) unmoved.push({ ...entry, sql });
   }

@@ -8,6 +8,11 @@ import { RunFiles } from '../../runner/run-files.ts';
 import { sumBy } from '../../support/sum.ts';
 import type { ExportRun, Plan } from './state.ts';
 
+const NOTICES = {
+  titles: 'Lines above a header were skipped as titles',
+  emptyRows: "Lines with no value were skipped as a spreadsheet's empty rows",
+};
+
 const getDirectory = (run: ExportRun) => new RunFiles(run.context.home, run.id).workKey('skipped/');
 
 /** Repeatable: every reading of a split comes to the same count. */
@@ -17,20 +22,13 @@ export async function keepSkipped(run: ExportRun, split: number, skipped: Skippe
 }
 
 export async function skippedNotices(run: ExportRun, { shapes }: Pick<Plan, 'shapes'>): Promise<string[]> {
-  if (
-    !shapes.some(({ format, writtenFields }) => FORMATS[format.name].delimited === 'always' && !writtenFields)
-  )
-    return [];
+  const foreign = shapes.filter(({ writtenFields }) => !writtenFields);
+  if (!foreign.some(({ format }) => FORMATS[format.name].delimited === 'always')) return [];
   const { home } = run.context;
   const read = ({ key }: { key: string }) => getJson<SkippedLines>(home, key);
   const all = await pMap(await home.list(getDirectory(run)), read, { concurrency: CALLS_AT_ONCE });
-  const [titles, emptyRows] = (['titles', 'emptyRows'] as const).map((kind) =>
-    sumBy(all, (one) => one?.[kind] ?? 0),
-  );
-  return [
-    ...(titles > 0 ? [`Lines above a header were skipped as titles: ${titles}.`] : []),
-    ...(emptyRows > 0
-      ? [`Lines with no value were skipped as a spreadsheet's empty rows: ${emptyRows}.`]
-      : []),
-  ];
+  return (['titles', 'emptyRows'] as const).flatMap((kind) => {
+    const count = sumBy(all, (one) => one?.[kind] ?? 0);
+    return count > 0 ? `${NOTICES[kind]}: ${count}.` : [];
+  });
 }

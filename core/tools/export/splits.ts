@@ -2,6 +2,8 @@ import pMap from 'p-map';
 import { divideEvenly } from '../../support/divide.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { loadFormat } from '../../formats/registry.ts';
+import { countMappers } from '../../runner/mappers.ts';
+import { sumBy } from '../../support/sum.ts';
 import { openStore } from '../../store/registry.ts';
 import type { ExportRun, InputSection, Shape } from './state.ts';
 
@@ -13,23 +15,16 @@ const SECTIONS_PER_SPLIT = 8;
 const SLOW_BYTES_PER_MS = 500;
 
 /** Cuts the files into splits of about equal size. Each is a run of neighbours, which keeps sorted input sorted. */
-export async function cutSplits(
-  run: ExportRun,
-  shapes: Shape[],
-  files: InputSection[],
-  bytes: number,
-  wanted: number,
-): Promise<InputSection[][]> {
+export async function cutSplits(run: ExportRun, shapes: Shape[], files: InputSection[]) {
+  const bytes = sumBy(files, ({ entry }) => entry.size);
+  if (files.length === 0 || !isWorthSplitting(run, bytes)) return [files];
   const { limits } = run.context;
   const forTime = limits ? Math.ceil(bytes / (limits.taskMs * SLOW_BYTES_PER_MS)) : 1;
   if (limits && forTime > limits.tasks) {
-    throw new SluiceError(
-      'LIMIT',
-      `${bytes} bytes need more than the ${limits.tasks} tasks that one run may have.`,
-      'Export fewer files at a time.',
-    );
+    const problem = `${bytes} bytes need more than the ${limits.tasks} tasks that one run may have.`;
+    throw new SluiceError('LIMIT', problem, 'Export fewer files at a time.');
   }
-  const count = Math.max(forTime, wanted);
+  const count = Math.max(forTime, countMappers(run));
   if (count === 1) return [files];
   const sectionBytes = Math.ceil(
     Math.max(Math.min(MIN_SPLIT_BYTES, bytes / forTime), bytes / count / SECTIONS_PER_SPLIT),
@@ -46,9 +41,14 @@ export async function cutSplits(
   const even = files.every(small) && files.length % count === 0;
   const sections = even ? files : (await pMap(files, cut, { concurrency: 4 })).flat();
   if (sections.length <= count) return sections.map((section) => [section]);
-  return divideEvenly(
-    sections,
-    ({ section, entry }) => (section ? section.end - section.start : entry.size),
-    count,
-  );
+  const weigh = ({ section, entry }: InputSection) => (section ? section.end - section.start : entry.size);
+  return divideEvenly(sections, weigh, count);
+}
+
+function isWorthSplitting({ job: { to, driver }, context }: ExportRun, bytes: number): boolean {
+  if (driver?.commitPerSplit) return true;
+  // Calls cannot be staged.
+  if (bytes < MIN_SPLIT_BYTES || to.call !== undefined) return false;
+  // Inserting on one connection beats staging on several, but under a time limit the one transaction must be brief.
+  return Boolean(context.limits || to.updateKey || to.stagingTable !== undefined);
 }

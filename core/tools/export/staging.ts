@@ -5,8 +5,8 @@ import { SluiceError } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
 import { queryNumber } from './connection.ts';
 import { errorAt } from './read.ts';
-import { type Counts, NO_ROWS, type Plan, type StagedSplit, type Writer } from './state.ts';
-import { insertInto, insertRows, REPEATED_KEY, type Table } from './statements.ts';
+import { type Counts, NO_ROWS, type Plan, type StagedSplit, type Table, type Writer } from './state.ts';
+import { insertInto, insertRows, REPEATED_KEY } from './statements.ts';
 
 /** Rows staged for an update carry their split in the high word, and their number in it, from 1, in the low. */
 const ORIGIN: TargetColumn = {
@@ -32,12 +32,7 @@ export async function createStaging({ plan, loader }: Writer, temporary: boolean
   return { ...(await loader.createStaging(table, stagedColumns(plan), temporary)), bulk: true };
 }
 
-export function stageRows(
-  { plan, loader }: Writer,
-  table: Table,
-  split: number,
-  rows: Rows,
-): Promise<number> {
+export function stageRows({ plan, loader }: Writer, table: Table, split: number, rows: Rows) {
   const fields = stagedColumns(plan);
   return insertRows(loader, table, fields, plan.keys.length > 0 ? withOrigins(fields, split, rows) : rows);
 }
@@ -73,34 +68,30 @@ function updateParts(split: number, rows: number): string[] {
 
 type Staged = Pick<StagedSplit, 'table' | 'rows'>;
 
-function selectUnion(
-  loader: Loader,
-  columns: readonly { name: string }[],
-  staged: readonly Staged[],
-  where = '',
-): string {
-  return staged
-    .map(({ table }) => `SELECT ${columnList(loader.session, columns)} FROM ${table} ${where}`)
-    .join(' UNION ALL ');
+function selectUnion({ session }: Loader, columns: { name: string }[], staged: Staged[], where = ''): string {
+  const list = columnList(session, columns);
+  return staged.map(({ table }) => `SELECT ${list} FROM ${table} ${where}`).join(' UNION ALL ');
 }
 
 /** The server compares the keys, under the target's collation. A NULL key matches nothing, so it repeats nothing. */
-export async function refuseRepeatedKeys({ run, plan, loader }: Writer, staged: readonly Staged[]) {
+export async function refuseRepeatedKeys(writer: Writer, staged: Staged[]) {
+  const { plan, loader } = writer;
   const { session } = loader;
   const keys = plan.keys.map((name) => ({ name }));
   const present = plan.keys.map((name) => `${session.quoteName(name)} IS NOT NULL`).join(' AND ');
+  const union = selectUnion(loader, [...keys, ORIGIN], staged);
   // The comment has MySQL sort the keys, which is faster than grouping them on disk.
-  const { rows } =
-    await session.query(`SELECT /*! SQL_BIG_RESULT */ max(${ORIGIN.name}) FROM (${selectUnion(loader, [...keys, ORIGIN], staged)}) s WHERE ${present}
-     GROUP BY ${columnList(session, keys)} HAVING count(*) > 1 LIMIT 1`);
+  const select = `SELECT /*! SQL_BIG_RESULT */ max(${ORIGIN.name}) FROM (${union}) s WHERE ${present}
+     GROUP BY ${columnList(session, keys)} HAVING count(*) > 1`;
+  const { rows } = await session.query(session.limitSql(select, 1));
   if (rows.length === 0) return;
   const origin = Number(rows[0][0]);
   const [split, ordinal] = [Math.floor(origin / ROWS_PER_SPLIT), (origin % ROWS_PER_SPLIT) - 1];
-  throw await errorAt(run, plan, split, ordinal, { columns: plan.keys, message: REPEATED_KEY });
+  throw await errorAt(writer, split, ordinal, { columns: plan.keys, message: REPEATED_KEY });
 }
 
 /** A crash of the server empties unlogged tables, and anyone may write to a user's staging table. */
-export async function checkStaged(loader: Loader, staged: readonly Staged[]): Promise<void> {
+export async function checkStaged(loader: Loader, staged: Staged[]): Promise<void> {
   for (const { table, rows } of staged) {
     const found = await queryNumber(loader, `SELECT count(*) FROM ${table}`);
     if (found === rows) continue;
@@ -113,7 +104,7 @@ export async function checkStaged(loader: Loader, staged: readonly Staged[]): Pr
 }
 
 /** On PostgreSQL one statement, so that a row may refer to a later one. MySQL would first copy a UNION. */
-export async function insertStaged({ plan, loader }: Writer, staged: readonly Staged[]): Promise<Counts> {
+export async function insertStaged({ plan, loader }: Writer, staged: Staged[]): Promise<Counts> {
   const { session } = loader;
   const insert = insertInto(loader, loader.tableSql(plan.target), plan.columns);
   const where = `WHERE ${loader.stagedCondition}`;

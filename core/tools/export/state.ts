@@ -67,8 +67,7 @@ export interface StagedSplit {
   furthest: Furthest[];
 }
 
-/** Where the rows go. */
-export interface Destination {
+export interface Plan {
   target: Target;
   /** The columns written, in the order that every batch has. */
   columns: TargetColumn[];
@@ -78,9 +77,6 @@ export interface Destination {
   runTable?: string;
   /** What keeps a transaction from committing twice. */
   guard: 'receipts' | 'markers' | 'claims';
-}
-
-export interface Plan extends Destination {
   /** The directory that holds the input, and its quarantine. */
   location: string;
   shapes: Shape[];
@@ -112,6 +108,9 @@ export type Task = { plan: Plan; name: string } & (
   | { phase: 'fill'; staging: Target; split: number }
   | { phase: 'move'; staging: Target; rows: number; furthest: Furthest[] }
 );
+
+/** Where rows are inserted: the target, or a staging table. */
+export type Table = Pick<Target, 'schema' | 'name' | 'bulk'>;
 
 export type Result = Counts | StagedSplit;
 

@@ -1,23 +1,13 @@
 import type { Batch } from '../../batch/batch.ts';
-import {
-  columnList,
-  type Loader,
-  RowError,
-  type Rows,
-  type Target,
-  type TargetColumn,
-} from '../../databases/loader.ts';
+import { columnList, type Loader, RowError, type Rows, type TargetColumn } from '../../databases/loader.ts';
 import { SluiceError } from '../../support/errors.ts';
 import { blame } from './blame.ts';
-import { type Counts, NO_ROWS, type Writer } from './state.ts';
+import { type Counts, NO_ROWS, type Table, type Writer } from './state.ts';
 
 /** Longer statements load no faster. */
 const STATEMENT_BYTES = 512 * 1024;
 /** How many update keys are remembered when there is no table to find repeats in. */
 const MAX_REMEMBERED_KEYS = 1_000_000;
-
-/** Where rows are inserted: the target, or a staging table. */
-export type Table = Pick<Target, 'schema' | 'name' | 'bulk'>;
 
 export const REPEATED_KEY = 'an earlier row has the same update key. Keep one row for each key.';
 
@@ -30,12 +20,7 @@ export function insertInto(loader: Loader, table: string, columns: readonly Targ
 }
 
 /** Inserts rows in bulk or, where the server forbids that, by statements sized in bytes. Gives the rows stored. */
-export async function insertRows(
-  loader: Loader,
-  into: Table,
-  columns: readonly TargetColumn[],
-  rows: Rows,
-): Promise<number> {
+export async function insertRows(loader: Loader, into: Table, columns: TargetColumn[], rows: Rows) {
   const table = loader.tableSql(into);
   const loaded = into.bulk ? await loader.bulkLoad(table, columns, rows) : undefined;
   if (loaded !== undefined) return loaded;
@@ -95,18 +80,15 @@ export async function updateEachRow(writer: Writer, rows: Rows): Promise<Counts>
   const places = plan.columns.map((_, place) => place);
   const keys = places.filter((place) => plan.keys.includes(plan.columns[place].name));
   const others = places.filter((place) => !keys.includes(place));
-  const keyList = columnList(
-    session,
-    keys.map((place) => plan.columns[place]),
-  );
+  const keyColumns = keys.map((place) => plan.columns[place]);
+  const select = `SELECT ${columnList(session, keyColumns)} FROM ${table}`;
   const counts = { ...NO_ROWS };
   const seen = new Set<string>();
   await eachRow(writer, rows, async (literals, row) => {
     const pair = (place: number) => `${session.quoteName(plan.columns[place].name)} = ${literals[place]}`;
     const where = `WHERE ${keys.map(pair).join(' AND ')}`;
     // The table's own spelling of the key tells that `a` repeats `A` under a case-blind collation.
-    const find = async () =>
-      (await session.query(`SELECT ${keyList} FROM ${table} ${where} LIMIT 1`)).rows.at(0);
+    const find = async () => (await session.query(session.limitSql(`${select} ${where}`, 1))).rows.at(0);
     let stored = await find();
     counts.rows++;
     counts[stored ? 'updated' : upsert ? 'inserted' : 'unmatched']++;

@@ -18,9 +18,10 @@ import {
   type Result,
   type StagedSplit,
   sumCounts,
+  type Table,
   type Task,
 } from './state.ts';
-import { callRoutine, insertRows, type Table, updateEachRow } from './statements.ts';
+import { callRoutine, insertRows, updateEachRow } from './statements.ts';
 
 const LOCK_RETRIES = { retries: 12, minTimeout: 50, maxTimeout: 2000, randomize: true };
 
@@ -119,7 +120,7 @@ function commitInserts(attempt: Attempt, work: () => Promise<Counts>): Promise<C
 
 /** `stage` is called in the transaction, and again in a trial. */
 function commitUpdates(attempt: Attempt, stage: () => Promise<StagedSplit[]>): Promise<Counts> {
-  const { run, plan, loader } = attempt;
+  const { loader } = attempt;
   const update = async (): Promise<Counts> => {
     const staged = await stage();
     await staging.checkStaged(loader, staged);
@@ -135,7 +136,7 @@ function commitUpdates(attempt: Attempt, stage: () => Promise<StagedSplit[]>): P
       if (!found) continue;
       const blamed = blame(attempt, found.error, found.row);
       if (!blamed || loader.refusal(found.error)?.code !== refusal.code) return;
-      throw await errorAt(run, plan, table.split, found.row, blamed);
+      throw await errorAt(attempt, table.split, found.row, blamed);
     }
   };
   return commitToTarget(attempt, update).catch(locateRefusal(attempt, trial));
@@ -143,10 +144,12 @@ function commitUpdates(attempt: Attempt, stage: () => Promise<StagedSplit[]>): P
 
 function prepare(attempt: Attempt, userStaging: Target): Promise<Counts> {
   const { run, loader } = attempt;
+  const { session } = loader;
   const table = loader.tableSql(userStaging);
   return commitOnce(attempt, async () => {
-    if (run.job.to.clearStagingTable) await loader.session.query(`DELETE FROM ${table}`);
-    if ((await loader.session.query(`SELECT 1 FROM ${table} LIMIT 1`)).rows.length === 0) return NO_ROWS;
+    if (run.job.to.clearStagingTable) await session.query(`DELETE FROM ${table}`);
+    const { rows } = await session.query(session.limitSql(`SELECT 1 FROM ${table}`, 1));
+    if (rows.length === 0) return NO_ROWS;
     throw new SluiceError('USAGE', `The staging ${userStaging.label} is not empty.`, {
       wayOut: `Empty it, or add ${setting('clear-staging-table')}.`,
       subject: { table: userStaging.name },

@@ -6,6 +6,7 @@ import { RowError, type TargetColumn, type ValueLimits } from '../../databases/l
 
 /** Says why the column cannot hold a value that is not NULL, if it cannot. */
 type Check = (values: Column, row: number) => string | undefined;
+type Test = (values: Column, row: number) => boolean;
 
 const MICROSECOND_DIGITS = 6;
 const TIME = /^\s*-?\d+:\d+(:\d+(\.\d*)?)?\s*([ap]m)?\s*$/i;
@@ -45,36 +46,31 @@ function createChecks({ type, limits }: TargetColumn): Check[] {
 function scalarChecks(kind: Column['type']['kind'], limits: ValueLimits): Check[] {
   const { characters, bytes, exactBytes, fractionDigits, members, form, smallestUnit } = limits;
   const checks: Check[] = [];
-  const add = (reason: string, fails: (values: Column, row: number) => boolean) =>
+  const add = (reason: string, fails: Test) =>
     checks.push((values, row) => (fails(values, row) ? reason : undefined));
+  const holds = (what: string, fails: Test) => add(`the column holds ${what}`, fails);
   if (kind === 'string' || kind === 'binary') {
     if (characters !== undefined) {
-      add(
-        `the column holds at most ${characters} characters`,
+      holds(
+        `at most ${characters} characters`,
         (values, row) => countBytes(values, row) > characters && countCharacters(values, row) > characters,
       );
     }
     if (bytes !== undefined)
-      add(`the column holds at most ${bytes} bytes`, (values, row) => countBytes(values, row) > bytes);
+      holds(`at most ${bytes} bytes`, (values, row) => countBytes(values, row) > bytes);
     if (exactBytes !== undefined)
-      add(
-        `the column holds exactly ${exactBytes} bytes`,
-        (values, row) => countBytes(values, row) !== exactBytes,
-      );
+      holds(`exactly ${exactBytes} bytes`, (values, row) => countBytes(values, row) !== exactBytes);
   }
   if (form === 'time')
-    add(
-      'the column holds a time alone, with no date or zone',
-      (values, row) => !TIME.test(readText(values, row)),
-    );
+    holds('a time alone, with no date or zone', (values, row) => !TIME.test(readText(values, row)));
   if (form === 'year') {
-    add('the column holds four-digit years', (values, row) => {
+    holds('four-digit years', (values, row) => {
       const year = Number(getValue(values, row));
       return year > 0 && year < 100;
     });
   }
   if (form === 'bits' && kind !== 'string')
-    add('the column holds no negative number', ({ words, width }, row) => words[row * width + width - 1] < 0);
+    holds('no negative number', ({ words, width }, row) => words[row * width + width - 1] < 0);
   if (smallestUnit && smallestUnit !== 'second')
     add(
       `the column keeps whole ${smallestUnit}s, written like "3 ${smallestUnit}s"`,
@@ -103,34 +99,30 @@ function isWhole(text: string, unit: string): boolean {
 }
 
 /** The server refuses any other stranger itself, and knows members that its catalog cannot spell. */
-function isMisreadMember({ names, several }: NonNullable<ValueLimits['members']>) {
+function isMisreadMember({ names, several }: NonNullable<ValueLimits['members']>): Test {
   const exact = new Set(names);
   const folded = new Set(names.map((name) => name.toLowerCase()));
   const misread = (name: string) =>
     !exact.has(name) && (/^\s*[+-]?\d+\s*$/.test(name) || folded.has(name.trimEnd().toLowerCase()));
-  return (values: Column, row: number) =>
+  return (values, row) =>
     several ? readText(values, row).split(',').some(misread) : misread(readText(values, row));
 }
 
-function isRounded(kind: Column['type']['kind'], digits: number) {
+function isRounded(kind: Column['type']['kind'], digits: number): Test | undefined {
   if (kind === 'timestamp' && digits < MICROSECOND_DIGITS) {
     const unit = 10 ** (MICROSECOND_DIGITS - digits);
     const carry = 2 ** 32 % unit;
-    return ({ words }: Column, row: number) =>
-      (words[row * 2 + 1] * carry + (words[row * 2] >>> 0)) % unit !== 0;
+    return ({ words }, row) => (words[row * 2 + 1] * carry + (words[row * 2] >>> 0)) % unit !== 0;
   }
   if (kind === 'float32' || kind === 'float64') {
-    return (values: Column, row: number) => {
+    return (values, row) => {
       const value = getValue(values, row) as number;
       const kept = Number(value.toFixed(digits));
       return (kind === 'float32' ? Math.fround(kept) : kept) !== value;
     };
   }
-  if (kind === 'decimal' && digits < 0)
-    return (values: Column, row: number) => needsDigits(valueText(values, row)!) > digits;
-  return kind === 'string'
-    ? (values: Column, row: number) => needsDigits(readText(values, row)) > digits
-    : undefined;
+  if (kind === 'decimal' && digits < 0) return (values, row) => needsDigits(valueText(values, row)!) > digits;
+  return kind === 'string' ? (values, row) => needsDigits(readText(values, row)) > digits : undefined;
 }
 
 /** The fraction digits that a number, or the seconds of a time, needs. Negative for a multiple of ten. */

@@ -8,7 +8,7 @@ import { Keys, Ranges } from './keys.ts';
 /** Reads one side as batches of the given fields. It may leave out the rows whose first field lies in none of `spans`. */
 export type Side = (fields: readonly Field[], consume: BatchConsumer, spans?: KeySpan[]) => Promise<void>;
 
-export interface DifferingRange {
+interface DifferingRange {
   /** The range holds `from` and what lies below `to`. Null is an open end. */
   from: string | null;
   to: string | null;
@@ -52,11 +52,8 @@ export async function compareSides(
 
   const suspects = new Map(differing.slice(0, RANGES_SHOWN).map((range) => [range, new Suspects(keyFields)]));
   const firstPart = (cut: number) =>
-    cut >= 0 && cut < cuts.count ? valueText(cuts.batch.columns[0], cut) : undefined;
-  const spans = [...suspects.keys()].map((range): KeySpan => [
-    firstPart(range - 1) ?? null,
-    firstPart(range) ?? null,
-  ]);
+    cut >= 0 && cut < cuts.count ? valueText(cuts.batch.columns[0], cut) : null;
+  const spans = [...suspects.keys()].map((range): KeySpan => [firstPart(range - 1), firstPart(range)]);
   const collect = (side: Side, sign: number) => side(fields, collector(suspects, ranges, sign), spans);
   if (suspects.size > 0) await Promise.all([collect(source, 1), collect(lake, -1)]);
   return {
@@ -82,9 +79,9 @@ async function tally(side: Side, fields: Field[], ranges: Ranges) {
   await side(fields, (batch) => {
     const { columns, rows } = batch;
     const { words } = hashes.compute(columns, rows);
-    const rangeOf = ranges.of(batch);
+    const rowRanges = ranges.locate(batch);
     for (let row = 0; row < rows; row++) {
-      const range = rangeOf[row];
+      const range = rowRanges[row];
       counts[range]++;
       sums[range * 2] += words[row * 2];
       sums[range * 2 + 1] += words[row * 2 + 1];
@@ -97,10 +94,10 @@ function collector(suspects: Map<number, Suspects>, ranges: Ranges, sign: number
   const byRange = Array.from({ length: ranges.count }, (_, range) => suspects.get(range));
   const hashes = new RowHashes();
   return (batch) => {
-    const rangeOf = ranges.of(batch);
+    const rowRanges = ranges.locate(batch);
     let computed: RowHashes | undefined;
     for (let row = 0; row < batch.rows; row++) {
-      const found = byRange[rangeOf[row]];
+      const found = byRange[rowRanges[row]];
       found?.add(batch, row, sign * ((computed ??= hashes.compute(batch.columns, batch.rows)).at(row) + 1));
     }
   };
@@ -119,12 +116,8 @@ async function chooseCuts(lake: Side, keyFields: Field[]): Promise<Keys> {
   });
   const order = sample.order();
   const ranges = Math.min(RANGES, Math.ceil(rows / MIN_RANGE_ROWS));
-  sample.keep(
-    Array.from(
-      { length: Math.max(0, ranges - 1) },
-      (_, cut) => order[Math.floor(((cut + 1) * order.length) / ranges)],
-    ),
-  );
+  const chooseCut = (_: unknown, cut: number) => order[Math.floor(((cut + 1) * order.length) / ranges)];
+  sample.keep(Array.from({ length: Math.max(0, ranges - 1) }, chooseCut));
   return sample;
 }
 
@@ -166,11 +159,8 @@ class Suspects {
         surplus.set(Math.abs(mark), (surplus.get(Math.abs(mark)) ?? 0) + Math.sign(mark));
       }
       const [missing, extra] = [1, -1].map((sign) => [...surplus.values()].some((count) => count * sign > 0));
-      if (missing || extra)
-        found.push({
-          key: keys.text(first),
-          problem: missing && extra ? 'changed' : missing ? 'missing' : 'extra',
-        });
+      const problem = missing && extra ? 'changed' : missing ? 'missing' : 'extra';
+      if (missing || extra) found.push({ key: keys.text(first), problem });
     }
     return found;
   }

@@ -19,10 +19,8 @@ export interface Verification extends Comparison {
 export async function verify(given: ImportJob, context: Context): Promise<Verification> {
   const { forks: _forks, incremental: _incremental, reload: _reload, ...job } = given;
   const transfer = await openTransfer(unrecordedRun({ ...job, driver: undefined }, context));
-  const {
-    table,
-    branches: [{ state, chain, target }],
-  } = await planTable(transfer, { name: job.from.table }, 'compare');
+  const { table, branches } = await planTable(transfer, { name: job.from.table }, 'compare');
+  const [{ state, chain, target }] = branches;
   const stored = target.stored!;
   const compared = listComparable([job], stored);
   const find = (name: string): Field | undefined =>
@@ -49,12 +47,8 @@ export async function verify(given: ImportJob, context: Context): Promise<Verifi
         isOrdered ? spans && { column: column.name, spans } : undefined,
       );
     };
-    return compareSides(
-      source,
-      lake,
-      [...key, ...compared.filter((field) => !key.includes(field))],
-      key.length,
-    );
+    const others = compared.filter((field) => !key.includes(field));
+    return compareSides(source, lake, [...key, ...others], key.length);
   });
   return {
     agrees: comparison.differingRanges === 0,

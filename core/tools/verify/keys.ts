@@ -61,13 +61,11 @@ export class Keys {
 
 /** The ranges that some sorted keys cut all keys into. Range `n` holds cut `n - 1` and what lies below cut `n`. */
 export class Ranges {
-  readonly cuts: Keys;
   /** The `position` of each cut, which settles most comparisons. */
   readonly #positions: Float64Array;
   #ofRows = new Int32Array(0);
 
-  constructor(cuts: Keys) {
-    this.cuts = cuts;
+  constructor(private readonly cuts: Keys) {
     const [first] = cuts.batch.columns;
     this.#positions = Float64Array.from({ length: cuts.count }, (_, cut) =>
       position(first, isInteger(first), cut),
@@ -79,7 +77,7 @@ export class Ranges {
   }
 
   /** The range of each row. The next call reuses the result. */
-  of({ columns, rows }: Batch): Int32Array {
+  locate({ columns, rows }: Batch): Int32Array {
     if (this.#ofRows.length < rows) this.#ofRows = new Int32Array(rows);
     const ofRows = this.#ofRows;
     const [first] = columns;

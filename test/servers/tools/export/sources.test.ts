@@ -18,7 +18,7 @@ async function exported(columns, from, to = {}) {
   return all(table);
 }
 
-async function parquetOf(queries, options = '') {
+async function writeParquet(queries, options = '') {
   const directory = scratchDirectory();
   for (const [name, query] of Object.entries(queries))
     await duck(`COPY (${query}) TO '${directory}/${name}' (FORMAT parquet ${options})`);
@@ -85,7 +85,7 @@ describe('paths', () => {
 
 describe("another tool's Parquet", () => {
   test('matches columns by name; one that some files lack is NULL, and one that all lack takes its default', async () => {
-    const input = await parquetOf({
+    const input = await writeParquet({
       old: 'SELECT 1 AS "ID"',
       new: "SELECT 'b' AS first_name, 2::bigint AS id",
     });
@@ -98,7 +98,7 @@ describe("another tool's Parquet", () => {
   });
 
   test('a column that the table lacks is dropped only by --columns', async () => {
-    const input = await parquetOf({ a: 'SELECT 1 AS id, 2 AS extra' });
+    const input = await writeParquet({ a: 'SELECT 1 AS id, 2 AS extra' });
     await expect(exported('id int, other int', input)).rejects.toThrow(/column "extra".*--columns/);
     await expect(exported('id int, other int', input, { columns: ['id', 'other'] })).rejects.toThrow(
       /No input file has a column "other"/,
@@ -109,7 +109,7 @@ describe("another tool's Parquet", () => {
   test('is split by row group, and a refused row is named by its number in the file', async () => {
     const rows =
       'SELECT CASE i WHEN 70000 THEN 5 ELSE i END AS id, md5(i::text) AS pad FROM range(80000) t(i)';
-    const input = await parquetOf({ a: rows }, ', ROW_GROUP_SIZE 10000');
+    const input = await writeParquet({ a: rows }, ', ROW_GROUP_SIZE 10000');
     expect(
       await runExport(db, input, await createTable(db, 'id int, pad text'), { commitPerSplit: true }),
     ).toMatchObject({
