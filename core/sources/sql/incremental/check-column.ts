@@ -14,6 +14,7 @@ import type { Incremental } from '../../../job/schema.ts';
 export type Domain = 'number' | 'time';
 
 export interface CheckColumn {
+  column: string;
   field: Field;
   domain: Domain;
   /** Whether a row can have no check value. */
@@ -51,12 +52,8 @@ export function describeCheckColumn(
     );
   }
   const wholeDays = field.type.kind === 'date' || /^date$/i.test(sourceType);
-  return {
-    field,
-    domain,
-    mayBeUndated: nullable || domain === 'time',
-    stepMicros: wholeDays ? MICROS_PER_DAY : 1e6,
-  };
+  const stepMicros = wholeDays ? MICROS_PER_DAY : 1e6;
+  return { column: field.name, field, domain, mayBeUndated: nullable || domain === 'time', stepMicros };
 }
 
 function findDomain({ type, jdbcType }: Field, sourceType: string): Domain | undefined {
@@ -75,9 +72,8 @@ export function normalValue(domain: Domain, text: string): string | undefined {
   const bare = text.trim().replace(/^'(.*)'$/s, '$1');
   if (domain === 'number') return NUMBER.test(bare) ? bare : undefined;
   const bytes = Buffer.from(bare);
-  return parseTimestamp(bytes, 0, bytes.length, scratch, 0) === undefined
-    ? (valueText(scratch, 0) ?? undefined)
-    : undefined;
+  if (parseTimestamp(bytes, 0, bytes.length, scratch, 0) !== undefined) return undefined;
+  return valueText(scratch, 0) ?? undefined;
 }
 
 export function toPosition(domain: Domain, value: string): number {
@@ -103,9 +99,9 @@ export function greatest(domain: Domain, ...values: (string | null | undefined)[
   );
 }
 
-/** Takes only what `normalValue` or `valueAt` gave, so nothing in it needs quoting. */
-export function valueSql(domain: Domain, value: string): string {
-  return domain === 'time' ? `TIMESTAMP '${value}'` : value;
+/** Whether a `--last-value` lies before the last value that was reached. Null stands for the beginning. */
+export function goesBack(domain: Domain, asked: string | null | undefined, last?: string | null): boolean {
+  return asked === null || (asked !== undefined && compareValues(domain, asked, last ?? asked) < 0);
 }
 
 export function readPositions(domain: Domain, column: Column, rows: number, into: Float64Array): void {

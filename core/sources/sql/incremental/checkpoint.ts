@@ -1,5 +1,4 @@
 import type { DatasetState, Selection } from '../../../dataset/record.ts';
-import { upgradeCheckpoint } from './version-1.ts';
 
 const NOTE_PREFIX = 'watermark:';
 
@@ -14,6 +13,10 @@ export interface Hashed {
 
 /** How rows are told apart: by a check column that is the whole integer key, or by a hash of these columns. */
 export type Identity = 'ids' | Hashed[];
+
+export function listHashed(identity: Identity): string[] {
+  return identity === 'ids' ? [] : identity.map(({ name }) => name);
+}
 
 /** Whole numbers that were imported, stored as runs of consecutive ones. */
 export interface IdList {
@@ -93,4 +96,15 @@ export function readCheckpoints({ notes }: Pick<DatasetState, 'notes'>): Map<str
 /** The keys of every list that a checkpoint needs. */
 export function listFiles({ seen, values, undated }: Checkpoint): string[] {
   return [...seen, ...(values?.files ?? []), ...(undated?.files ?? [])];
+}
+
+/** Version 1 listed ids in the window only, and other numbers not at all. */
+export function upgradeCheckpoint(given: Checkpoint): Checkpoint {
+  if (given.id !== undefined || given.upgraded) return given;
+  const stored: Checkpoint = { ...given, upgraded: true };
+  if (stored.identity === 'ids')
+    return { ...stored, seen: [], values: { files: stored.seen, floor: stored.floor } };
+  const last = Number(stored.last ?? 0);
+  if (Number.isNaN(last)) return stored;
+  return { ...stored, values: { files: [], floor: stored.last === null ? null : Math.floor(last) + 1 } };
 }

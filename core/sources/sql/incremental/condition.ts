@@ -1,29 +1,22 @@
-import type { Incremental } from '../../../job/schema.ts';
-import { type CheckColumn, type Domain, EARLIEST_TIME, valueAt, valueSql } from './check-column.ts';
+import { type CheckColumn, EARLIEST_TIME, valueAt } from './check-column.ts';
 import type { Span } from './checkpoint.ts';
 import type { Range } from './id-runs.ts';
 
 /** Conditions on a check column, with Sqoop's bounds. */
 export class Bounds {
-  readonly #sql: string;
-  readonly #domain: Domain;
-  readonly #appends: boolean;
-  readonly #isSingle: boolean;
-
-  constructor(sql: string, { domain, field }: CheckColumn, mode: Incremental['mode']) {
-    this.#sql = sql;
-    this.#domain = domain;
-    this.#appends = mode === 'append';
-    this.#isSingle = field.type.kind === 'float32';
-  }
+  constructor(
+    private readonly sql: string,
+    private readonly check: CheckColumn,
+    private readonly appends: boolean,
+  ) {}
 
   above(value: string | null): string {
-    if (value !== null) return this.#compare(this.#appends ? '>' : '>=', value);
-    return this.#domain === 'time' ? this.#compare('>=', EARLIEST_TIME) : `${this.#sql} IS NOT NULL`;
+    if (value !== null) return this.#compare(this.appends ? '>' : '>=', value);
+    return this.check.domain === 'time' ? this.#compare('>=', EARLIEST_TIME) : `${this.sql} IS NOT NULL`;
   }
 
   upTo(value: string): string {
-    return this.#compare(this.#appends ? '<=' : '<', value);
+    return this.#compare(this.appends ? '<=' : '<', value);
   }
 
   inside([from, to]: Span): string {
@@ -37,21 +30,21 @@ export class Bounds {
   /** The rows at or above a position. */
   from(position: number | null): string {
     if (position === null) return this.above(null);
-    return this.#compare(
-      '>=',
-      valueAt(this.#domain, position - (this.#domain === 'number' ? slack(position) : 0)),
-    );
+    const { domain } = this.check;
+    return this.#compare('>=', valueAt(domain, position - (domain === 'number' ? slack(position) : 0)));
   }
 
   undated(): string {
-    const isNull = `${this.#sql} IS NULL`;
-    return this.#domain === 'time' ? `(${isNull} OR ${this.#compare('<', EARLIEST_TIME)})` : isNull;
+    const isNull = `${this.sql} IS NULL`;
+    return this.check.domain === 'time' ? `(${isNull} OR ${this.#compare('<', EARLIEST_TIME)})` : isNull;
   }
 
+  /** Takes only what `normalValue` or `valueAt` gave, so nothing in it needs quoting. */
   #compare(operator: string, value: string): string {
-    if (!this.#isSingle) return `${this.#sql} ${operator} ${valueSql(this.#domain, value)}`;
+    if (this.check.domain === 'time') return `${this.sql} ${operator} TIMESTAMP '${value}'`;
+    if (this.check.field.type.kind !== 'float32') return `${this.sql} ${operator} ${value}`;
     // The server compares a single float as a double, which is not the number that its shortest text spells.
-    return `${this.#sql} ${operator} ${Math.fround(Number(value)).toExponential()}`;
+    return `${this.sql} ${operator} ${Math.fround(Number(value)).toExponential()}`;
   }
 }
 

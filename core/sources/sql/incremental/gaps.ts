@@ -1,9 +1,9 @@
-import type { Description, Session } from '../../../databases/database.ts';
 import { joinWithAnd } from '../../../databases/source-sql.ts';
 import { slices } from '../../../support/slices.ts';
 import { readPositions } from './check-column.ts';
 import { joinWithOr, inRange } from './condition.ts';
 import { coalesce, IdRuns, type Range } from './id-runs.ts';
+import type { SourceProbe } from './probe.ts';
 
 /** The most ranges in one condition: on the key, where each is a seek, and elsewhere, where each may be a test of every row. */
 const RANGES_ON_KEY = 200;
@@ -16,9 +16,11 @@ const IDS_PER_SEEK = 256;
  * it first reads the ids alone, to learn which gaps have been filled.
  */
 export async function gapConditions(
-  session: Session,
-  description: Description,
-  { column, known, high, within }: { column: string; known: IdRuns; high: number; within?: string },
+  { session, description }: SourceProbe,
+  column: string,
+  known: IdRuns,
+  high: number,
+  within?: string,
 ): Promise<string[]> {
   const sql = session.quoteName(column);
   const onKey = description.primaryKey[0] === column;
@@ -31,16 +33,13 @@ export async function gapConditions(
   let positions = new Float64Array(0);
   await session.beginRead(ids, { kind: 'own' });
   for (const ranges of slices(coalesce(known.gaps(high, IDS_PER_SEEK), onKey ? Infinity : most), most)) {
-    await session.read(
-      ids,
-      { condition: joinWithAnd(within, joinWithOr(conditions(ranges))) },
-      ({ columns, rows }) => {
-        if (positions.length < rows) positions = new Float64Array(rows);
-        readPositions('number', columns[0], rows, positions);
-        for (let row = 0; row < rows; row++)
-          if (!known.has(Math.floor(positions[row]))) filled.add(Math.floor(positions[row]));
-      },
-    );
+    const condition = joinWithAnd(within, joinWithOr(conditions(ranges)));
+    await session.read(ids, { condition }, ({ columns, rows }) => {
+      if (positions.length < rows) positions = new Float64Array(rows);
+      readPositions('number', columns[0], rows, positions);
+      for (let row = 0; row < rows; row++)
+        if (!known.has(Math.floor(positions[row]))) filled.add(Math.floor(positions[row]));
+    });
   }
   await session.endRead();
   return conditions(coalesce(filled.settle().ranges(), most));

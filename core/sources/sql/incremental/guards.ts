@@ -10,17 +10,14 @@ import type { SourceProbe } from './probe.ts';
 import { findReusedId, hasOwnIds, nextSamples, readSamples, type SampleRequest } from './samples.ts';
 
 /** Refuses a source whose ids have started again, and gives the samples for the next run. */
-export async function checkIds(
-  { session, description, check }: SourceProbe,
-  request: Omit<SampleRequest, 'column'>,
-): Promise<Samples | undefined> {
+export async function checkIds(probe: SourceProbe, request: SampleRequest): Promise<Samples | undefined> {
   const { before, ends } = request;
   if (!before && ends.length === 0) return undefined;
-  const column = check.field.name;
-  const now = await readSamples(session, description, { ...request, column });
+  const { description, check } = probe;
+  const now = await readSamples(probe, request);
   const reused = before && now && findReusedId(before, now);
-  if (reused === undefined) return now && nextSamples(before, now, hasOwnIds(description, column));
-  const problem = `The values of ${quoted(column)} in ${description.label} seem to have started again: ${reused} names another row than it did, and such rows would never come.`;
+  if (reused === undefined) return now && nextSamples(before, now, hasOwnIds(probe));
+  const problem = `The values of ${quoted(check.column)} in ${description.label} seem to have started again: ${reused} names another row than it did, and such rows would never come.`;
   throw new SluiceError('SCHEMA_CHANGED', problem, `${RELOAD} If the rows were only updated, ${TRUST}.`);
 }
 
@@ -46,10 +43,10 @@ export async function findFilledColumn(
   columns: { now: string[]; before: string[] },
 ): Promise<string | undefined> {
   const { session, description, bounds } = probe;
+  const imported = joinWithOr([bounds.undated(), ...(last === null ? [] : [bounds.upTo(last)])]);
   const before = columns.before.map((name) => ({ name }));
   for (const name of columns.now.filter((each) => indexOfField(before, each) < 0)) {
     const source = description.fields[indexOfField(description.fields, name)]?.name;
-    const imported = joinWithOr([bounds.undated(), ...(last === null ? [] : [bounds.upTo(last)])]);
     if (source === undefined || (await probe.hasRows(`${session.quoteName(source)} IS NOT NULL`, imported)))
       return name;
   }

@@ -1,6 +1,6 @@
 // What a dataset holds of the rows that a run may read, from the checkpoint's lists to the `Known` of the plan.
 import type { Store } from '../../../store/store.ts';
-import { toPosition } from './check-column.ts';
+import { type Domain, toPosition } from './check-column.ts';
 import type { Checkpoint, Identity, Span } from './checkpoint.ts';
 import type { IdRuns } from './id-runs.ts';
 import { type Known, type Listing, orNull } from './increment.ts';
@@ -60,23 +60,20 @@ export async function loadHeld(
 /** Lists that have changed go to `scratch`, for the splits to read. A dry run has none. */
 export async function toKnown(
   held: Held,
-  { domain, location }: Pick<Listing, 'domain'> & { location: string },
+  domain: Domain,
+  location: string,
   { repeats, reopened, scratch }: { repeats: boolean; reopened: Span[]; scratch?: Store },
 ): Promise<Known> {
   const keys = held.changed && scratch ? await storeLists(held, scratch) : held.keys;
-  const isScattered = [keys.values, keys.undated].some(
-    (list) => (list?.files.length ?? 0) >= MOST_LIST_FILES,
-  );
+  const isScattered = [keys.values, keys.undated].some((ids) => ids && ids.files.length >= MOST_LIST_FILES);
+  const at = (value: string): number => toPosition(domain, value);
   return {
     ...keys,
     undated: held.hasUndated ? keys.undated : undefined,
     repeats,
     floor: orNull(held.floor ?? -Infinity),
     identity: held.identity,
-    reopened: reopened.map(([from, to]) => [
-      from === null ? null : toPosition(domain, from),
-      toPosition(domain, to),
-    ]),
+    reopened: reopened.map(([from, to]) => [from === null ? null : at(from), at(to)]),
     rewrite: isScattered || held.lists.values.unlisted > 0 || keys.location !== location,
   };
 }

@@ -13,11 +13,9 @@ export class IdRuns extends SeenRows {
   floor = -Infinity;
   /** How many of them there were. */
   unlisted = 0;
-  readonly most: number;
 
-  constructor(most = MAX_RUNS) {
+  constructor(readonly most = MAX_RUNS) {
     super();
-    this.most = most;
   }
 
   /** Adds a run, as part of the last one if it begins within or right after that. */
@@ -92,13 +90,13 @@ export class IdRuns extends SeenRows {
 }
 
 /** Settles as it goes, so that it holds no more than one list's worth however many files there are. */
-export async function loadIds(store: Store, { files, floor }: IdList, runs = new IdRuns()): Promise<IdRuns> {
+export async function loadIds(store: Store, { files, floor }: IdList, runs: IdRuns): Promise<void> {
   runs.floor = Math.max(runs.floor, floor ?? -Infinity);
   for (const file of files) {
     await loadSeenRows(store, [file], runs);
     if (runs.count > 2 * runs.most) runs.settle();
   }
-  return runs.settle();
+  runs.settle();
 }
 
 /** Joins the closest ranges until at most `most` are left. */

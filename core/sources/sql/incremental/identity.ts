@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type ColumnType, type Field, typeName } from '../../../batch/types.ts';
 import type { Description } from '../../../databases/database.ts';
 import type { Incremental } from '../../../job/schema.ts';
-import type { Hashed, Identity } from './checkpoint.ts';
+import { type Hashed, type Identity, listHashed } from './checkpoint.ts';
 
 type Keyed = Pick<Description, 'fields' | 'primaryKey'>;
 
@@ -36,16 +36,14 @@ export function isHashable(fields: readonly Field[], identity: Identity): boolea
 
 /** Whether an identity stays the same when a row changes. */
 export function isKey({ primaryKey }: Keyed, identity: Identity): boolean {
-  return (
-    identity === 'ids' || isDeepStrictEqual(new Set(identity.map(({ name }) => name)), new Set(primaryKey))
-  );
+  return identity === 'ids' || isDeepStrictEqual(new Set(listHashed(identity)), new Set(primaryKey));
 }
 
 /** Whether a query's rows may differ from run to run although nobody has changed them. */
-export function readsClock({ source: { query = '' } }: Pick<Description, 'source'>): boolean {
-  return /\b(now|current_(date|time|timestamp)|cur(date|time)|local(time|timestamp)|sysdate|utc_\w+|\w+_timestamp\s*\(|rand|random|\w*uuid\w*\s*\()(?!\w)/i.test(
-    query,
-  );
+export function readsClock({ source }: Pick<Description, 'source'>): boolean {
+  const volatile =
+    /\b(now|current_(date|time|timestamp)|cur(date|time)|local(time|timestamp)|sysdate|utc_\w+|\w+_timestamp\s*\(|rand|random|\w*uuid\w*\s*\()(?!\w)/i;
+  return volatile.test(source.query ?? '');
 }
 
 /** Equal for two types that give every value the same hash. */

@@ -95,16 +95,10 @@ export interface WindowStats {
 }
 
 /** The lowest position that a run keeps in its window, given the newest that it read. An empty window stays put. */
-export function windowFloor(
-  { window: { wanted, trailMicros, least }, top }: Listing,
-  newest: number,
-  cutoff: number,
-): number {
-  const trail = trailMicros === undefined ? Infinity : newest - trailMicros;
-  return Math.max(
-    least ?? -Infinity,
-    Math.min(top ?? Infinity, Math.max(Math.min(wanted ?? -Infinity, trail), cutoff)),
-  );
+export function windowFloor({ window, top }: Listing, newest: number, cutoff: number): number {
+  const trail = window.trailMicros === undefined ? Infinity : newest - window.trailMicros;
+  const wanted = Math.max(Math.min(window.wanted ?? -Infinity, trail), cutoff);
+  return Math.max(window.least ?? -Infinity, Math.min(top ?? Infinity, wanted));
 }
 
 export function writtenLists({ file, values, undated }: WindowStats): NewFile[] {
@@ -112,36 +106,29 @@ export function writtenLists({ file, values, undated }: WindowStats): NewFile[] 
 }
 
 /** The checkpoint after a run that has read its whole increment. */
-export function nextCheckpoint(increment: Increment, sightings: WindowStats[]): Checkpoint {
+export function nextCheckpoint(
+  increment: Listing & Pick<Increment, 'next' | 'last' | 'latest'>,
+  windows: WindowStats[],
+): Checkpoint {
   const { next, identity, domain, latest } = increment;
-  const newest = highest(sightings.map((each) => each.newest));
-  const floor = windowFloor(increment, newest, highest(sightings.map((each) => each.cutoff)));
+  const newest = highest(windows.map((each) => each.newest));
+  const floor = windowFloor(increment, newest, highest(windows.map((each) => each.cutoff)));
   const beyond =
     latest !== undefined && newest > -Infinity ? valueAt(domain, Math.min(newest + 1, latest)) : undefined;
   return {
     ...next,
     last: greatest(domain, increment.last, beyond),
     floor: orNull(floor),
-    seen: sightings.flatMap(({ file }) => file?.key ?? []),
+    seen: windows.flatMap(({ file }) => file?.key ?? []),
     identity,
-    values:
-      next.values &&
-      withWritten(
-        next.values,
-        sightings.map((each) => each.values),
-      ),
-    undated:
-      next.undated &&
-      withWritten(
-        next.undated,
-        sightings.map((each) => each.undated),
-      ),
+    values: next.values && withWritten(next.values, windows, 'values'),
+    undated: next.undated && withWritten(next.undated, windows, 'undated'),
   };
 }
 
 /** The positions of the rows that a run has delivered. */
-export function deliveredRange(sightings: WindowStats[]): Origin['range'] {
-  const ranges = sightings.map(({ delivered }) => delivered);
+export function deliveredRange(windows: WindowStats[]): Origin['range'] {
+  const ranges = windows.map(({ delivered }) => delivered);
   if (ranges.includes(undefined)) return undefined;
   return {
     low: orNull(-highest(ranges.map((range) => (range?.low === null ? undefined : -range!.low)))),
@@ -150,13 +137,13 @@ export function deliveredRange(sightings: WindowStats[]): Origin['range'] {
   };
 }
 
-function withWritten<List extends IdList>(list: List, written: (WrittenIds | undefined)[]): List {
+function withWritten<List extends IdList>(list: List, windows: WindowStats[], kind: 'values' | 'undated') {
+  const written = windows.flatMap((each) => each[kind] ?? []);
   return {
     ...list,
-    files: [...list.files, ...written.flatMap((each) => each?.file?.key ?? [])],
-    floor: orNull(highest([list.floor, ...written.map((each) => each?.floor)])),
-    unlisted:
-      list.unlisted === undefined ? undefined : list.unlisted + sumBy(written, (each) => each?.unlisted ?? 0),
+    files: [...list.files, ...written.flatMap(({ file }) => file?.key ?? [])],
+    floor: orNull(highest([list.floor, ...written.map(({ floor }) => floor)])),
+    unlisted: list.unlisted === undefined ? undefined : list.unlisted + sumBy(written, (ids) => ids.unlisted),
   };
 }
 

@@ -6,22 +6,23 @@ import { putJson } from '../../../store/json.ts';
 import { joinLocation } from '../../../store/location.ts';
 import type { Store } from '../../../store/store.ts';
 import { FORMAT_VERSION, parseVersioned, type Versioned } from '../../../store/versioned.ts';
-import { type Checkpoint, listFiles } from './checkpoint.ts';
+import { listFiles } from './checkpoint.ts';
 import { digest } from '../../../support/digest.ts';
 import type { Remembered } from './start.ts';
 
-export interface Reached {
-  checkpoint: Checkpoint;
-  location: string;
+interface Reached extends Omit<Remembered, 'lists'> {
   /** The last value in the job's own definition. Another one means that the job starts over. */
   start?: string;
 }
 
-interface Memory extends Versioned {
+interface Memory {
   reached?: Reached;
   /** Noted before a commit, so that a crash after it loses nothing. `decision` is the key that says how it ended. */
   pending?: Reached & { run: string; decision: string };
 }
+
+/** The memory as it was read. It has no `etag` if there was none. */
+type Stored = Memory & { etag?: string };
 
 /** Whether a job with this last value in its definition is the one that got so far. */
 export function isFrom(reached: Reached | undefined, lastValue: string | undefined): reached is Reached {
@@ -39,29 +40,27 @@ export function commandName({ source, filter }: Selection, checkColumn: string):
 /** Removes the checkpoints of the plain commands that have not been run for a long time. */
 export async function forgetOldCommands(home: Store): Promise<void> {
   const entries = await home.list(COMMANDS);
-  const commandOf = (key: string): string => key.split('/')[2];
-  const recent = new Set(
-    entries
-      .filter(({ modifiedMs }) => Date.now() - modifiedMs < COMMANDS_KEPT_MS)
-      .map(({ key }) => commandOf(key)),
-  );
-  await home.delete(entries.map(({ key }) => key).filter((key) => !recent.has(commandOf(key))));
+  const toCommand = (key: string): string => key.split('/')[2];
+  const recent = entries.filter(({ modifiedMs }) => Date.now() - modifiedMs < COMMANDS_KEPT_MS);
+  const kept = new Set(recent.map(({ key }) => toCommand(key)));
+  await home.delete(entries.map(({ key }) => key).filter((key) => !kept.has(toCommand(key))));
 }
 
 export class JobMemory {
-  readonly #home: Store;
   readonly #directory: string;
   readonly #key: string;
 
-  constructor(home: Store, job: string) {
-    this.#home = home;
+  constructor(
+    private readonly home: Store,
+    job: string,
+  ) {
     this.#directory = (job.startsWith('\n') ? COMMANDS : 'checkpoints/') + digest(job);
     this.#key = `${this.#directory}/checkpoint.json`;
   }
 
   /** Where the job has got to, without waiting for a commit that may be under way. */
   async peek(): Promise<Reached | undefined> {
-    return (await this.#read()).memory.reached;
+    return (await this.#read()).reached;
   }
 
   /** Where the job has got to. A commit to another dataset that was cut short is first finished or called off. */
@@ -69,26 +68,19 @@ export class JobMemory {
     location: string,
     settle: boolean,
   ): Promise<{ reached?: Reached & Remembered; etag?: string }> {
-    const { memory, etag } = await this.#read();
-    const { pending } = memory;
+    const memory = await this.#read();
+    const { pending, etag } = memory;
     if (pending && settle && pending.location !== location) {
-      const outcome = await abortRun({ store: this.#home, key: pending.decision }, pending.run, [
-        pending.location,
-      ]);
-      await this.#replace(
-        { reached: outcome === 'committed' ? withoutRun(pending) : memory.reached },
-        memory,
-        etag,
-      );
+      const decision = { store: this.home, key: pending.decision };
+      const outcome = await abortRun(decision, pending.run, [pending.location]);
+      await this.#replace(memory, outcome === 'committed' ? withoutRun(pending) : memory.reached);
       return this.recall(location, settle);
     }
     // The dataset knows how a commit of its own ended, unless it has been removed since.
-    const isCommitted = pending && (await hasCommitted({ store: this.#home, key: pending.decision }));
+    const isCommitted = pending && (await hasCommitted({ store: this.home, key: pending.decision }));
     const reached = isCommitted ? withoutRun(pending) : memory.reached;
-    return {
-      reached: reached && { ...reached, lists: joinLocation(this.#home.location, this.#directory) },
-      etag,
-    };
+    const lists = joinLocation(this.home.location, this.#directory);
+    return { reached: reached && { ...reached, lists }, etag };
   }
 
   /**
@@ -100,56 +92,49 @@ export class JobMemory {
     readList: (key: string) => Promise<Uint8Array | undefined>,
     expected?: { etag?: string },
   ): Promise<void> {
-    const { memory, etag } = await this.#read();
+    const memory = await this.#read();
     if (memory.pending?.run === pending.run) return;
     const overtaken = new SluiceError('CONFLICT', 'Another run of the job committed first.');
-    if (expected && expected.etag !== etag) throw overtaken;
+    if (expected && expected.etag !== memory.etag) throw overtaken;
     const copied = new Set(locateLists(memory));
     for (const key of listFiles(pending.checkpoint).filter((each) => !copied.has(each))) {
       const bytes = await readList(key);
       if (!bytes) throw overtaken;
-      await this.#home.put(`${this.#directory}/${key}`, bytes);
+      await this.home.put(`${this.#directory}/${key}`, bytes);
     }
-    if (!(await this.#replace({ reached: memory.reached, pending }, memory, etag))) throw overtaken;
+    if (!(await this.#replace(memory, memory.reached, pending))) throw overtaken;
   }
 
   /** Notes that the commit of a run was made. */
   async confirm(run: string): Promise<void> {
-    const { memory, etag } = await this.#read();
-    if (memory.pending?.run === run)
-      await this.#replace({ reached: withoutRun(memory.pending) }, memory, etag);
+    const memory = await this.#read();
+    if (memory.pending?.run === run) await this.#replace(memory, withoutRun(memory.pending));
   }
 
   async forget(): Promise<void> {
-    await this.#home.delete([this.#key]);
-    await this.#home.delete((await this.#home.list(`${this.#directory}/`)).map(({ key }) => key));
+    await this.home.delete([this.#key]);
+    await this.home.delete((await this.home.list(`${this.#directory}/`)).map(({ key }) => key));
   }
 
-  async #read(): Promise<{ memory: Memory; etag?: string }> {
-    const stored = await this.#home.get(this.#key);
-    if (!stored) return { memory: { formatVersion: FORMAT_VERSION } };
-    return {
-      memory: parseVersioned(stored.bytes, joinLocation(this.#home.location, this.#key)),
-      etag: stored.etag,
-    };
+  async #read(): Promise<Stored> {
+    const stored = await this.home.get(this.#key);
+    if (!stored) return {};
+    const location = joinLocation(this.home.location, this.#key);
+    return { ...parseVersioned<Memory & Versioned>(stored.bytes, location), etag: stored.etag };
   }
 
-  async #replace(
-    next: Omit<Memory, 'formatVersion'>,
-    old: Memory,
-    etag: string | undefined,
-  ): Promise<boolean> {
-    const condition = etag === undefined ? { ifAbsent: true } : { ifMatch: etag };
-    if (!(await putJson(this.#home, this.#key, { formatVersion: FORMAT_VERSION, ...next }, condition)))
-      return false;
+  async #replace(old: Stored, reached?: Reached, pending?: Memory['pending']): Promise<boolean> {
+    const next = { formatVersion: FORMAT_VERSION, reached, pending };
+    const condition = old.etag === undefined ? { ifAbsent: true } : { ifMatch: old.etag };
+    if (!(await putJson(this.home, this.#key, next, condition))) return false;
     const needed = new Set(locateLists(next));
     const outdated = locateLists(old).filter((key) => !needed.has(key));
-    await this.#home.delete(outdated.map((key) => `${this.#directory}/${key}`));
+    await this.home.delete(outdated.map((key) => `${this.#directory}/${key}`));
     return true;
   }
 }
 
-function locateLists({ reached, pending }: Omit<Memory, 'formatVersion'>): string[] {
+function locateLists({ reached, pending }: Memory): string[] {
   return [reached, pending].flatMap((each) => (each ? listFiles(each.checkpoint) : []));
 }
 

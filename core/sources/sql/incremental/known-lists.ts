@@ -15,21 +15,16 @@ export interface ListKeys {
   shared: string[];
 }
 
-export interface KnownLists {
-  seen: SeenRows;
-  values: IdRuns;
-  undated: IdRuns;
-  shared: IdRuns;
+export class KnownLists {
+  readonly seen = new SeenRows();
+  readonly values = new IdRuns();
+  readonly undated = new IdRuns();
+  readonly shared = new IdRuns(Infinity);
 }
 
 /** `dataset` is the location of the shared lists. */
 export async function loadKnown(known: ListKeys, dataset: string): Promise<KnownLists> {
-  const lists = {
-    seen: new SeenRows(),
-    values: new IdRuns(),
-    undated: new IdRuns(),
-    shared: new IdRuns(Infinity),
-  };
+  const lists = new KnownLists();
   const [store, sharedStore] = await Promise.all([known.location, dataset].map(openStore));
   await Promise.all([
     loadSeenRows(store, known.seen, lists.seen),

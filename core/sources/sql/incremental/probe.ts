@@ -1,25 +1,23 @@
-import type { Activity, Description, Session } from '../../../databases/database.ts';
+import type { Description, Session } from '../../../databases/database.ts';
 import { joinWithAnd } from '../../../databases/source-sql.ts';
 import { setting, quoted, SluiceError } from '../../../support/errors.ts';
 import type { Incremental } from '../../../job/schema.ts';
 import { type CheckColumn, normalValue } from './check-column.ts';
 import { Bounds } from './condition.ts';
-import { lingering } from './window.ts';
 
 /** The planner's questions to the source about its check column. */
 export class SourceProbe {
-  readonly session: Session;
-  readonly description: Description;
-  readonly check: CheckColumn;
   readonly bounds: Bounds;
   readonly sql: string;
 
-  constructor(session: Session, description: Description, check: CheckColumn, mode: Incremental['mode']) {
-    this.session = session;
-    this.description = description;
-    this.check = check;
-    this.sql = session.quoteName(check.field.name);
-    this.bounds = new Bounds(this.sql, check, mode);
+  constructor(
+    readonly session: Session,
+    readonly description: Description,
+    readonly check: CheckColumn,
+    mode: Incremental['mode'],
+  ) {
+    this.sql = session.quoteName(check.column);
+    this.bounds = new Bounds(this.sql, check, mode === 'append');
   }
 
   /** The lowest and the highest check value, if there are rows. */
@@ -32,8 +30,8 @@ export class SourceProbe {
     throw new SluiceError('BAD_VALUE', problem, `Leave such rows out with ${setting('where')}.`);
   }
 
-  async activity(): Promise<Activity> {
-    return lingering(this.session, await this.session.activity());
+  async hasUndatedRows(): Promise<boolean> {
+    return this.check.mayBeUndated && this.hasRows(this.bounds.undated());
   }
 
   async hasRows(...conditions: string[]): Promise<boolean> {

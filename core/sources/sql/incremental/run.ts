@@ -1,6 +1,5 @@
 // An incremental job's part in each step of a run.
 import type { Session } from '../../../databases/database.ts';
-import type { Selection } from '../../../dataset/record.ts';
 import { RELOAD } from '../../../dataset/reload-advice.ts';
 import { RunFiles } from '../../../runner/run-files.ts';
 import { joinLocation } from '../../../store/location.ts';
@@ -14,7 +13,7 @@ import { isHashable } from './identity.ts';
 import { type WindowStats, writtenLists } from './increment.ts';
 import { JobMemory } from './job-memory.ts';
 import { loadKnown } from './known-lists.ts';
-import { planIncrement, withKeyColumns } from './plan.ts';
+import { type IncrementRequest, planIncrement, withKeyColumns } from './plan.ts';
 import { recallRun } from './recall.ts';
 import { SeenRowFilter } from './seen-row-filter.ts';
 import { SEEN_DIRECTORY } from './seen.ts';
@@ -26,64 +25,48 @@ export async function planIncremental(
   session: Session,
   { attempt, resumed, description: source }: SqlPlan,
   { targets, purpose, isHidden }: TableRequest,
-  {
-    note,
-    selection,
-    views,
-    reloads,
-  }: { note: string; selection: Selection; views: TargetView[]; reloads?: string[] },
+  { views, ...own }: Pick<IncrementRequest, 'note' | 'selection' | 'reloads'> & { views: TargetView[] },
 ): Promise<Pick<SqlPlan, 'description' | 'incremental' | 'resumed'>> {
   const { job, context } = run;
   const settings = job.incremental!;
   const description = await withKeyColumns(session, source, settings);
-  const [{ location, number: base, notes, partitions, merges, hasCatalog, rotates }] = targets;
+  const [{ location, notes, merges, hasCatalog, rotates }] = targets;
   const isTable = merges || hasCatalog;
   const writes = purpose === 'write';
-  const { remembered, ...recalled } = await recallRun(run, settings, {
-    selection,
-    location,
-    rotates,
-    settle: writes,
-  });
+  const { remembered, ...recalled } = await recallRun(run, own.selection, targets[0], writes);
   const stored = {
-    storedCheckpoint: notes[note],
+    storedCheckpoint: notes[own.note],
     memory: { ...recalled, keepsLists: !isTable, rotates: rotates && recalled.isJob },
   };
 
   if (resumed?.increment) {
-    const { increment, sightings } = upgradePartial(resumed.increment, resumed.sightings, location);
-    if (![increment.identity, increment.known.identity].every((each) => isHashable(description.fields, each)))
-      throw new SluiceError(
-        'SCHEMA_CHANGED',
-        'A column was dropped or has another type since the partial run.',
-        RELOAD,
-      );
-    return { description, incremental: { ...stored, increment }, resumed: { ...resumed, sightings } };
+    const { increment, windows } = upgradePartial(resumed.increment, resumed.sightings, location);
+    if (![increment, increment.known].every(({ identity }) => isHashable(description.fields, identity))) {
+      const problem = 'A column was dropped or has another type since the partial run.';
+      throw new SluiceError('SCHEMA_CHANGED', problem, RELOAD);
+    }
+    return {
+      description,
+      incremental: { ...stored, increment },
+      resumed: { ...resumed, sightings: windows },
+    };
   }
-  const scratch = joinLocation(
-    context.home.location,
-    new RunFiles(context.home, run.id).workKey(`known/${attempt}`),
-  );
+  const scratch = new RunFiles(context.home, run.id).workKey(`known/${attempt}`);
   const increment = await planIncrement(session, description, {
+    ...own,
     settings,
     job: job.name,
     run: attempt,
-    note,
-    selection,
-    base,
     datasets: targets,
     columns: [...new Set(views.flatMap(({ columns }) => columns))],
-    storedColumns: targets.flatMap(({ columns }) => [...columns, ...partitions]),
     merges: targets.every((target) => target.merges),
-    someMerge: targets.some((target) => target.merges),
     isTable,
     rotates,
     remembered,
     isSingleUse: views[0].mustBeNew && !recalled.isJob,
-    reloads,
     lake: views[0].rows,
     isHidden,
-    scratch: writes ? await openStore(scratch) : undefined,
+    scratch: writes ? await openStore(joinLocation(context.home.location, scratch)) : undefined,
   });
   return { description, incremental: { ...stored, increment }, resumed };
 }
@@ -117,10 +100,8 @@ export async function prepareMemory(
   decision: string,
 ): Promise<void> {
   const { home } = run.context;
-  const {
-    memory,
-    increment: { location },
-  } = plan.incremental!;
+  const { memory, increment } = plan.incremental!;
+  const { location } = increment;
   const checkpoint = findNextCheckpoint(plan, progress);
   // Once the commit has begun, it must be finished whatever the memory says.
   if (!checkpoint || (await home.head(decision))) return;
@@ -142,12 +123,8 @@ export async function prepareMemory(
   });
 }
 
-export function confirmMemory(
-  { context }: SqlRun,
-  attempt: string,
-  { memory }: IncrementalPlan,
-): Promise<void> {
-  return new JobMemory(context.home, memory.name).confirm(attempt);
+export function confirmMemory(run: SqlRun, attempt: string, { memory }: IncrementalPlan): Promise<void> {
+  return new JobMemory(run.context.home, memory.name).confirm(attempt);
 }
 
 function copyKey({ id, context }: SqlRun, handle: string): string {

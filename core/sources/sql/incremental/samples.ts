@@ -1,9 +1,9 @@
 // Notices that a table's ids have started again, by looking at a few of its rows in every run.
 import { createHash } from 'node:crypto';
-import type { Description, Session } from '../../../databases/database.ts';
 import { compareValues, normalValue } from './check-column.ts';
 import type { Samples } from './checkpoint.ts';
 import { joinWithOr } from './condition.ts';
+import type { SourceProbe } from './probe.ts';
 
 const ROWS_AT_EACH_END = 8;
 const MOST_COLUMNS = 16;
@@ -12,8 +12,9 @@ const MOST_ROWS = 1000;
 /** With fewer changed rows than this, an update is likelier than new rows. */
 const ROWS_TO_JUDGE_BY = 3;
 
+const byId = (left: { id: string }, right: { id: string }) => compareValues('number', left.id, right.id);
+
 export interface SampleRequest {
-  column: string;
   /** The lowest and highest check value now. */
   ends: string[];
   before?: Samples;
@@ -23,11 +24,11 @@ export interface SampleRequest {
 
 /** The rows at both ends of the source, and those that were sampled before. None where it cannot tell rows apart. */
 export async function readSamples(
-  session: Session,
-  description: Description,
-  { column, ends, before, isHidden }: SampleRequest,
+  probe: SourceProbe,
+  { ends, before, isHidden }: SampleRequest,
 ): Promise<Samples | undefined> {
-  const sql = session.quoteName(column);
+  const { session, description, sql } = probe;
+  const { column } = probe.check;
   const imported = description.columns.filter(
     ({ name }) => name !== column && description.fields.some((field) => field.name === name),
   );
@@ -47,7 +48,7 @@ export async function readSamples(
     .map((name) => session.quoteName(name))
     .join(', ');
   // A row that has only left the filter is still the same row.
-  const whole = hasOwnIds(description, column)
+  const whole = hasOwnIds(probe)
     ? { ...description, source: { ...description.source, where: undefined } }
     : description;
   const { rows } = await session.query(
@@ -59,27 +60,19 @@ export async function readSamples(
       .sort(([left], [right]) => (left < right ? 1 : -1))
       .map(([, row]) => [normalValue('number', row[0] ?? ''), row.slice(1 + keys.length)]),
   );
-  if (
-    rows.length === MOST_ROWS ||
-    byValue.has(undefined) ||
-    (keys.length === 0 && byValue.size < rows.length)
-  )
-    return undefined;
+  const isAmbiguous = keys.length === 0 && byValue.size < rows.length;
+  if (rows.length === MOST_ROWS || byValue.has(undefined) || isAmbiguous) return undefined;
+  const hash = (values: (string | null)[]) => groups.map(({ length }) => shortHash(values.splice(0, length)));
   return {
     columns: groups.map((group) => group.map(({ name, sourceType }) => `${name} ${sourceType}`).join(', ')),
-    rows: [...byValue]
-      .map(([id, values]) => ({
-        id: id!,
-        hashes: groups.map((group) => shortHash(values.splice(0, group.length))),
-      }))
-      .sort((left, right) => compareValues('number', left.id, right.id)),
+    rows: [...byValue].map(([id, values]) => ({ id: id!, hashes: hash(values) })).sort(byId),
     storage: await session.storageId(description),
   };
 }
 
 /** Whether an id that is absent is sure to have been deleted. */
-export function hasOwnIds({ primaryKey }: Description, column: string): boolean {
-  return primaryKey.length === 1 && primaryKey[0] === column;
+export function hasOwnIds({ description: { primaryKey }, check }: SourceProbe): boolean {
+  return primaryKey.length === 1 && primaryKey[0] === check.column;
 }
 
 /** An id that seems to name another row than it did, if there is one. */
@@ -95,7 +88,7 @@ export function findReusedId(before: Samples, now: Samples): string | undefined 
   if (returned) return returned.old.id;
   if (pairs.length === 0) {
     const [[lowest], [was]] = [now.rows, before.rows];
-    return lowest && was && compareValues('number', lowest.id, was.id) < 0 ? lowest.id : undefined;
+    return lowest && was && byId(lowest, was) < 0 ? lowest.id : undefined;
   }
   // The newest rows, back to the last one that is as it was.
   const changed = pairs.slice(pairs.findLastIndex(({ same }) => !same.includes(false)) + 1);
@@ -125,17 +118,15 @@ export function findReusedId(before: Samples, now: Samples): string | undefined 
 /** Keeps the lowest ids even once they are deleted, since ids start again there, and the newest that were deleted. */
 export function nextSamples(before: Samples | undefined, now: Samples, deletionsShow: boolean): Samples {
   const highest = now.rows.at(-1)?.id;
+  const isAboveAll = (id: string) => highest === undefined || compareValues('number', id, highest) > 0;
   const absent = (before?.rows ?? [])
     .filter(({ id }) => !now.rows.some((row) => row.id === id))
     .map((row) => ({
       ...row,
       hashes: now.columns.map((column) => row.hashes[before!.columns.indexOf(column)] ?? ''),
-      gone:
-        deletionsShow && (highest === undefined || compareValues('number', row.id, highest) > 0)
-          ? (true as const)
-          : undefined,
+      gone: deletionsShow && isAboveAll(row.id) ? (true as const) : undefined,
     }));
-  const all = [...absent, ...now.rows].sort((left, right) => compareValues('number', left.id, right.id));
+  const all = [...absent, ...now.rows].sort(byId);
   const kept = new Set([
     ...all.slice(0, ROWS_AT_EACH_END),
     ...now.rows.slice(-ROWS_AT_EACH_END),

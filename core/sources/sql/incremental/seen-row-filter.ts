@@ -4,18 +4,16 @@ import { appendRows } from '../../../batch/ops/take.ts';
 import type { NewFile } from '../../../dataset/record.ts';
 import { UNDATED } from './check-column.ts';
 import type { IdRuns } from './id-runs.ts';
-import { type Increment, orNull, type WindowStats, type WrittenIds } from './increment.ts';
+import { type Increment, type Listing, orNull, type WindowStats, type WrittenIds } from './increment.ts';
 import type { KnownLists } from './known-lists.ts';
 import { lazyHash, Lister } from './lister.ts';
 import { SeenRowBag, type SeenRows } from './seen.ts';
 
-/** Stores one of a split's lists. `suffix` tells them apart. */
-export type ListWriter = (suffix: string, list: SeenRows) => Promise<NewFile>;
+type Filtering = Listing &
+  Pick<Increment, 'known' | 'horizon' | 'counted' | 'oncePerKey' | 'skipsUndated' | 'note'>;
 
 /** Lets through the rows that no earlier run has imported, and lists what the next run must know. */
 export class SeenRowFilter {
-  readonly #increment: Increment;
-  readonly #lists: KnownLists;
   readonly #seen: SeenRowBag;
   /** No row above this position was imported. */
   readonly #knownUpTo: number;
@@ -28,18 +26,16 @@ export class SeenRowFilter {
   /** Rows of a keyless source that are either new or changed, which only the count at the end can tell. */
   #doubtful: { rows: Batch; positions: number[] } | undefined;
 
-  /** The sieve that `carries` writes the known ids into its own lists, where they are written anew. */
-  constructor(increment: Increment, lists: KnownLists, carries: boolean) {
-    this.#increment = increment;
-    this.#lists = lists;
+  /** The filter that `carries` writes the known ids into its own lists, where they are written anew. */
+  constructor(
+    private readonly increment: Filtering,
+    private readonly lists: KnownLists,
+    carries: boolean,
+  ) {
     this.#seen = new SeenRowBag(lists.seen);
     const { known } = increment;
-    const ends = [
-      lists.seen.greatest(0),
-      lists.values.greatest(1) + 1,
-      lists.shared.greatest(1),
-      lists.values.floor,
-    ];
+    const { seen, values, shared } = lists;
+    const ends = [seen.greatest(0), values.greatest(1) + 1, shared.greatest(1), values.floor];
     this.#knownUpTo = known.repeats ? -Infinity : Math.max(known.floor ?? -Infinity, ...ends);
     this.#lister = new Lister(increment);
     if (!carries || !known.rewrite) return;
@@ -55,7 +51,7 @@ export class SeenRowFilter {
 
   newRows(batch: Batch): Batch {
     const { rows, fields } = batch;
-    const { known, counted, skipsUndated, horizon = Infinity } = this.#increment;
+    const { known, counted, skipsUndated, horizon = Infinity } = this.increment;
     const lister = this.#lister;
     lister.read(batch, horizon);
     if (this.#chosen.length < rows) this.#chosen = new Int32Array(rows);
@@ -104,10 +100,11 @@ export class SeenRowFilter {
     return [this.#only(rows, count)];
   }
 
-  async finish(write: ListWriter): Promise<WindowStats> {
+  /** `write` stores one of the split's lists, which `suffix` tells apart. */
+  async finish(write: (suffix: string, list: SeenRows) => Promise<NewFile>): Promise<WindowStats> {
     const lister = this.#lister;
     const stored = async (suffix: string, list: SeenRows) =>
-      list.count > 0 && this.#increment.note !== undefined ? write(suffix, list) : undefined;
+      list.count > 0 && this.increment.note !== undefined ? write(suffix, list) : undefined;
     const ids = async (suffix: string, runs: IdRuns): Promise<WrittenIds> => ({
       file: await stored(suffix, runs),
       floor: orNull(runs.floor) ?? undefined,
@@ -133,8 +130,8 @@ export class SeenRowFilter {
 
   /** An `unlisted` row has a check value that was seen, but a hash that was not. */
   #status(position: number, row: number, hash: (row: number) => number): 'new' | 'known' | 'unlisted' {
-    const { known, domain } = this.#increment;
-    const { values, shared, undated } = this.#lists;
+    const { known, domain } = this.increment;
+    const { values, shared, undated } = this.lists;
     if (position === UNDATED) {
       if (!known.undated) return 'new';
       if (this.#lister.hasExactKey(row)) return undated.has(this.#lister.keys[row]) ? 'known' : 'new';
@@ -156,8 +153,8 @@ export class SeenRowFilter {
 
   /** In an append by key, a row that was imported before it had a check value does not come again. */
   #undatedTest(batch: Batch, hash: (row: number) => number): ((row: number) => boolean) | undefined {
-    const { oncePerKey, undatedKey } = this.#increment;
-    const { undated } = this.#lists;
+    const { oncePerKey, undatedKey } = this.increment;
+    const { undated } = this.lists;
     if (!oncePerKey) return undefined;
     if (undatedKey === undefined) return (row) => this.#seen.take(UNDATED, hash(row));
     this.#lister.readKeys(batch);

@@ -69,24 +69,17 @@ export class SeenRows {
   }
 }
 
-export async function loadSeenRows<List extends SeenRows>(
-  store: Store,
-  keys: string[],
-  pairs: List,
-): Promise<List> {
+export async function loadSeenRows(store: Store, keys: string[], pairs: SeenRows): Promise<void> {
   for (const key of keys) {
     const file = await store.get(key);
     if (!file || file.bytes.length % 16 !== 0) {
       const problem = `${store.location}/${key} lists the rows imported last, and is missing or damaged.`;
+      const wayOut = `Restore it from a copy. ${OR_RELOAD}`;
       // Most often another run of the job has just replaced it.
-      throw new SluiceError('CONFLICT', problem, {
-        wayOut: `Restore it from a copy. ${OR_RELOAD}`,
-        transient: true,
-      });
+      throw new SluiceError('CONFLICT', problem, { wayOut, transient: true });
     }
     pairs.appendBytes(file.bytes);
   }
-  return pairs;
 }
 
 /** Pairs as a bag from which each can be taken once. A Map would need an object or a string for each. */

@@ -4,10 +4,12 @@ import type { DatasetState, Origin, Selection } from '../../../dataset/record.ts
 import { setting, quoted, SluiceError } from '../../../support/errors.ts';
 import type { Incremental } from '../../../job/schema.ts';
 import { OR_RELOAD, RELOAD, TRUST } from '../../../dataset/reload-advice.ts';
-import { compareValues, type Domain, normalValue } from './check-column.ts';
+import { compareValues, type Domain, goesBack, normalValue } from './check-column.ts';
 import { type Checkpoint, readCheckpoints, type Span } from './checkpoint.ts';
 import { filledFiles } from '../../../dataset/target-state.ts';
 import { asksTheSame, covers, mayOverlap, wasWrittenBy } from './ownership.ts';
+
+const OWN_TARGET = 'Give this run a target of its own, or change the job itself with job --update.';
 
 export type Dataset = Pick<DatasetState, 'location' | 'notes' | 'files' | 'committed' | 'lost'>;
 
@@ -62,6 +64,8 @@ export interface Start {
   others: Checkpoint[];
 }
 
+export type Spans = Record<'skipped' | 'reopened', Span[]>;
+
 export function chooseStart(request: StartRequest): Start {
   const { settings, job, note, selection, datasets } = request;
   const checkpoints = readCheckpoints(datasets[0]);
@@ -93,18 +97,15 @@ function fromCheckpoint(request: StartRequest, own: Checkpoint): Choice {
   const [dataset] = datasets;
   const asked = askedNow(request);
   if (isTable && isEmptied(dataset, own)) {
-    const goesBack = typeof asked === 'string' && compareValues(domain, asked, own.last ?? asked) < 0;
-    return {
-      reason: `The job's files are no longer in ${dataset.location}.`,
-      asked: goesBack ? asked : undefined,
-    };
+    const reason = `The job's files are no longer in ${dataset.location}.`;
+    return { reason, asked: asked !== null && goesBack(domain, asked, own.last) ? asked : undefined };
   }
   if (merges && own.selection && own.selection.source !== selection.source)
     return { reason: 'The job reads another server than before, so every row is merged again.' };
   // Run again into an earlier night's directory, a job must not bring what it has since put into later ones.
+  const movesOn = !isTable && (own.continued || request.rotates || request.settings.saved?.elsewhere);
   if (
-    (own.continued || request.rotates || request.settings.saved?.elsewhere) &&
-    !isTable &&
+    movesOn &&
     remembered &&
     remembered.location !== dataset.location &&
     remembered.checkpoint.id === own.id
@@ -119,26 +120,13 @@ function afterChange(request: StartRequest, own: Checkpoint): Choice {
   const asked = askedNow(request);
   const problem = `${datasets[0].location} holds the rows of job ${quoted(job)} up to ${own.last}, for another table, filter or check column.`;
   if (settings.saved?.oneOff) {
-    if (merges)
-      return {
-        reason: "The overrides read other rows, so the job's checkpoint stays as it is.",
-        asked,
-        aside: true,
-      };
-    const wayOut = 'Give this run a target of its own, or change the job itself with job --update.';
-    throw new SluiceError(
-      'USAGE',
-      `${problem} Appending other rows there would bring some of them twice.`,
-      wayOut,
-    );
+    const reason = "The overrides read other rows, so the job's checkpoint stays as it is.";
+    if (merges) return { reason, asked, aside: true };
+    throw refusal(`${problem} Appending other rows there would bring some of them twice.`, OWN_TARGET);
   }
   if (asked === undefined) {
-    const wayOut = `If the older rows are all there, say where to go on with ${setting('last-value')}.`;
-    throw new SluiceError(
-      'USAGE',
-      `${problem} Older rows that it asks for now would never come.`,
-      `${RELOAD} ${wayOut}`,
-    );
+    const wayOut = `${RELOAD} If the older rows are all there, say where to go on with ${setting('last-value')}.`;
+    throw refusal(`${problem} Older rows that it asks for now would never come.`, wayOut);
   }
   const reason = `The job has changed, and started at its ${setting('last-value')}.`;
   if (!unique || own.subject !== request.subject || own.selection?.source !== selection.source)
@@ -150,18 +138,13 @@ function afterChange(request: StartRequest, own: Checkpoint): Choice {
 }
 
 function withoutCheckpoint(request: StartRequest, checkpoints: Map<string, Checkpoint>): Choice {
-  const { settings, datasets, subject, selection, merges, isTable, unique, remembered } = request;
+  const { settings, datasets, subject, selection, merges, isTable, unique, remembered, domain } = request;
   const [dataset] = datasets;
   const explicit = askedNow(request);
   const reached = remembered?.checkpoint.last ?? settings.saved?.reached;
-  const goesOn =
-    explicit === undefined || (explicit === reached && remembered?.location === dataset.location);
-  if (
-    reached !== undefined &&
-    isTable &&
-    goesOn &&
-    (explicit === undefined || filledFiles(dataset).length === 0)
-  )
+  const repeatsReached = explicit === reached && remembered?.location === dataset.location;
+  const goesOn = explicit === undefined || (repeatsReached && filledFiles(dataset).length === 0);
+  if (reached !== undefined && isTable && goesOn)
     return { reason: `The job's checkpoint is no longer in ${dataset.location}.` };
   if (remembered && !isTable && !wasReplaced(dataset, remembered))
     return fromMemory(request, remembered, explicit);
@@ -173,14 +156,13 @@ function withoutCheckpoint(request: StartRequest, checkpoints: Map<string, Check
     return isReloaded ? { reason } : { reason, asked: reached, continued: true };
   }
 
-  const asked = givenValue(settings, request.domain);
+  const asked = givenValue(settings, domain);
   const alike = [...checkpoints].filter(([, other]) =>
     other.selection ? mayOverlap(other.selection, selection) : other.subject === subject,
   );
   if (asked === undefined && !merges && alike.length > 0 && dataset.files.length > 0) {
     const problem = `${dataset.location} was filled up to ${alike[0][1].last} by a job that names its server, table or filter otherwise.`;
-    throw new SluiceError(
-      'USAGE',
+    throw refusal(
       problem,
       `Say where this job starts with ${setting('last-value')}, so that no row comes twice.`,
     );
@@ -195,18 +177,14 @@ function withoutCheckpoint(request: StartRequest, checkpoints: Map<string, Check
   const clashing = rivals.filter(
     ([, other]) => covers(selection, other.selection) || covers(other.selection!, selection),
   );
-  const ahead = rivals.find(
-    (rival) =>
-      !clashing.includes(rival) &&
-      rival[1].subject === subject &&
-      rival[1].last !== null &&
-      asked !== undefined &&
-      (asked === null || compareValues(request.domain, asked, rival[1].last) < 0),
-  );
+  const ahead = rivals
+    .filter((rival) => !clashing.includes(rival))
+    .map(([, other]) => other)
+    .find((other) => other.subject === subject && other.last !== null && goesBack(domain, asked, other.last));
   if (ahead && !settings.trustCheckpoint && filledFiles(dataset).length > 0) {
-    const problem = `${dataset.location} was filled up to ${ahead[1].last} with another query or filter, and some of those rows could come twice.`;
+    const problem = `${dataset.location} was filled up to ${ahead.last} with another query or filter, and some of those rows could come twice.`;
     const wayOut = `To go on after them, give that as ${setting('last-value')}. If this job reads none of them, ${TRUST}.`;
-    throw new SluiceError('USAGE', problem, wayOut);
+    throw refusal(problem, wayOut);
   }
   const reason =
     typeof asked === 'string'
@@ -215,25 +193,20 @@ function withoutCheckpoint(request: StartRequest, checkpoints: Map<string, Check
   return { reason, asked, replaces: clashing.map(([name]) => name) };
 }
 
-function fromMemory(
-  request: StartRequest,
-  { checkpoint, location, lists }: Remembered,
-  asked: Start['asked'],
-): Choice {
+function fromMemory(request: StartRequest, remembered: Remembered, asked: Start['asked']): Choice {
+  const { checkpoint, location, lists } = remembered;
   const { domain, subject, selection, settings, job = '' } = request;
   const isSame =
     checkpoint.subject === subject && (!checkpoint.selection || asksTheSame(checkpoint.selection, selection));
-  const goesBack =
-    asked === null || (asked !== undefined && compareValues(domain, asked, checkpoint.last ?? asked) < 0);
-  if (asked !== undefined && (goesBack || !isSame))
+  if (asked !== undefined && (goesBack(domain, asked, checkpoint.last) || !isSame))
     return { reason: `The job started at its ${setting('last-value')}.`, asked };
   if (!isSame) {
     const problem = `Job ${quoted(job)} got up to ${checkpoint.last} with another table, filter or check column, so older rows that it asks for now would never come.`;
-    throw new SluiceError('USAGE', problem, `Say where to go on with ${setting('last-value')}. ${OR_RELOAD}`);
+    throw refusal(problem, `Say where to go on with ${setting('last-value')}. ${OR_RELOAD}`);
   }
   if (asked === undefined && settings.saved?.oneOff && checkpoint.selection?.source !== selection.source) {
     const problem = `Job ${quoted(job)} got up to ${checkpoint.last} on another server, which may or may not have the same rows.`;
-    throw new SluiceError('USAGE', problem, `If it has, give that as ${setting('last-value')}. ${OR_RELOAD}`);
+    throw refusal(problem, `If it has, give that as ${setting('last-value')}. ${OR_RELOAD}`);
   }
   const where =
     location === request.datasets[0].location
@@ -263,44 +236,30 @@ function refuseLaggingFork({ datasets: [main, ...forks] }: StartRequest, key: st
       !isDeepStrictEqual(readCheckpoints(fork).get(key), own) ||
       isEmptied(fork, own) !== isEmptied(main, own),
   );
-  if (lagging)
-    throw new SluiceError(
-      'USAGE',
-      `The fork at ${lagging.location} does not hold the same rows as ${main.location}.`,
-      RELOAD,
-    );
+  if (!lagging) return;
+  throw refusal(`The fork at ${lagging.location} does not hold the same rows as ${main.location}.`, RELOAD);
 }
 
 /** A fork that the job has filled, beside a target that it has not, would get other rows or the same ones again. */
-function refuseLeadingFork({
-  datasets: [main, ...forks],
-  job,
-  note,
-  remembered,
-  settings,
-}: StartRequest): void {
-  const isFilled = (fork: Dataset): boolean =>
-    [...readCheckpoints(fork)].some(
-      ([name, each]) => name === note || (job !== undefined && each.job === job),
-    );
-  const leading = remembered && !settings.saved?.oneOff ? undefined : forks.find(isFilled);
+function refuseLeadingFork({ datasets, job, note, remembered, settings }: StartRequest): void {
+  const [main, ...forks] = datasets;
+  const isOwn = ([name, each]: [string, Checkpoint]) =>
+    name === note || (job !== undefined && each.job === job);
+  if (remembered && !settings.saved?.oneOff) return;
+  const leading = forks.find((fork) => [...readCheckpoints(fork)].some(isOwn));
   if (!leading) return;
   const problem = `The fork at ${leading.location} holds rows of this job that ${main.location} does not.`;
   const wayOut = settings.saved?.oneOff
     ? `For a run of other rows, give ${setting('stages')} a file whose forks are others, or none.`
     : RELOAD;
-  throw new SluiceError('USAGE', problem, wayOut);
+  throw refusal(problem, wayOut);
 }
 
 function refuseFewerColumns({ columns, datasets }: StartRequest, own: Checkpoint): void {
   const absent = own.columns?.find((name) => !columns.includes(name));
   if (absent === undefined) return;
   const problem = `The overrides leave out the column ${quoted(absent)}, so its values would be missing from ${datasets[0].location}.`;
-  throw new SluiceError(
-    'USAGE',
-    problem,
-    'Give this run a target of its own, or change the job itself with job --update.',
-  );
+  throw refusal(problem, OWN_TARGET);
 }
 
 /** A `--last-value` that was given for this very run. A saved job's own is only where it began. */
@@ -315,18 +274,18 @@ function givenValue({ lastValue }: Incremental, domain: Domain): Start['asked'] 
   const value = normalValue(domain, lastValue);
   if (value !== undefined) return value;
   const example = domain === 'time' ? "a time such as '2024-03-09 07:05:00'" : 'a number';
-  throw new SluiceError(
-    'USAGE',
+  throw refusal(
     `${setting('last-value')} ${quoted(lastValue)} does not suit the check column.`,
     `Give ${example}.`,
   );
 }
 
+function refusal(problem: string, wayOut: string): SluiceError {
+  return new SluiceError('USAGE', problem, wayOut);
+}
+
 /** A `--last-value` above the last one skips what lies between. One inside a skipped span fetches the rest of it. */
-export function respan(
-  domain: Domain,
-  { previous, asked }: Pick<Start, 'previous' | 'asked'>,
-): { skipped: Span[]; reopened: Span[] } {
+export function respan(domain: Domain, { previous, asked }: Pick<Start, 'previous' | 'asked'>): Spans {
   const before = previous?.skipped ?? [];
   if (asked === undefined) return { skipped: before, reopened: [] };
   if (asked === null) return { skipped: [], reopened: before };

@@ -6,37 +6,24 @@ import { hasCode } from '../../../support/errors.ts';
 import { sumBy } from '../../../support/sum.ts';
 import type { LakeRows } from '../../source.ts';
 import { greatest, normalValue, UNDATED } from './check-column.ts';
-import type { IdRuns } from './id-runs.ts';
+import { listHashed } from './checkpoint.ts';
 import { type Listing, windowFloor } from './increment.ts';
 import { Lister } from './lister.ts';
-import type { SeenRows } from './seen.ts';
 
 /** The planner reads the files by itself, within its time limit. */
 const MOST_BYTES = 2 ** 31;
 
-export interface Survey {
-  /** The greatest check value. */
-  greatest: string | null;
-  /** From where on `seen` has every row. */
-  floor: number;
-  seen: SeenRows;
-  values: IdRuns;
-  undated: IdRuns;
-}
+export type Survey = NonNullable<Awaited<ReturnType<typeof survey>>>;
 
 /** Lists the rows of some files as a run would have. Undefined where that takes too long, or a column that they lack. */
-export async function survey(
-  lake: LakeRows,
-  files: DataFile[],
-  listing: Listing,
-): Promise<Survey | undefined> {
+export async function survey(lake: LakeRows, files: DataFile[], listing: Listing) {
   const { column, domain, identity, undatedKey } = listing;
-  const hashed = identity === 'ids' ? [] : identity.map(({ name }) => name);
+  const hashed = listHashed(identity);
   const columns = [...new Set([column, ...hashed, ...(undatedKey === undefined ? [] : [undatedKey])])];
   if (files.length > 0 && !columns.every((name) => lake.holds(name, hashed.includes(name)))) return undefined;
   if (sumBy(files, (file) => lake.cost(file, columns.length)) > MOST_BYTES) return undefined;
   const lister = new Lister(listing);
-  let most: string | null = null;
+  let most = null as string | null;
   const consume = (batch: Batch): void => {
     lister.read(batch);
     for (let row = 0; row < batch.rows; row++) {
@@ -57,15 +44,12 @@ export async function survey(
     throw error;
   }
   const seen = lister.finish();
+  // From here on, `seen` has every row.
   const floor = windowFloor(listing, lister.newest, lister.cutoff);
   return { greatest: most, floor, seen, values: lister.values, undated: lister.undatedIds };
 }
 
 /** The greatest check value in some files: null if they have none, and undefined if that cannot be learned. */
-export async function greatestIn(
-  lake: LakeRows,
-  files: DataFile[],
-  listing: Listing,
-): Promise<string | null | undefined> {
+export async function greatestIn(lake: LakeRows, files: DataFile[], listing: Listing) {
   return (await survey(lake, files, { ...listing, identity: 'ids', undatedKey: undefined }))?.greatest;
 }

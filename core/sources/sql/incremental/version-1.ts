@@ -1,50 +1,31 @@
-// Reads the checkpoints of format version 1, and the increments that its partial runs left.
-import { type Domain, toPosition } from './check-column.ts';
-import type { Checkpoint, Identity } from './checkpoint.ts';
-import type { Increment, WindowStats } from './increment.ts';
+// Reads the increments that partial runs of format version 1 left.
+import { toPosition } from './check-column.ts';
+import { type Checkpoint, upgradeCheckpoint } from './checkpoint.ts';
+import type { Increment, Window, WindowStats } from './increment.ts';
 
-interface StoredIncrement {
-  note: string;
+type Unchanged = 'note' | 'condition' | 'last' | 'domain' | 'column' | 'identity' | 'next';
+
+interface StoredIncrement extends Pick<Increment, Unchanged>, Omit<Window, 'least'> {
   previous?: Checkpoint;
   movedFrom?: string;
-  condition: string;
-  last: string | null;
-  domain: Domain;
-  column: string;
-  identity: Identity;
   matching: 'exact' | 'counted' | 'key' | 'position';
-  required: number | null;
-  wanted: number | null;
-  trailMicros?: number;
   seenFiles: Increment['outdated'];
-  next: Increment['next'];
-}
-
-/** Version 1 listed ids in the window only, and other numbers not at all. */
-export function upgradeCheckpoint(given: Checkpoint): Checkpoint {
-  if (given.id !== undefined || given.upgraded) return given;
-  const stored: Checkpoint = { ...given, upgraded: true };
-  if (stored.identity === 'ids')
-    return { ...stored, seen: [], values: { files: stored.seen, floor: stored.floor } };
-  const last = Number(stored.last ?? 0);
-  if (Number.isNaN(last)) return stored;
-  return { ...stored, values: { files: [], floor: stored.last === null ? null : Math.floor(last) + 1 } };
 }
 
 /** `location` is where the dataset is now. */
 export function upgradePartial(
   increment: Increment,
-  sightings: WindowStats[],
+  windows: WindowStats[],
   location: string,
-): { increment: Increment; sightings: WindowStats[] } {
+): { increment: Increment; windows: WindowStats[] } {
   if (!('matching' in increment))
-    return { increment: { ...increment, location, known: { ...increment.known, location } }, sightings };
+    return { increment: { ...increment, location, known: { ...increment.known, location } }, windows };
   const stored = increment as unknown as StoredIncrement;
   const { note, condition, last, domain, column, identity, matching, required, wanted, trailMicros } = stored;
   const previous = stored.previous && upgradeCheckpoint(stored.previous);
-  const position = (value: string | null | undefined) => (value ? toPosition(domain, value) : null);
   const least = previous?.floor ?? null;
   const isIds = identity === 'ids';
+  const toIds = ({ file, cutoff }: WindowStats) => ({ values: { file, floor: cutoff, unlisted: 0 } });
   const values = isIds
     ? { files: [], floor: wanted === null ? least : Math.max(wanted, least ?? wanted) }
     : upgradeCheckpoint({ ...stored.next, last, floor: null, seen: [], identity }).values;
@@ -60,7 +41,7 @@ export function upgradePartial(
       domain,
       identity,
       window: { required, wanted, trailMicros, least },
-      top: position(last),
+      top: last ? toPosition(domain, last) : null,
       known: {
         location,
         repeats: !previous,
@@ -80,8 +61,6 @@ export function upgradePartial(
       outdated: stored.seenFiles,
       next: { ...stored.next, upgraded: true, values: domain === 'number' ? values : undefined },
     },
-    sightings: isIds
-      ? sightings.map(({ file, cutoff }) => ({ values: { file, floor: cutoff, unlisted: 0 } }))
-      : sightings,
+    windows: isIds ? windows.map(toIds) : windows,
   };
 }

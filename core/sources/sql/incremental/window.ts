@@ -13,7 +13,8 @@ const MAX_WAIT_MS = 500;
 const MAX_MARKS = 200;
 
 /** Waits briefly for the open transactions of unknown age, since most end at once and then need no window. */
-export async function lingering(session: Session, first: Activity): Promise<Activity> {
+export async function readActivity(session: Session): Promise<Activity> {
+  const first = await session.activity();
   let { open } = first;
   for (let waited = 0, pause = 10; waited < MAX_WAIT_MS; waited += pause, pause *= 2) {
     if (open.every(({ ageSeconds }) => ageSeconds !== undefined)) break;
@@ -29,15 +30,11 @@ function isZoned({ field: { type } }: CheckColumn): boolean {
   return type.kind === 'timestamp' && type.utc;
 }
 
-export interface Clock {
-  /** The server's clock as the column may hold it: the earlier and the later of UTC and the server's own zone. */
-  earlier: number;
-  later: number;
-  /** From here on, a row lies in the future in every zone. */
-  horizon: number;
-}
-
-export function readClock(check: CheckColumn, { nowMicros, zoneOffsetSeconds }: Activity): Clock {
+/**
+ * The server's clock as the column may hold it: the earlier and the later of UTC and the server's own zone. From
+ * `horizon` on, a row lies in the future in every zone.
+ */
+export function readClock(check: CheckColumn, { nowMicros, zoneOffsetSeconds }: Activity) {
   if (isZoned(check)) return { earlier: nowMicros, later: nowMicros, horizon: nowMicros };
   const [earlier, later] = [Math.min, Math.max].map((pick) => nowMicros + pick(0, zoneOffsetSeconds) * 1e6);
   return { earlier, later, horizon: nowMicros + EASTMOST_MICROS };
