@@ -47,15 +47,11 @@ export async function withLatestValue(home: Store, saved: SavedJob): Promise<Sav
   const { lastValue } = job.incremental;
   const reached = await new JobMemory(home, name).peek();
   const found = isFrom(reached, lastValue)
-    ? undefined
+    ? { value: reached.checkpoint.last, location: undefined }
     : await latestValue(saved, runsIn(home, name, Date.parse(savedAt)));
-  const latest = isFrom(reached, lastValue) ? reached.checkpoint.last : found?.value;
-  if (typeof latest !== 'string') return saved;
-  return {
-    ...saved,
-    job: { ...job, incremental: { ...job.incremental, lastValue: latest } },
-    started: { lastValue, location: found?.location },
-  };
+  if (typeof found?.value !== 'string') return saved;
+  const incremental = { ...job.incremental, lastValue: found.value };
+  return { ...saved, job: { ...job, incremental }, started: { lastValue, location: found.location } };
 }
 
 /** Removes old runs, so that a home and the cost of listing it stay bounded. It looks at most once an hour. */
@@ -126,12 +122,6 @@ async function latestValue(
 function identifySource(job: Job): string {
   if (job.tool !== 'import') return job.tool;
   const { schema, table, query, where } = job.from;
-  return JSON.stringify([
-    schema,
-    table,
-    query,
-    where,
-    job.incremental?.checkColumn,
-    job.incremental?.saved?.oneOff,
-  ]);
+  const { checkColumn, saved } = job.incremental ?? {};
+  return JSON.stringify([schema, table, query, where, checkColumn, saved?.oneOff]);
 }

@@ -51,20 +51,16 @@ export function parseLink(value: unknown): Link {
     refuseCredentials(link.location);
     return link;
   }
-  if (holdsPassword(link)) {
+  if (holdsPassword(link))
     throw new SluiceError(
       'USAGE',
       'A link cannot hold a password.',
       'Name a password file or a secret instead.',
     );
-  }
-  if (findConnector(link.connect) !== link.connector) {
-    throw new SluiceError(
-      'USAGE',
-      `Link ${quoted(link.name)} has the connector ${link.connector}, but its URL is for ${findConnector(link.connect)}.`,
-    );
-  }
-  return link;
+  const connector = findConnector(link.connect);
+  if (connector === link.connector) return link;
+  const problem = `Link ${quoted(link.name)} has the connector ${link.connector}, but its URL is for ${connector}.`;
+  throw new SluiceError('USAGE', problem);
 }
 
 /** The links saved in a home store. `get` fails with NOT_FOUND. */

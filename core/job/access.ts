@@ -4,12 +4,8 @@ import { refuseCredentials } from '../store/location.ts';
 import type { DatabaseAccess } from './schema.ts';
 
 /** Whether storing these settings would store a password. Credentials in the place of one are refused. */
-export function holdsPassword({
-  connect,
-  parameters = {},
-  passwordFile,
-  passwordSecret,
-}: DatabaseAccess): boolean {
+export function holdsPassword(access: DatabaseAccess): boolean {
+  const { connect, parameters = {}, passwordFile, passwordSecret } = access;
   refuseCredentials(passwordFile ?? '');
   refuseCredentials(passwordSecret ?? '');
   return (

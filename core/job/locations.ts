@@ -1,10 +1,14 @@
-import type { Context } from '../runner/context.ts';
 import { type Lake, listResources } from './resources.ts';
 import type { Job } from './schema.ts';
 
+interface Places {
+  filesystem?: string;
+  linkLocation(name: string): Promise<string>;
+}
+
 /** The location under which a lake's paths resolve. */
-export async function resolveFilesystem(lake: Lake, context: Context): Promise<string | undefined> {
-  return lake.link ? context.linkLocation(lake.link) : (lake.filesystem ?? context.filesystem);
+export async function resolveFilesystem(lake: Lake, places: Places): Promise<string | undefined> {
+  return lake.link ? places.linkLocation(lake.link) : (lake.filesystem ?? places.filesystem);
 }
 
 /** Passes each of a lake's locations through `change`, in place. */

@@ -54,11 +54,6 @@ export function parseLastingJob(value: unknown): Job {
   return job;
 }
 
-export function toVerifiableJob(job: Job): ImportJob {
-  if (job.tool === 'import') return job;
-  throw new SluiceError('USAGE', 'Only the job of an import can be verified.');
-}
-
 function refuse(when: unknown, problem: string, wayOut?: string): void {
   if (when) throw new SluiceError('USAGE', problem, wayOut);
 }
@@ -101,13 +96,9 @@ function checkImport(job: ImportJob): void {
 
 function checkImportAll({ to, driver }: ImportAllJob): void {
   checkTarget(to, driver);
+  const place = to.directory ?? to.table?.name ?? to.table?.location;
   refuse(
-    to.directory ??
-      to.table?.name ??
-      to.table?.location ??
-      to.mergeKey ??
-      driver?.splitBy ??
-      driver?.boundaryQuery,
+    place ?? to.mergeKey ?? driver?.splitBy ?? driver?.boundaryQuery,
     'import-all-tables takes no directory, table name, merge key or split column, since each suits one table only.',
     `Use ${setting('warehouse-dir')}, or import that table alone.`,
   );

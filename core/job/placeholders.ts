@@ -36,20 +36,12 @@ export function expandPlaceholders<T extends Job>(given: T, startedMs: number): 
 /** For a place that is no part of a job, and that no run would fill in. */
 export function refusePlaceholders(subject: string, location: string): void {
   if (location.search(PLACEHOLDER) < 0) return;
-  throw new SluiceError(
-    'USAGE',
-    `${subject} cannot hold a date placeholder.`,
-    `Put it in a path of the job, such as ${setting('target-dir')} or ${setting('warehouse-dir')}.`,
-  );
+  const wayOut = `Put it in a path of the job, such as ${setting('target-dir')} or ${setting('warehouse-dir')}.`;
+  throw new SluiceError('USAGE', `${subject} cannot hold a date placeholder.`, wayOut);
 }
 
 /** A wall-clock reading, as a Date whose UTC fields hold it. Hours are elapsed time; days and months follow the calendar. */
-function shifted(
-  instant: number,
-  amount: number,
-  unit: string | undefined,
-  zone?: Intl.DateTimeFormat,
-): Date {
+function shifted(instant: number, amount: number, unit?: string, zone?: Intl.DateTimeFormat): Date {
   const moment = new Date(instant + (unit === 'h' ? amount * HOUR_MS : 0));
   const clock = zone ? new Date(`${zone.format(moment).replace(' ', 'T')}Z`) : moment;
   if (unit === 'd') clock.setUTCDate(clock.getUTCDate() + amount);
@@ -72,10 +64,7 @@ function formatIn(timeZone: string): Intl.DateTimeFormat {
     // Swedish spells dates and times as ISO 8601 does.
     return new Intl.DateTimeFormat('sv-SE', { timeZone, dateStyle: 'short', timeStyle: 'medium' });
   } catch {
-    throw new SluiceError(
-      'USAGE',
-      `${quoted(timeZone)} is not a time zone.`,
-      'Use an IANA name, such as Europe/Paris.',
-    );
+    const wayOut = 'Use an IANA name, such as Europe/Paris.';
+    throw new SluiceError('USAGE', `${quoted(timeZone)} is not a time zone.`, wayOut);
   }
 }

@@ -1,39 +1,43 @@
 import type { Failure } from '../support/errors.ts';
 
-/** What a run did; `--json` prints it. */
-export interface Report {
-  run: string;
-  tool: string;
-  /** `partial`: some splits or tables failed and the others were published. */
-  status: 'succeeded' | 'partial';
+/** What a run did to one target. */
+interface TargetReport {
   /** Rows written, to the first target if there are several. A merge counts the new rows. */
   rows: number;
   bytes: number;
   files: number;
+  location?: string;
+  table?: string;
+  /** Of `rows`, those that are new; the old rows that a merge replaced; and those that it removed for a filter. */
+  added?: number;
+  replaced?: number;
+  deleted?: number;
+  dropped?: number;
+  quarantined?: number;
+  filesRemoved?: number;
+}
+
+/** What a run did; `--json` prints it. */
+export interface Report extends TargetReport {
+  run: string;
+  tool: string;
+  /** `partial`: some splits or tables failed and the others were published. */
+  status: 'succeeded' | 'partial';
   splits: number;
   seconds: number;
   /** `per-table`: each of several tables is from one moment, but not all from the same. */
   consistency: 'snapshot' | 'per-table' | 'per-split';
-  location?: string;
-  table?: string;
   /** Whether an import read every row or only those that are new, and why. */
   load?: 'full' | 'increment';
   reason?: string;
   /** The check values that an incremental import went from and to. */
   fromValue?: string | null;
   lastValue?: string | null;
-  /** Of `rows`, those that are new; the old rows that a merge replaced; and those that it removed for a filter. */
-  added?: number;
-  replaced?: number;
-  deleted?: number;
   /** Rows whose check value lies in the future. They come once their time has. */
   heldBack?: number;
   rowsRead?: number;
-  dropped?: number;
-  quarantined?: number;
   zeroDates?: number;
   unrepresentable?: number;
-  filesRemoved?: number;
   inserted?: number;
   updated?: number;
   unmatched?: number;
@@ -46,20 +50,7 @@ export interface Report {
   notices?: string[];
 }
 
-export type BranchReport = { name: string } & Pick<
-  Report,
-  | 'rows'
-  | 'added'
-  | 'replaced'
-  | 'deleted'
-  | 'bytes'
-  | 'files'
-  | 'location'
-  | 'table'
-  | 'dropped'
-  | 'quarantined'
-  | 'filesRemoved'
->;
+export type BranchReport = { name: string } & TargetReport;
 
 export type TableReport = { name: string } & ({ report: ToolReport } | { failure: Failure });
 

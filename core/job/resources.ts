@@ -4,7 +4,7 @@ import type { Transforms } from './transforms.ts';
 export type Use = 'read' | 'write';
 
 /** A section of a job that names a database. */
-export type Database = DatabaseAccess & { query?: string; where?: string };
+type Database = DatabaseAccess & { query?: string; where?: string };
 
 /** A section of a job that names places in the lake. */
 export interface Lake extends Pick<Target, 'link' | 'filesystem' | 'directory' | 'warehouse' | 'partitions'> {
@@ -15,7 +15,7 @@ export interface Lake extends Pick<Target, 'link' | 'filesystem' | 'directory' |
 }
 
 /** What a job needs. All but `tables` are the job's own sections, so a caller that has a copy may change them. */
-export interface Resources {
+interface Resources {
   databases: { database: Database; use: Use }[];
   /** The job's main one is first. A lake takes the link, filesystem or warehouse that it leaves out from its `parent`. */
   lakes: { lake: Lake; use: Use; parent?: Lake }[];

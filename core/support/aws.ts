@@ -1,16 +1,9 @@
 import { type ErrorCode, getMessage, SluiceError } from './errors.ts';
 
 const DEFAULT_REGION = 'us-east-1';
+const VARIABLES = ['AWS_ENDPOINT_URL', 'AWS_REGION', 'AWS_PROFILE', 'AWS_ACCESS_KEY_ID', 'AWS_MAX_ATTEMPTS'];
 
-interface ClientSettings {
-  region?: string;
-  maxAttempts?: number;
-  requestHandler: {
-    connectionTimeout: number;
-    socketTimeout: number;
-    socketAcquisitionWarningTimeout: number;
-  };
-}
+type ClientSettings = ReturnType<typeof settingsFor>;
 
 type Send = (call: never) => Promise<unknown>;
 
@@ -35,10 +28,7 @@ export function sharedClient<T extends Client>(
   return async (where = {}) => {
     // The SDK's notice about its own future releases is nothing that a user of ours can act on.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-    const { AWS_ENDPOINT_URL, AWS_REGION, AWS_PROFILE, AWS_ACCESS_KEY_ID, AWS_MAX_ATTEMPTS } = process.env;
-    const environment = [AWS_ENDPOINT_URL, AWS_REGION, AWS_PROFILE, AWS_ACCESS_KEY_ID, AWS_MAX_ATTEMPTS].join(
-      '\n',
-    );
+    const environment = VARIABLES.map((name) => process.env[name]).join('\n');
     if (current?.environment !== environment)
       current = { environment, region: usersRegion(create), clients: new Map() };
     const { clients, region: users } = current;
@@ -50,17 +40,13 @@ export function sharedClient<T extends Client>(
 
 async function usersRegion(create: (settings: ClientSettings) => Client): Promise<string | undefined> {
   // The AWS command line reads AWS_DEFAULT_REGION, and the SDK does not.
-  const { AWS_REGION, AWS_DEFAULT_REGION } = process.env;
-  return (
-    AWS_REGION ||
-    AWS_DEFAULT_REGION ||
-    create(settingsFor(undefined))
-      .config.region()
-      .catch(() => undefined)
-  );
+  const named = process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION;
+  if (named) return named;
+  const { config } = create(settingsFor());
+  return config.region().catch(() => undefined);
 }
 
-function settingsFor(region: string | undefined): ClientSettings {
+function settingsFor(region?: string) {
   return {
     region,
     maxAttempts: process.env.AWS_MAX_ATTEMPTS ? undefined : 6,
@@ -147,7 +133,7 @@ const OTHER_GATES: [RegExp, string][] = [
   ],
 ];
 
-export interface Attempt {
+interface Attempt {
   /** Such as `write s3://bucket/key`. */
   doing: string;
   /** The IAM actions that it takes. */

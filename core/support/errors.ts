@@ -61,12 +61,8 @@ export class SluiceError extends Error {
 
   /** A plain text in place of `details` is the way out. */
   constructor(code: ErrorCode, problem: string, details: string | ErrorDetails = {}) {
-    const {
-      cause,
-      wayOut,
-      subject,
-      transient = false,
-    } = typeof details === 'string' ? ({ wayOut: details } as ErrorDetails) : details;
+    const given: ErrorDetails = typeof details === 'string' ? { wayOut: details } : details;
+    const { cause, wayOut, subject, transient = false } = given;
     const message = wayOut ? `${problem} ${wayOut}` : problem;
     super(spellSettings(message), { cause });
     this.code = code;
@@ -92,19 +88,13 @@ export class SluiceError extends Error {
 
 export function toFailure(error: unknown): Failure {
   if (error instanceof SluiceError) return error.failure;
-  return {
-    code: 'INTERNAL',
-    message: error instanceof Error ? error.message : String(error),
-    transient: false,
-  };
+  const message = error instanceof Error ? error.message : String(error);
+  return { code: 'INTERNAL', message, transient: false };
 }
 
 export function fromFailure({ code, message, ...details }: Failure): SluiceError {
-  return new SluiceError(
-    code,
-    details.wayOut ? message.slice(0, -details.wayOut.length - 1) : message,
-    details,
-  );
+  const problem = details.wayOut ? message.slice(0, -details.wayOut.length - 1) : message;
+  return new SluiceError(code, problem, details);
 }
 
 /** For use in another message, or by a caller that spells its settings. */

@@ -1,14 +1,6 @@
 import { explainAwsError, isAwsError } from './aws.ts';
 import { quoted, SluiceError } from './errors.ts';
 
-export interface DatabaseSecret {
-  username?: string;
-  password: string;
-  host?: string;
-  port?: number;
-  dbname?: string;
-}
-
 /** The current value of a Secrets Manager secret, by name or ARN. Never cached, because secrets rotate. */
 export async function readSecret(id: string): Promise<string> {
   const { getSecretValue } = await import('./secrets-client.ts');
@@ -17,11 +9,8 @@ export async function readSecret(id: string): Promise<string> {
     return SecretString ?? new TextDecoder().decode(SecretBinary);
   } catch (cause) {
     if (isAwsError(cause, 'ResourceNotFoundException')) {
-      throw new SluiceError(
-        'NOT_FOUND',
-        `Secrets Manager has no secret ${quoted(id)}.`,
-        'Check its name and the region.',
-      );
+      const problem = `Secrets Manager has no secret ${quoted(id)}.`;
+      throw new SluiceError('NOT_FOUND', problem, 'Check its name and the region.');
     }
     const doing = `read the secret ${quoted(id)}`;
     throw explainAwsError(cause, { doing, needs: 'secretsmanager:GetSecretValue', code: 'AUTHENTICATION' });
@@ -29,7 +18,7 @@ export async function readSecret(id: string): Promise<string> {
 }
 
 /** Reads the JSON that RDS keeps, or takes any other text as the password itself. No error quotes the text. */
-export function parseDatabaseSecret(text: string): DatabaseSecret {
+export function parseDatabaseSecret(text: string): { username?: string; password: string } {
   const bare = text.replace(/^\uFEFF/, '');
   if (!/^\s*\{\s*["'“}]|"password"\s*:/i.test(bare)) return { password: bare.replace(/[\r\n]+$/, '') };
   let fields: Map<string, unknown>;
@@ -46,24 +35,10 @@ export function parseDatabaseSecret(text: string): DatabaseSecret {
   };
   const password = getText('password');
   if (password === undefined) throw badSecret('it has no "password"');
-  const port = getText('port') ? Number(getText('port')) : undefined;
-  if (port !== undefined && !(Number.isInteger(port) && port > 0 && port < 65536)) {
-    throw badSecret('its "port" is not a port number');
-  }
-  return {
-    username: getText('username'),
-    password,
-    host: getText('host')?.trim(),
-    port,
-    dbname: getText('dbname'),
-  };
+  return { username: getText('username'), password };
 }
 
 function badSecret(reason: string): SluiceError {
-  const shape = '{"username": "...", "password": "..."}';
-  return new SluiceError(
-    'USAGE',
-    `Cannot use the database secret: ${reason}.`,
-    `Store ${shape}, or the password alone.`,
-  );
+  const wayOut = 'Store {"username": "...", "password": "..."}, or the password alone.';
+  return new SluiceError('USAGE', `Cannot use the database secret: ${reason}.`, wayOut);
 }
