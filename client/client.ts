@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import { toJSONSchema } from 'zod';
 import { fromFailure, quoted, SluiceError } from '../core/support/errors.ts';
 import { connectorSettings, type Link } from '../core/home/links.ts';
-import { parseJob, toVerifiableJob } from '../core/job/parse.ts';
+import { parseJob } from '../core/job/parse.ts';
 import type { Report } from '../core/job/report.ts';
 import { runnableJob, type SavedJob } from '../core/home/saved-jobs.ts';
 import type { ImportJob, Job } from '../core/job/schema.ts';
@@ -92,12 +92,13 @@ export class SluiceClient {
     const known = outcome ?? live;
     if (!known)
       throw new SluiceError('NOT_FOUND', `There is no run ${quoted(run)} in ${backend.home.location}.`);
-    return {
+    const status: RunStatus = {
       run,
       ...('progress' in known ? { state: 'running', ...known.progress } : endedAs(known)),
-      ...(!outcome &&
-        'failure' in known &&
-        known.failure.code === 'COMMIT_UNFINISHED' && { state: 'unfinished' }),
+    };
+    if (!outcome && status.failure?.code === 'COMMIT_UNFINISHED') status.state = 'unfinished';
+    return {
+      ...status,
       ...(start && { job: start.job, startedAt: new Date(start.startedMs).toISOString() }),
     };
   }
@@ -128,8 +129,11 @@ export class SluiceClient {
   /** Compares an import's dataset with its source, in this process. Nothing is written. */
   async verify(job: ImportJob | string, options: StartOptions = {}): Promise<Verification> {
     const [backend, checked] = await Promise.all([this.#open(), this.#checked(job)]);
-    if (backend.verify) return this.#spelled(await backend.verify(toVerifiableJob(checked), options));
-    throw new SluiceError('UNSUPPORTED', 'A stack does not verify.', 'Use a client without `stack`.');
+    if (!backend.verify)
+      throw new SluiceError('UNSUPPORTED', 'A stack does not verify.', 'Use a client without `stack`.');
+    if (checked.tool !== 'import')
+      throw new SluiceError('USAGE', 'Only the job of an import can be verified.');
+    return this.#spelled(await backend.verify(checked, options));
   }
 
   #spelled<T>(value: T): T {
@@ -137,10 +141,8 @@ export class SluiceClient {
   }
 
   async #checked(job: Job | string, overrides: object = {}): Promise<Job> {
-    return parseJob({
-      ...(typeof job === 'string' ? runnableJob(await this.jobs.get(job)) : job),
-      ...overrides,
-    });
+    const given = typeof job === 'string' ? runnableJob(await this.jobs.get(job)) : job;
+    return parseJob({ ...given, ...overrides });
   }
 
   async #ended(run: string, { onProgress }: WaitOptions): Promise<RunStatus> {

@@ -14,16 +14,10 @@ import type { Store } from '../core/store/store.ts';
 import type { Backend, Liveness } from './backend.ts';
 import { createLocalContext, type LocalSettings } from './local/context.ts';
 import { DIED, leftOpen, openCommits } from './local/dead-runs.ts';
-import { runLocally } from './local/driver.ts';
+import { LocalRun } from './local/driver.ts';
 import type { Heartbeat } from './local/heartbeat.ts';
 import { openHome } from './local/home.ts';
-import type { Progress, StartOptions, WaitOptions } from './types.ts';
-
-interface OwnRun {
-  report: Promise<Report>;
-  stopping: AbortController;
-  listeners: Set<(progress: Progress) => void>;
-}
+import type { StartOptions, WaitOptions } from './types.ts';
 
 // The driver writes about once a second. The rest allows for a slow store and for clocks that differ.
 const STALE_MS = 60_000;
@@ -31,35 +25,28 @@ const START_POLL_MS = 20;
 
 /** Runs jobs in this process, and follows those of other processes through the home store. */
 export class LocalBackend implements Backend {
-  readonly home: Store;
   readonly links: Links;
   readonly jobs: SavedJobs;
   readonly pollMs = 250;
-  readonly #settings: LocalSettings;
-  readonly #own = new Map<string, OwnRun>();
+  readonly #own = new Map<string, { run: LocalRun; report: Promise<Report> }>();
 
   static async open(settings: LocalSettings): Promise<LocalBackend> {
     return new LocalBackend(await openHome(settings.home), settings);
   }
 
-  constructor(home: Store, settings: LocalSettings) {
-    this.home = home;
+  constructor(
+    readonly home: Store,
+    private readonly settings: LocalSettings,
+  ) {
     this.links = new Links(home, settings.filesystem);
     this.jobs = new SavedJobs(home, settings.filesystem);
-    this.#settings = settings;
   }
 
   async start(files: RunFiles, job: Job, { password }: StartOptions): Promise<void> {
-    const stopping = new AbortController();
-    const listeners: OwnRun['listeners'] = new Set();
-    const onProgress = (progress: Progress): void => listeners.forEach((listener) => listener(progress));
-    const report = runLocally(
-      job,
-      { ...this.#settings, password },
-      { id: files.id, signal: stopping.signal, onProgress },
-      // Failing to prune says nothing about this run, and a later one tries again.
-    ).finally(() => pruneRuns(this.home, () => this.jobs.list()).catch(() => {}));
-    this.#own.set(files.id, { report, stopping, listeners });
+    const run = new LocalRun(files.id, job, { ...this.settings, password });
+    // Failing to prune says nothing about this run, and a later one tries again.
+    const report = run.run().finally(() => pruneRuns(this.home, () => this.jobs.list()).catch(() => {}));
+    this.#own.set(files.id, { run, report });
     const ended = new AbortController();
     report.finally(() => ended.abort()).catch(() => {});
     // Once this returns, other processes can find the run. A look that fails says nothing of the run, which goes on.
@@ -69,7 +56,7 @@ export class LocalBackend implements Backend {
 
   join(run: string, { onProgress }: WaitOptions): Promise<Report> | undefined {
     const own = this.#own.get(run);
-    if (onProgress) own?.listeners.add(onProgress);
+    if (onProgress) own?.run.listeners.add(onProgress);
     return own?.report.finally(() => this.#own.delete(run));
   }
 
@@ -92,13 +79,13 @@ export class LocalBackend implements Backend {
 
   async verify(job: ImportJob, { password }: StartOptions): Promise<Verification> {
     const { verify } = await import('../core/tools/verify/index.ts');
-    const context = await createLocalContext({ ...this.#settings, password });
+    const context = await createLocalContext({ ...this.settings, password });
     return verify(job, context).finally(() => context.sessions.close());
   }
 
   async stop(files: RunFiles): Promise<void> {
     const own = this.#own.get(files.id);
-    if (own) own.stopping.abort();
+    if (own) own.run.stop();
     else await putJson(this.home, files.keptKey('stop'), true, { temporary: true });
   }
 
@@ -106,9 +93,8 @@ export class LocalBackend implements Backend {
     // A process that is only suspended stops when it wakes.
     await this.stop(files);
     const message = `Run ${files.id} was stopped after its process had died.`;
-    const context = await createLocalContext({ ...this.#settings, password });
-    await abortRun(files.id, { code: 'STOPPED', message, transient: false }, context).finally(() =>
-      context.sessions.close(),
-    );
+    const context = await createLocalContext({ ...this.settings, password });
+    const failure: Failure = { code: 'STOPPED', message, transient: false };
+    await abortRun(files.id, failure, context).finally(() => context.sessions.close());
   }
 }

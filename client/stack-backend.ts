@@ -9,7 +9,7 @@ import {
 } from '@aws-sdk/client-sfn';
 import pMap from 'p-map';
 import { explainAwsError, sharedClient, unlessAws } from '../core/support/aws.ts';
-import { type Failure, setting, quoted, SluiceError } from '../core/support/errors.ts';
+import { setting, quoted, SluiceError } from '../core/support/errors.ts';
 import { poll } from '../core/support/poll.ts';
 import { sumBy } from '../core/support/sum.ts';
 import type { Link } from '../core/home/links.ts';
@@ -36,42 +36,36 @@ const stepFunctions = sharedClient((settings) => new SFNClient(settings));
 
 /** Runs jobs on a deployed stack's state machines. */
 export class StackBackend implements Backend {
-  readonly home: Store;
   readonly links: Registry<Link>;
   readonly jobs: Registry<SavedJob>;
   readonly pollMs = 1000;
-  readonly #client: SFNClient;
-  readonly #stack: string;
   readonly #arnPrefix: string;
   /** The rows of each stored result seen at the last poll, so that it is read only once. */
   #taskRows = new Map<string, number>();
 
   static async open(stack: string): Promise<StackBackend> {
     const client = await stepFunctions();
-    const { arn, manifest } = await calling(stack, () => findStack(client, stack));
+    const { arn, manifest } = await explained(stack, findStack(client, stack));
     return new StackBackend(client, stack, arn, manifest, await openStore(manifest.home));
   }
 
-  constructor(client: SFNClient, stack: string, arn: string, manifest: StackManifest, home: Store) {
-    this.home = home;
+  constructor(
+    private readonly client: SFNClient,
+    private readonly stack: string,
+    arn: string,
+    manifest: StackManifest,
+    readonly home: Store,
+  ) {
+    const jobs = Object.entries(manifest.jobs).map(([name, job]) => ({ name, job }));
     this.links = deployed(stack, 'link', manifest.links);
-    this.jobs = deployed(
-      stack,
-      'job',
-      Object.entries(manifest.jobs).map(([name, job]) => ({ name, job })),
-    );
-    this.#client = client;
-    this.#stack = stack;
+    this.jobs = deployed(stack, 'job', jobs);
     this.#arnPrefix = arn.slice(0, arn.indexOf(':stateMachine:'));
   }
 
   async start(files: RunFiles, job: Job, { password }: StartOptions): Promise<void> {
     if (password !== undefined) {
-      throw new SluiceError(
-        'USAGE',
-        'A password is never sent to a stack.',
-        `Name one of the stack's links, with ${setting('link')}.`,
-      );
+      const wayOut = `Name one of the stack's links, with ${setting('link')}.`;
+      throw new SluiceError('USAGE', 'A password is never sent to a stack.', wayOut);
     }
     const local = listLocations(job).find(isFileUrl);
     if (local !== undefined) {
@@ -81,13 +75,13 @@ export class StackBackend implements Backend {
         `A job's paths are fixed when it is saved: save it with s3:// paths, ${setting('fs')} or ${setting('lake-link')}, or name another place for this run.`,
       );
     }
-    const stateMachineArn = `${this.#arnPrefix}:stateMachine:${stateMachineName(this.#stack, chooseMachine(job))}`;
+    const stateMachineArn = `${this.#arnPrefix}:stateMachine:${stateMachineName(this.stack, chooseMachine(job))}`;
     const command = new StartExecutionCommand({
       stateMachineArn,
       name: files.id,
       input: JSON.stringify(job),
     });
-    await calling(this.#stack, () => this.#client.send(command));
+    await explained(this.stack, this.client.send(command));
   }
 
   async probe(files: RunFiles): Promise<Liveness | undefined> {
@@ -104,20 +98,15 @@ export class StackBackend implements Backend {
     if (error === 'CONNECTION' || error === 'ALREADY_EXISTS')
       return { failure: { code: error, message: cause ?? '', transient: false } };
     const detail = [error, cause].filter(Boolean).join(': ');
-    const failure: Failure = {
-      code: status === 'ABORTED' ? 'STOPPED' : 'INTERNAL',
-      message: `The execution ended as ${status} and stored no outcome. ${detail}`.trimEnd(),
-      transient: false,
-    };
-    return { failure };
+    const message = `The execution ended as ${status} and stored no outcome. ${detail}`.trimEnd();
+    return { failure: { code: status === 'ABORTED' ? 'STOPPED' : 'INTERNAL', message, transient: false } };
   }
 
   async stop(files: RunFiles): Promise<void> {
     const execution = await this.#execution(files.id);
     if (execution?.status !== 'RUNNING') return;
-    await calling(this.#stack, () =>
-      this.#client.send(new StopExecutionCommand({ executionArn: execution.executionArn })),
-    );
+    const command = new StopExecutionCommand({ executionArn: execution.executionArn });
+    await explained(this.stack, this.client.send(command));
   }
 
   async #execution(run: string): Promise<DescribeExecutionOutput | undefined> {
@@ -128,13 +117,9 @@ export class StackBackend implements Backend {
 
   async #describe(run: string): Promise<DescribeExecutionOutput | undefined> {
     for (const kind of MACHINE_KINDS) {
-      const executionArn = `${this.#arnPrefix}:execution:${stateMachineName(this.#stack, kind)}:${run}`;
-      const found = await calling(this.#stack, () =>
-        unlessAws(
-          ['ExecutionDoesNotExist'],
-          this.#client.send(new DescribeExecutionCommand({ executionArn })),
-        ),
-      );
+      const executionArn = `${this.#arnPrefix}:execution:${stateMachineName(this.stack, kind)}:${run}`;
+      const described = this.client.send(new DescribeExecutionCommand({ executionArn }));
+      const found = await explained(this.stack, unlessAws(['ExecutionDoesNotExist'], described));
       if (found) return found;
     }
     return undefined;
@@ -162,10 +147,7 @@ function parseTimeInId(run: string): number {
   return Date.UTC(year, month - 1, ...rest);
 }
 
-async function findStack(
-  client: SFNClient,
-  stack: string,
-): Promise<{ arn: string; manifest: StackManifest }> {
+async function findStack(client: SFNClient, stack: string) {
   const name = stateMachineName(stack, 'import');
   for await (const page of paginateListStateMachines({ client, pageSize: 1000 }, {})) {
     const arn = page.stateMachines?.find((machine) => machine.name === name)?.stateMachineArn;
@@ -174,10 +156,8 @@ async function findStack(
     const { Comment: comment = '' } = JSON.parse(definition ?? '{}') as { Comment?: string };
     const manifest = comment.startsWith('{') ? (JSON.parse(comment) as StackManifest) : undefined;
     if (manifest?.formatVersion === 1) return { arn, manifest };
-    throw new SluiceError(
-      'UNSUPPORTED',
-      `The state machine ${quoted(name)} was not deployed by this version of Sluice.`,
-    );
+    const problem = `The state machine ${quoted(name)} was not deployed by this version of Sluice.`;
+    throw new SluiceError('UNSUPPORTED', problem);
   }
   throw new SluiceError(
     'NOT_FOUND',
@@ -186,13 +166,11 @@ async function findStack(
   );
 }
 
-async function calling<T>(stack: string, call: () => Promise<T>): Promise<T> {
-  try {
-    return await call();
-  } catch (cause) {
-    const needs = "what the construct's grantRun grants";
+function explained<T>(stack: string, call: Promise<T>): Promise<T> {
+  const needs = "what the construct's grantRun grants";
+  return call.catch((cause: unknown) => {
     throw explainAwsError(cause, { doing: `use the stack ${quoted(stack)}`, needs, code: 'CONNECTION' });
-  }
+  });
 }
 
 function deployed<Item extends { name: string }>(

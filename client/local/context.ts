@@ -69,11 +69,8 @@ export async function createLocalContext(settings: LocalSettings): Promise<Conte
 }
 
 function wrongLink(name: string | undefined, wanted: string): SluiceError {
-  return new SluiceError(
-    'USAGE',
-    `Link ${quoted(name ?? '')} does not lead to ${wanted}.`,
-    'See "sluice link list".',
-  );
+  const problem = `Link ${quoted(name ?? '')} does not lead to ${wanted}.`;
+  return new SluiceError('USAGE', problem, 'See "sluice link list".');
 }
 
 async function readSecretFile(kind: 'password' | 'key', location: string): Promise<string> {

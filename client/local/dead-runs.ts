@@ -55,9 +55,8 @@ export async function openCommits(home: Store, files: RunFiles): Promise<string[
   // Each table of a run has its own decisions.
   for (const { key } of await home.list(files.keptKey(''))) {
     if (!/\/decision[^/]*$/.test(key)) continue;
-    const own = await (
-      await import('../../core/dataset/index.ts')
-    ).findUnfinishedDatasets({ store: home, key });
+    const { findUnfinishedDatasets } = await import('../../core/dataset/index.ts');
+    const own = await findUnfinishedDatasets({ store: home, key });
     if (own) places = [...(places ?? []), ...own];
   }
   return places;

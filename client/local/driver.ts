@@ -6,7 +6,6 @@ import type { Report } from '../../core/job/report.ts';
 import { writesTo } from '../../core/job/resources.ts';
 import type { Job } from '../../core/job/schema.ts';
 import type { Context } from '../../core/runner/context.ts';
-import { newRunId } from '../../core/runner/run-files.ts';
 import {
   abortRun,
   type Finished,
@@ -21,49 +20,109 @@ import { finishDeadRuns } from './dead-runs.ts';
 import { startHeartbeat } from './heartbeat.ts';
 import { driverLane, type Lane, lightLane, type ThreadLane, threadLane } from './lanes.ts';
 
-interface RunOptions {
-  id?: string;
-  signal?: AbortSignal;
-  onProgress?: (progress: Progress) => void;
-}
-
 // Long enough to outlast a database restart once work is under way, and brief for a host that was never there.
 const PATIENT_MS = 60_000;
 const IMPATIENT_MS = 1500;
 
 /** Runs a job's steps on this machine, as the state machine does on Lambda. */
-export async function runLocally(
-  job: Job,
-  settings: LocalSettings,
-  options: RunOptions = {},
-): Promise<Report> {
-  const id = options.id ?? newRunId();
-  const stopper = new AbortController();
-  const stop = (): void => stopper.abort(new SluiceError('STOPPED', `Run ${id} was stopped.`));
-  if (options.signal?.aborted) stop();
-  options.signal?.addEventListener('abort', stop);
-  const progress: Progress = { rows: 0, estimatedRows: 0 };
-  const onRows = (rows: number): void => {
-    progress.rows += rows;
-    options.onProgress?.({ ...progress });
+export class LocalRun {
+  readonly listeners = new Set<(progress: Progress) => void>();
+  readonly #progress: Progress = { rows: 0, estimatedRows: 0 };
+  readonly #stopper = new AbortController();
+  readonly #threads: ThreadLane[] = [];
+  #held: { lease: string; release(): Promise<void> } | undefined;
+  #mayHaveCommitted = false;
+
+  constructor(
+    private readonly id: string,
+    private readonly job: Job,
+    private readonly settings: LocalSettings,
+  ) {}
+
+  stop(): void {
+    this.#stopper.abort(new SluiceError('STOPPED', `Run ${this.id} was stopped.`));
+  }
+
+  async run(): Promise<Report> {
+    const { signal } = this.#stopper;
+    const unstoppable = { ...(await createLocalContext(this.settings)), onRows: this.#onRows };
+    // Before the plan, which must know what they committed. A home that is down fails the first step.
+    if (writesTo(this.job, 'lakes')) await finishDeadRuns(unstoppable).catch(() => {});
+    const endHeartbeat = startHeartbeat(unstoppable.home, this.id, this.#progress, () => this.stop());
+    try {
+      const finished = await this.#drive({ ...unstoppable, signal }).catch((error: unknown) => {
+        const failure = toFailure(signal.aborted ? signal.reason : error);
+        const abort = retrying(
+          () => abortRun(this.id, failure, unstoppable),
+          unstoppable.signal,
+          IMPATIENT_MS,
+        );
+        // What stops the clean-up is nearly always what stopped the run, which is the better message.
+        return abort.catch(() => ({ failure: this.#mayHaveCommitted ? inDoubt(failure) : failure }));
+      });
+      if ('failure' in finished) throw fromFailure(finished.failure);
+      return finished.report;
+    } finally {
+      await Promise.all([endHeartbeat(), unstoppable.sessions.close()]);
+    }
+  }
+
+  readonly #onRows = (rows: number): void => {
+    this.#progress.rows += rows;
+    for (const listener of this.listeners) listener({ ...this.#progress });
   };
-  const unstoppable = { ...(await createLocalContext(settings)), onRows };
-  // Before the plan, which must know what they committed. A home that is down fails the first step.
-  if (writesTo(job, 'lakes')) await finishDeadRuns(unstoppable).catch(() => {});
-  const endHeartbeat = startHeartbeat(unstoppable.home, id, progress, stop);
-  const driver = new Driver({ ...unstoppable, signal: stopper.signal }, settings, progress);
-  try {
-    const finished = await driver.drive(id, job).catch((error: unknown) => {
-      const failure = toFailure(stopper.signal.aborted ? stopper.signal.reason : error);
-      const abort = retrying(() => abortRun(id, failure, unstoppable), unstoppable.signal, IMPATIENT_MS);
-      // What stops the clean-up is nearly always what stopped the run, which is the better message.
-      return abort.catch(() => ({ failure: driver.mayHaveCommitted ? inDoubt(failure) : failure }));
-    });
-    if ('failure' in finished) throw fromFailure(finished.failure);
-    return finished.report;
-  } finally {
-    options.signal?.removeEventListener('abort', stop);
-    await Promise.all([endHeartbeat(), unstoppable.sessions.close()]);
+
+  async #drive(context: Context): Promise<Finished> {
+    const { id, job } = this;
+    try {
+      // A thread takes as long to start as a plan takes to make, so the first one starts now if a core is free.
+      if (job.driver?.mappers !== 1 && availableParallelism() > 1) this.#thread(0);
+      const plan = () => retrying(() => planRun(id, job, context), context.signal, IMPATIENT_MS);
+      let next = await timed('plan', 0, plan);
+      while (!next.done) {
+        const step = next;
+        next = await timed(step.phase, step.tasks.length, () => this.#runStage(step, context));
+      }
+      return next;
+    } finally {
+      await Promise.all([this.#held?.release(), ...this.#threads.map((lane) => lane.close())]);
+    }
+  }
+
+  async #runStage(step: Step, context: Context): Promise<Step | Finished> {
+    this.#mayHaveCommitted ||= step.commitsTo !== undefined;
+    if (step.estimatedRows > 0) this.#progress.estimatedRows = this.#progress.rows + step.estimatedRows;
+    const others = Array.from({ length: Math.min(step.concurrency, step.tasks.length) - 1 }, (_, index) =>
+      step.light ? lightLane(context) : this.#thread(index),
+    );
+    await this.#holdLease(step, context);
+    await runTasks(step, [driverLane(context), ...others], context.signal);
+    return retrying(() => publishStage(step, context), context.signal, PATIENT_MS);
+  }
+
+  #thread(index: number): Lane {
+    return (this.#threads[index] ??= threadLane({ settings: this.settings, job: this.job }, this.#onRows));
+  }
+
+  async #holdLease(step: Step, context: Context): Promise<void> {
+    if (this.#held?.lease === step.lease) return;
+    await this.#held?.release();
+    this.#held = undefined;
+    if (step.lease === null) return;
+    const holder = new AbortController();
+    const releasable = { ...context, signal: holder.signal };
+    let holding: Promise<unknown> | undefined;
+    // A lease that is lost later on is for the tasks to notice.
+    const take = (): Promise<void> =>
+      new Promise((held, fail) => (holding = holdLease(step, releasable, held).then(held, fail)));
+    this.#held = {
+      lease: step.lease,
+      async release() {
+        holder.abort();
+        await holding;
+      },
+    };
+    await retrying(take, context.signal, PATIENT_MS);
   }
 }
 
@@ -73,81 +132,6 @@ function inDoubt(failure: Failure): Failure {
   const doubt =
     'It is not known whether the run committed. An import that is started again with the same home finishes any commit that had begun, and adds no row twice. Before you repeat an export, check its table.';
   return { code: 'OUTCOME_UNKNOWN', message: `${failure.message} ${doubt}`, transient: false };
-}
-
-class Driver {
-  mayHaveCommitted = false;
-  readonly #context: Context;
-  readonly #settings: LocalSettings;
-  readonly #progress: Progress;
-  readonly #threads: ThreadLane[] = [];
-  #held: { lease: string; release(): Promise<void> } | undefined;
-
-  constructor(context: Context, settings: LocalSettings, progress: Progress) {
-    this.#context = context;
-    this.#settings = settings;
-    this.#progress = progress;
-  }
-
-  async drive(id: string, job: Job): Promise<Finished> {
-    const context = this.#context;
-    try {
-      // A thread takes as long to start as a plan takes to make, so the first one starts now if a core is free.
-      if (job.driver?.mappers !== 1 && availableParallelism() > 1) this.#thread(0, job);
-      let next = await timed('plan', 0, () =>
-        retrying(() => planRun(id, job, context), context.signal, IMPATIENT_MS),
-      );
-      while (!next.done) {
-        const step = next;
-        next = await timed(step.phase, step.tasks.length, () => this.#runStage(step, job));
-      }
-      return next;
-    } finally {
-      await Promise.all([this.#held?.release(), ...this.#threads.map((lane) => lane.close())]);
-    }
-  }
-
-  async #runStage(step: Step, job: Job): Promise<Step | Finished> {
-    const context = this.#context;
-    this.mayHaveCommitted ||= step.commitsTo !== undefined;
-    if (step.estimatedRows > 0) this.#progress.estimatedRows = this.#progress.rows + step.estimatedRows;
-    const lanes = this.#lanesFor(step, job);
-    await this.#holdLease(step);
-    await runTasks(step, lanes, context.signal);
-    return retrying(() => publishStage(step, context), context.signal, PATIENT_MS);
-  }
-
-  #thread(index: number, job: Job): Lane {
-    return (this.#threads[index] ??= threadLane({ settings: this.#settings, job }, this.#context.onRows));
-  }
-
-  #lanesFor(step: Step, job: Job): Lane[] {
-    const others = Array.from({ length: Math.min(step.concurrency, step.tasks.length) - 1 }, (_, index) =>
-      step.light ? lightLane(this.#context) : this.#thread(index, job),
-    );
-    return [driverLane(this.#context), ...others];
-  }
-
-  async #holdLease(step: Step): Promise<void> {
-    if (this.#held?.lease === step.lease) return;
-    await this.#held?.release();
-    this.#held = undefined;
-    if (step.lease === null) return;
-    const holder = new AbortController();
-    const context = { ...this.#context, signal: holder.signal };
-    let holding: Promise<unknown> | undefined;
-    // A lease that is lost later on is for the tasks to notice.
-    const take = (): Promise<void> =>
-      new Promise((held, fail) => (holding = holdLease(step, context, held).then(held, fail)));
-    this.#held = {
-      lease: step.lease,
-      async release() {
-        holder.abort();
-        await holding;
-      },
-    };
-    await retrying(take, this.#context.signal, PATIENT_MS);
-  }
 }
 
 /** For `--verbose`. A phase that fails is timed too. */
