@@ -41,10 +41,7 @@ export async function createContext(
 }
 
 /** A secret's own `host` is ignored: only the link says where its password may go. */
-async function resolveConnection(
-  link: DatabaseLink,
-  read: (id: string) => Promise<string>,
-): Promise<Connection> {
+async function resolveConnection(link: DatabaseLink, read: typeof readSecret): Promise<Connection> {
   const place = { url: link.connect, parameters: link.parameters };
   if (link.passwordSecret) {
     const { username, password } = parseDatabaseSecret(await read(link.passwordSecret));

@@ -27,10 +27,8 @@ export async function ownsRun(home: Store, execution: Execution): Promise<boolea
 }
 
 export function nameTaken({ name }: Execution): Ended {
-  return failed({
-    code: 'ALREADY_EXISTS',
-    message: `An earlier run was named ${name}. Choose another name.`,
-  });
+  const message = `An earlier run was named ${name}. Choose another name.`;
+  return failed({ code: 'ALREADY_EXISTS', message });
 }
 
 /** Undefined for the first delivery of a schedule's firing; for any other, how its execution ends. */
@@ -39,10 +37,8 @@ export async function repeatedDelivery(home: Store, run: string, firing: string)
   if (first.run === run) return undefined;
   const outcome = await new RunFiles(home, first.run).outcome();
   if (!outcome || 'report' in outcome) return succeeded({ duplicateOf: first.run });
-  return failed({
-    code: 'ALREADY_EXISTS',
-    message: `This firing of the schedule has already run, as ${first.run}, and failed. To run it again, remove "schedule" from the input.`,
-  });
+  const message = `This firing of the schedule has already run, as ${first.run}, and failed. To run it again, remove "schedule" from the input.`;
+  return failed({ code: 'ALREADY_EXISTS', message });
 }
 
 function digest(text: string): string {

@@ -56,10 +56,8 @@ export async function holdUntilHandover(own: Lane, context: LambdaContext): Prom
   let announced = false;
   const mayGo = async (): Promise<boolean> => {
     if (held && !announced) {
-      announced = await putJson(home, key, {
-        lane: own.lane,
-        untilMs: limits.deadlineMs,
-      } satisfies CurrentHolder);
+      const holder: CurrentHolder = { lane: own.lane, untilMs: limits.deadlineMs };
+      announced = await putJson(home, key, holder);
       logger.info('Holding the lease', { lane: own.lane });
     }
     if (!(await wanted())) return true;

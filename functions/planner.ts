@@ -37,27 +37,19 @@ export const handler = lambda(
   },
 );
 
-async function plan(
-  { machine, execution, input, state }: PlanEvent,
-  context: LambdaContext,
-): Promise<Progress> {
+async function plan(event: PlanEvent, context: LambdaContext): Promise<Progress> {
+  const { machine, execution, input, state } = event;
   const run = toRunId(execution);
   const scheduled = input instanceof Object && 'schedule' in input;
   const { schedule, ...rest } = scheduled ? input : { schedule: undefined };
   const job = parseJob(scheduled ? rest : input);
   if (chooseMachine(job) !== machine) {
-    throw new SluiceError(
-      'USAGE',
-      `The ${machine} state machine does not run ${job.tool} jobs.`,
-      'Use the other one.',
-    );
+    const problem = `The ${machine} state machine does not run ${job.tool} jobs.`;
+    throw new SluiceError('USAGE', problem, 'Use the other one.');
   }
   if (scheduled && !job.scheduledTime) {
-    throw new SluiceError(
-      'USAGE',
-      'Input with "schedule" needs "scheduledTime" too.',
-      'Schedules are set with addJob.',
-    );
+    const problem = 'Input with "schedule" needs "scheduledTime" too.';
+    throw new SluiceError('USAGE', problem, 'Schedules are set with addJob.');
   }
   checkJob(context.deployment, job);
   const repeated =
@@ -67,9 +59,7 @@ async function plan(
   const mappers = countMappers({ id: run, job, context, startedMs: Date.now() });
   const waitedMs = await waitedForTurn(context.home, { run, mappers, quota });
   if (waitedMs !== undefined) return waiting(waitedMs, events);
-  const first = await planRun(run, job, {
-    ...context,
-    limits: { ...context.limits, tasks: taskAllowance(events) },
-  });
+  const limits = { ...context.limits, tasks: taskAllowance(events) };
+  const first = await planRun(run, job, { ...context, limits });
   return toProgress(first, { quota, events }, context.deployment.timeLimitMs);
 }

@@ -8,7 +8,7 @@ import { tasksAtOnce } from './quota.ts';
 export type Progress = Waiting | Running | Ended;
 
 /** Before the plan, while earlier runs use up the account's concurrency quota. */
-export interface Waiting {
+interface Waiting {
   status: 'waiting';
   seconds: number;
   events: number;
@@ -111,12 +111,8 @@ export function succeeded(output: object): Ended {
 }
 
 export function failed({ code, message }: { code: Failure['code'] | 'PARTIAL'; message: string }): Ended {
-  return {
-    status: 'failed',
-    sameLease: false,
-    error: code,
-    cause: spellSettings(message).slice(0, MAX_CAUSE_LENGTH),
-  };
+  const cause = spellSettings(message).slice(0, MAX_CAUSE_LENGTH);
+  return { status: 'failed', sameLease: false, error: code, cause };
 }
 
 function partial({ rows, failures = [], tables = [] }: Report): Ended {

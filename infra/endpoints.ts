@@ -37,10 +37,8 @@ export function createEndpoints(scope: Construct, { vpc, vpcSubnets, vpcEndpoint
       open: false,
     });
     endpoint.connections.allowFromAnyIpv4(Port.HTTPS, 'Callers in the VPC');
-    acknowledge(
-      endpoint,
-      'EC23',
-      "The endpoint has only private addresses. It takes over the service's name in the whole VPC, so every caller there must get in.",
-    );
+    acknowledge(endpoint, {
+      EC23: "The endpoint has only private addresses. It takes over the service's name in the whole VPC, so every caller there must get in.",
+    });
   }
 }

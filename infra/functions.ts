@@ -41,11 +41,9 @@ export function createFunctions(scope: Construct, settings: FunctionSettings): R
     });
     logGroup.grantWrite(role);
     if (vpc) allowNetworkInterfaces(role);
-    acknowledge(
-      role,
-      'IAM5',
-      "Runs name their own files and tables, inside the granted prefixes and databases. Lambda's network interfaces take no narrower resource.",
-    );
+    acknowledge(role, {
+      IAM5: "Runs name their own files and tables, inside the granted prefixes and databases. Lambda's network interfaces take no narrower resource.",
+    });
     const lambda = new Lambda(scope, handler, {
       description: `Sluice ${handler} of ${settings.name}`,
       runtime: Runtime.NODEJS_24_X,
@@ -68,11 +66,9 @@ export function createFunctions(scope: Construct, settings: FunctionSettings): R
       vpcSubnets,
       securityGroups,
     });
-    acknowledge(
-      lambda,
-      'L1',
-      'The handlers are built for this runtime, and move on with new releases of Sluice.',
-    );
+    acknowledge(lambda, {
+      L1: 'The handlers are built for this runtime, and move on with new releases of Sluice.',
+    });
     return lambda;
   };
   return Object.fromEntries(HANDLERS.map((handler) => [handler, create(handler)])) as Record<Handler, Lambda>;
@@ -95,11 +91,8 @@ function handlersDirectory(): string {
   const manifest = createRequire(import.meta.url).resolve('sluice/package.json');
   const directory = join(manifest, '..', 'dist', 'handlers');
   if (existsSync(join(directory, SNAPPY_BINARY))) return directory;
-  throw new SluiceError(
-    'NOT_FOUND',
-    `${directory} lacks ${SNAPPY_BINARY}.`,
-    'Run "npm run build" in Sluice\'s folder.',
-  );
+  const wayOut = 'Run "npm run build" in Sluice\'s folder.';
+  throw new SluiceError('NOT_FOUND', `${directory} lacks ${SNAPPY_BINARY}.`, wayOut);
 }
 
 /** The user's own files, which Lambda unpacks into /opt. Modules go by position, since their names are free text. */

@@ -72,13 +72,12 @@ export function allowCatalog(grantee: IGrantable, scope: Construct, database: st
 }
 
 export function allowDatabaseUser(grantee: IGrantable, scope: Construct, id: string, username: string): void {
-  const arn = Stack.of(scope).formatArn({
-    service: 'rds-db',
-    resource: 'dbuser',
-    resourceName: `${id}/${username}`,
-    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-  });
-  allow(grantee, 'rds-db', ['connect'], [arn]);
+  allow(grantee, 'rds-db', ['connect'], [formatNamedArn(scope, 'rds-db', 'dbuser', `${id}/${username}`)]);
+}
+
+export function formatNamedArn(scope: Construct, service: string, resource: string, resourceName: string) {
+  const arnFormat = ArnFormat.COLON_RESOURCE_NAME;
+  return Stack.of(scope).formatArn({ service, resource, resourceName, arnFormat });
 }
 
 /** What Lambda needs in order to attach a function to a VPC. It accepts no narrower resource. */

@@ -13,11 +13,7 @@ export function grantInLakeFormation(
 ): void {
   const { account: catalogId, partition } = Stack.of(scope);
   let previous: CfnPrincipalPermissions | undefined;
-  const grant = (
-    id: string,
-    resource: CfnPrincipalPermissions.ResourceProperty,
-    permissions: string[],
-  ): void => {
+  const grant = (id: string, resource: CfnPrincipalPermissions.ResourceProperty, permissions: string[]) => {
     for (const role of roles) {
       const granted = new CfnPrincipalPermissions(scope, `${role.node.id} ${id}`, {
         principal: { dataLakePrincipalIdentifier: role.roleArn },

@@ -10,23 +10,20 @@ const DAYS_TO_FINISH_A_COMMIT = 7;
 
 /** A part of a bucket. */
 export class Area {
-  readonly bucket: IBucket;
-  readonly key: IKey | undefined;
   /** Empty, or ending in `/`. */
   readonly prefix: string;
 
-  constructor(bucket: IBucket, prefix = '', key = bucket.encryptionKey) {
+  constructor(
+    readonly bucket: IBucket,
+    prefix = '',
+    readonly key = bucket.encryptionKey,
+  ) {
     const parts = prefix.split('/').filter((part) => part !== '');
     // IAM would read the first three as patterns.
     if (/[*?]|\$\{(?!Token)|:\/\//.test(prefix) || parts.some((part) => part === '.' || part === '..')) {
-      throw new SluiceError(
-        'USAGE',
-        `${quoted(prefix)} cannot be a prefix.`,
-        'Give a plain path, such as "lake/raw".',
-      );
+      const wayOut = 'Give a plain path, such as "lake/raw".';
+      throw new SluiceError('USAGE', `${quoted(prefix)} cannot be a prefix.`, wayOut);
     }
-    this.bucket = bucket;
-    this.key = key;
     this.prefix = parts.map((part) => `${part}/`).join('');
   }
 
@@ -52,20 +49,15 @@ export function createBucket(scope: Construct, encryptionKey: IKey | undefined):
     enforceSSL: true,
     removalPolicy: RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
   });
-  acknowledge(
-    bucket,
-    'S1',
-    'Access logs need a second bucket and a policy for it. Pass a bucket that has them.',
-  );
+  acknowledge(bucket, {
+    S1: 'Access logs need a second bucket and a policy for it. Pass a bucket that has them.',
+  });
   return bucket;
 }
 
 /** Uploads that a killed run leaves open are invisible, and billed until they are aborted. */
-export function expireAbandonedUploads(
-  scope: Construct,
-  { bucket, prefix }: Area,
-  runTimeout: Duration,
-): void {
+export function expireAbandonedUploads(scope: Construct, area: Area, runTimeout: Duration): void {
+  const { bucket, prefix } = area;
   const days = Math.ceil(runTimeout.toDays({ integral: false })) + DAYS_TO_FINISH_A_COMMIT;
   if (bucket instanceof Bucket) {
     bucket.addLifecycleRule({

@@ -42,12 +42,10 @@ export function createMachines(scope: Construct, settings: MachineSettings): Mac
 }
 
 function createMachine(scope: Construct, kind: MachineKind, settings: MachineSettings): StateMachine {
-  const arns = Object.entries(settings.functions).map(([name, lambda]) => [name, lambda.functionArn]);
-  const values: Record<string, string> = {
-    machine: kind,
-    partition: Stack.of(scope).partition,
-    ...Object.fromEntries(arns),
-  };
+  const arns = Object.fromEntries(
+    Object.entries(settings.functions).map(([name, { functionArn }]) => [name, functionArn]),
+  );
+  const values: Record<string, string> = { machine: kind, partition: Stack.of(scope).partition, ...arns };
   // Not CloudFormation's own substitution, which would also take up any `${...}` in the manifest's jobs.
   const filled = JSON.stringify(runDefinition).replace(/\$\{(\w+)\}/g, (_, name: string) => values[name]);
   const definition = {
@@ -60,18 +58,11 @@ function createMachine(scope: Construct, kind: MachineKind, settings: MachineSet
     definitionBody: DefinitionBody.fromString(Stack.of(scope).toJsonString(definition)),
     logs: { destination: settings.logGroup, level: LogLevel.ALL, includeExecutionData: false },
   });
-  allow(
-    machine,
-    'lambda',
-    ['InvokeFunction'],
-    arns.map(([, arn]) => arn),
-  );
+  allow(machine, 'lambda', ['InvokeFunction'], Object.values(arns));
   allow(machine, 'lambda', ['GetAccountSettings'], ['*']);
-  acknowledge(machine, 'IAM5', 'The actions that deliver logs and read the quota take no narrower resource.');
-  acknowledge(
-    machine,
-    'SF2',
-    "The execution's history already times each step, and every log line names its run.",
-  );
+  acknowledge(machine, {
+    IAM5: 'The actions that deliver logs and read the quota take no narrower resource.',
+    SF2: "The execution's history already times each step, and every log line names its run.",
+  });
   return machine;
 }

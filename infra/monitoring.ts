@@ -42,10 +42,15 @@ export function createAlarm(scope: Construct, name: string, machines: Machines, 
 
 export function createDashboard(
   scope: Construct,
-  watched: { name: string; machines: Machines; worker: IFunction; alarm: Alarm; logGroup: ILogGroup },
+  watched: { name: string; machines: Machines; functions: { worker: IFunction }; alarm: Alarm },
+  logGroup: ILogGroup,
 ): void {
-  const { name, worker, alarm, logGroup } = watched;
-  const machines = Object.entries(watched.machines);
+  const { name, machines, functions, alarm } = watched;
+  const { worker } = functions;
+  const succeeded = Object.entries(machines).map(([label, machine]) => machine.metricSucceeded({ label }));
+  const times = Object.entries(machines).map(([label, machine]) =>
+    machine.metricTime({ label, statistic: 'Maximum' }),
+  );
   const graph = (title: string, left: IMetric[]): GraphWidget => new GraphWidget({ title, left, width: 8 });
   const counter = (metricName: string): Metric =>
     new Metric({
@@ -68,14 +73,8 @@ export function createDashboard(
     widgets: [
       [
         new AlarmWidget({ title: 'Failed runs', alarm, width: 8 }),
-        graph(
-          'Runs that succeeded',
-          machines.map(([label, machine]) => machine.metricSucceeded({ label })),
-        ),
-        graph(
-          'Run time',
-          machines.map(([label, machine]) => machine.metricTime({ label, statistic: 'Maximum' })),
-        ),
+        graph('Runs that succeeded', succeeded),
+        graph('Run time', times),
       ],
       [
         graph('Rows', [counter('Rows')]),

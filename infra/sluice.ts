@@ -1,4 +1,4 @@
-import { ArnFormat, Duration, Lazy, RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
+import { Duration, Lazy, RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
 import type { Alarm } from 'aws-cdk-lib/aws-cloudwatch';
 import { Connections, type IConnectable, Port, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
@@ -24,6 +24,7 @@ import {
   allowDatabaseUser,
   allowSecret,
   allowSecretKey,
+  formatNamedArn,
 } from './grants.ts';
 import type { Handler } from './handlers.ts';
 import { Area, createBucket, expireAbandonedUploads } from './lake.ts';
@@ -84,15 +85,9 @@ export class Sluice extends Construct implements IConnectable {
       removalPolicy: RemovalPolicy.DESTROY,
     };
     const logGroup = new LogGroup(this, 'Logs', logs);
+    const settings = { ...props, name, timeLimit, logGroup, securityGroups };
     const deploymentJson = lazyJson(() => deployment);
-    this.functions = createFunctions(this, {
-      ...props,
-      name,
-      timeLimit,
-      logGroup,
-      securityGroups,
-      deploymentJson,
-    });
+    this.functions = createFunctions(this, { ...settings, deploymentJson });
     this.machines = createMachines(this, {
       name,
       runTimeout,
@@ -105,23 +100,14 @@ export class Sluice extends Construct implements IConnectable {
       manifestJson: lazyJson(() => this.#manifest()),
     });
     this.alarm = createAlarm(this, name, this.machines, props.alarmTopic);
-    createDashboard(this, {
-      name,
-      logGroup,
-      machines: this.machines,
-      alarm: this.alarm,
-      worker: this.functions.worker,
-    });
+    createDashboard(this, this, logGroup);
 
     this.#grantWriting(lake);
     for (const lambda of Object.values(this.functions)) allowArea(lambda, this.#home.under('runs'), 'keep');
     this.#grantCatalogs(props);
-    const secretReaders = listGrantees(
-      deployment.modules.length > 0 ? 'moduleSecret' : 'hashKey',
-      this.functions,
-    );
+    const secretRight = deployment.modules.length > 0 ? 'moduleSecret' : 'hashKey';
     for (const secret of Object.values(secrets))
-      for (const lambda of secretReaders) allowSecret(lambda, secret);
+      for (const lambda of listGrantees(secretRight, this.functions)) allowSecret(lambda, secret);
     for (const key of props.secretKeys ?? [])
       for (const lambda of Object.values(this.functions)) allowSecretKey(lambda, key);
     this.#ready.add(...this.node.children);
@@ -178,22 +164,15 @@ export class Sluice extends Construct implements IConnectable {
   /** Lets a principal start, watch and stop runs, as `--stack` and the client do. */
   grantRun(grantee: IGrantable, { exports = true } = {}): void {
     const all = Object.values(this.machines);
-    const listArns = (machines: typeof all): string[] => machines.map((machine) => machine.stateMachineArn);
-    const listExecutionArns = (machines: typeof all): string[] =>
-      machines.map(({ stateMachineName }) =>
-        Stack.of(this).formatArn({
-          service: 'states',
-          resource: 'execution',
-          resourceName: `${stateMachineName}:*`,
-          arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-        }),
-      );
+    const toArn = (machine: Machines['import']): string => machine.stateMachineArn;
+    const toExecutionsArn = (machine: Machines['import']): string =>
+      formatNamedArn(this, 'states', 'execution', `${machine.stateMachineName}:*`);
     const startable = exports ? all : [this.machines.import];
     allow(grantee, 'states', ['ListStateMachines'], ['*']);
-    allow(grantee, 'states', ['DescribeStateMachine'], listArns(all));
-    allow(grantee, 'states', ['DescribeExecution'], listExecutionArns(all));
-    allow(grantee, 'states', ['StartExecution'], listArns(startable));
-    allow(grantee, 'states', ['StopExecution'], listExecutionArns(startable));
+    allow(grantee, 'states', ['DescribeStateMachine'], all.map(toArn));
+    allow(grantee, 'states', ['DescribeExecution'], all.map(toExecutionsArn));
+    allow(grantee, 'states', ['StartExecution'], startable.map(toArn));
+    allow(grantee, 'states', ['StopExecution'], startable.map(toExecutionsArn));
     for (const part of ['runs', 'checkpoints']) allowArea(grantee, this.#home.under(part), 'read');
   }
 
