@@ -56,18 +56,15 @@ export function unrecordedRun<Job>(job: Job, context: Context): Run<Job> {
 
 /** What the steps of one run tell each other. All under `work/` goes when the run ends; the rest is its history. */
 export class RunFiles {
-  readonly id: string;
-  readonly #home: Store;
-
-  constructor(home: Store, id: string) {
-    if (!/^[\w-]{1,128}$/.test(id)) {
+  constructor(
+    private readonly home: Store,
+    readonly id: string,
+  ) {
+    if (!/^[\w-]{1,128}$/.test(id))
       throw new SluiceError(
         'USAGE',
         `${quoted(id)} is not a run id, which has only letters, digits, - and _.`,
       );
-    }
-    this.id = id;
-    this.#home = home;
   }
 
   /** A key in the home store for a tool's own use while the run lasts. */
@@ -82,28 +79,28 @@ export class RunFiles {
 
   begin(job: Job): Promise<RunStart> {
     const start: RunStart = { formatVersion: 2, job, startedMs: Date.now() };
-    return putFirstJson(this.#home, this.keptKey('start.json'), start, TEMPORARY);
+    return putFirstJson(this.home, this.keptKey('start.json'), start, TEMPORARY);
   }
 
   start(): Promise<RunStart | undefined> {
-    return getJson(this.#home, this.keptKey('start.json'));
+    return getJson(this.home, this.keptKey('start.json'));
   }
 
   outcome(): Promise<Outcome | undefined> {
-    return getJson(this.#home, this.keptKey('outcome.json'));
+    return getJson(this.home, this.keptKey('outcome.json'));
   }
 
   putOutcome(outcome: Outcome): Promise<Outcome> {
-    return putFirstJson(this.#home, this.keptKey('outcome.json'), outcome, TEMPORARY);
+    return putFirstJson(this.home, this.keptKey('outcome.json'), outcome, TEMPORARY);
   }
 
   stage(number: number): Promise<StoredStage | undefined> {
-    return getJson(this.#home, this.workKey(`stages/${number}`));
+    return getJson(this.home, this.workKey(`stages/${number}`));
   }
 
   /** Undefined once the run has ended. */
   async part({ parts }: StoredStage, name: 'state' | number): Promise<unknown> {
-    return typeof parts === 'string' ? getJson(this.#home, parts + name) : parts[name];
+    return typeof parts === 'string' ? getJson(this.home, parts + name) : parts[name];
   }
 
   async putStage(number: number, { state, tasks, ...head }: Stage<unknown, unknown>): Promise<StoredStage> {
@@ -113,43 +110,37 @@ export class RunFiles {
     // A directory for each attempt, since two attempts may plan differently.
     const directory = this.workKey(`parts/${number}-${randomBytes(4).toString('hex')}/`);
     const put = ({ name, text }: (typeof texts)[number]) =>
-      this.#home.put(directory + name, Buffer.from(text), TEMPORARY);
+      this.home.put(directory + name, Buffer.from(text), TEMPORARY);
     if (!isSmall) await pMap(texts, put, { concurrency: CALLS_AT_ONCE });
-    const stage: StoredStage = {
-      ...head,
-      taskCount: tasks.length,
-      parts: isSmall ? { ...parts } : directory,
-    };
-    return putFirstJson(this.#home, this.workKey(`stages/${number}`), stage, TEMPORARY);
+    const stage = { ...head, taskCount: tasks.length, parts: isSmall ? { ...parts } : directory };
+    return putFirstJson(this.home, this.workKey(`stages/${number}`), stage, TEMPORARY);
   }
 
   async lastStage(): Promise<number | undefined> {
-    const { length } = await this.#home.list(this.workKey('stages/'));
+    const { length } = await this.home.list(this.workKey('stages/'));
     return length > 0 ? length - 1 : undefined;
   }
 
   result({ stage, task }: TaskRef): Promise<StoredResult | undefined> {
-    return getJson(this.#home, this.workKey(`results/${stage}-${task}`));
+    return getJson(this.home, this.workKey(`results/${stage}-${task}`));
   }
 
   /** False if another attempt's result is there already. */
   putResult({ stage, task }: TaskRef, result: unknown, rows: number): Promise<boolean> {
     const stored: StoredResult = { result, rows, attempt: randomBytes(8).toString('hex') };
-    return putJson(this.#home, this.workKey(`results/${stage}-${task}`), stored, {
-      ...TEMPORARY,
-      ifAbsent: true,
-    });
+    const key = this.workKey(`results/${stage}-${task}`);
+    return putJson(this.home, key, stored, { ...TEMPORARY, ifAbsent: true });
   }
 
   failure({ stage, task }: TaskRef): Promise<Failure | undefined> {
-    return getJson(this.#home, this.workKey(`failures/${stage}-${task}`));
+    return getJson(this.home, this.workKey(`failures/${stage}-${task}`));
   }
 
   async putFailure({ stage, task }: TaskRef, failure: Failure): Promise<void> {
-    await putJson(this.#home, this.workKey(`failures/${stage}-${task}`), failure, TEMPORARY);
+    await putJson(this.home, this.workKey(`failures/${stage}-${task}`), failure, TEMPORARY);
   }
 
   async removeWork(): Promise<void> {
-    await this.#home.delete((await this.#home.list(this.workKey(''))).map((entry) => entry.key));
+    await this.home.delete((await this.home.list(this.workKey(''))).map((entry) => entry.key));
   }
 }

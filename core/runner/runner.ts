@@ -64,8 +64,12 @@ export async function runTask(ref: StageRef & { task: number }, context: Context
     if (ended) await files.removeWork();
   } catch (error) {
     context.onRows(-moved);
-    // The task's own error says more than a failure to note it would.
-    await noteFailure(files, ref, stage.tolerant ? toFailure(error) : undefined).catch(() => {});
+    try {
+      if (stage.tolerant) await files.putFailure(ref, toFailure(error));
+      if (await files.outcome()) await files.removeWork();
+    } catch {
+      // The task's own error says more than a failure to note it would.
+    }
     throw error;
   }
 }
@@ -112,15 +116,6 @@ export async function leaseIsWanted(id: string, lease: string, context: Context)
   return !outcome && last !== undefined && (await files.stage(last))?.lease?.name === lease;
 }
 
-async function noteFailure(
-  files: RunFiles,
-  ref: StageRef & { task: number },
-  failure?: Failure,
-): Promise<void> {
-  if (failure) await files.putFailure(ref, failure);
-  if (await files.outcome()) await files.removeWork();
-}
-
 /** Undefined once the run has ended. */
 async function openStage(files: RunFiles, number: number, context: Context, name?: 'state' | number) {
   const [start, stage] = await Promise.all([files.start(), files.stage(number)]);
@@ -129,12 +124,10 @@ async function openStage(files: RunFiles, number: number, context: Context, name
   // Read last: the outcome is stored before the stages are removed.
   if (await files.outcome()) return undefined;
   if (!start || !stage) throw new SluiceError('NOT_FOUND', `Run ${files.id} has no stage ${number}.`);
-  if (start.formatVersion !== 2)
-    throw new SluiceError(
-      'UNSUPPORTED',
-      `An earlier release of Sluice began run ${files.id}.`,
-      'Stop it with that release.',
-    );
+  if (start.formatVersion !== 2) {
+    const problem = `An earlier release of Sluice began run ${files.id}.`;
+    throw new SluiceError('UNSUPPORTED', problem, 'Stop it with that release.');
+  }
   return { tool: await loadTool(start.job.tool), run: { ...start, id: files.id, context }, stage, part };
 }
 
