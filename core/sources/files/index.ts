@@ -3,7 +3,7 @@ import pMap from 'p-map';
 import type { Field } from '../../batch/types.ts';
 import { findExistingLayout } from '../../dataset/existing-layout.ts';
 import { type PackedFiles, packFiles, unpackFiles } from '../../dataset/packed-files.ts';
-import type { DatasetState, Layout } from '../../dataset/record.ts';
+import type { DataFile, DatasetState, Layout } from '../../dataset/record.ts';
 import { cutFile, StoredFile } from '../../dataset/stored-file.ts';
 import type { Section } from '../../formats/format.ts';
 import type { InputOptions } from '../../formats/input-options.ts';
@@ -47,29 +47,24 @@ export function createSource(run: Run<FilesSettings>): Source<FilesPlan, FilesSp
       );
       const inputs = chooseInputs(job.from, { ...fresh, found: freshLayout }, { ...onto, found: ontoLayout });
       const layout = describeNewData(inputs.shared, fresh, freshLayout, ontoLayout);
-      const fields = [
-        ...layout.fields,
-        ...layout.partitions.filter(({ unit }) => !unit).map(({ field }) => field),
-      ];
+      const inDirectories = layout.partitions.filter(({ unit }) => !unit).map(({ field }) => field);
+      const fields = [...layout.fields, ...inDirectories];
       const plan = { location: fresh.location, layout, fields, input: inputs.newData };
       // Sqoop reads both sides with one set of delimiters, so text with no record is taken to be like the other side.
       const { dialect } = layout.format;
       const text = ontoLayout?.format.dialect
         ? { text: inputs.shared }
         : { text: withInputSeparator(dialect ?? inputs.shared, inputs.onto), dialect };
+      const dataset = ontoLayout && onto.files.length > 0 ? onto : { ...onto, layout };
       const [newSide, oldSide] = [fresh, onto].map(summarize);
       return {
         label: fresh.location,
         fields,
         key: [],
-        base: {
-          dataset: ontoLayout && onto.files.length > 0 ? onto : { ...onto, layout },
-          input: inputs.onto,
-          ...text,
-        },
+        base: { dataset, input: inputs.onto, ...text },
         plan: async () => ({
           plan,
-          splits: await cutSplits(run, plan, fresh),
+          splits: await cutSplits(run, plan, fresh.files),
           estimatedBytes: newSide.bytes,
           explain: async ([{ lines, json }]) => ({
             lines: [
@@ -102,30 +97,22 @@ export function createSource(run: Run<FilesSettings>): Source<FilesPlan, FilesSp
   };
 }
 
-async function cutSplits(
-  run: Run<FilesSettings>,
-  { layout, input }: FilesPlan,
-  { location, files }: DatasetState,
-): Promise<FilesSplit[]> {
+async function cutSplits(run: Run<FilesSettings>, plan: FilesPlan, files: DataFile[]): Promise<FilesSplit[]> {
   const workload = new Workload(countMappers(run), run.context.limits);
-  const store = await openStore(location);
-  const sections = await pMap(
-    files.filter(({ size }) => size > 0),
-    async (file) =>
-      (await cutFile(store, file, layout, workload.unitBytes, input)).map((section) => ({
-        file,
-        ...section,
-      })),
-    { concurrency: CALLS_AT_ONCE },
-  );
-  return workload
-    .divide(sections.flat(), ({ bytes }) => bytes)
-    .groups.map((group, index) => ({
-      index,
-      estimatedRows: 0,
-      files: packFiles(group.map(({ file }) => file)),
-      sections: group.map(({ section }) => section ?? null),
-    }));
+  const store = await openStore(plan.location);
+  const cut = async (file: DataFile) => {
+    const sections = await cutFile(store, file, plan.layout, workload.unitBytes, plan.input);
+    return sections.map((section) => ({ file, ...section }));
+  };
+  const filled = files.filter(({ size }) => size > 0);
+  const sections = await pMap(filled, cut, { concurrency: CALLS_AT_ONCE });
+  const { groups } = workload.divide(sections.flat(), ({ bytes }) => bytes);
+  return groups.map((group, index) => ({
+    index,
+    estimatedRows: 0,
+    files: packFiles(group.map(({ file }) => file)),
+    sections: group.map(({ section }) => section ?? null),
+  }));
 }
 
 function summarize({ location, files }: DatasetState) {

@@ -22,19 +22,13 @@ export function chooseInputs(from: MergeJob['from'], newData: Side, onto: Side):
   const foreign = sides.filter(holdsOthersText);
   const isOneWriters = [writer, encoding, skipLines].some((option) => option !== undefined);
   if (isOneWriters && foreign.length === 0) {
-    throw new SluiceError(
-      'USAGE',
-      `${setting('input-writer')}, ${setting('input-encoding')} and ${setting('skip-lines')} describe text that others wrote, and neither side has any.`,
-      'Leave them out.',
-    );
+    const problem = `${setting('input-writer')}, ${setting('input-encoding')} and ${setting('skip-lines')} describe text that others wrote, and neither side has any.`;
+    throw new SluiceError('USAGE', problem, 'Leave them out.');
   }
   // One writer's settings would change the values of another's files.
   if (isOneWriters && foreign.length === 2 && !side) {
-    throw new SluiceError(
-      'USAGE',
-      'Others wrote the text of both sides.',
-      `Say which side these settings describe, with ${setting('input-side')} new-data, onto or both.`,
-    );
+    const wayOut = `Say which side these settings describe, with ${setting('input-side')} new-data, onto or both.`;
+    throw new SluiceError('USAGE', 'Others wrote the text of both sides.', wayOut);
   }
   const chooseInput = (name: typeof side): InputOptions => ({
     ...([name, 'both', undefined].includes(side) && { text, writer, encoding, skipLines }),
@@ -47,8 +41,7 @@ export function chooseInputs(from: MergeJob['from'], newData: Side, onto: Side):
 }
 
 function holdsOthersText({ files, found }: Side): boolean {
-  const isText =
-    found !== undefined &&
-    (FORMATS[found.format.name].delimited === 'always' || found.format.dialect !== undefined);
+  if (!found) return false;
+  const isText = FORMATS[found.format.name].delimited === 'always' || found.format.dialect !== undefined;
   return isText && files.some(({ recorded, size }) => !recorded && size > 0);
 }

@@ -20,16 +20,12 @@ export async function findSide(
   target: string,
   purpose: Purpose,
 ): Promise<DatasetState> {
-  const filesystem = await resolveFilesystem(to, context);
-  const location = resolveLocation(path, filesystem);
+  const location = resolveLocation(path, await resolveFilesystem(to, context));
   context.checkLocation(location, 'read');
   if (`${target}/`.startsWith(`${location}/`)) {
     const wayOut = `Give it a new directory, or merge in place with \`import ${setting('merge-key')}\`.`;
-    throw new SluiceError(
-      'USAGE',
-      `${setting('target-dir')} ${target} is, or lies within, ${setting(side)}.`,
-      wayOut,
-    );
+    const problem = `${setting('target-dir')} ${target} is, or lies within, ${setting(side)}.`;
+    throw new SluiceError('USAGE', problem, wayOut);
   }
   let dataset = await readDataset(location);
   if (dataset.unfinished && purpose === 'write') {
@@ -41,10 +37,8 @@ export async function findSide(
     dataset = await readFinishedDataset(location);
   }
   if (dataset.exists) return dataset;
-  throw new SluiceError(
-    'NOT_FOUND',
-    dataset.unfinished ?? `${setting(side)} names ${location}, which is not a directory of data files.`,
-  );
+  const problem = `${setting(side)} names ${location}, which is not a directory of data files.`;
+  throw new SluiceError('NOT_FOUND', dataset.unfinished ?? problem);
 }
 
 /** The new side's own layout, completed by the old side's where its files do not tell. */
@@ -66,10 +60,8 @@ export function describeNewData(
     );
   }
   const recorded = known.format.dialect ?? other?.format.dialect;
-  const dialect =
-    FORMATS[known.format.name].delimited === 'always'
-      ? resolveDialect(text, 'sqoop', recorded)
-      : known.format.dialect;
+  const isText = FORMATS[known.format.name].delimited === 'always';
+  const dialect = isText ? resolveDialect(text, 'sqoop', recorded) : known.format.dialect;
   const others = other?.partitions ?? [];
   const partitions = known.partitions.map((partition) => {
     const { name } = partition;
