@@ -7,11 +7,10 @@ import { type Context, windDownMs } from '../../runner/context.ts';
 import { hasCode } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
 import { sumUp } from '../../upsert/outcome.ts';
-import type { Commit, TargetReport, TargetWork } from '../sink.ts';
-import { type CommitPlan, DECLARED_NOTE, type TargetPlan, type Written } from './target.ts';
+import type { Commit, TargetReport } from '../sink.ts';
+import { type CommitPlan, DECLARED_NOTE, type TargetPlan, type Work, type Written } from './target.ts';
 
 type DirectoryCommit = Commit<CommitPlan, TargetPlan, Written>;
-type Work = TargetWork<CommitPlan, TargetPlan, Written>;
 
 export async function commitTargets(
   { home, limits }: Context,
@@ -19,9 +18,8 @@ export async function commitTargets(
   checkpoints: CheckpointChange[],
 ): Promise<TargetReport[] | undefined> {
   const requests = commit.targets.map((target, branch) => toRequest(target, checkpoints[branch]));
-  const outcome = await commitRun({ store: home, key: commit.decision }, requests, {
-    deadlineMs: limits && windDownMs(limits),
-  });
+  const deadlineMs = limits && windDownMs(limits);
+  const outcome = await commitRun({ store: home, key: commit.decision }, requests, { deadlineMs });
   if (outcome !== 'committed') return undefined;
   await removeSpills(commit);
   await requireCatalogs(commit);
@@ -36,9 +34,8 @@ export async function abortTargets(
 ): Promise<TargetReport[] | undefined> {
   const { attempt, decision, targets, isPartial } = commit;
   const locations = targets.map(({ writer }) => writer.location);
-  const outcome = await abortRun({ store: home, key: decision }, attempt, locations, {
-    deadlineMs: limits && windDownMs(limits),
-  });
+  const deadlineMs = limits && windDownMs(limits);
+  const outcome = await abortRun({ store: home, key: decision }, attempt, locations, { deadlineMs });
   await removeSpills(commit);
   if (outcome !== 'committed') return undefined;
   const pending = await requireCatalogs(commit).catch((error: unknown) => {
@@ -76,19 +73,12 @@ function listChanges({ plan: { change, reload }, writer: { layout, route }, writ
   return { ...outcome, old, remove: [...remove, ...(reload?.files ?? [])] };
 }
 
-function toRequest(
-  target: Work,
-  { notes, lastWinsNotes, origin, outdated }: CheckpointChange,
-): CommitRequest {
+function toRequest(target: Work, checkpoint: CheckpointChange): CommitRequest {
+  const { notes, lastWinsNotes, origin, outdated } = checkpoint;
   const { plan, writer, written, rows } = target;
   const { add, remove, old } = listChanges(target);
   const gone = [...remove, ...(plan.reload?.extras ?? [])];
-  const { filled, ...partitions } = listPartitionChanges(
-    target,
-    add,
-    gone.filter(({ key }) => isDataKey(key)),
-    old,
-  );
+  const { filled, ...partitions } = listPartitionChanges(target, add, gone, old);
   const foreign = new Set(plan.change.mode === 'merge' ? plan.change.foreign : []);
   const stale = plan.staleNotes.filter((note) => !(note in lastWinsNotes)).map((note) => [note, null]);
   return {
@@ -114,22 +104,17 @@ function toRequest(
 function listPartitionChanges(
   { plan: { overdue, reload }, writer: { layout, route }, written }: Work,
   add: NewFile[],
-  remove: FileRef[],
+  gone: FileRef[],
   old: FileRef[],
 ): { filled: string[]; addPartitions: string[]; dropPartitions: string[] } {
-  const filled = listPartitions(
-    route.kind === 'direct' && route.directory && written.length > 0 ? [{ key: route.directory }] : add,
-    layout,
-  );
+  const list = (files: { key: string }[]) => listPartitions(files, layout);
+  const hasOwnDirectory = route.kind === 'direct' && route.directory && written.length > 0;
+  const filled = list(hasOwnDirectory ? [{ key: route.directory }] : add);
+  const remove = gone.filter(({ key }) => isDataKey(key));
   const removed = new Set(remove.map(({ key }) => key));
-  const remaining = listPartitions(
-    old.filter(({ key }) => !removed.has(key)),
-    layout,
-  );
+  const remaining = list(old.filter(({ key }) => !removed.has(key)));
   const kept = new Set([...filled, ...remaining, ...(reload?.staying ?? [])]);
-  const emptied = new Set(
-    [...listPartitions(remove, layout), ...overdue.drop].filter((each) => !kept.has(each)),
-  );
+  const emptied = new Set([...list(remove), ...overdue.drop].filter((each) => !kept.has(each)));
   const added = new Set([...filled, ...overdue.add.filter((each) => !emptied.has(each))]);
   return { filled: [...filled], addPartitions: [...added], dropPartitions: [...emptied] };
 }

@@ -3,7 +3,7 @@ import { type ColumnType, indexOfField, sameType, getScalar } from '../../batch/
 import { findExistingLayout } from '../../dataset/existing-layout.ts';
 import { hasCode } from '../../support/errors.ts';
 import type { TargetRequest } from '../sink.ts';
-import { type PlanRequest, planTarget } from './plan.ts';
+import { planTarget } from './plan.ts';
 import type { DecimalColumn, FoundTarget, PlannedDirectory } from './target.ts';
 
 /*
@@ -16,14 +16,13 @@ export const WIDE = { kind: 'decimal', precision: 38, scale: 18 } as const;
 /** `planTarget`, with a type for each number of no declared size. New columns that `textColumns` names stay text. */
 export async function planDecimals(
   found: FoundTarget,
-  request: PlanRequest & Pick<TargetRequest, 'numbers'>,
+  request: TargetRequest,
   textColumns: string[],
 ): Promise<PlannedDirectory> {
   const { fields } = request;
-  const plan = async (
-    types: Map<number, ColumnType>,
-    decimals: DecimalColumn[] = [],
-  ): Promise<PlannedDirectory> => {
+  const types = new Map<number, ColumnType>();
+  const decimals: DecimalColumn[] = [];
+  const planWithTypes = async (): Promise<PlannedDirectory> => {
     const typed = fields.map((field, index) => ({ ...field, type: types.get(index) ?? field.type }));
     const { writer, plan } = await planTarget(found, { ...request, fields: typed });
     const incoming = writer.incoming.map((own, index) => ({ ...own, type: fields[index].type }));
@@ -31,22 +30,18 @@ export async function planDecimals(
   };
   const asked = Object.keys(found.to.table?.columnTypes ?? {}).map((name) => ({ name }));
   const numbers = request.numbers.filter(({ index }) => indexOfField(asked, fields[index].name) < 0);
-  if (numbers.length === 0) return plan(new Map());
+  if (numbers.length === 0) return planWithTypes();
 
   const old = await storedLayout(found);
   const stored = (index: number): ColumnType | undefined =>
     old?.fields?.[indexOfField(old.fields, fields[index].name)]?.type;
-  const types = new Map<number, ColumnType>();
   for (const { index } of numbers) {
     const type = stored(index);
     if (type && getScalar(type).kind === 'decimal') types.set(index, type);
   }
-  const {
-    writer: { layout, declared },
-    plan: { replacesAll },
-  } = await plan(types);
-  const isBound = !replacesAll || declared;
-  const decimals: DecimalColumn[] = [];
+  const trial = await planWithTypes();
+  const { layout, declared } = trial.writer;
+  const isBound = !trial.plan.replacesAll || declared;
   for (const { index, source } of numbers) {
     const { name, type } = fields[index];
     const wide: ColumnType = type.kind === 'list' ? { kind: 'list', element: WIDE } : WIDE;
@@ -59,7 +54,7 @@ export async function planDecimals(
     if (isNew && isTyped && !textColumns.includes(source)) types.set(index, wide);
     if (types.has(index)) decimals.push({ index, source, isNew });
   }
-  return plan(types, decimals);
+  return planWithTypes();
 }
 
 async function storedLayout(found: FoundTarget): ReturnType<typeof findExistingLayout> {

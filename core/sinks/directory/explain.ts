@@ -4,13 +4,9 @@ import { typeName } from '../../batch/types.ts';
 import { hiveType } from '../../catalog/names.ts';
 import type { Layout } from '../../dataset/record.ts';
 import { quoted, setting } from '../../support/errors.ts';
-import type { PlannedTarget } from '../sink.ts';
 import type { FoundTarget, PlannedDirectory } from './target.ts';
 
-export function explainTarget(
-  { dataset }: FoundTarget,
-  { plan, writer }: PlannedDirectory,
-): PlannedTarget['explanation'] {
+export function explainTarget({ dataset }: FoundTarget, { plan, writer }: PlannedDirectory) {
   const { location, layout, route } = writer;
   const [{ mode }, { name: format, codec }] = [plan.change, layout.format];
   const table = writer.table && `${writer.table.table.database}.${writer.table.table.name}`;

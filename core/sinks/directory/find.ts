@@ -1,4 +1,3 @@
-import type { TableName } from '../../catalog/catalog.ts';
 import { tableLocation, tableName, findWarehouse } from '../../catalog/names.ts';
 import { parseProjection } from '../../catalog/projection.ts';
 import { openCatalog } from '../../catalog/registry.ts';
@@ -28,21 +27,17 @@ export async function findTarget(
       ? resolveLocation(to.directory, filesystem)
       : joinLocation(resolveLocation(to.warehouse ?? '.', filesystem), directoryName(sourceName ?? ''));
     const dataset = await open(location);
-    const isShared = isSharedPlace(location, filesystem);
-    if (!dataset.table) return { to, sourceName, dataset, isShared };
+    if (!dataset.table) return { to, sourceName, dataset, isShared: isSharedPlace(location, filesystem) };
     const { warehouse, table } = dataset.table;
     const name = { database: table.database, name: table.name };
     const existing = await (await openCatalog(warehouse)).getTable(name);
-    const stillThere = existing && resolveLocation(existing.location) === location;
-    return {
-      to,
-      sourceName,
-      dataset,
-      catalog: stillThere ? { warehouse, name, existing, projection: parseProjection(existing) } : undefined,
-    };
+    if (!existing || resolveLocation(existing.location) !== location) return { to, sourceName, dataset };
+    const projection = parseProjection(existing);
+    return { to, sourceName, dataset, catalog: { warehouse, name, existing, projection } };
   }
 
   const name = tableName({ database: to.table.database, name: to.table.name ?? sourceName ?? '' });
+  const label = `Table ${quoted(`${name.database}.${name.name}`)}`;
   const external = to.table.location && resolveLocation(to.table.location, filesystem);
   const usual = findWarehouse(resolveWarehouse(to.warehouse, filesystem), name);
   // The table's own store decides which catalog it is in.
@@ -55,49 +50,32 @@ export async function findTarget(
   const location = known ? resolveLocation(known.location) : external || tableLocation(warehouse, name);
   const dataset = await open(location);
   if (external && external !== location) {
-    const problem = `Table ${label(name)} lives at ${location}, not at ${external}, and a table does not move.`;
-    throw new SluiceError(
-      'USAGE',
-      problem,
-      `Leave ${setting('external-table-dir')} out, or use another table name.`,
-    );
+    const problem = `${label} lives at ${location}, not at ${external}, and a table does not move.`;
+    const wayOut = `Leave ${setting('external-table-dir')} out, or use another table name.`;
+    throw new SluiceError('USAGE', problem, wayOut);
   }
   // Finishing a commit may have changed the table.
   const existing = dataset.number > 0 ? await catalog.getTable(name) : known;
   if (existing?.bucketed) {
-    const problem = `Table ${label(name)} is bucketed, so queries would miss rows in files that are not.`;
+    const problem = `${label} is bucketed, so queries would miss rows in files that are not.`;
     throw new SluiceError('UNSUPPORTED', problem, 'Import into a table without buckets.');
   }
   if (existing && to.table.ifExists === 'fail') {
     const wayOut = `Leave ${setting('create-hive-table')} (${setting('create-hcatalog-table')}) out to load into it.`;
-    throw new SluiceError('ALREADY_EXISTS', `Table ${label(name)} exists already.`, wayOut);
+    throw new SluiceError('ALREADY_EXISTS', `${label} exists already.`, wayOut);
   }
   if (!existing && to.table.mustExist) {
-    throw new SluiceError(
-      'NOT_FOUND',
-      `Table ${label(name)} is not in the catalog.`,
-      `Add ${setting('create-hcatalog-table')}.`,
-    );
+    const wayOut = `Add ${setting('create-hcatalog-table')}.`;
+    throw new SluiceError('NOT_FOUND', `${label} is not in the catalog.`, wayOut);
   }
   const isShared = !existing && isSharedPlace(location, filesystem);
-  return {
-    to,
-    sourceName,
-    dataset,
-    isShared,
-    catalog: { warehouse, name, existing, projection: existing && parseProjection(existing) },
-  };
+  const projection = existing && parseProjection(existing);
+  return { to, sourceName, dataset, isShared, catalog: { warehouse, name, existing, projection } };
 }
 
 function isSharedPlace(location: string, filesystem: string | undefined): boolean {
-  return (
-    splitLocation(location)[1] === '' ||
-    `${resolveWarehouse(undefined, filesystem)}/`.startsWith(`${location}/`)
-  );
-}
-
-function label({ database, name }: TableName): string {
-  return quoted(`${database}.${name}`);
+  const isBucket = splitLocation(location)[1] === '';
+  return isBucket || `${resolveWarehouse(undefined, filesystem)}/`.startsWith(`${location}/`);
 }
 
 /** A table's name as the name of one directory. */

@@ -5,9 +5,7 @@ import { UNREPORTED_DIRECTORY } from '../../dataset/log.ts';
 import type { Purpose, TargetState } from '../../dataset/target-state.ts';
 import { DEFAULT_FORMAT, loadFormat } from '../../formats/registry.ts';
 import { resolveFilesystem } from '../../job/locations.ts';
-import type { Target } from '../../job/schema.ts';
 import type { DirectorySettings } from '../../job/transfer.ts';
-import type { Context } from '../../runner/context.ts';
 import type { Run } from '../../runner/tool.ts';
 import { resolveWarehouse } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
@@ -25,41 +23,29 @@ import { describeStoredRows } from './stored-rows.ts';
 import type { CommitPlan, FoundTarget, TargetPlan, Written } from './target.ts';
 import { openWriter } from './write.ts';
 
-export function createSink({
-  id,
-  job,
-  context,
-}: Run<DirectorySettings>): Sink<CommitPlan, TargetPlan, Written, RoundTask> {
+export function createSink(run: Run<DirectorySettings>): Sink<CommitPlan, TargetPlan, Written, RoundTask> {
+  const { id, job, context } = run;
   return {
     async open(table, purpose) {
+      const find = purpose === 'compare' ? findExisting : findTarget;
+      const read = { write: settleDataset, 'dry-run': readDataset, compare: readFinishedDataset }[purpose];
       const found: FoundTarget[] = [];
       // In order: finishing the first one's commit finishes those of its forks.
-      for (const to of job.targets) {
-        const read = purpose === 'write' ? settleDataset : readDataset;
-        found.push(
-          await (purpose === 'compare'
-            ? findExisting(to, table, context)
-            : findTarget(to, table, context, read)),
-        );
-      }
+      for (const to of job.targets) found.push(await find(to, table, context, read));
       refuseNested(found);
       // The first branch names the note in all.
       let unreportedKey: string | undefined;
       return found.map((target) => ({
         state: toState(target, job.rotates),
         async plan(request) {
-          const planned = await planBranch(
-            { ...target, reload: request.ownership?.reload },
-            request,
-            purpose,
-          );
+          const planned = await planBranch(target, request, purpose);
           if (request.increment) return planned;
           unreportedKey ??= `${UNREPORTED_DIRECTORY}${digest([request.selection, planned.writer.fixed])}.json`;
           planned.plan.unreportedKey = unreportedKey;
-          if (purpose === 'write' && target.dataset.hasUnreported && !request.resumes)
-            planned.unreported = await (
-              await import('./unreported.ts')
-            ).findUnreported(id, unreportedKey, target, planned);
+          if (purpose === 'write' && target.dataset.hasUnreported && !request.resumes) {
+            const { findUnreported } = await import('./unreported.ts');
+            planned.unreported = await findUnreported(id, unreportedKey, target, planned);
+          }
           return planned;
         },
       }));
@@ -95,18 +81,17 @@ export function createSink({
 }
 
 async function planBranch(
-  found: FoundTarget,
+  target: FoundTarget,
   request: TargetRequest,
   purpose: Purpose,
 ): Promise<PlannedTarget<CommitPlan, TargetPlan>> {
-  const { base, numbers, hints } = request;
+  const { base, numbers, hints, ownership } = request;
+  const found = { ...target, reload: ownership?.reload };
   const textColumns =
     purpose === 'compare' ? numbers.map(({ source }) => source) : ((hints.textColumns ?? []) as string[]);
   const planned = await (base ? planCopy(found, request, base) : planDecimals(found, request, textColumns));
-  const {
-    plan: { change, reload },
-    writer,
-  } = planned;
+  const { writer } = planned;
+  const { change, reload } = planned.plan;
   const oldFiles = 'old' in change ? (change.mode === 'merge' ? change.old.files : change.old).length : 0;
   const keyIndexes = oldFiles > 0 ? writer.mergeKey?.map((name) => indexOfField(writer.incoming, name)) : [];
   return {
@@ -121,35 +106,25 @@ async function planBranch(
 }
 
 /** A target as one that is appended to, whatever the job would do to it. */
-async function findExisting(to: Target, name: string | undefined, context: Context): Promise<FoundTarget> {
-  const appended: Target = {
-    ...to,
-    mode: 'append',
-    mergeKey: undefined,
-    table: to.table && { ...to.table, ifExists: 'use' },
-  };
-  const found = await findTarget(appended, name, context, readFinishedDataset);
+const findExisting: typeof findTarget = async (to, name, context, read) => {
+  const table = to.table && { ...to.table, ifExists: 'use' as const };
+  const found = await findTarget({ ...to, mode: 'append', mergeKey: undefined, table }, name, context, read);
   const { location, exists, layout, catalogPending } = found.dataset;
   if (catalogPending) throw new SluiceError('CATALOG_PENDING', catalogPending);
-  if (!exists)
-    throw new SluiceError(
-      'NOT_FOUND',
-      `There is no dataset at ${location}.`,
-      'Name the target as the import did.',
-    );
+  if (!exists) {
+    const wayOut = 'Name the target as the import did.';
+    throw new SluiceError('NOT_FOUND', `There is no dataset at ${location}.`, wayOut);
+  }
   if (!layout && !found.catalog)
-    appended.text = (await import('../../formats/text/writers.ts')).withInputSeparator(to.text, to.input);
+    found.to.text = (await import('../../formats/text/writers.ts')).withInputSeparator(to.text, to.input);
   return found;
-}
+};
 
 function toState({ to, dataset, catalog }: FoundTarget, rotates: boolean): TargetState {
-  const [columns, partitions] = [dataset.layout?.fields, dataset.layout?.partitions].map((all = []) =>
-    all.map(({ name }) => name),
-  );
   return {
     ...dataset,
-    columns,
-    partitions,
+    columns: dataset.layout?.fields.map(({ name }) => name) ?? [],
+    partitions: dataset.layout?.partitions.map(({ name }) => name) ?? [],
     merges: Boolean(to.mergeKey),
     hasCatalog: Boolean(catalog),
     rotates,
@@ -159,9 +134,7 @@ function toState({ to, dataset, catalog }: FoundTarget, rotates: boolean): Targe
 
 function refuseNested(found: FoundTarget[]): void {
   const roots = found.map(({ dataset }) => `${dataset.location}/`);
-  const shared = roots.find((root, index) =>
-    roots.some((other, at) => at !== index && other.startsWith(root)),
-  );
+  const shared = roots.find((root) => roots.filter((other) => other.startsWith(root)).length > 1);
   if (shared)
     throw new SluiceError('USAGE', `Two branches write under ${shared}.`, 'Give each a target of its own.');
 }

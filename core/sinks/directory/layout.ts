@@ -48,24 +48,20 @@ interface Choice extends Pick<TargetPlan, 'layout' | 'fields' | 'incoming' | 'fi
 export async function chooseLayout(
   found: FoundTarget,
   described: readonly Field[],
-  { replacesAll, recreate, declared, isIncremental }: Replacing,
+  replacing: Replacing,
 ): Promise<Choice> {
+  const { replacesAll, recreate, declared } = replacing;
   const { to, dataset, catalog } = found;
   const incoming = described.map(({ comment: _comment, fractionDigits: _digits, ...field }) => field);
   if (incoming.length > MAX_COLUMNS) {
-    throw new SluiceError(
-      'LIMIT',
-      `There are ${incoming.length} columns, and the limit is ${MAX_COLUMNS}.`,
-      `Choose some with ${setting('columns')}.`,
-    );
+    const problem = `There are ${incoming.length} columns, and the limit is ${MAX_COLUMNS}.`;
+    throw new SluiceError('LIMIT', problem, `Choose some with ${setting('columns')}.`);
   }
-  const old =
-    recreate || (replacesAll && !catalog?.existing && !found.reload)
-      ? undefined
-      : await findExistingLayout(found);
+  const startsAfresh = recreate || (replacesAll && !catalog?.existing && !found.reload);
+  const old = startsAfresh ? undefined : await findExistingLayout(found);
   const binding = old !== undefined && (declared || (!replacesAll && dataset.files.length > 0));
   const typed = withColumnTypes(incoming, to.table?.columnTypes ?? {});
-  const { fixed, ...chosen } = choosePartitions(to, typed, old, binding, dataset.location);
+  const { fixed, ...chosen } = choosePartitions(found, typed, old?.partitions ?? [], binding);
   const { partitions, template } = catalog?.projection
     ? projectedPartitions(found, catalog.projection, chosen.partitions)
     : { ...chosen, template: binding ? old.template : undefined };
@@ -83,24 +79,11 @@ export async function chooseLayout(
   const rename = (field: Field): Field => ({ ...field, name: renames?.get(field.name) ?? field.name });
   const kept = binding ? old.fields : undefined;
   const { filtersAcross, chooseStoredAs } = await loadFormat(format.name);
-  const mayWiden = (from: ColumnType, into: ColumnType): boolean =>
-    widens(from, into) &&
-    readsAs(from, into) &&
-    !(
-      catalog &&
-      isQueried(catalog.warehouse) &&
-      filtersAcross?.(format, getScalar(from), getScalar(into)) === false
-    );
-  const evolved = kept
-    ? evolve(
-        kept,
-        inFiles.map(rename),
-        { declared, isRecorded: !catalog?.existing || dataset.layout !== undefined },
-        mayWiden,
-        dataset.location,
-        isIncremental || to.mergeKey ? RELOAD : OVERWRITE,
-      )
-    : inFiles;
+  const filtersRightly = (from: ColumnType, into: ColumnType): boolean =>
+    !catalog ||
+    !isQueried(catalog.warehouse) ||
+    filtersAcross?.(format, getScalar(from), getScalar(into)) !== false;
+  const evolved = kept ? evolve(found, replacing, kept, inFiles.map(rename), filtersRightly) : inFiles;
   const source = described.map(rename);
   const fields = evolved.map((field) => withStoredAs(found, chooseStoredAs, field, kept ?? [], source));
   if (binding && !old.fields && fields.length > 1) await requireSameDialect(found, format);
@@ -142,18 +125,14 @@ function withStoredAs(
 
 function notImported(option: SettingName, column: string): SluiceError {
   const problem = `${setting(option)} names ${quoted(column)}, which is not among the imported columns.`;
-  return new SluiceError('USAGE', problem, {
-    wayOut: 'Check its spelling, or import it.',
-    subject: { column },
-  });
+  const wayOut = 'Check its spelling, or import it.';
+  return new SluiceError('USAGE', problem, { wayOut, subject: { column } });
 }
 
 function notForTable(location: string, misread: string): SluiceError {
-  return new SluiceError(
-    'USAGE',
-    `The files of ${location} were written for a plain directory, and a table would misread ${misread}.`,
-    `Add ${setting('hive-overwrite')}, or give the table another place.`,
-  );
+  const problem = `The files of ${location} were written for a plain directory, and a table would misread ${misread}.`;
+  const wayOut = `Add ${setting('hive-overwrite')}, or give the table another place.`;
+  return new SluiceError('USAGE', problem, wayOut);
 }
 
 function withColumnTypes(fields: readonly Field[], types: Record<string, string>): Field[] {
@@ -196,13 +175,13 @@ function declaredNames(
 
 /** Old columns keep their places, since text goes by position. New ones go last. */
 function evolve(
+  { to, catalog, dataset: { location, layout } }: FoundTarget,
+  { declared, isIncremental }: Replacing,
   old: readonly Field[],
   incoming: readonly Field[],
-  { declared, isRecorded }: { declared: boolean; isRecorded: boolean },
-  mayWiden: (from: ColumnType, to: ColumnType) => boolean,
-  location: string,
-  wayOut: string,
+  filtersRightly: (from: ColumnType, into: ColumnType) => boolean,
 ): Field[] {
+  const isRecorded = !catalog?.existing || layout !== undefined;
   const matched = new Set<Field>();
   const unclaimed = incoming.filter(({ name }) => !old.some((field) => field.name === name));
   const kept = old.map((field) => {
@@ -210,17 +189,15 @@ function evolve(
       incoming.find(({ name }) => name === field.name) ?? unclaimed[indexOfField(unclaimed, field.name)];
     if (!now) return field;
     matched.add(now);
-    if (sameType(now.type, field.type)) return { ...now, name: field.name };
-    if (mayWiden(field.type, now.type) && !declared) return { ...now, name: field.name };
+    const mayWiden = [widens, readsAs, filtersRightly].every((holds) => holds(field.type, now.type));
+    if (sameType(now.type, field.type) || (mayWiden && !declared)) return { ...now, name: field.name };
     // A catalog alone tells neither our two kinds of timestamp apart, nor what was stored as text.
     const looksSame = hiveType(now.type) === hiveType(field.type) || getScalar(field.type).kind === 'string';
     if (declared || (!isRecorded && looksSame)) return { ...retyped(now, field.type), name: field.name };
     if (widens(now.type, field.type)) return field;
-    const problem = `Column ${quoted(field.name)} is ${typeName(field.type)} in ${location}, but ${typeName(now.type)} now`;
-    throw new SluiceError('SCHEMA_CHANGED', `${problem}, and the old files would be misread.`, {
-      wayOut,
-      subject: { column: field.name },
-    });
+    const problem = `Column ${quoted(field.name)} is ${typeName(field.type)} in ${location}, but ${typeName(now.type)} now, and the old files would be misread.`;
+    const wayOut = isIncremental || to.mergeKey ? RELOAD : OVERWRITE;
+    throw new SluiceError('SCHEMA_CHANGED', problem, { wayOut, subject: { column: field.name } });
   });
   return [...kept, ...incoming.filter((field) => !matched.has(field))];
 }
@@ -247,11 +224,8 @@ async function chooseFormat(
   const { codecs, compressed } = await loadFormat(name);
   const codec = to.compression === 'default' ? compressed : (to.compression ?? before?.codec ?? codecs[0]);
   if (!codecs.includes(codec)) {
-    throw new SluiceError(
-      'USAGE',
-      `The format ${name} has no codec ${codec}.`,
-      `Use one of ${codecs.join(', ')}.`,
-    );
+    const wayOut = `Use one of ${codecs.join(', ')}.`;
+    throw new SluiceError('USAGE', `The format ${name} has no codec ${codec}.`, wayOut);
   }
   const format: FileFormat = { name, codec, recordName: to.recordName ?? before?.recordName ?? sourceName };
   const { delimited } = FORMATS[name];

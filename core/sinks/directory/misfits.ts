@@ -20,31 +20,26 @@ export function throwIfMisfit(target: TargetPlan, batch: Batch): void {
     const field = target.fields[indexOfField(target.fields, target.incoming[index].name)];
     const onFailure = (error: CastError): void => {
       if (isNew) return void needText.add(source);
-      throw new SluiceError('BAD_VALUE', getMessage(error), {
-        wayOut: wayOut(source, target),
-        subject: { column: source },
-      });
+      const wayOut = adviseOnMisfit(source, target);
+      throw new SluiceError('BAD_VALUE', getMessage(error), { wayOut, subject: { column: source } });
     };
     createCaster([target.incoming[index]], [field], { onFailure })(project(batch, [index]));
   }
+  if (needText.size === 0) return;
   const textColumns = [...needText];
-  if (textColumns.length > 0)
-    throw new Replan(
-      { code: 'SCHEMA_CHANGED', message: textColumns.map(textNotice).join(' ') },
-      { textColumns },
-    );
+  throw new Replan(
+    { code: 'SCHEMA_CHANGED', message: textColumns.map(textNotice).join(' ') },
+    { textColumns },
+  );
 }
 
-function wayOut(source: string, { location, declared, table, fixed, isIncremental }: TargetPlan): string {
+function adviseOnMisfit(source: string, target: TargetPlan): string {
+  const { location, declared, table, fixed, isIncremental } = target;
   const problem = `${location} keeps its type, and no value is rounded.`;
   if (declared) return `${problem} Give the table's column a type that holds the value, such as string.`;
   const mapping = setting('map-column-java', `${quoted(source).slice(1, -1)}=String`);
   if (Object.keys(fixed).length > 0) return `${problem} Import into another place with ${mapping}.`;
-  const replace = isIncremental
-    ? setting('reload')
-    : table
-      ? setting('hive-overwrite')
-      : setting('delete-target-dir');
+  const replace = setting(isIncremental ? 'reload' : table ? 'hive-overwrite' : 'delete-target-dir');
   return (
     `${problem} To store the column as text, import everything again with ${mapping} ${replace}. ` +
     'Rows that the source no longer has will then go; to keep them, import into another place.'

@@ -17,6 +17,8 @@ const GREGORIAN_START = Date.UTC(1582, 9, 15) / 86_400_000;
 const DAY_MICROS = 86_400_000_000n;
 const GREGORIAN_HIGH_WORD = Number((BigInt(GREGORIAN_START) * DAY_MICROS) >> 32n);
 const [BACKSLASH, UNDERSCORE, PERCENT] = Buffer.from('\\_%');
+const LIKE_NULL = 'query engines cannot tell this partition from NULL';
+const OTHER_PARTITION = `Partition by another column, or change the value in ${setting('query')}.`;
 
 interface Rule {
   /** The first of `count` values that breaks it, or -1. */
@@ -30,13 +32,12 @@ interface Rule {
 export function createMisreadCheck({ table, layout, fields, fixed }: TargetPlan): (batch: Batch) => Batch {
   const { columns = [], partitionColumns = [] } = table?.table ?? {};
   const isRead = table !== undefined && isQueried(table.warehouse);
-  for (const [name, value] of isRead ? Object.entries(fixed) : []) {
-    if (!isReadAsItself(value))
-      throw valueError(name, describeValue(value, LIKE_NULL), PARTITION_VALUES.wayOut);
-  }
+  for (const [name, value] of isRead ? Object.entries(fixed) : [])
+    if (!isReadAsItself(value)) throw valueError(name, describeValue(value, LIKE_NULL), OTHER_PARTITION);
   const checks = fields.flatMap((field, index) => {
     const declared = columns[index] ?? partitionColumns[indexOfField(partitionColumns, field.name)];
-    const inDirectories = field.type.kind === 'string' ? [PARTITION_VALUES] : [];
+    const inDirectories =
+      field.type.kind === 'string' ? [createRule(findLikeNull, LIKE_NULL, OTHER_PARTITION)] : [];
     const rules = index < layout.fields.length ? listFormatRules(layout.format, field) : inDirectories;
     return [...listLengthRules(declared?.type), ...(isRead ? rules : [])].map((rule) => ({ rule, index }));
   });
@@ -109,13 +110,6 @@ function finder(characters: string): Rule['find'] {
     return at < 0 ? -1 : offsets.findIndex((offset) => offset > at) - 1;
   };
 }
-
-const LIKE_NULL = 'query engines cannot tell this partition from NULL';
-const PARTITION_VALUES = createRule(
-  findLikeNull,
-  LIKE_NULL,
-  `Partition by another column, or change the value in ${setting('query')}.`,
-);
 
 function findLikeNull({ bytes, offsets }: Column, count: number): number {
   for (let row = 0; row < count; row++) {

@@ -11,37 +11,20 @@ import { chooseLayout } from './layout.ts';
 import { refuseFilesOutside } from './projected.ts';
 import { overduePartitions, registeredPartitions, requireOwnPartitions } from './registered-partitions.ts';
 import { tableFor } from './table.ts';
-import {
-  type Change,
-  DECLARED_NOTE,
-  type FoundTarget,
-  type PlannedDirectory,
-  type TargetPlan,
-} from './target.ts';
-
-export type PlanRequest = Pick<
-  TargetRequest,
-  'attempt' | 'fields' | 'comment' | 'increment' | 'resumes' | 'ownership'
->;
+import { type Change, DECLARED_NOTE, type FoundTarget, type PlannedDirectory } from './target.ts';
 
 /** Decides what a run does to a target, or refuses. */
 export async function planTarget(
   found: FoundTarget,
-  { attempt, fields, comment, increment, resumes, ownership }: PlanRequest,
+  { attempt, fields, comment, increment, resumes, ownership }: TargetRequest,
 ): Promise<PlannedDirectory> {
   const { to, dataset, catalog, reload } = found;
   const staying = dataset.files.filter(({ key }) => !reload?.keys.has(key));
   const recreate = to.table?.ifExists === 'recreate' && !resumes;
-  const asked = to.mergeKey
-    ? 'merge'
-    : reload
-      ? 'append'
-      : (to.mode ?? (to.table || increment === 'additions' ? 'append' : 'create'));
+  const usual = to.mode ?? (to.table || increment === 'additions' ? 'append' : 'create');
+  const asked = to.mergeKey ? 'merge' : reload ? 'append' : usual;
   const mode = resumes ? 'append' : recreate ? 'overwrite' : asked;
-  const fixed = Object.fromEntries(
-    (to.partitions ?? []).flatMap(({ name, value }) => (value === undefined ? [] : [[name, value]])),
-  );
-  const isWhole = Object.keys(fixed).length === 0;
+  const isWhole = !to.partitions?.some(({ value }) => value !== undefined);
   if (mode === 'create' && isWhole && dataset.exists) throw taken(dataset.location);
   const replacesAll = reload ? staying.length === 0 : mode === 'overwrite' && (recreate || isWhole);
   if (replacesAll && found.isShared) refuseStrangers(dataset);
@@ -50,45 +33,31 @@ export async function planTarget(
     catalog?.existing !== undefined &&
     !catalog.existing.inferred &&
     (!dataset.layout || dataset.notes[DECLARED_NOTE] === true);
-  const { comments = [], ...chosen } = await chooseLayout(found, fields, {
-    replacesAll,
-    recreate,
-    declared,
-    isIncremental: increment !== undefined,
-  });
-  const { layout } = chosen;
+  const isIncremental = increment !== undefined;
+  const replacing = { replacesAll, recreate, declared, isIncremental };
+  const { comments = [], ...chosen } = await chooseLayout(found, fields, replacing);
+  const { layout, fixed } = chosen;
   const keepsFiles = dataset.files.length > 0 && !replacesAll;
   refuseFilesOutside(dataset, layout, { replacesAll, onlyAdds: mode === 'append' && !reload });
-  const placement = {
+  const placed = {
+    ...chosen,
     emptyPartition: chooseEmptyPartition(found, mode, keepsFiles),
     projection: catalog?.projection && { ...catalog.projection, nowMs: Date.now() },
   };
-  const placed = { ...chosen, ...placement };
   for (const [level, { name }] of layout.partitions.entries())
-    if (Object.hasOwn(chosen.fixed, name))
-      chosen.fixed[name] = checkedValue(placed, level, chosen.fixed[name]) ?? '';
+    if (Object.hasOwn(fixed, name)) fixed[name] = checkedValue(placed, level, fixed[name]) ?? '';
   const registered = await registeredPartitions(found);
   // A merged row may come from any partition.
-  requireOwnPartitions(
-    found,
-    registered,
-    layout,
-    mode === 'merge' ? {} : chosen.fixed,
-    !keepsFiles && !declared,
-  );
+  requireOwnPartitions(found, registered, layout, mode === 'merge' ? {} : fixed, !keepsFiles && !declared);
 
-  const firstDynamic = layout.partitions.findIndex(({ name }) => !(name in chosen.fixed));
-  const leading = layout.partitions.slice(
-    0,
-    firstDynamic < 0 ? undefined : layout.template ? 0 : firstDynamic,
-  );
+  const names = layout.partitions.map(({ name }) => name);
+  const firstDynamic = names.findIndex((name) => !(name in fixed));
+  const leading = firstDynamic < 0 ? names : names.slice(0, layout.template ? 0 : firstDynamic);
   const scope = choosePartitionDirectory(
     placed,
-    leading.map(({ name }) => chosen.fixed[name]),
+    leading.map((name) => fixed[name]),
   );
-  const inScope = replacesAll
-    ? dataset.files
-    : dataset.files.filter((file) => hasValues(file, chosen.fixed, layout));
+  const inScope = dataset.files.filter((file) => replacesAll || hasValues(file, fixed, layout));
   if (mode === 'create' && inScope.length > 0) throw taken(joinLocation(dataset.location, scope));
   const isForeign = ({ key }: DataFile): boolean => {
     const origin = dataset.committed.get(key)?.origin;
@@ -104,7 +73,7 @@ export async function planTarget(
   return {
     writer: {
       ...placed,
-      ...nameFiles(dataset, attempt),
+      ...beginWriter(dataset, attempt),
       route: isDirect ? { kind: 'direct', directory: scope, needsFile: !keepsFiles } : { kind: 'shuffle' },
       input: to.input,
       table: catalog && {
@@ -112,8 +81,7 @@ export async function planTarget(
         table: await tableFor({ ...found, catalog }, layout, { table: comment, columns: comments }, declared),
       },
       declared,
-      isIncremental: increment !== undefined,
-      decimals: [],
+      isIncremental,
     },
     plan: {
       change,
@@ -133,16 +101,13 @@ export async function planTarget(
 /** A new dataset, which gets the rows of its base that no new row replaces. */
 export async function planCopy(
   { to: { compression, mergeKey }, dataset }: FoundTarget,
-  { attempt, fields }: PlanRequest,
+  { attempt, fields }: TargetRequest,
   base: MergeBase,
 ): Promise<PlannedDirectory> {
   if (dataset.exists) {
     if (dataset.unfinished) throw new SluiceError('ALREADY_EXISTS', dataset.unfinished);
-    throw new SluiceError(
-      'ALREADY_EXISTS',
-      `The target ${dataset.location} exists already.`,
-      'Remove it, or name another.',
-    );
+    const problem = `The target ${dataset.location} exists already.`;
+    throw new SluiceError('ALREADY_EXISTS', problem, 'Remove it, or name another.');
   }
   const { text, input, dialect } = base;
   const like = { to: { compression, mergeKey, text, input }, dataset: base.dataset };
@@ -150,29 +115,23 @@ export async function planCopy(
   if (dialect && chosen.layout.format.dialect) chosen.layout.format.dialect = dialect;
   const route = { kind: 'shuffle', oldLocation: base.dataset.location } as const;
   const change: Change = { mode: 'merge', old: packFiles(base.dataset.files), foreign: [] };
+  const overdue = { add: [], drop: [] };
   return {
     writer: {
       ...chosen,
-      ...nameFiles(dataset, attempt),
+      ...beginWriter(dataset, attempt),
       route,
       input,
       declared: false,
       isIncremental: false,
-      decimals: [],
     },
-    plan: {
-      change,
-      base: dataset.number,
-      replacesAll: false,
-      overdue: { add: [], drop: [] },
-      staleNotes: [],
-    },
+    plan: { change, base: dataset.number, replacesAll: false, overdue, staleNotes: [] },
   };
 }
 
 /** After a dataset's first files, names carry the run, so that no key is ever reused. */
-function nameFiles({ location, number, files }: DatasetState, run: string) {
-  return { location, run, runInNames: number > 0 || files.length > 0 ? run : undefined };
+function beginWriter({ location, number, files }: DatasetState, run: string) {
+  return { location, run, runInNames: number > 0 || files.length > 0 ? run : undefined, decimals: [] };
 }
 
 function taken(location: string): SluiceError {
@@ -203,7 +162,7 @@ function chooseEmptyPartition(
   { to, dataset, catalog }: FoundTarget,
   mode: Change['mode'],
   keepsFiles: boolean,
-): TargetPlan['emptyPartition'] {
+): 'error' | 'null' | 'keep' {
   const old = keepsFiles ? dataset.files.find(({ key }) => /(^|\/)[^/=]+=\//.test(key)) : undefined;
   if (old && to.emptyPartition === 'null' && mode === 'overwrite-partitions') {
     const problem = `${dataset.location} has the file ${quoted(old.key)}, whose rows would stay beside their new versions in the NULL partition.`;

@@ -1,5 +1,4 @@
 // How an import fits a table with partition projection.
-import { isDeepStrictEqual } from 'node:util';
 import { parseHiveType } from '../../catalog/names.ts';
 import { partitionDirectory } from '../../catalog/partition-path.ts';
 import type { Projection } from '../../catalog/projection.ts';
@@ -14,18 +13,14 @@ export function projectedPartitions(
   { root, template: { path, keys }, isDefault, domains }: Projection,
   chosen: Layout['partitions'],
 ): Pick<Layout, 'partitions' | 'template'> {
+  const names = keys.map(({ name }) => name);
   if (
-    !isDeepStrictEqual(
-      chosen.map(({ name }) => name.toLowerCase()),
-      keys.map(({ name }) => name),
-    )
+    chosen.length !== names.length ||
+    chosen.some(({ name }, level) => name.toLowerCase() !== names[level])
   ) {
-    const problem = `The table at ${location} projects the partitions ${quoted(keys.map(({ name }) => name).join(', '))}.`;
-    throw new SluiceError(
-      'SCHEMA_CHANGED',
-      problem,
-      "Keep to those, or change the table's projection first.",
-    );
+    const problem = `The table at ${location} projects the partitions ${quoted(names.join(', '))}.`;
+    const wayOut = "Keep to those, or change the table's projection first.";
+    throw new SluiceError('SCHEMA_CHANGED', problem, wayOut);
   }
   const whole = `${root}/${path}`;
   if (!whole.startsWith(`${location}/`) || /\/[_.]/.test(whole.slice(location.length))) {
@@ -39,7 +34,7 @@ export function projectedPartitions(
   });
   const own = whole.slice(location.length + 1);
   const hives = chosen
-    .map(({ name }, level) => `${partitionDirectory([name], [''])}\${${keys[level].name}}`)
+    .map(({ name }, level) => `${partitionDirectory([name], [''])}\${${names[level]}}`)
     .join('/');
   const isSpelledOtherwise =
     keys.some(({ digits, date }) => digits ?? date) ||
@@ -60,13 +55,7 @@ export function refuseFilesOutside(
   const others = outside.find(({ key }) => !committed.has(key));
   const found = (hasMoved && !replacesAll ? ours : undefined) ?? (onlyAdds ? undefined : others);
   if (!found) return;
-  const wayOut =
-    found === ours
-      ? `Replace the rows with ${setting('hive-overwrite')} or ${setting('reload')}.`
-      : 'Move it away, or only append.';
-  throw new SluiceError(
-    'UNSUPPORTED',
-    `${location} has the file ${quoted(found.key)}, which is in none of the table's projected partitions.`,
-    wayOut,
-  );
+  const problem = `${location} has the file ${quoted(found.key)}, which is in none of the table's projected partitions.`;
+  const replace = `Replace the rows with ${setting('hive-overwrite')} or ${setting('reload')}.`;
+  throw new SluiceError('UNSUPPORTED', problem, found === ours ? replace : 'Move it away, or only append.');
 }

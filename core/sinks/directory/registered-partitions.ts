@@ -32,21 +32,14 @@ export function requireOwnPartitions(
   const partitions = (replacesOurOwn && catalog?.existing?.partitionColumns) || layout.partitions;
   const fold = (path: string): string => (replacesOurOwn ? path.toLowerCase() : path);
   for (const { values, location } of registered) {
-    if (
-      !replacesOurOwn &&
-      partitions.some(
-        ({ name }, index) => Object.hasOwn(fixed, name) && (fixed[name] || null) !== values[index],
-      )
-    )
-      continue;
+    const isRuledOut = ({ name }: { name: string }, level: number): boolean =>
+      Object.hasOwn(fixed, name) && (fixed[name] || null) !== values[level];
+    if (!replacesOurOwn && partitions.some(isRuledOut)) continue;
     const usual = `${dataset.location}/${directoryFor({ partitions, template: layout.template }, values)}`;
     if (fold(resolveLocation(location)) === fold(usual)) continue;
     const problem = `The catalog has a partition at ${location}, but its rows would be written to ${usual}.`;
-    throw new SluiceError(
-      'UNSUPPORTED',
-      problem,
-      `Move or drop that partition, or import into its directory with ${setting('target-dir')} alone.`,
-    );
+    const wayOut = `Move or drop that partition, or import into its directory with ${setting('target-dir')} alone.`;
+    throw new SluiceError('UNSUPPORTED', problem, wayOut);
   }
 }
 

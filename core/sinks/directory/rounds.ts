@@ -2,15 +2,9 @@
 import { type PackedFiles, packFiles, unpackFiles } from '../../dataset/packed-files.ts';
 import type { DataFile } from '../../dataset/record.ts';
 import type { Context } from '../../runner/context.ts';
-import {
-  type UpsertResult,
-  type UpsertTask,
-  type UpsertPlan,
-  nextRound,
-  runUpsertTask,
-} from '../../upsert/index.ts';
-import type { Round, TargetWork } from '../sink.ts';
-import type { CommitPlan, TargetPlan, Written } from './target.ts';
+import { type UpsertTask, type UpsertPlan, nextRound, runUpsertTask } from '../../upsert/index.ts';
+import type { Round } from '../sink.ts';
+import type { TargetPlan, Work } from './target.ts';
 
 export interface RoundTask {
   task: UpsertTask;
@@ -20,7 +14,7 @@ export interface RoundTask {
 }
 
 export async function planRound(
-  { plan: { change }, writer, written }: TargetWork<CommitPlan, TargetPlan, Written>,
+  { plan: { change }, writer, written }: Work,
   mappers: number,
   context: Context,
 ): Promise<Round<RoundTask> | undefined> {
@@ -29,32 +23,20 @@ export async function planRound(
   const results = written.filter((each) => each.kind !== 'split');
   const round = await nextRound(withOldFiles(writer, oldFiles), spills, results, mappers, context);
   const withFiles = (task: UpsertTask): RoundTask => {
-    const units =
-      task.kind === 'write'
-        ? task.outputs.flatMap((output) => output.units)
-        : task.kind === 'join'
-          ? []
-          : task.units;
-    const indexes = [...new Set(units.map(({ file }) => file))];
+    const readers = task.kind === 'write' ? task.outputs : task.kind === 'join' ? [] : [task];
+    const indexes = [...new Set(readers.flatMap(({ units }) => units.map(({ file }) => file)))];
     return { task, indexes, files: packFiles(indexes.map((index) => oldFiles[index])) };
   };
   return round && { ...round, tasks: round.tasks.map(withFiles) };
 }
 
-export function runRoundTask(
-  writer: TargetPlan,
-  { task, files, indexes }: RoundTask,
-  context: Context,
-): Promise<UpsertResult> {
+export function runRoundTask(writer: TargetPlan, { task, files, indexes }: RoundTask, context: Context) {
   const oldFiles: DataFile[] = [];
   unpackFiles(files).forEach((file, at) => (oldFiles[indexes[at]] = file));
   return runUpsertTask(withOldFiles(writer, oldFiles), task, context);
 }
 
 function withOldFiles(writer: TargetPlan, oldFiles: DataFile[]): UpsertPlan {
-  return {
-    ...writer,
-    oldFiles,
-    oldLocation: writer.route.kind === 'shuffle' ? writer.route.oldLocation : undefined,
-  };
+  const oldLocation = writer.route.kind === 'shuffle' ? writer.route.oldLocation : undefined;
+  return { ...writer, oldFiles, oldLocation };
 }

@@ -40,11 +40,9 @@ export function describeStoredRows(target: TargetPlan, latest: Layout | undefine
       return (batch) => {
         const rows = withNullPartitions(cast(batch));
         if (replacement === undefined) return rows;
-        return mapColumns(rows, (column, name) =>
-          inFiles(name)
-            ? withoutDelimiters(column, rows.rows, Buffer.from(replacement), new Column(column.type, 0))
-            : column,
-        );
+        const clean = (column: Column): Column =>
+          withoutDelimiters(column, rows.rows, Buffer.from(replacement), new Column(column.type, 0));
+        return mapColumns(rows, (column, name) => (inFiles(name) ? clean(column) : column));
       };
     },
     inScope: (file) => hasValues(file, fixed, layout),

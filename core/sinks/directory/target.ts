@@ -9,6 +9,7 @@ import type { InputOptions } from '../../formats/input-options.ts';
 import type { Target } from '../../job/schema.ts';
 import type { OutputPlan } from '../../shuffle/output-plan.ts';
 import type { UpsertResult, Spill } from '../../upsert/state.ts';
+import type { TargetWork } from '../sink.ts';
 
 /** A target as it stands before the run. */
 export interface FoundTarget {
@@ -75,10 +76,8 @@ export interface CommitPlan {
   unreportedKey?: string;
 }
 
-export interface PlannedDirectory {
-  writer: TargetPlan;
-  plan: CommitPlan;
-}
+export type Work = TargetWork<CommitPlan, TargetPlan, Written>;
+export type PlannedDirectory = Pick<Work, 'plan' | 'writer'>;
 
 /** By a split, whose `extras` are the files that are not data, or by a task of a later round. */
 export type Written = (Spill & { kind: 'split'; extras: NewFile[] }) | UpsertResult;

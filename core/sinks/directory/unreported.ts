@@ -17,11 +17,7 @@ interface Unreported extends Versioned {
   repeatedBy?: string;
 }
 
-export async function noteUnreported(
-  run: string,
-  { plan, writer }: PlannedDirectory,
-  add: NewFile[],
-): Promise<void> {
+export async function noteUnreported(run: string, { plan, writer }: PlannedDirectory, add: NewFile[]) {
   if (!plan.unreportedKey || plan.change.mode !== 'append') return;
   const [keys, rows] = [add.map(({ key }) => key), sumBy(add, (file) => file.rows)];
   const note: Unreported = { formatVersion: FORMAT_VERSION, run, keys, rows };

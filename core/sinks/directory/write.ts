@@ -15,6 +15,9 @@ import { createMisreadCheck } from './misread.ts';
 import { throwIfMisfit } from './misfits.ts';
 import type { TargetPlan, Written } from './target.ts';
 
+// Not `part-*.parquet`, which a reader's glob over the whole directory would take for data.
+const QUARANTINE_FILE = { suffix: '.pq', format: { name: 'parquet', codec: 'snappy' } } as const;
+
 /** Casts a split's rows to the target's types, and writes them to a staged file or sets them aside for a shuffle. */
 export async function openWriter(
   target: TargetPlan,
@@ -49,15 +52,8 @@ export async function openWriter(
     },
     delete: (keys) => (data as SpillWriter).delete(castKeys(keys)),
     quarantine(batch) {
-      // Not `part-*.parquet`, which a reader's glob over the whole directory would take for data.
-      const name = { stem: quarantineKey(run, `rejected-${split.index}`), suffix: '.pq' };
-      quarantine ??= openDataFile({
-        store,
-        run,
-        ...name,
-        format: { name: 'parquet', codec: 'snappy' },
-        fields: batch.fields,
-      });
+      const stem = quarantineKey(run, `rejected-${split.index}`);
+      quarantine ??= openDataFile({ ...QUARANTINE_FILE, store, run, stem, fields: batch.fields });
       return quarantine.write(batch);
     },
     async attach(key, bytes) {
@@ -74,11 +70,8 @@ export async function openWriter(
       return { rows: stored, written: { kind: 'split', ...spill, extras } };
     },
     async discard() {
-      await Promise.allSettled([
-        data.discard(),
-        quarantine?.discard(),
-        ...attached.map((file) => store.discard(file)),
-      ]);
+      const attachments = attached.map((file) => store.discard(file));
+      await Promise.allSettled([data.discard(), quarantine?.discard(), ...attachments]);
     },
   };
 }
@@ -87,18 +80,11 @@ function openOwnFile(
   store: Store,
   { run, runInNames, layout: { format, fields } }: TargetPlan,
   { directory, needsFile }: TargetPlan['route'] & { kind: 'direct' },
-  { index, estimatedRows }: SplitInfo,
+  { index, estimatedRows: expectedRows }: SplitInfo,
 ): Omit<SpillWriter, 'delete'> {
   const stem = partStem(directory, index, runInNames);
-  const file = openDataFile({
-    store,
-    run,
-    stem,
-    format,
-    fields,
-    keepEmpty: needsFile && index === 0,
-    expectedRows: estimatedRows,
-  });
+  const keepEmpty = needsFile && index === 0;
+  const file = openDataFile({ store, run, stem, format, fields, keepEmpty, expectedRows });
   return {
     write: (batch) => file.write(batch),
     finish: async () => ({ split: index, keys: [], files: await file.finish() }),
