@@ -1,12 +1,12 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { quoted, SluiceError } from '../core/support/errors.ts';
+import { quoted, type SluiceError } from '../core/support/errors.ts';
 import { refuseCredentials } from '../core/store/location.ts';
 import { isRefused } from './flags/flag.ts';
 import { findProperty } from './flags/properties.ts';
 import { findFlag, FLAGS, type NamedFlag, NO_MAINFRAME, spelling } from './flags/table.ts';
 import { TOOL_NAMES, type ToolName, TOOLS, WRAPPERS } from './flags/tools.ts';
 import { expandOptionsFiles } from './local-files.ts';
-import { Options, usageError } from './options.ts';
+import { Options, refusal, usageError } from './options.ts';
 
 // Argument parsers from npm cannot take Sqoop's spellings: `-table`, `--m`, `-Dkey=value`, and first value wins.
 
@@ -28,18 +28,12 @@ export function toolNamed(word: string): ToolName {
   const tool = TOOL_NAMES.find((each) => each === name);
   if (tool) return tool;
   refuseCredentials(word);
-  if (name === 'import-mainframe')
-    throw new SluiceError('UNSUPPORTED', `import-mainframe is refused. ${NO_MAINFRAME}`);
+  if (name === 'import-mainframe') throw refusal(name, NO_MAINFRAME);
   if (name.startsWith('-'))
     throw usageError('The tool comes first, before any flag. "sluice help" lists the tools.');
   const near = nearest(name, TOOL_NAMES);
-  throw usageError(
-    `There is no tool ${quoted(name)}. ${near ? `Did you mean ${near}?` : '"sluice help" lists them.'}`,
-  );
-}
-
-function isTool(word: string): boolean {
-  return word !== 'help' && TOOL_NAMES.some((name) => name === word);
+  const advice = near ? `Did you mean ${near}?` : '"sluice help" lists them.';
+  throw usageError(`There is no tool ${quoted(name)}. ${advice}`);
 }
 
 export function parseFlags(tool: ToolName, words: readonly string[]): Options {
@@ -50,19 +44,17 @@ export function parseFlags(tool: ToolName, words: readonly string[]): Options {
     // A blank after a line's closing backslash ends up in front of the next word.
     const word = words[index].trimStart();
     if (word === '') continue;
+    if (word === '--' && WRAPPERS.includes(tool)) {
+      options.rest = words.slice(index + 1);
+      break;
+    }
     if (word === '--') {
-      if (WRAPPERS.includes(tool)) {
-        options.rest = words.slice(index + 1);
-        break;
-      }
       forConnector = true;
       continue;
     }
-    if (tool === 'job' && options.has('create', 'update') && isTool(word.replace(/^--/, ''))) {
-      throw usageError(
-        `Put the job after a lone --, with a space before its tool: -- ${word.replace(/^--/, '')}.`,
-      );
-    }
+    const inner = TOOL_NAMES.find((name) => name !== 'help' && name === word.replace(/^--/, ''));
+    if (inner && tool === 'job' && options.has('create', 'update'))
+      throw usageError(`Put the job after a lone --, with a space before its tool: -- ${inner}.`);
     const verb = index === 0 && (tool === 'job' || tool === 'link') && findFlag(word);
     if (!verb && !word.replace(TYPOGRAPHIC_DASH, '-').startsWith('-')) {
       if (!TOOLS[tool].operand || options.operand !== undefined) throw strayWord(word, previous);
@@ -132,8 +124,7 @@ function parseValue(flag: NamedFlag, word: string | undefined): string {
 }
 
 function record(options: Options, flag: NamedFlag, value: string): void {
-  if (isRefused(flag, value))
-    throw new SluiceError('UNSUPPORTED', `${spelling(flag.name)} is refused. ${flag.help}`);
+  if (isRefused(flag, value)) throw refusal(spelling(flag.name), flag.help);
   if (flag.name === 'D') return recordProperty(options, value);
   // Errors quote paths and names, and jobs store them. A connection's URL gives up its password later.
   if (flag.class === 'works' && flag.name !== 'connect' && !FREE_TEXT.test(flag.value))
@@ -160,8 +151,7 @@ function recordProperty(options: Options, text: string): void {
   const [, key, value] = /^\s*([^=\s]+)\s*=(.*)$/s.exec(text) ?? [];
   if (key === undefined) throw usageError('-D needs a value of the form KEY=VALUE.');
   const property = findProperty(key);
-  if (isRefused(property, value))
-    throw new SluiceError('UNSUPPORTED', `-D ${quoted(key)} is refused. ${property.help}`);
+  if (isRefused(property, value)) throw refusal(`-D ${quoted(key)}`, property.help);
   // Any other zone has been refused.
   if (text.includes('user.timezone') && property.class === 'refused')
     options.properties.set('user.timezone', 'UTC');

@@ -11,18 +11,17 @@ export function readJsonObject(kind: string, path: string): Record<string, unkno
   const lineAt = (position: number): number => text.slice(0, position).split(/\r\n|\r|\n/).length;
   if (text.trim() === '') throw refuse('is empty');
   const loose = text.split(/\r\n|\r|\n/).findIndex(hasLooseAccent);
-  if (loose >= 0)
-    throw refuse(
-      `has ${LOOSE_ACCENT}, at line ${loose + 1}. Type it again or, to keep it so, write the accent as an escape such as \\u0308`,
-    );
+  if (loose >= 0) {
+    const advice = 'Type it again or, to keep it so, write the accent as an escape such as \\u0308';
+    throw refuse(`has ${LOOSE_ACCENT}, at line ${loose + 1}. ${advice}`);
+  }
   let value: unknown;
   try {
     value = parse(text, null, {
       parseNumber(digits) {
         if (isSafeNumber(digits)) return Number(digits);
-        throw refuse(
-          `has a number that JSON cannot hold exactly, at line ${lineAt(text.indexOf(digits))}. Put it in quotes`,
-        );
+        const line = lineAt(text.indexOf(digits));
+        throw refuse(`has a number that JSON cannot hold exactly, at line ${line}. Put it in quotes`);
       },
       onDuplicateKey({ key, position }) {
         throw refuse(`gives ${quoted(key)} a second time at line ${lineAt(position)}. Join the two`);

@@ -9,9 +9,8 @@ export function readText(kind: string, path: string): string {
   try {
     bytes = readFileSync(path);
   } catch (cause) {
-    throw new SluiceError('NOT_FOUND', `Cannot read the ${kind} ${quoted(path)}: ${getMessage(cause)}.`, {
-      cause,
-    });
+    const problem = `Cannot read the ${kind} ${quoted(path)}: ${getMessage(cause)}.`;
+    throw new SluiceError('NOT_FOUND', problem, { cause });
   }
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
@@ -67,16 +66,13 @@ export function parseOptionsFile(text: string, path: string): string[] {
     pending = undefined;
     const enclosed = opens && word.length > 1 && word.at(-1) === word[0];
     // SQL such as `name = 'x'` ends in a quote that is its own.
-    const unpaired = !enclosed && ["'", '"'].some((quote) => isUnpairedAtAnEnd(word, quote));
-    if (unpaired)
+    const isUnpaired = (quote: string): boolean =>
+      [word[0], word.at(-1)].includes(quote) && word.split(quote).length % 2 === 0;
+    if (!enclosed && ["'", '"'].some(isUnpaired))
       throw problem('has a quote at one end only. Enclose the whole value in the other kind of quote');
     words.push(enclosed ? word.slice(1, -1) : word);
   }
   if (pending !== undefined)
     throw usageError(`The options file ${quoted(path)} ends in a \\ with no line to join.`);
   return words;
-}
-
-function isUnpairedAtAnEnd(word: string, quote: string): boolean {
-  return (word.startsWith(quote) || word.endsWith(quote)) && word.split(quote).length % 2 === 0;
 }

@@ -3,10 +3,11 @@ import { getMessage } from '../core/support/errors.ts';
 import { spellSettings } from '../core/support/settings.ts';
 import manifest from '../package.json' with { type: 'json' };
 import { parseArguments, toolNamed } from './arguments.ts';
+import { spellAsFlag } from './flags/spelling.ts';
 import type { ToolName } from './flags/tools.ts';
 import { overview, toolHelp } from './help.ts';
 import type { Options } from './options.ts';
-import { chooseSpelling, log, print } from './output.ts';
+import { log, print } from './output.ts';
 
 /** Sets `process.exitCode` if it does its job only in part, and throws if it fails. */
 type Command = (options: Options) => void | Promise<void>;
@@ -41,7 +42,10 @@ const COMMANDS: Record<ToolName, Command> = {
 let options: Options | undefined;
 
 function fail(error: unknown): void {
-  const message = spellSettings(getMessage(error), chooseSpelling(options)).replace(/\s*\n\s*/g, ' ');
+  const message = spellSettings(getMessage(error), options?.spelling ?? spellAsFlag).replace(
+    /\s*\n\s*/g,
+    ' ',
+  );
   const trace =
     options?.has('throw-on-error') && error instanceof Error ? error.stack?.match(/\n +at .*/g) : [];
   log(`Error: ${message}${trace?.join('') ?? ''}`);

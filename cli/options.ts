@@ -1,4 +1,6 @@
 import { quoted, SluiceError } from '../core/support/errors.ts';
+import { spellAsKey, type Spelling } from '../core/support/settings.ts';
+import { spellAsFlag } from './flags/spelling.ts';
 import { findFlag, type FlagName, spelling } from './flags/table.ts';
 import type { ToolName } from './flags/tools.ts';
 
@@ -6,9 +8,12 @@ export function usageError(message: string): SluiceError {
   return new SluiceError('USAGE', message);
 }
 
+export function refusal(what: string, why: string): SluiceError {
+  return new SluiceError('UNSUPPORTED', `${what} is refused. ${why}`);
+}
+
 /** A parsed command line, and typed ways to read it. */
 export class Options {
-  readonly tool: ToolName;
   readonly values = new Map<FlagName, string[]>();
   /** The `-D` properties, by their current names. */
   readonly properties = new Map<string, string>();
@@ -18,9 +23,11 @@ export class Options {
   operand: string | undefined;
   /** What follows `--` in `job` and `run`. */
   rest: string[] = [];
+  /** How messages name settings. Whoever runs a JSON job is told of its keys. */
+  spelling: Spelling;
 
-  constructor(tool: ToolName) {
-    this.tool = tool;
+  constructor(readonly tool: ToolName) {
+    this.spelling = tool === 'run' ? spellAsKey : spellAsFlag;
   }
 
   has(...names: FlagName[]): boolean {
@@ -45,9 +52,8 @@ export class Options {
 
   required(name: FlagName): string {
     const text = this.filled(name);
-    if (text === undefined)
-      throw usageError(`${this.tool} needs ${spelling(name)} ${findFlag(name)?.value}.`);
-    return text;
+    if (text !== undefined) return text;
+    throw usageError(`${this.tool} needs ${spelling(name)} ${findFlag(name)?.value}.`);
   }
 
   list(name: FlagName): string[] | undefined {

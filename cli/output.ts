@@ -1,5 +1,3 @@
-import { spellAsKey, type Spelling } from '../core/support/settings.ts';
-import { spellAsFlag } from './flags/spelling.ts';
 import type { Options } from './options.ts';
 
 /** A result, for standard output. */
@@ -23,11 +21,6 @@ export function printResult(options: Options, value: unknown, lines: () => strin
   if (text.length > 0) print(text.join('\n'));
 }
 
-/** Whoever runs a JSON job is told of its keys. */
-export function chooseSpelling(options: Pick<Options, 'tool'> | undefined): Spelling {
-  return options?.tool === 'run' ? spellAsKey : spellAsFlag;
-}
-
 export function logWarnings(options: Options): void {
   for (const warning of new Set(options.warnings.splice(0))) log(`Warning: ${warning}`);
 }
@@ -47,15 +40,9 @@ export function counted(value: number, noun: string): string {
 }
 
 export function aligned(rows: string[][]): string[] {
-  const widths = rows[0].map((_, column) =>
-    rows.reduce((most, row) => Math.max(most, row[column].length), 0),
-  );
-  return rows.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column]))
-      .join('  ')
-      .trimEnd(),
-  );
+  const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+  const pad = (cell: string, column: number): string => cell.padEnd(widths[column]);
+  return rows.map((row) => row.map(pad).join('  ').trimEnd());
 }
 
 /** Sqoop's `key = value` lines, for every setting of a nested object. */

@@ -1,9 +1,10 @@
 import { text } from 'node:stream/consumers';
 import { SluiceError } from '../core/support/errors.ts';
-import { usageError } from './options.ts';
+import { type Options, usageError } from './options.ts';
 
-/** Asks on a terminal, and otherwise takes the first line of standard input. */
-export async function askPassword(): Promise<string> {
+/** `given`, unless `-P` says to ask: on a terminal, or else by taking the first line of standard input. */
+export async function getPassword(options: Options, given?: string): Promise<string | undefined> {
+  if (!options.has('P')) return given;
   if (!process.stdin.isTTY) {
     const input = await text(process.stdin);
     if (input !== '') return input.split(/\r?\n/)[0];
@@ -13,7 +14,12 @@ export async function askPassword(): Promise<string> {
   }
   const { read } = await import('read');
   try {
-    return await read({ prompt: 'Enter password:', silent: true, output: process.stderr, terminal: true });
+    return await read<string>({
+      prompt: 'Enter password:',
+      silent: true,
+      output: process.stderr,
+      terminal: true,
+    });
   } catch (cause) {
     throw new SluiceError('STOPPED', 'No password was entered.', { cause });
   } finally {

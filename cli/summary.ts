@@ -41,16 +41,14 @@ export function summarize(report: Report): string[] {
 function describeLoad({ load, reason, fromValue, lastValue }: Report): string[] {
   if (fromValue === undefined) return [];
   const to = typeof lastValue === 'string' ? ` up to ${lastValue}` : '';
-  return [
-    `  ${load === 'full' ? 'Full load' : `Increment from ${fromValue ?? 'the beginning'}`}${to}. ${reason}`,
-  ];
+  const kind = load === 'full' ? 'Full load' : `Increment from ${fromValue ?? 'the beginning'}`;
+  return [`  ${kind}${to}. ${reason}`];
 }
 
 function collectNotices({ notices = [], tables = [] }: Report): string[] {
-  const ofTables = tables.flatMap((table) =>
-    'report' in table
-      ? (table.report.notices ?? []).map((notice) => `${oneLine(table.name)}: ${notice}`)
-      : [],
+  const succeeded = tables.filter((table) => 'report' in table);
+  const ofTables = succeeded.flatMap(({ name, report }) =>
+    (report.notices ?? []).map((notice) => `${oneLine(name)}: ${notice}`),
   );
   return [...notices, ...ofTables];
 }

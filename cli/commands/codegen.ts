@@ -1,5 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { FORMATS } from '../../core/formats/registry.ts';
 import { resolveDialect } from '../../core/formats/text/dialect.ts';
 import type { ImportJob } from '../../core/job/schema.ts';
 import { columnMap } from '../mapping/connection.ts';
@@ -15,13 +16,10 @@ const TAKEN = ['Generator', 'Parameters', 'Record', 'Uint8Array'];
 
 export async function codegen(options: Options): Promise<void> {
   if (!options.oneOf('table', 'query')) throw usageError('codegen needs --table TABLE or --query SQL.');
-  if ((readFormat(options) ?? 'text') !== 'text') {
+  if (FORMATS[readFormat(options) ?? 'text'].delimited !== 'always')
     options.warnings.push('The generated parser reads text files only.');
-  }
-  const dialect = resolveDialect(
-    inputText(options),
-    options.has('hive-import', 'hcatalog-table') ? 'hive' : 'sqoop',
-  );
+  const style = options.has('hive-import', 'hcatalog-table') ? 'hive' : 'sqoop';
+  const dialect = resolveDialect(inputText(options), style);
   const source = {
     table: options.filled('table'),
     query: options.filled('query'),

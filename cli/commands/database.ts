@@ -34,16 +34,16 @@ export async function listTables(options: Options): Promise<void> {
 
 export async function evaluate(options: Options): Promise<void> {
   const sql = options.required('query');
-  const { columns, rows, affectedRows } = await withSession(options, (session, schema) =>
-    session.evaluate(sql, schema),
-  );
-  if (columns.length === 0) log(`${affectedRows} row(s) updated.`);
-  const json = columns.length === 0 ? { affectedRows } : { columns: columns.map(({ name }) => name), rows };
-  printResult(options, json, () => (columns.length === 0 ? [] : resultTable({ columns, rows })));
+  const result = await withSession(options, (session, schema) => session.evaluate(sql, schema));
+  const { rows, affectedRows } = result;
+  const columns = result.columns.map(({ name }) => name);
+  if (columns.length > 0) return printResult(options, { columns, rows }, () => resultTable(result));
+  log(`${affectedRows} row(s) updated.`);
+  printResult(options, { affectedRows }, () => []);
 }
 
 /** Sqoop's layout to the byte, since scripts cut values out of it. */
-export function resultTable({ columns, rows }: Pick<QueryResult, 'columns' | 'rows'>): string[] {
+function resultTable({ columns, rows }: QueryResult): string[] {
   const widths = columns.map(({ displaySize }) => Math.min(displaySize, MAX_CELL_WIDTH));
   const rule = '-'.repeat(widths.reduce((sum, width) => sum + width + 3, 1));
   const line = (cells: (string | null)[]): string =>

@@ -1,4 +1,3 @@
-import type { SluiceClient } from '../../client/client.ts';
 import { hasCode } from '../../core/support/errors.ts';
 import { runnableJob, type SavedJob } from '../../core/home/saved-jobs.ts';
 import type { Job } from '../../core/job/schema.ts';
@@ -46,7 +45,7 @@ export async function job(options: Options): Promise<void> {
   if (options.rest.length > 0) throw usageError(`job --${action} takes nothing after a lone --.`);
   const client = createClient(options);
   if (action === 'delete') return client.jobs.delete(name);
-  if (action === 'show') return show(options, client, name);
+  if (action === 'show') return show(options, name, await client.jobs.get(name));
   if (action === 'history') {
     // A job that has been deleted keeps its history, but a misspelt name is an error.
     if ((await client.history(name, { limit: 1 })).length === 0) await findJob(options, name);
@@ -62,9 +61,8 @@ async function findJob(options: Options, name: string): Promise<SavedJob> {
     return await createClient(options).jobs.get(name);
   } catch (error) {
     if (!options.has('stack') || !hasCode(error, 'NOT_FOUND')) throw error;
-    return createLocalClient(options)
-      .jobs.get(name)
-      .catch(() => Promise.reject(error));
+    const { jobs } = createLocalClient(options);
+    return jobs.get(name).catch(() => Promise.reject(error));
   }
 }
 
@@ -88,15 +86,9 @@ async function save(outer: Options, action: 'create' | 'update', name: string): 
   logWarnings(options);
 }
 
-async function show(options: Options, client: SluiceClient, name: string): Promise<void> {
-  const saved = await client.jobs.get(name);
-  printResult(options, saved, () => [
-    `Job: ${name}`,
-    `Tool: ${saved.job.tool}`,
-    'Options:',
-    '-'.repeat(28),
-    ...sqoopLines(saved.job),
-  ]);
+function show(options: Options, name: string, saved: SavedJob): void {
+  const head = [`Job: ${name}`, `Tool: ${saved.job.tool}`, 'Options:', '-'.repeat(28)];
+  printResult(options, saved, () => [...head, ...sqoopLines(saved.job)]);
 }
 
 function sqoopLines({ tool, ...settings }: Job): string[] {

@@ -14,35 +14,22 @@ export async function link(options: Options): Promise<void> {
     throw usageError('link needs one of --create, --update, --show, --list, --delete and --connectors.');
   const name = options.text(action) ?? '';
   const client = createClient(options);
-  switch (action) {
-    case 'create':
-      return client.links.create(buildLink(options, name));
-    case 'update':
-      return client.links.update(buildLink(options, name, await client.links.get(name)));
-    case 'delete':
-      return client.links.delete(name);
-    case 'show': {
-      const found = await client.links.get(name);
-      return printResult(options, found, () => settingLines(found));
-    }
-    case 'list': {
-      const links = await client.links.list();
-      const rows = links.map((each) => [
-        each.name,
-        each.connector,
-        oneLine('connect' in each ? each.connect : each.location),
-      ]);
-      return printResult(options, links, () => aligned([['NAME', 'CONNECTOR', 'ADDRESS'], ...rows]));
-    }
-    case 'connectors': {
-      const connectors = client.connectors();
-      const rows = connectors.map((each) => [
-        each.name,
-        Object.keys(each.configSchema.properties as object).join(', '),
-      ]);
-      return printResult(options, connectors, () => aligned([['CONNECTOR', 'SETTINGS'], ...rows]));
-    }
+  if (action === 'create') return client.links.create(buildLink(options, name));
+  if (action === 'delete') return client.links.delete(name);
+  if (action === 'list') {
+    const links = await client.links.list();
+    const getAddress = (each: Link): string => oneLine('connect' in each ? each.connect : each.location);
+    const rows = links.map((each) => [each.name, each.connector, getAddress(each)]);
+    return printResult(options, links, () => aligned([['NAME', 'CONNECTOR', 'ADDRESS'], ...rows]));
   }
+  if (action === 'connectors') {
+    const connectors = client.connectors();
+    const rows = connectors.map((each) => [each.name, Object.keys(each.configSchema.properties!).join(', ')]);
+    return printResult(options, connectors, () => aligned([['CONNECTOR', 'SETTINGS'], ...rows]));
+  }
+  const found = await client.links.get(name);
+  if (action === 'update') return client.links.update(buildLink(options, name, found));
+  printResult(options, found, () => settingLines(found));
 }
 
 /** An update keeps the settings that its flags do not name. */

@@ -4,15 +4,15 @@ import { parseJob } from '../../core/job/parse.ts';
 import type { Report } from '../../core/job/report.ts';
 import { fixModulePaths } from '../../core/home/saved-jobs.ts';
 import type { Job, TransferJob } from '../../core/job/schema.ts';
-import { spellSettings } from '../../core/support/settings.ts';
+import { spellAsKey, spellSettings } from '../../core/support/settings.ts';
 import { parseFlags } from '../arguments.ts';
 import { toolHelp } from '../help.ts';
 import { readJsonObject } from '../json-file.ts';
 import { mapConnection } from '../mapping/connection.ts';
 import { buildJob } from '../mapping/job.ts';
-import { Options, usageError } from '../options.ts';
-import { chooseSpelling, log, logWarnings, oneLine, print, printResult } from '../output.ts';
-import { askPassword } from '../password.ts';
+import { type Options, usageError } from '../options.ts';
+import { log, logWarnings, oneLine, print, printResult } from '../output.ts';
+import { getPassword } from '../password.ts';
 import { summarize } from '../summary.ts';
 import { createClient, withContext } from './setup.ts';
 
@@ -43,15 +43,13 @@ export async function runFile(options: Options): Promise<void> {
 /** Runs a job with the overrides that follow `--`. The flags before it say how, and where, it runs. */
 export async function executeSaved(outer: Options, saved: Job, asksPassword = false): Promise<void> {
   if (saved.tool === 'transfer') return executeTransfer(outer, saved);
-  const overrides = parseFlags(saved.tool, outer.rest.slice(outer.rest[0] === saved.tool ? 1 : 0));
-  if (overrides.has('help')) return print(toolHelp(saved.tool));
-  overrides.inherit(outer);
-  overrides.setEnvironment();
-  const { job, password } = buildJob(overrides, saved);
-  // Under the outer tool's name, which decides whether a report names flags or keys.
-  const options = new Options(outer.tool);
-  options.inherit(overrides);
-  options.warnings.push(...outer.warnings, ...overrides.warnings);
+  const options = parseFlags(saved.tool, outer.rest.slice(outer.rest[0] === saved.tool ? 1 : 0));
+  if (options.has('help')) return print(toolHelp(saved.tool));
+  options.inherit(outer);
+  options.setEnvironment();
+  options.spelling = outer.spelling;
+  options.warnings.unshift(...outer.warnings);
+  const { job, password } = buildJob(options, saved);
   if (asksPassword && password === undefined && !options.has('link', 'password-file', 'password-alias')) {
     options.values.set('P', ['']);
   }
@@ -60,6 +58,7 @@ export async function executeSaved(outer: Options, saved: Job, asksPassword = fa
 }
 
 async function executeTransfer(options: Options, job: TransferJob): Promise<void> {
+  options.spelling = spellAsKey;
   if (options.rest.length > 0)
     throw usageError('A transfer job has no flags, so nothing may follow a lone --. Change the job instead.');
   const { filesystem } = options;
@@ -75,7 +74,7 @@ async function execute(options: Options, job: Job, given: string | undefined): P
   logWarnings(options);
   const client = createClient(options);
   // A stack refuses any password, so none is asked for.
-  const password = options.has('P') ? (options.has('stack') ? '' : await askPassword()) : given;
+  const password = options.has('P') && options.has('stack') ? '' : await getPassword(options, given);
   if (options.has('no-wait')) {
     const run = await client.start(job, { password });
     return void printResult(options, { run }, () => [run]);
@@ -109,6 +108,6 @@ function stopSignal(say: (line: string) => void): AbortSignal {
 async function explain(options: Options, job: Job, password: string | undefined): Promise<void> {
   const { explainRun } = await import('../../core/runner/runner.ts');
   const explanation = await withContext(options, password, (context) => explainRun(job, context));
-  const { lines, json } = spellSettings(explanation, chooseSpelling(options));
+  const { lines, json } = spellSettings(explanation, options.spelling);
   printResult(options, { dryRun: true, ...json }, () => lines);
 }

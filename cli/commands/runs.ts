@@ -34,10 +34,7 @@ export async function listRuns(options: Options, client: SluiceClient, job?: str
 
 function printStatus(options: Options, run: RunStatus): void {
   const total = run.estimatedRows > 0 ? ` of about ${grouped(run.estimatedRows)}` : '';
-  printResult(options, run, () => [
-    `Run ${run.run}: ${run.state}`,
-    ...(run.report
-      ? summarize(run.report)
-      : [run.failure?.message ?? `${counted(run.rows, 'row')}${total} so far.`]),
-  ]);
+  const progress = run.failure?.message ?? `${counted(run.rows, 'row')}${total} so far.`;
+  const details = run.report ? summarize(run.report) : [progress];
+  printResult(options, run, () => [`Run ${run.run}: ${run.state}`, ...details]);
 }

@@ -3,8 +3,8 @@ import { createLocalContext, type LocalSettings } from '../../client/local/conte
 import { refusePlaceholders } from '../../core/job/placeholders.ts';
 import type { Context } from '../../core/runner/context.ts';
 import { type Options, usageError } from '../options.ts';
-import { chooseSpelling, logWarnings } from '../output.ts';
-import { askPassword } from '../password.ts';
+import { logWarnings } from '../output.ts';
+import { getPassword } from '../password.ts';
 
 function readSettings(options: Options): LocalSettings {
   const { metaConnect, filesystem } = options;
@@ -18,11 +18,8 @@ function readSettings(options: Options): LocalSettings {
 }
 
 export function createClient(options: Options): SluiceClient {
-  return new SluiceClient({
-    ...readSettings(options),
-    spelling: chooseSpelling(options),
-    stack: options.filled('stack'),
-  });
+  const { spelling } = options;
+  return new SluiceClient({ ...readSettings(options), spelling, stack: options.filled('stack') });
 }
 
 /** The client for this machine's saved jobs, even where the run goes to a stack. */
@@ -31,12 +28,11 @@ export function createLocalClient(options: Options): SluiceClient {
 }
 
 export function refuseStack(options: Options): void {
-  if (options.has('stack')) {
-    const what = options.has('dry-run') ? '--dry-run' : options.tool;
-    throw usageError(
-      `${what} runs only on this machine: a stack runs import, import-all-tables, merge and export. Leave --stack out, and use --connect or a saved link.`,
-    );
-  }
+  if (!options.has('stack')) return;
+  const what = options.has('dry-run') ? '--dry-run' : options.tool;
+  throw usageError(
+    `${what} runs only on this machine: a stack runs import, import-all-tables, merge and export. Leave --stack out, and use --connect or a saved link.`,
+  );
 }
 
 /** Runs work that has no state machine, and closes its connections. `given` is a password from the flags. */
@@ -47,7 +43,7 @@ export async function withContext<T>(
 ): Promise<T> {
   refuseStack(options);
   logWarnings(options);
-  const password = options.has('P') ? await askPassword() : given;
+  const password = await getPassword(options, given);
   const context = await createLocalContext({ ...readSettings(options), password });
   try {
     return await work(context);

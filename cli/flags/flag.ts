@@ -23,14 +23,9 @@ export interface FlagGroup {
   flags: Record<string, Flag>;
 }
 
-const inClass =
-  (flagClass: FlagClass) =>
-  (value: string, help: string, more: Partial<Flag> = {}): Flag => ({
-    class: flagClass,
-    value,
-    help,
-    ...more,
-  });
+function inClass(kind: FlagClass) {
+  return (value: string, help: string, more?: Partial<Flag>): Flag => ({ class: kind, value, help, ...more });
+}
 
 export const works = inClass('works');
 export const accepted = inClass('accepted');

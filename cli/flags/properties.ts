@@ -7,11 +7,9 @@ export interface Property extends Flag {
   variable?: string;
 }
 
-const property = (keys: string, flag: Flag, variable?: string): Property => ({
-  keys: keys.split(' '),
-  ...flag,
-  variable,
-});
+function property(keys: string, flag: Flag, variable?: string): Property {
+  return { keys: keys.split(' '), ...flag, variable };
+}
 
 const TRUE = { unless: /^true$/i };
 

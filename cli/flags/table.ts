@@ -243,12 +243,7 @@ export interface NamedFlag extends Flag {
 }
 
 export const FLAGS = FLAG_GROUPS.flatMap(({ title, tools, flags }: FlagGroup) =>
-  Object.entries(flags).map(([name, flag]): NamedFlag => ({
-    name: name as FlagName,
-    group: title,
-    tools,
-    ...flag,
-  })),
+  Object.entries(flags).map(([name, flag]) => ({ name, group: title, tools, ...flag }) as NamedFlag),
 );
 
 /** Leading dashes are not significant, so a name has none. */

@@ -6,6 +6,9 @@ import { columnMap } from './connection.ts';
 import { type Patch, section, unless } from './overlay.ts';
 import { mapTarget } from './target.ts';
 
+const NO_CONDITION =
+  /(?<![\w.$]|\bas\s+)(?:where|and)\s*(?:;?\s*$|\)|\s(?:and|group\s+by|order\s+by|limit\s+\d+)\b)/i;
+
 export function mapImport(options: Options, access: Patch, saved: ImportJob | undefined): Patch {
   const [table, query] = [options.filled('table'), options.filled('query')];
   if (!options.oneOf('table', 'query') && !saved)
@@ -36,13 +39,7 @@ export function mapImport(options: Options, access: Patch, saved: ImportJob | un
 /** In double quotes, the shell replaces `$CONDITIONS` with nothing, and the server would only report bad syntax. */
 function refuseLostConditions(query: string): void {
   const bare = query.replace(/'(?:[^'\\]|\\.)*'|"[^"]*"|`[^`]*`|(?:--|#).*|\/\*[^]*?\*\//g, '?');
-  if (
-    query.includes('$CONDITIONS') ||
-    !/(?<![\w.$]|\bas\s+)(?:where|and)\s*(?:;?\s*$|\)|\s(?:and|group\s+by|order\s+by|limit\s+\d+)\b)/i.test(
-      bare,
-    )
-  )
-    return;
+  if (query.includes('$CONDITIONS') || !NO_CONDITION.test(bare)) return;
   throw usageError(
     '--query has a WHERE or AND with no condition after it. In double quotes, the shell removes $CONDITIONS: write \\$CONDITIONS, or use single quotes.',
   );
@@ -140,13 +137,9 @@ export function applyTextFlags(options: Options, job: ImportJob): void {
       dropping,
     );
   }
-  if (
-    table &&
-    text?.quote !== undefined &&
-    text.quote !== '\0' &&
-    (format ?? 'text') === 'text' &&
-    options.has('enclosed-by', 'optionally-enclosed-by', 'mysql-delimiters')
-  ) {
+  const isTextTable = table && FORMATS[format ?? 'text'].delimited === 'always';
+  const quotes = text?.quote !== undefined && text.quote !== '\0';
+  if (isTextTable && quotes && options.has('enclosed-by', 'optionally-enclosed-by', 'mysql-delimiters')) {
     options.warnings.push(
       "Hive's text SerDe would read quotes as data, so a table that uses it gets escapes in their place.",
     );

@@ -8,11 +8,7 @@ import { inputText, statedText } from './text.ts';
 const INPUT_FLAGS = FLAGS.map(({ name }) => name).filter((name) => /^input-|^skip-lines$/.test(name));
 
 /** How to read the files that others wrote. `saved` is what the flags override. */
-export function mapInput(
-  options: Options,
-  saved: InputOptions | undefined,
-  text = inputText(options),
-): Patch {
+export function mapInput(options: Options, saved?: InputOptions, text = inputText(options)): Patch {
   const usualZone =
     options.properties.get('user.timezone') ?? (process.env.SLUICE_INPUT_TIME_ZONE || undefined);
   return {

@@ -32,16 +32,10 @@ export function buildJob(options: Options, saved?: Job): { job: Job; password?: 
 }
 
 function mapFlags(options: Options, access: Patch, saved: Job | undefined): Patch {
-  switch (options.tool) {
-    case 'export':
-      return mapExport(options, access, saved as ExportJob | undefined);
-    case 'merge':
-      return mapMerge(options, saved as MergeJob | undefined);
-    case 'import-all-tables':
-      return mapImportAll(options, access, saved as ImportAllJob | undefined);
-    default:
-      return mapImport(options, access, saved as ImportJob | undefined);
-  }
+  if (options.tool === 'export') return mapExport(options, access, saved as ExportJob);
+  if (options.tool === 'merge') return mapMerge(options, saved as MergeJob);
+  if (options.tool === 'import-all-tables') return mapImportAll(options, access, saved as ImportAllJob);
+  return mapImport(options, access, saved as ImportJob);
 }
 
 function readTransformsFile(options: Options): Patch {
@@ -64,9 +58,8 @@ function mapExport(options: Options, access: Patch, saved: ExportJob | undefined
   const inCatalog =
     directory === undefined && (options.has('hcatalog-table') || saved?.from.table !== undefined);
   const isChosen = inCatalog || options.has('hive-partition-value', 'hcatalog-partition-values');
-  const partitions = isChosen
-    ? staticPartitions(options, Object.keys(saved?.from.partition ?? {}))
-    : undefined;
+  const savedKeys = Object.keys(saved?.from.partition ?? {});
+  const partitions = isChosen ? staticPartitions(options, savedKeys) : undefined;
   options.warnUnused('on an export', 'relaxed-isolation', 'map-column-hive', 'class-name', 'package-name');
   return {
     tool: 'export',

@@ -1,78 +1,52 @@
 import { quoted, SluiceError } from '../../core/support/errors.ts';
-import type { Codec, FormatName, TextOptions } from '../../core/formats/format.ts';
-import type { Options } from '../options.ts';
+import type { Codec, FormatName } from '../../core/formats/format.ts';
+import type { FlagName } from '../flags/table.ts';
+import { type Options, refusal } from '../options.ts';
 import { parseDelimiter, unescapeJava } from './text.ts';
 
-// In Sqoop's order of precedence.
-const FORMAT_FLAGS = [
-  ['as-parquetfile', 'parquet'],
-  ['as-avrodatafile', 'avro'],
-  ['as-textfile', 'text'],
-  ['as-sequencefile', 'sequencefile'],
-] as const;
+/** What Sqoop and Hive call each format, in Sqoop's order of precedence. */
+const FORMAT_NAMES: { format: FormatName; flag: FlagName; stored: RegExp; codecKey?: string }[] = [
+  { format: 'parquet', flag: 'as-parquetfile', stored: /^parquet(file)?$/i, codecKey: 'parquet.compression' },
+  { format: 'avro', flag: 'as-avrodatafile', stored: /^avro(file)?$/i, codecKey: 'avro.output.codec' },
+  { format: 'text', flag: 'as-textfile', stored: /^textfile$/i },
+  { format: 'sequencefile', flag: 'as-sequencefile', stored: /^sequencefile$/i },
+];
 
-const CODECS = new Map<string, Codec>([
-  ['none', 'none'],
-  ['null', 'none'],
-  ['uncompressed', 'none'],
-  ['gzip', 'gzip'],
-  ['deflate', 'deflate'],
-  ['default', 'deflate'],
-  ['snappy', 'snappy'],
-  ['zstd', 'zstd'],
-  ['zstandard', 'zstd'],
-]);
-
-const STORED_AS = new Map<string, FormatName>([
-  ['parquet', 'parquet'],
-  ['parquetfile', 'parquet'],
-  ['textfile', 'text'],
-  ['avro', 'avro'],
-  ['avrofile', 'avro'],
-  ['sequencefile', 'sequencefile'],
-]);
+const CODEC_NAMES: [Codec, ...aliases: string[]][] = [
+  ['none', 'null', 'uncompressed'],
+  ['gzip'],
+  ['deflate', 'default'],
+  ['snappy'],
+  ['zstd', 'zstandard'],
+];
 
 export function readFormat(options: Options): FormatName | undefined {
-  const [first, ...others] = FORMAT_FLAGS.filter(([flag]) => options.has(flag));
-  if (first) options.warnUnused(`beside --${first[0]}`, ...others.map(([flag]) => flag));
-  return first?.[1];
+  const [first, ...others] = FORMAT_NAMES.filter(({ flag }) => options.has(flag));
+  if (first) options.warnUnused(`beside --${first.flag}`, ...others.map(({ flag }) => flag));
+  return first?.format;
 }
 
 export function readCompression(options: Options, format?: FormatName): Codec | 'default' | undefined {
   const { properties } = options;
   const byHadoop = properties.get('mapreduce.output.fileoutputformat.compress')?.toLowerCase() === 'true';
-  const name =
-    options.filled('compression-codec') ??
-    (format === 'parquet' ? properties.get('parquet.compression') : undefined) ??
-    (format === 'avro' ? properties.get('avro.output.codec') : undefined) ??
-    (byHadoop || options.has('compress')
-      ? properties.get('mapreduce.output.fileoutputformat.compress.codec')
-      : undefined);
+  const ownKey = FORMAT_NAMES.find((each) => each.format === format)?.codecKey;
+  const own = options.filled('compression-codec') ?? (ownKey && properties.get(ownKey));
+  if (own !== undefined) return codecNamed(own);
+  if (!byHadoop && !options.has('compress')) return undefined;
+  const name = properties.get('mapreduce.output.fileoutputformat.compress.codec');
   if (name !== undefined) return codecNamed(name);
-  if (options.has('compress')) return 'default';
-  if (byHadoop) return format === 'parquet' ? 'default' : 'deflate';
-  return undefined;
+  return options.has('compress') || format === 'parquet' ? 'default' : 'deflate';
 }
 
 function codecNamed(name: string): Codec {
   const short = name.trim().replace(/^org\.apache\.hadoop\.io\.compress\.(\w+)Codec$/i, '$1');
-  const codec = CODECS.get(short.toLowerCase().replace(/codec$/, ''));
-  if (codec) return codec;
-  throw new SluiceError(
-    'UNSUPPORTED',
-    `The codec ${quoted(name)} is refused. Use gzip, deflate, snappy, zstd or none.`,
-  );
-}
-
-export interface Stanza {
-  format?: FormatName;
-  compression?: Codec;
-  location?: string;
-  text: TextOptions;
+  const found = CODEC_NAMES.find((names) => names.includes(short.toLowerCase().replace(/codec$/, '')));
+  if (found) return found[0];
+  throw refusal(`The codec ${quoted(name)}`, 'Use gzip, deflate, snappy, zstd or none.');
 }
 
 /** Reads `--hcatalog-storage-stanza`, and refuses any clause that it does not apply. */
-export function parseStanza(stanza: string): Stanza {
+export function parseStanza(stanza: string) {
   let rest = stanza.replace(/;\s*$/, '');
   const take = (words: string, value = `(?:'(.*?)'|"(.*?)")`): string | undefined => {
     const match = new RegExp(`\\b${words.replaceAll(' ', '\\s+')}\\s*${value}`, 'is').exec(rest);
@@ -98,7 +72,7 @@ export function parseStanza(stanza: string): Stanza {
   );
   take('row format delimited', '');
   const stored = take('stored as', '(\\w+)');
-  const format = STORED_AS.get(stored?.toLowerCase() ?? '');
+  const format = FORMAT_NAMES.find((each) => each.stored.test(stored ?? ''))?.format;
   if (stored !== undefined && !format) {
     throw new SluiceError(
       'UNSUPPORTED',
@@ -106,16 +80,10 @@ export function parseStanza(stanza: string): Stanza {
     );
   }
   if (rest.trim() !== '') {
-    throw new SluiceError(
-      'UNSUPPORTED',
-      `${quoted(rest.trim())} in --hcatalog-storage-stanza is refused. It takes STORED AS, ROW FORMAT DELIMITED, LOCATION and a compression property.`,
-    );
+    const why = 'It takes STORED AS, ROW FORMAT DELIMITED, LOCATION and a compression property.';
+    throw refusal(`${quoted(rest.trim())} in --hcatalog-storage-stanza`, why);
   }
   const delimited = Object.values(text).some((character) => character !== undefined);
-  return {
-    format: format ?? (delimited ? 'text' : undefined),
-    compression: codec === undefined ? undefined : codecNamed(codec),
-    location,
-    text,
-  };
+  const compression = codec === undefined ? undefined : codecNamed(codec);
+  return { format: format ?? (delimited ? 'text' : undefined), compression, location, text };
 }

@@ -1,4 +1,5 @@
 import { quoted } from '../../core/support/errors.ts';
+import { DEFAULT_FORMAT } from '../../core/formats/registry.ts';
 import type { Target } from '../../core/job/schema.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap } from './connection.ts';
@@ -44,7 +45,7 @@ export function mapTarget(options: Options, saved: Target | undefined): Patch {
     ...(inCatalog ? mapTable(options, stanza.location) : mapDirectory(options)),
     format,
     defaultFormat,
-    compression: readCompression(options, format ?? defaultFormat ?? 'parquet') ?? stanza.compression,
+    compression: readCompression(options, format ?? defaultFormat ?? DEFAULT_FORMAT) ?? stanza.compression,
     legacyParquet: options.on('legacy-parquet'),
     text: section({ ...stanza.text, ...outputText(options) }),
     recordName: readRecordName(options, format),
@@ -95,12 +96,11 @@ export function readTableName(options: Options): { database?: string; name?: str
   if (parts.length < 2) return { database, name: parts.at(0) };
   if (parts.length > 2)
     throw usageError(`A catalog table is named TABLE or DATABASE.TABLE, not ${quoted(parts.join('.'))}.`);
-  if (database !== undefined && database.toLowerCase() !== parts[0].toLowerCase()) {
-    throw usageError(
-      `The table's name says database ${quoted(parts[0])}, but another flag says ${quoted(database)}.`,
-    );
-  }
-  return { database: parts[0], name: parts[1] };
+  const [own, name] = parts;
+  if (database === undefined || database.toLowerCase() === own.toLowerCase()) return { database: own, name };
+  throw usageError(
+    `The table's name says database ${quoted(own)}, but another flag says ${quoted(database)}.`,
+  );
 }
 
 function readMode(options: Options, inCatalog: boolean, saved: Target | undefined): Target['mode'] {
@@ -130,11 +130,7 @@ function readRecordName(options: Options, format: Target['format']): string | un
   return `${prefix}.${options.text('table') ?? 'QueryResult'}`;
 }
 
-function readPartitions(
-  options: Options,
-  inCatalog: boolean,
-  saved: Target | undefined,
-): Partition[] | undefined {
+function readPartitions(options: Options, inCatalog: boolean, saved?: Target): Partition[] | undefined {
   const savedFixed = saved?.partitions?.filter(({ value }) => value !== undefined) ?? [];
   const savedKeys = savedFixed.map(({ name }) => name);
   const fixed = inCatalog ? staticPartitions(options, savedKeys) : undefined;
@@ -145,10 +141,7 @@ function readPartitions(
 }
 
 /** `savedKeys` lets an override give new values alone. */
-export function staticPartitions(
-  options: Options,
-  savedKeys: string[],
-): { name: string; value: string }[] | undefined {
+export function staticPartitions(options: Options, savedKeys: string[]): Partition[] | undefined {
   const hcatalog = options.has('hcatalog-partition-keys', 'hcatalog-partition-values');
   const [keyFlag, valueFlag] = hcatalog
     ? (['hcatalog-partition-keys', 'hcatalog-partition-values'] as const)

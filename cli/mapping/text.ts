@@ -3,16 +3,7 @@ import type { TextOptions } from '../../core/formats/format.ts';
 import { type FlagName, spelling } from '../flags/table.ts';
 import { type Options, usageError } from '../options.ts';
 
-const ESCAPES: Record<string, string> = {
-  b: '\b',
-  n: '\n',
-  r: '\r',
-  t: '\t',
-  '"': '"',
-  "'": "'",
-  '\\': '\\',
-};
-const JAVA_ESCAPES: Record<string, string> = { ...ESCAPES, f: '\f' };
+const CONTROLS: Record<string, string> = { b: '\b', f: '\f', n: '\n', r: '\r', t: '\t' };
 const MYSQL = { fieldSeparator: ',', lineSeparator: '\n', quote: "'", quoteAlways: false, escape: '\\' };
 
 /** A delimiter in Sqoop's notation: a character, `\t` and its like, octal `\001`, or hexadecimal `\0x01`. */
@@ -25,7 +16,7 @@ export function parseDelimiter(flag: string, text: string): string {
   const [, hex, octal] = /^\\0(?:x([\da-f]{1,4})|([0-7]{0,5}))$/i.exec(text) ?? [];
   if (hex !== undefined) return String.fromCharCode(parseInt(hex, 16));
   if (octal !== undefined) return String.fromCharCode(parseInt(`0${octal}`, 8));
-  if (text.length === 2 && text[1] in ESCAPES) return ESCAPES[text[1]];
+  if (/^\\[bnrt"'\\]$/.test(text)) return unescapeJava(text);
   throw usageError(
     `${flag} takes one character, such as ',', '\\t', octal '\\001' or hexadecimal '\\0x01', not ${quoted(text)}.`,
   );
@@ -34,9 +25,9 @@ export function parseDelimiter(flag: string, text: string): string {
 /** Sqoop pastes tokens into Java source. An escape that Java lacks stays as it is, so `\N` means what `\\N` does. */
 export function unescapeJava(text: string): string {
   return text.replace(
-    /\\(?:u+([\da-fA-F]{4})|([0-3][0-7]{0,2}|[4-7][0-7]?)|(.))/gs,
-    (whole, hex?: string, octal?: string, letter?: string) => {
-      if (letter !== undefined) return JAVA_ESCAPES[letter] ?? whole;
+    /\\(?:u+([\da-fA-F]{4})|([0-3][0-7]{0,2}|[4-7][0-7]?)|([bfnrt"'\\]))/g,
+    (_, hex?: string, octal?: string, letter?: string) => {
+      if (letter !== undefined) return CONTROLS[letter] ?? letter;
       return String.fromCharCode(hex === undefined ? parseInt(octal ?? '', 8) : parseInt(hex, 16));
     },
   );
