@@ -30,15 +30,13 @@ export function appendZigzag(out: ByteBuffer, low: number, high = Math.floor(low
 
 /** Reads through untrusted bytes, and throws rather than pass their end. */
 export class Cursor {
-  readonly bytes: Buffer;
   readonly view: DataView;
   readonly end: number;
   at = 0;
   /** The upper word of the integer that was read last. */
   high = 0;
 
-  constructor(bytes: Buffer) {
-    this.bytes = bytes;
+  constructor(readonly bytes: Buffer) {
     this.view = createView(bytes);
     this.end = bytes.length;
   }

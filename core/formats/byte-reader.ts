@@ -31,18 +31,16 @@ export function evenSections({ size }: ByteSource, bytes: number): Section[] {
 
 /** Reads a file from front to back. */
 export class ByteReader {
-  readonly file: ByteSource;
   /** What has been fetched, of which the bytes from `at` are unread. */
   bytes: Buffer = Buffer.alloc(0);
   at = 0;
-  private fetched: number;
-  private readonly readBytes: number;
 
-  constructor(file: ByteSource, start = 0, readBytes = READ_BYTES) {
-    this.file = file;
-    this.fetched = start;
-    this.readBytes = readBytes;
-  }
+  /** `fetched` is where the next fetch begins. */
+  constructor(
+    readonly file: ByteSource,
+    private fetched = 0,
+    private readonly readBytes = READ_BYTES,
+  ) {}
 
   get buffered(): number {
     return this.bytes.length - this.at;

@@ -26,9 +26,8 @@ export const ZSTD_MAGIC = 0xfd2fb528;
 const loaded = new Map<BlockCodecName, Promise<BlockCodec>>();
 
 export function loadCodec(name: BlockCodecName): Promise<BlockCodec> {
-  let codec = loaded.get(name);
-  if (!codec) loaded.set(name, (codec = load(name).then((library) => guarded(name, library))));
-  return codec;
+  if (!loaded.has(name)) loaded.set(name, loadGuarded(name));
+  return loaded.get(name)!;
 }
 
 async function load(name: BlockCodecName): Promise<BlockCodec> {
@@ -68,7 +67,8 @@ async function load(name: BlockCodecName): Promise<BlockCodec> {
   };
 }
 
-function guarded(name: BlockCodecName, library: BlockCodec): BlockCodec {
+async function loadGuarded(name: BlockCodecName): Promise<BlockCodec> {
+  const library = await load(name);
   return {
     compress: library.compress,
     decompress(bytes, limit) {

@@ -19,12 +19,11 @@ export function createDelivery(
   consume: BatchConsumer,
 ): Delivery {
   const failures = new Map<number, string>();
+  const takesJson = (name: string) => request.fields[indexOfField(request.fields, name)]?.takesJson;
   const asJson = stored.map(({ name, type }) =>
-    type.kind === 'list' && request.fields[indexOfField(request.fields, name)]?.takesJson
-      ? listAsJson(type.element)
-      : undefined,
+    type.kind === 'list' && takesJson(name) ? listAsJson(type.element) : undefined,
   );
-  const fields = stored.map((field, at): Field =>
+  const fields = stored.map<Field>((field, at) =>
     asJson[at] ? { ...field, type: { kind: 'string' } } : field,
   );
   const cast = createCaster(fields, request.fields, {

@@ -3,14 +3,8 @@ import { type ErrorCode, quoted, SluiceError } from '../support/errors.ts';
 type Named = { name: string };
 
 /** `problem` follows the file's name directly, so it begins with a space, a comma or a colon. */
-export function fileError(
-  code: ErrorCode,
-  { name }: Named,
-  problem: string,
-  wayOut?: string,
-  cause?: unknown,
-): SluiceError {
-  return new SluiceError(code, name + problem, { wayOut, cause, subject: { file: name } });
+export function fileError(code: ErrorCode, file: Named, problem: string, wayOut?: string, cause?: unknown) {
+  return new SluiceError(code, file.name + problem, { wayOut, cause, subject: { file: file.name } });
 }
 
 export function corruptFile(file: Named, problem: string): SluiceError {

@@ -88,20 +88,17 @@ export async function sniffCodec(file: ByteSource): Promise<Codec | undefined> {
   const head = await file.read(0, 4);
   if (head.readUInt16BE() === 0x1f8b) return 'gzip';
   if (head.readUInt32LE() === ZSTD_MAGIC) return 'zstd';
-  return (['deflate', 'snappy', 'zstd'] as const).find((codec) =>
-    file.name.toLowerCase().endsWith(SUFFIXES[codec]),
-  );
+  const name = file.name.toLowerCase();
+  return (['deflate', 'snappy', 'zstd'] as const).find((codec) => name.endsWith(SUFFIXES[codec]));
 }
 
 /** A file's content in chunks of bounded size, however far it expands. */
 export async function* decompressed(file: ByteSource, codec: Codec): AsyncGenerator<Uint8Array> {
   if (codec === 'none' || file.size === 0) return yield* readChunks(file);
   try {
-    yield* codec === 'snappy'
-      ? snappyBlocks(file)
-      : codec === 'zstd'
-        ? zstdBlocks(file)
-        : inflated(file, codec);
+    if (codec === 'snappy') yield* snappyBlocks(file);
+    else if (codec === 'zstd') yield* zstdBlocks(file);
+    else yield* inflated(file, codec);
   } catch (error) {
     if (error instanceof SluiceError && (!hasCode(error, 'BAD_FILE') || error.message.includes(file.name)))
       throw error;
@@ -111,9 +108,8 @@ export async function* decompressed(file: ByteSource, codec: Codec): AsyncGenera
 
 async function* inflated(file: ByteSource, codec: 'gzip' | 'deflate'): AsyncGenerator<Buffer> {
   const [zlib, { pipeline }] = await Promise.all([import('node:zlib'), import('node:stream')]);
-  const stream = (codec === 'gzip' ? zlib.createGunzip : zlib.createInflate)({
-    chunkSize: ZLIB_OPTIONS.chunkSize,
-  });
+  const { chunkSize } = ZLIB_OPTIONS;
+  const stream = (codec === 'gzip' ? zlib.createGunzip : zlib.createInflate)({ chunkSize });
   // A failure of either part reaches the loop over the stream.
   yield* pipeline(readChunks(file), stream, () => {});
   if (stream.bytesWritten < file.size) throw corruptFile(file, `other bytes follow its ${codec} data`);

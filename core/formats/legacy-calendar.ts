@@ -15,6 +15,9 @@ const YEAR_1900_HIGH_WORD = Number(YEAR_1900_MICROS >> 32n);
 const JULIAN_MARCH_OF_YEAR_0 = -719_470;
 export const UTC = /^((Etc\/)?(UTC|GMT|Z)|(UTC)?\+00:00)$/i;
 
+/** The keys and values that a Parquet or Avro file holds beside its rows. */
+type Metadata = ReadonlyMap<string, string | undefined>;
+
 export interface Calendar {
   /** Whether dates and timestamps are on the old calendar; `int96` is for Parquet's own old timestamps. */
   legacy: boolean;
@@ -35,10 +38,7 @@ export function statedCalendar(name: CalendarName | undefined): Calendar {
 }
 
 /** By the keys that Spark and Hive put in a Parquet or Avro file's metadata. Without any, it is `unmarked`. */
-export function detectCalendar(
-  metadata: ReadonlyMap<string, string | undefined>,
-  unmarked?: Calendar,
-): Calendar {
+export function detectCalendar(metadata: Metadata, unmarked?: Calendar): Calendar {
   const sparkSchema = metadata.has('org.apache.spark.sql.parquet.row.metadata');
   const spark = metadata.get('org.apache.spark.version') ?? (sparkSchema ? '2.0' : undefined);
   const sparkBefore = (version: string) =>
@@ -46,13 +46,11 @@ export function detectCalendar(
   const proleptic = metadata.get('writer.date.proleptic') ?? metadata.get('writer.proleptic');
   if (unmarked && spark === undefined && proleptic === undefined) return unmarked;
   const hive = proleptic === 'false';
+  const zone = metadata.get('org.apache.spark.timeZone') ?? metadata.get('writer.time.zone');
   return {
     legacy: hive || sparkBefore('3.0') || metadata.has('org.apache.spark.legacyDateTime'),
     int96: hive || sparkBefore('3.1') || metadata.has('org.apache.spark.legacyINT96'),
-    zone:
-      metadata.get('org.apache.spark.timeZone') ??
-      metadata.get('writer.time.zone') ??
-      (hive ? 'UTC' : undefined),
+    zone: zone ?? (hive ? 'UTC' : undefined),
   };
 }
 

@@ -8,7 +8,8 @@ import { createDelivery } from './deliver.ts';
 import { fileError } from './errors.ts';
 import type { ReadRequest } from './format.ts';
 import { Unrepresentable } from './stored-values.ts';
-import { type Clock, createClockReader } from './wall-clock.ts';
+import type { Clock } from './time-zone.ts';
+import { createClockReader } from './wall-clock.ts';
 
 /** What pandas calls an index that has no name. */
 export const UNNAMED_INDEX = '__index_level_0__';
@@ -48,36 +49,24 @@ export function selectColumns<Stored extends StoredField>(
   return { wanted, batch, deliver };
 }
 
-function refuseUnreadable(
-  file: ByteSource,
-  { field, unsupported, remedy, zone }: StoredField,
-  wanted: ColumnType,
-): void {
+function refuseUnreadable(file: ByteSource, stored: StoredField, wanted: ColumnType): void {
+  const { field, unsupported, remedy, zone } = stored;
   if (unsupported) throw unreadableColumn(file.name, field.name, unsupported, remedy);
   if (!zone || (wanted.kind === 'timestamp' && wanted.utc)) return;
+  const problem = `is in the time zone ${quoted(zone)}, which ${typeName(wanted)} cannot keep`;
   const wayOut =
     "Use a column that holds instants, or write it after tz_convert('UTC') or tz_localize(None).";
-  throw new SluiceError(
-    'BAD_VALUE',
-    `Column ${quoted(field.name)} of ${file.name} is in the time zone ${quoted(zone)}, which ${typeName(wanted)} cannot keep.`,
-    { wayOut, subject: { file: file.name, column: field.name } },
-  );
+  throw columnError('BAD_VALUE', file.name, field.name, problem, wayOut);
 }
 
-export function unreadableColumn(
-  file: string,
-  name: string,
-  what: string,
-  remedy = 'write it as text',
-): SluiceError {
-  return new SluiceError(
-    'UNSUPPORTED',
-    `Column ${quoted(name)} of ${file} is ${what}, which cannot be read.`,
-    {
-      wayOut: `Leave it out with ${setting('columns')}, or ${remedy}.`,
-      subject: { file, column: name },
-    },
-  );
+export function unreadableColumn(file: string, name: string, what: string, remedy = 'write it as text') {
+  const wayOut = `Leave it out with ${setting('columns')}, or ${remedy}.`;
+  return columnError('UNSUPPORTED', file, name, `is ${what}, which cannot be read`, wayOut);
+}
+
+function columnError(code: ErrorCode, file: string, column: string, problem: string, wayOut: string) {
+  const subject = { file, column };
+  return new SluiceError(code, `Column ${quoted(column)} of ${file} ${problem}.`, { wayOut, subject });
 }
 
 /** What to throw for a failure while parsing. Those of the store pass unchanged. */
@@ -91,9 +80,6 @@ export function readFailure(cause: unknown, file: ByteSource, format: string, pl
     return fail(code, wayOut ? message.slice(0, -wayOut.length - 1) : message, wayOut);
   }
   const reason = cause instanceof RangeError ? 'a value runs past the end of its block' : getMessage(cause);
-  return fail(
-    'BAD_FILE',
-    `not a whole, valid ${format} file: ${quoted(reason, 200)}.`,
-    'Replace or remove it.',
-  );
+  const problem = `not a whole, valid ${format} file: ${quoted(reason, 200)}.`;
+  return fail('BAD_FILE', problem, 'Replace or remove it.');
 }

@@ -4,6 +4,13 @@ import { Unrepresentable } from './stored-values.ts';
 /** The milliseconds by which a zone's clocks are ahead of UTC at an instant. */
 export type Offsets = (ms: number) => number;
 
+export interface Clock {
+  /** Absent where the writer's zone is not known. */
+  offsetAt?: Offsets;
+  /** Then dates and times of day are instants too, which their decoders have turned back. */
+  ofSqoop?: boolean;
+}
+
 export const DAY_MS = 86_400_000;
 export const YEAR_1900_MS = -2_208_988_800_000;
 export const NAME_THE_ZONE = `Name the time zone of the writer's JVM with ${setting('input-time-zone')}, such as UTC or Asia/Tokyo`;
@@ -52,6 +59,21 @@ export function createJavaOffsets(zone: string): Offsets {
   };
 }
 
+/** A file's clock: by the zone that Hive has put in it, else by the one `stated`. Others' instants are read in UTC. */
+export function createClock(
+  writer: 'sqoop' | 'hive' | 'other',
+  stated: string | undefined,
+  named?: string,
+): Clock | undefined {
+  if (named !== undefined) {
+    let offsetAt: Offsets | undefined;
+    return { offsetAt: (ms) => (offsetAt ??= createOffsets(named))(ms) };
+  }
+  if (writer === 'other') return stated === undefined ? undefined : { offsetAt: createOffsets(stated) };
+  const offsetAt = stated === undefined ? undefined : createJavaOffsets(stated);
+  return { offsetAt, ofSqoop: writer === 'sqoop' };
+}
+
 /** The day that begins at an instant, which is how Java holds a date. */
 export function dayAt(ms: number, offsetAt?: Offsets): number {
   const local = ms + (offsetAt?.(ms) ?? 0);
@@ -74,18 +96,10 @@ function parseOffset(text: string): number | undefined {
 function lookUpIn(timeZone: string): Offsets {
   try {
     const format = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
-    return (ms) =>
-      parseOffset(
-        format
-          .format(Math.max(-LAST_MS, Math.min(ms, LAST_MS)))
-          .split(' ')
-          .at(-1)!,
-      )!;
+    const print = (ms: number) => format.format(Math.max(-LAST_MS, Math.min(ms, LAST_MS)));
+    return (ms) => parseOffset(print(ms).split(' ').at(-1)!)!;
   } catch {
-    throw new SluiceError(
-      'USAGE',
-      `${quoted(timeZone)} is not a time zone.`,
-      'Use an IANA name, such as Europe/Paris.',
-    );
+    const wayOut = 'Use an IANA name, such as Europe/Paris.';
+    throw new SluiceError('USAGE', `${quoted(timeZone)} is not a time zone.`, wayOut);
   }
 }

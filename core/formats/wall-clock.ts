@@ -9,42 +9,11 @@ import { type Field, indexOfField, JDBC, getScalar } from '../batch/types.ts';
 import { quoted } from '../support/errors.ts';
 import { fileError } from './errors.ts';
 import { Unrepresentable } from './stored-values.ts';
-import {
-  DAY_MS,
-  createJavaOffsets,
-  NAME_THE_ZONE,
-  type Offsets,
-  createOffsets,
-  YEAR_1900_MS,
-} from './time-zone.ts';
-
-export interface Clock {
-  /** Absent where the writer's zone is not known. */
-  offsetAt?: Offsets;
-  /** Then dates and times of day are instants too, which their decoders have turned back. */
-  ofSqoop?: boolean;
-}
+import { type Clock, createOffsets, DAY_MS, NAME_THE_ZONE, type Offsets, YEAR_1900_MS } from './time-zone.ts';
 
 /** Zones that agree with UTC for only part of the year, or only in some years. */
 const LIKE_UTC = ['Europe/London', 'Atlantic/Canary', 'Atlantic/Azores', 'Africa/Casablanca'];
 const IN_STANDARD_TIME = Date.UTC(2000, 0);
-
-/** A file's clock: by the zone that Hive has put in it, else by the one `stated`. Others' instants are read in UTC. */
-export function createClock(
-  writer: 'sqoop' | 'hive' | 'other',
-  stated: string | undefined,
-  named?: string,
-): Clock | undefined {
-  if (named !== undefined) {
-    let offsetAt: Offsets | undefined;
-    return { offsetAt: (ms) => (offsetAt ??= createOffsets(named))(ms) };
-  }
-  if (writer === 'other') return stated === undefined ? undefined : { offsetAt: createOffsets(stated) };
-  return {
-    offsetAt: stated === undefined ? undefined : createJavaOffsets(stated),
-    ofSqoop: writer === 'sqoop',
-  };
-}
 
 /** Turns a batch's instants into readings, in place, where they are not wanted as instants. */
 export function createClockReader(

@@ -13,7 +13,7 @@ import {
   Unrepresentable,
 } from '../stored-values.ts';
 import { DAY_MS, dayAt, NAME_THE_ZONE } from '../time-zone.ts';
-import { forEachBlock, type Schema } from './stored-schema.ts';
+import { forEachBlock, type RecordField, type Schema } from './stored-schema.ts';
 
 /** Reads one value into a row, and marks the row valid or NULL. */
 export type Decoder = (cursor: Cursor, column: Column, row: number) => void;
@@ -31,13 +31,7 @@ interface Scalar {
 
 const MAX_LIST_ITEMS = 1 << 24;
 
-/** `sqlType` is Sqoop's mark on a field, which says what its plain longs stand for. */
-export function storedColumn(
-  name: string,
-  schema: Schema,
-  sqlType: number,
-  calendar: Calendar,
-): StoredColumn {
+export function storedColumn({ name, schema, sqlType }: RecordField, calendar: Calendar): StoredColumn {
   const value = withoutNull(schema);
   const item = value?.type === 'array' ? withoutNull(value.items) : value;
   const scalar = item && describeScalar(item, sqlType, calendar);
@@ -144,7 +138,7 @@ function readNumber(cursor: Cursor): number {
 }
 
 /** The JDBC type of a field in which Sqoop keeps the milliseconds of a date, time or timestamp. */
-export function sqoopMeaning({ schema, sqlType }: { schema: Schema; sqlType: number }): number | undefined {
+export function sqoopMeaning({ schema, sqlType }: Omit<RecordField, 'name'>): number | undefined {
   const value = withoutNull(schema);
   if (value?.type !== 'long' || value.logicalType) return undefined;
   return [JDBC.DATE, JDBC.TIME, JDBC.TIMESTAMP].find((type) => type === sqlType);
@@ -152,11 +146,10 @@ export function sqoopMeaning({ schema, sqlType }: { schema: Schema; sqlType: num
 
 function sqoopScalar(sqlType: number, calendar: Calendar): Scalar {
   const { offsetAt } = calendar;
-  if (sqlType === JDBC.TIMESTAMP)
-    return {
-      ...describeInteger('long', 'timestamp-millis', calendar),
-      type: { kind: 'timestamp', utc: false },
-    };
+  if (sqlType === JDBC.TIMESTAMP) {
+    const { decode } = describeInteger('long', 'timestamp-millis', calendar);
+    return { type: { kind: 'timestamp', utc: false }, decode };
+  }
   if (sqlType === JDBC.DATE) {
     const decode: Decoder = (cursor, { words }, row) =>
       void (words[row] = dayAt(readNumber(cursor), offsetAt));
@@ -195,10 +188,7 @@ function describeInteger(stored: 'int' | 'long', meaning: string | undefined, ca
       ? readLong
       : (cursor, column, row) => setTicks(column, row, cursor.zigzag(), cursor.high, perSecond);
   const utc = what === 'timestamp';
-  return {
-    type: { kind: 'timestamp', utc },
-    decode: utc ? rebased(decode, calendar) : decode,
-  };
+  return { type: { kind: 'timestamp', utc }, decode: utc ? rebased(decode, calendar) : decode };
 }
 
 function describeBytes(schema: Extract<Schema, { size?: number }>, sqlType: number): Scalar {
@@ -212,10 +202,8 @@ function describeBytes(schema: Extract<Schema, { size?: number }>, sqlType: numb
     return { type, jdbcType: JDBC.DECIMAL, decode };
   }
   if (size === 16 && logicalType === 'uuid') {
-    return {
-      type: { kind: 'string' },
-      decode: (cursor, column, row) => setUuid(column, row, cursor.bytes, pass(cursor)),
-    };
+    const decode: Decoder = (cursor, column, row) => setUuid(column, row, cursor.bytes, pass(cursor));
+    return { type: { kind: 'string' }, decode };
   }
   return {
     type: { kind: isBinary ? 'binary' : 'string' },

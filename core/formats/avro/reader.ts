@@ -9,7 +9,7 @@ import type { InputRequest, TimeOptions } from '../input-options.ts';
 import { detectCalendar, statedCalendar } from '../legacy-calendar.ts';
 import { readFailure, selectColumns } from '../named-columns.ts';
 import { checkUtf8 } from '../stored-values.ts';
-import { createClock } from '../wall-clock.ts';
+import { createClock } from '../time-zone.ts';
 import { loadAvroCodec, MAGIC, SYNC_BYTES } from './codecs.ts';
 import { sqoopMeaning, type StoredColumn, storedColumn } from './decoders.ts';
 import { isLikeHives, parseSchema, skipValue } from './stored-schema.ts';
@@ -75,10 +75,8 @@ export async function read(file: ByteSource, request: InputRequest, consume: Bat
     if (!sync.equals(await reader.take(SYNC_BYTES))) throw new Error('a sync marker is wrong');
     if (reader.remaining === 0 || reader.position - SYNC_BYTES >= end) return undefined;
     const count = await takeLength(reader, MAX_BLOCK_BYTES);
-    const bytes = codec.decompress(
-      await reader.take(await takeLength(reader, MAX_BLOCK_BYTES)),
-      MAX_BLOCK_BYTES,
-    );
+    const stored = await reader.take(await takeLength(reader, MAX_BLOCK_BYTES));
+    const bytes = codec.decompress(stored, MAX_BLOCK_BYTES);
     if (count > bytes.length) throw new Error('a block counts more records than it holds');
     return { cursor: new Cursor(bytes), count };
   };
@@ -117,23 +115,16 @@ async function readHeader(file: ByteSource, wanted: readonly Field[], stated: Ti
     const own = detectCalendar(metadata, unmarked);
     const isSqoops = schema.fields.some(sqoopMeaning);
     const writer = isSqoops ? 'sqoop' : own === unmarked && isLikeHives(json) ? 'hive' : 'other';
-    const clock =
-      isOurs && !isSqoops
-        ? undefined
-        : createClock(writer, stated.timeZone, metadata.get('writer.time.zone'));
+    const named = metadata.get('writer.time.zone');
+    const clock = isOurs && !isSqoops ? undefined : createClock(writer, stated.timeZone, named);
     const calendar = { ...own, offsetAt: clock?.offsetAt };
     const columns = schema.fields.map(({ name, columnName = name, schema, sqlType }): StoredColumn => {
       // A column goes by its original name, unless only the cleaned-up one is asked for.
       const cleaned = indexOfField(wanted, columnName) < 0 && indexOfField(wanted, name) >= 0;
-      return storedColumn(cleaned ? name : columnName, schema, sqlType, calendar);
+      return storedColumn({ name: cleaned ? name : columnName, schema, sqlType }, calendar);
     });
-    return {
-      columns,
-      clock,
-      sync,
-      length: reader.position,
-      codec: await loadAvroCodec(metadata.get('avro.codec') ?? 'null'),
-    };
+    const codec = await loadAvroCodec(metadata.get('avro.codec') ?? 'null');
+    return { columns, clock, sync, codec, length: reader.position };
   } catch (error) {
     throw readFailure(error, file, 'Avro');
   }

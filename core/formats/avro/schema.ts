@@ -1,12 +1,5 @@
 import type { HiveStorage } from '../../batch/hive-storage.ts';
-import {
-  type ColumnType,
-  type Field,
-  indexOfField,
-  JDBC,
-  getScalar,
-  type ScalarType,
-} from '../../batch/types.ts';
+import { type ColumnType, type Field, indexOfField, JDBC, getScalar } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 
 const JAVA_WORDS = new Set(
@@ -20,11 +13,8 @@ const MILLISECOND_DIGITS = 3;
 
 /** Sqoop's name for a column or table. A letter that Avro does not allow is spelled by its code, so that names stay apart. */
 function avroName(name: string): string {
-  const cleaned = name
-    .replace(/\s/g, '')
-    .replace(/[^\w]/gu, (character) =>
-      character < '\x80' ? '_' : `u${character.codePointAt(0)?.toString(16)}`,
-    );
+  const spell = (letter: string) => (letter < '\x80' ? '_' : `u${letter.codePointAt(0)?.toString(16)}`);
+  const cleaned = name.replace(/\s/g, '').replace(/[^\w]/gu, spell);
   return /^(\d|$)/.test(cleaned) || name.startsWith('_') || JAVA_WORDS.has(cleaned) ? `_${cleaned}` : cleaned;
 }
 
@@ -51,15 +41,13 @@ export function storedFields(fields: readonly Field[]): Field[] {
 export function storedType({ type, storedAs }: Field): ColumnType {
   const own = getScalar(type);
   const isNarrow = own.kind === 'int8' || own.kind === 'int16';
-  const element: ScalarType = storedAs === 'text' ? { kind: 'string' } : isNarrow ? { kind: 'int32' } : own;
+  const element: typeof own = storedAs === 'text' ? { kind: 'string' } : isNarrow ? { kind: 'int32' } : own;
   return type.kind === 'list' ? { kind: 'list', element } : element;
 }
 
 /** Trino and Hive know only `timestamp-millis`, so a table holds a timestamp that may be finer as text. */
-export function chooseStoredAs(
-  { type, fractionDigits = Infinity }: Field,
-  isDeclared: boolean,
-): Field['storedAs'] {
+export function chooseStoredAs(field: Field, isDeclared: boolean): Field['storedAs'] {
+  const { type, fractionDigits = Infinity } = field;
   if (getScalar(type).kind !== 'timestamp') return undefined;
   return isDeclared || fractionDigits <= MILLISECOND_DIGITS ? 'millis' : 'text';
 }
@@ -87,52 +75,35 @@ export function createSchema(fields: readonly Field[], recordName: string | unde
       type: ['null', avroType(storedType(field), field.storedAs === 'millis')],
       default: null,
       columnName: field.name,
-      sqlType: String(field.jdbcType ?? JDBC_TYPES[field.type.kind]),
+      sqlType: String(field.jdbcType ?? TYPES[field.type.kind].jdbc),
     })),
     tableName: table,
   });
 }
 
-const JDBC_TYPES: Record<ColumnType['kind'], number> = {
-  boolean: JDBC.BIT,
-  int8: JDBC.TINYINT,
-  int16: JDBC.SMALLINT,
-  int32: JDBC.INTEGER,
-  int64: JDBC.BIGINT,
-  float32: JDBC.REAL,
-  float64: JDBC.DOUBLE,
-  decimal: JDBC.DECIMAL,
-  date: JDBC.DATE,
-  timestamp: JDBC.TIMESTAMP,
-  string: JDBC.VARCHAR,
-  binary: JDBC.VARBINARY,
-  list: JDBC.ARRAY,
+const TYPES: Record<ColumnType['kind'], { avro: string; jdbc: number }> = {
+  boolean: { avro: 'boolean', jdbc: JDBC.BIT },
+  int8: { avro: 'int', jdbc: JDBC.TINYINT },
+  int16: { avro: 'int', jdbc: JDBC.SMALLINT },
+  int32: { avro: 'int', jdbc: JDBC.INTEGER },
+  int64: { avro: 'long', jdbc: JDBC.BIGINT },
+  float32: { avro: 'float', jdbc: JDBC.REAL },
+  float64: { avro: 'double', jdbc: JDBC.DOUBLE },
+  decimal: { avro: 'bytes', jdbc: JDBC.DECIMAL },
+  date: { avro: 'int', jdbc: JDBC.DATE },
+  timestamp: { avro: 'long', jdbc: JDBC.TIMESTAMP },
+  string: { avro: 'string', jdbc: JDBC.VARCHAR },
+  binary: { avro: 'bytes', jdbc: JDBC.VARBINARY },
+  list: { avro: 'array', jdbc: JDBC.ARRAY },
 };
 
-const PLAIN_TYPES = {
-  boolean: 'boolean',
-  int8: 'int',
-  int16: 'int',
-  int32: 'int',
-  int64: 'long',
-  float32: 'float',
-  float64: 'double',
-  string: 'string',
-  binary: 'bytes',
-};
-
-function avroType(type: ColumnType, inMillis: boolean): string | object {
-  switch (type.kind) {
-    case 'decimal':
-      return { type: 'bytes', logicalType: 'decimal', precision: type.precision, scale: type.scale };
-    case 'date':
-      return { type: 'int', logicalType: 'date' };
-    case 'timestamp':
-      if (inMillis) return { type: 'long', logicalType: 'timestamp-millis' };
-      return { type: 'long', logicalType: type.utc ? 'timestamp-micros' : 'local-timestamp-micros' };
-    case 'list':
-      return { type: 'array', items: ['null', avroType(type.element, inMillis)] };
-    default:
-      return PLAIN_TYPES[type.kind];
-  }
+function avroType(own: ColumnType, inMillis: boolean): string | object {
+  const type = TYPES[own.kind].avro;
+  if (own.kind === 'list') return { type, items: ['null', avroType(own.element, inMillis)] };
+  if (own.kind === 'date') return { type, logicalType: 'date' };
+  if (own.kind === 'decimal')
+    return { type, logicalType: 'decimal', precision: own.precision, scale: own.scale };
+  if (own.kind !== 'timestamp') return type;
+  if (inMillis) return { type, logicalType: 'timestamp-millis' };
+  return { type, logicalType: own.utc ? 'timestamp-micros' : 'local-timestamp-micros' };
 }

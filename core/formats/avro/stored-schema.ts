@@ -15,7 +15,10 @@ export type Schema =
   | { type: 'enum'; symbols: string[] }
   | { type: 'array' | 'map'; items: Schema }
   | { type: 'union'; branches: Schema[] }
-  | { type: 'record'; fields: { name: string; columnName?: string; sqlType: number; schema: Schema }[] };
+  | { type: 'record'; fields: RecordField[] };
+
+/** `sqlType` is Sqoop's mark on a field, which says what its plain longs stand for. */
+export type RecordField = { name: string; columnName?: string; sqlType: number; schema: Schema };
 
 const MAX_DEPTH = 64;
 const PRIMITIVES = /^(null|boolean|int|long|float|double|bytes|string)$/;
@@ -62,11 +65,8 @@ export function parseSchema(json: unknown, named = new Map<string, Schema>(), de
   if (type === 'record') {
     // Defined before its fields are, since they may refer to it.
     const record = define<Schema & { type: 'record' }>({ type, fields: [] });
-    record.fields = fields.map((field) => ({
-      ...field,
-      sqlType: Number(field.sqlType ?? 0),
-      schema: inner(field.type),
-    }));
+    for (const { type, sqlType = 0, ...names } of fields)
+      record.fields.push({ ...names, sqlType: Number(sqlType), schema: inner(type) });
     return record;
   }
   const known = named.get(bare(type));

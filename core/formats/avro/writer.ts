@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
 import { type Batch, batchByteLength } from '../../batch/batch.ts';
-import type { ByteSink } from '../../batch/bytes.ts';
 import { createCaster } from '../../batch/ops/cast.ts';
 import type { Column } from '../../batch/column.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
@@ -10,7 +9,7 @@ import { copyBytes, SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 import { setting, quoted } from '../../support/errors.ts';
 import { appendZigzag, putZigzag } from '../binary.ts';
 import { valueError } from '../errors.ts';
-import type { BatchWriter, FileFormat } from '../format.ts';
+import type { Format } from '../format.ts';
 import { PROLEPTIC_KEYS } from '../proleptic.ts';
 import { CODEC_NAMES, loadAvroCodec, MAGIC, SYNC_BYTES } from './codecs.ts';
 import { createSchema, storedType } from './schema.ts';
@@ -22,11 +21,7 @@ const PRESENT = 2;
 /** Writes one value that is not NULL, where there is room for it, and returns where it ends. */
 type Encoder = (column: Column, row: number, bytes: Buffer, view: DataView, at: number) => number;
 
-export async function openWriter(
-  format: FileFormat,
-  fields: readonly Field[],
-  sink: ByteSink,
-): Promise<BatchWriter> {
+export const openWriter: Format['openWriter'] = async (format, fields, sink) => {
   const codecName = CODEC_NAMES[format.codec];
   const codec = await loadAvroCodec(codecName);
   const sync = randomBytes(SYNC_BYTES);
@@ -69,17 +64,15 @@ export async function openWriter(
     },
     finish: flush,
   };
-}
+};
 
-function rowEncoder(
-  fields: readonly Field[],
-): (batch: Batch, bytes: Buffer, view: DataView, at: number) => number {
+function rowEncoder(fields: readonly Field[]) {
   const encoders = fields.map((field) => createEncoder(field, field.type));
   // Integers are most of most tables, and a call through the array costs as much as writing one.
   const integerWidths = Uint8Array.from(encoders, (encoder) =>
     encoder === putInt ? 1 : encoder === putLong ? 2 : 0,
   );
-  return ({ columns, rows }, bytes, view, at) => {
+  return ({ columns, rows }: Batch, bytes: Buffer, view: DataView, at: number): number => {
     for (let row = 0; row < rows; row++) {
       for (let index = 0; index < columns.length; index++) {
         const column = columns[index];

@@ -8,6 +8,7 @@ import { UTC } from '../legacy-calendar.ts';
 import { type StoredField, UNNAMED_INDEX } from '../named-columns.ts';
 import { setDuration, TICKS_PER_SECOND, Unrepresentable } from '../stored-values.ts';
 import { arrowFields } from './arrow-schema.ts';
+import type { ParquetFile } from './metadata.ts';
 import type { Meaning, StoredColumn } from './stored-columns.ts';
 
 const KEYS = ['ARROW:schema', 'pandas', 'org.apache.spark.sql.parquet.row.metadata'];
@@ -20,34 +21,21 @@ export interface RangeIndex extends StoredField {
 
 const label = z.coerce.string().nullish();
 const range = z.object({ name: label, start: z.number(), stop: z.number(), step: z.number() });
+const pandasColumn = z.object({
+  name: label,
+  field_name: label,
+  numpy_type: label,
+  metadata: z.object({ timezone: label }).nullish(),
+});
 const pandasKey = z.object({
   index_columns: z.array(z.union([z.string(), range])).default([]),
-  columns: z
-    .array(
-      z.object({
-        name: label,
-        field_name: label,
-        numpy_type: label,
-        metadata: z.object({ timezone: label }).nullish(),
-      }),
-    )
-    .default([]),
+  columns: z.array(pandasColumn).default([]),
 });
-const sparkKey = z.object({
-  fields: z.array(
-    z.object({
-      name: z.string(),
-      type: z.union([z.string(), z.object({ elementType: z.unknown().optional() })]),
-    }),
-  ),
-});
+const sparkType = z.union([z.string(), z.object({ elementType: z.unknown().optional() })]);
+const sparkKey = z.object({ fields: z.array(z.object({ name: z.string(), type: sparkType })) });
 
-export function annotate(
-  stored: readonly StoredColumn[],
-  keys: ReadonlyMap<string, string | undefined>,
-  rows: number,
-): (StoredColumn | RangeIndex)[] {
-  if (!KEYS.some((key) => keys.has(key))) return [...stored];
+export function annotate({ columns: stored, keys, rows }: ParquetFile): (StoredColumn | RangeIndex)[] {
+  if (!KEYS.some((key) => keys.has(key))) return stored;
   const [arrow, pandasJson = '{}', spark] = KEYS.map((key) => keys.get(key));
   const pandas = pandasKey.parse(JSON.parse(pandasJson));
   const meanings = new Map<string, Meaning | string>();
@@ -65,9 +53,8 @@ export function annotate(
     if (extension === 'pandas.period')
       meanings.set(name, period(/"freq": *"(.*?)"/.exec(extensionMetadata)?.[1]));
   }
-  for (const { name, type } of spark?.includes('"interval ')
-    ? sparkKey.parse(JSON.parse(spark)).fields
-    : []) {
+  const sparkFields = spark?.includes('"interval ') ? sparkKey.parse(JSON.parse(spark)).fields : [];
+  for (const { name, type } of sparkFields) {
     const unit = /^interval (\w+)/.exec(String(typeof type === 'string' ? type : type.elementType))?.[1];
     if (unit) meanings.set(name, /year|month/.test(unit) ? MONTHS : duration(TICKS_PER_SECOND.MICROS));
   }
@@ -76,9 +63,8 @@ export function annotate(
     zone: zones.get(column.field.name),
   }));
   const fields = stored.map(({ field }) => field);
-  const indexes = pandas.index_columns.flatMap((index) =>
-    typeof index === 'string' ? [] : rangeIndex(index, rows),
-  );
+  const ranges = pandas.index_columns.filter((index) => typeof index !== 'string');
+  const indexes = ranges.flatMap((index) => rangeIndex(index, rows));
   return [...columns, ...indexes.filter(({ field }) => indexOfField(fields, field.name) < 0)];
 }
 
@@ -86,9 +72,8 @@ function withMeaning(column: StoredColumn, meaning: Meaning | string | undefined
   if (!meaning || column.unsupported || !column.storedType.kind.startsWith('int')) return column;
   if (typeof meaning === 'string') return { ...column, unsupported: meaning };
   const { type, convert } = meaning;
-  const field = { name: column.field.name, type };
-  if (column.elementLevel === undefined) return { ...column, type, convert, field };
-  return { ...column, type, convert, field: { ...field, type: { kind: 'list', element: type } } };
+  const whole = column.elementLevel === undefined ? type : ({ kind: 'list', element: type } as const);
+  return { ...column, type, convert, field: { name: column.field.name, type: whole } };
 }
 
 function duration(perSecond: number): Meaning {

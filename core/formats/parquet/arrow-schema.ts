@@ -1,14 +1,5 @@
 // The little that is needed of the Arrow schema, a FlatBuffer, which pyarrow and Polars store beside Parquet's own.
 
-export interface ArrowField {
-  name: string;
-  /** The ticks in a second, if it is a duration or a list of them. */
-  durationTicks?: number;
-  /** The name and settings of an extension type. */
-  extension?: string;
-  extensionMetadata?: string;
-}
-
 // The numbers of fields in Arrow's Message.fbs and Schema.fbs.
 const MESSAGE = { header: 2 };
 const SCHEMA = { fields: 1 };
@@ -69,7 +60,7 @@ function follow(bytes: Buffer, pointer: number): number {
   return pointer + bytes.readUInt32LE(pointer);
 }
 
-export function arrowFields(base64: string): ArrowField[] {
+export function arrowFields(base64: string) {
   const bytes = Buffer.from(base64, 'base64');
   // The message follows its length, and since Arrow 0.15 a marker before that.
   const message = new Table(bytes, bytes.readInt32LE(0) === -1 ? 8 : 4);
@@ -79,6 +70,7 @@ export function arrowFields(base64: string): ArrowField[] {
     const isDuration = values.byte(FIELD.typeId) === DURATION_ID;
     return {
       name: field.text(FIELD.name),
+      /** The ticks in a second, if it is a duration or a list of them. */
       durationTicks: isDuration ? 1000 ** (values.table(FIELD.type)?.byte(0) ?? MILLISECOND) : undefined,
       extension: metadata.get('ARROW:extension:name'),
       extensionMetadata: metadata.get('ARROW:extension:metadata'),

@@ -23,10 +23,8 @@ interface FooterThrift {
 }
 
 export function parseChunks(footer: Buffer) {
-  const thrift = deserializeTCompactProtocol({
-    view: createView(footer),
-    offset: 0,
-  }) as unknown as FooterThrift;
+  const reader = { view: createView(footer), offset: 0 };
+  const thrift = deserializeTCompactProtocol(reader) as unknown as FooterThrift;
   return {
     chunksByGroup: thrift.field_4.map((group) => group.field_1.map((chunk) => chunk.field_3)),
     hasOrder: ({ chunk }: StoredColumn) => thrift.field_7?.[chunk]?.field_1 !== undefined,
@@ -56,18 +54,14 @@ export function summarizeFooter(footer: Buffer, fileSize: number): ColumnStatist
 
 export function decodeBounds(column: StoredColumn, chunk: Chunk, isOurs: boolean): Bounds | undefined {
   if (!isOrdered(column, isOurs)) return undefined;
-  const [min, max] = [
-    decodeBound(column, chunk.field_12?.field_6),
-    decodeBound(column, chunk.field_12?.field_5),
-  ];
+  const min = decodeBound(column, chunk.field_12?.field_6);
+  const max = decodeBound(column, chunk.field_12?.field_5);
   return min === null || max === null ? undefined : { min, max };
 }
 
 /** Whether the stored order is that of the values as read. Other writers leave NaN out of a float's bounds. */
-function isOrdered(
-  { unsupported, elementLevel, element, type, field }: StoredColumn,
-  isOurs: boolean,
-): boolean {
+function isOrdered(column: StoredColumn, isOurs: boolean): boolean {
+  const { unsupported, elementLevel, element, type, field } = column;
   if (unsupported || elementLevel !== undefined || element.type === 'INT96') return false;
   return field.jdbcType === undefined && (isOurs || !type.kind.startsWith('float'));
 }

@@ -43,27 +43,25 @@ export async function openChunks(file: ByteSource, chunks: readonly Section[]): 
     const read: ByteSource['read'] = async (from, to) => all.subarray(from - start, to - start);
     return chunks.map((chunk) => new ChunkStream({ read }, chunk, Infinity));
   }
-  const window = Math.min(
-    LARGEST_WINDOW,
-    Math.max(SMALLEST_WINDOW, Math.floor(WINDOW_BUDGET / chunks.length)),
-  );
+  const share = Math.floor(WINDOW_BUDGET / chunks.length);
+  const window = Math.min(LARGEST_WINDOW, Math.max(SMALLEST_WINDOW, share));
   return chunks.map((chunk) => new ChunkStream(file, chunk, window));
 }
 
 /** The pages of one column chunk, still compressed. */
 export class ChunkStream {
-  private readonly file: Pick<ByteSource, 'read'>;
   private readonly end: number;
-  private readonly window: number;
   private requested: number;
   private ahead: Promise<Buffer> | undefined;
   private unread: Buffer = Buffer.alloc(0);
 
-  constructor(file: Pick<ByteSource, 'read'>, { start, end }: Section, window: number) {
-    this.file = file;
+  constructor(
+    private readonly file: Pick<ByteSource, 'read'>,
+    { start, end }: Section,
+    private readonly window: number,
+  ) {
     this.requested = start;
     this.end = end;
-    this.window = window;
     this.fetchAhead();
   }
 

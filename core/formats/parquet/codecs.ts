@@ -9,7 +9,3 @@ export const PARQUET_CODECS: Record<Codec, CompressionCodec> = {
   zstd: 'ZSTD',
   deflate: 'GZIP',
 };
-
-export function findCodec(name: CompressionCodec): Codec | undefined {
-  return (Object.keys(PARQUET_CODECS) as Codec[]).find((codec) => PARQUET_CODECS[codec] === name);
-}

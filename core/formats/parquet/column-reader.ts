@@ -4,7 +4,6 @@ import { copyValue } from '../../batch/ops/take.ts';
 import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import type { PageReader } from './page-reader.ts';
 import { scratchInts } from './scratch.ts';
-import type { StoredColumn } from './stored-columns.ts';
 import { spread } from './value-decoders.ts';
 
 const LIST_STEP = 4096;
@@ -23,80 +22,30 @@ export interface ColumnReader {
   read(into: Column, at: number, count: number): void;
 }
 
-export function createColumnReader(column: StoredColumn, pages: PageReader): ColumnReader {
-  const { elementLevel } = column;
-  return elementLevel === undefined ? new FlatReader(pages) : new ListReader(column, elementLevel, pages);
-}
-
-class FlatReader implements ColumnReader {
-  private readonly pages: PageReader;
-
-  constructor(pages: PageReader) {
-    this.pages = pages;
-  }
-
-  get available(): number {
-    return this.pages.left;
-  }
-
-  get rowBytes(): number {
-    return this.pages.valueBytes;
-  }
-
-  get isAtEnd(): boolean {
-    return this.pages.left + this.pages.later === 0;
-  }
-
-  load(): Promise<void> {
-    return this.pages.nextPage();
-  }
-
-  read(into: Column, at: number, count: number): void {
-    const { pages } = this;
-    const { definitions } = pages;
-    const { valid } = into;
-    pages.left -= count;
-    if (!definitions || definitions.skipRun(1, count)) {
-      pages.values(into, at, count);
-      valid.fill(1, at, at + count);
-      return;
-    }
-    const levels = definitionScratch(count);
-    definitions.read(levels, 0, count);
-    let present = 0;
-    for (let row = 0; row < count; row++) present += levels[row] & 1;
-    if (present > 0) pages.values(into, at, present);
-    for (let row = 0; row < count; row++) valid[at + row] = levels[row] & 1;
-    spread(into, at, count, present);
-  }
+/** In a column that is no list, a level is a row, so its pages are read as they are. */
+export function createColumnReader(pages: PageReader): ColumnReader {
+  return pages.column.elementLevel === undefined ? pages : new ListReader(pages);
 }
 
 /** A list may go on in the next page, so rows are assembled ahead, and the last one begun waits for its end. */
 class ListReader implements ColumnReader {
   readonly rowBytes = 0;
-  private readonly valueLevel: number;
-  private readonly elementLevel: number;
-  private readonly pages: PageReader;
   private lists: Column;
   private spare: Column;
   private begun = 0;
   private taken = 0;
 
-  constructor(column: StoredColumn, elementLevel: number, pages: PageReader) {
-    this.valueLevel = column.valueLevel;
-    this.elementLevel = elementLevel;
-    this.pages = pages;
-    this.lists = new Column(column.field.type, 1);
-    this.spare = new Column(column.field.type, 1);
+  constructor(private readonly pages: PageReader) {
+    this.lists = new Column(pages.column.field.type, 1);
+    this.spare = new Column(pages.column.field.type, 1);
   }
 
   get available(): number {
-    const hasMore = this.pages.left + this.pages.later > 0;
-    return Math.max(0, this.begun - this.taken - (hasMore ? 1 : 0));
+    return Math.max(0, this.begun - this.taken - (this.pages.isAtEnd ? 0 : 1));
   }
 
   get isAtEnd(): boolean {
-    return this.pages.left + this.pages.later === 0 && this.taken === this.begun;
+    return this.pages.isAtEnd && this.taken === this.begun;
   }
 
   async load(): Promise<void> {
@@ -106,8 +55,8 @@ class ListReader implements ColumnReader {
     this.taken = 0;
     const { pages } = this;
     while (this.available === 0) {
-      await pages.nextPage();
-      this.assemble(Math.min(pages.left, LIST_STEP, Math.ceil(BATCH_BYTES / pages.valueBytes)));
+      await pages.load();
+      this.assemble(Math.min(pages.available, LIST_STEP, Math.ceil(BATCH_BYTES / pages.rowBytes)));
       if (this.lists.byteLength(this.begun) > MAX_BLOCK_BYTES) throw tooLarge('A list');
     }
   }
@@ -117,13 +66,14 @@ class ListReader implements ColumnReader {
   }
 
   private assemble(count: number): void {
-    const { pages, lists, elementLevel, valueLevel } = this;
+    const { pages, lists } = this;
+    const { elementLevel = 0, valueLevel } = pages.column;
     const items = lists.items!;
     const definitions = definitionScratch(count);
     const repetitions = repetitionScratch(count);
     pages.definitions!.read(definitions, 0, count);
     pages.repetitions!.read(repetitions, 0, count);
-    pages.left -= count;
+    pages.available -= count;
     const first = lists.offsets[this.begun];
     lists.reserveRows(this.begun + count);
     items.reserveRows(first + count);

@@ -51,18 +51,17 @@ export function unpack(
 
 /** The hybrid of run-length and bit-packed runs. */
 export class HybridDecoder {
-  private readonly source: Cursor;
-  private readonly width: number;
   private left = 0;
   private value = 0;
   /** Where a packed run begins, and how much of it has been read; -1 in a run of one value. */
   private packedAt = -1;
   private packedRead = 0;
 
-  constructor(source: Cursor, width: number) {
+  constructor(
+    private readonly source: Cursor,
+    private readonly width: number,
+  ) {
     if (width > 32) throw new Error(`indexes cannot be ${width} bits wide`);
-    this.source = source;
-    this.width = width;
   }
 
   /** Passes `count` values if they are all `value`, as the levels of a page with no NULL are. */

@@ -9,7 +9,7 @@ import type { ColumnType } from '../../batch/types.ts';
 import { quoted } from '../../support/errors.ts';
 import type { KeptRows } from '../format.ts';
 import { readFailure } from '../named-columns.ts';
-import { type ColumnReader, createColumnReader } from './column-reader.ts';
+import { createColumnReader } from './column-reader.ts';
 import type { Chunk, ColumnWriter } from './column-writer.ts';
 import type { StoredRowGroup } from './metadata.ts';
 import type { PageReader } from './page-reader.ts';
@@ -32,13 +32,13 @@ export async function writeKept(
 ): Promise<void> {
   const chunks = await openPages(file, group, columns);
   await writer.writeColumns(kept.rows, async (out, index) => {
-    const [column, pages] = [columns[index], chunks[index]];
-    const { type, name } = column.field;
-    const source = { reader: createColumnReader(column, pages), rows: group.rows, kept };
-    const { encodings } = group.chunks[column.chunk].metadata;
+    const pages = chunks[index];
+    const { type, name } = pages.column.field;
+    const source = { pages, rows: group.rows, kept };
+    const { encodings } = group.chunks[pages.column.chunk].metadata;
     try {
       if (type.kind !== 'list' && encodings.every((encoding) => INDEX_ENCODINGS.includes(encoding)))
-        return await carryIndexes(source, pages, out);
+        return await carryIndexes(source, out);
       await readKept(source, type, SLICE_ROWS, (slice, rows) => out.write(slice, 0, rows));
       return out.finishChunk();
     } catch (error) {
@@ -47,28 +47,21 @@ export async function writeKept(
   });
 }
 
-interface Source {
-  reader: ColumnReader;
-  rows: number;
-  kept: KeptRows;
-}
+type Source = { pages: PageReader; rows: number; kept: KeptRows };
 
 async function readKept(
-  { reader, rows, kept }: Source,
+  { pages, rows, kept }: Source,
   type: ColumnType,
   sliceRows: number,
   consume: (slice: Column, rows: number) => void,
 ): Promise<void> {
+  const reader = createColumnReader(pages);
   const slice = new Column(type, sliceRows);
   const spare = new Column(type, 0);
   for (let done = 0; done < rows;) {
     if (reader.available === 0) await reader.load();
-    const count = Math.min(
-      rows - done,
-      sliceRows,
-      reader.available,
-      Math.ceil(BATCH_BYTES / reader.rowBytes),
-    );
+    const fitting = Math.ceil(BATCH_BYTES / reader.rowBytes);
+    const count = Math.min(rows - done, sliceRows, reader.available, fitting);
     reader.read(slice, 0, count);
     const own = kept.within(done, count);
     if (own.rows < count) compactColumn(spare, slice, own.runs);
@@ -79,7 +72,8 @@ async function readKept(
 }
 
 /** Entries that only dropped rows used are left out, so that no replaced value lingers and the bounds stay exact. */
-async function carryIndexes(source: Source, pages: PageReader, out: ColumnWriter): Promise<Chunk> {
+async function carryIndexes(source: Source, out: ColumnWriter): Promise<Chunk> {
+  const { pages } = source;
   pages.givesIndexes = true;
   let used: UsedEntries | undefined;
   await readKept(source, { kind: 'int32' }, INDEX_SLICE_ROWS, (slice, rows) => {

@@ -11,7 +11,7 @@ const JULIAN_DAY_OF_1970 = 2_440_588;
 const DAY_IN_8192_MICROS = 10_546_875;
 
 export function bitWidth(max: number): number {
-  return max < TWO_32 ? 32 - Math.clz32(max) : 64 - Math.clz32(max / TWO_32);
+  return 32 - Math.clz32(max);
 }
 
 export function writePlain(out: ByteBuffer, values: Column, count: number, element: SchemaElement): void {

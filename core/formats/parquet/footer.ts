@@ -47,16 +47,14 @@ export function thriftBytes(struct: Record<`field_${number}`, unknown>): Uint8Ar
 
 /** Gathers a file's metadata. Row groups are kept serialized, which is a tenth of their size as objects. */
 export class Footer {
-  private readonly fields: readonly Field[];
-  private readonly legacy: boolean;
   private readonly rowGroups = new ByteBuffer();
   private rowGroupCount = 0;
   private rows = 0;
 
-  constructor(fields: readonly Field[], legacy: boolean) {
-    this.fields = fields;
-    this.legacy = legacy;
-  }
+  constructor(
+    private readonly fields: readonly Field[],
+    private readonly legacy: boolean,
+  ) {}
 
   /** The chunks lie one after another from `start`, wherever their own offsets say that they once lay. */
   addRowGroup(chunks: readonly ChunkThrift[], rows: number, start: number): void {
@@ -70,15 +68,9 @@ export class Footer {
       uncompressed += chunk.field_6;
       return { field_2: 0n, field_3: moved };
     });
-    this.rowGroups.append(
-      thriftBytes({
-        field_1: columns,
-        field_2: uncompressed,
-        field_3: BigInt(rows),
-        field_5: BigInt(start),
-        field_6: at - BigInt(start),
-      }),
-    );
+    const place = { field_5: BigInt(start), field_6: at - BigInt(start) };
+    const group = { field_1: columns, field_2: uncompressed, field_3: BigInt(rows), ...place };
+    this.rowGroups.append(thriftBytes(group));
     this.rowGroupCount++;
     this.rows += rows;
   }
@@ -97,13 +89,9 @@ export class Footer {
     out.append(this.rowGroups.contents());
     // Thrift stores each field's distance from the one before, so these are 5 to 7: key_value_metadata,
     // created_by and column_orders.
-    out.append(
-      thriftBytes({
-        field_1: Object.entries(PROLEPTIC_KEYS).map(([field_1, field_2]) => ({ field_1, field_2 })),
-        field_2: CREATED_BY,
-        field_3: fields.map(() => ({ field_1: {} })),
-      }),
-    );
+    const keys = Object.entries(PROLEPTIC_KEYS).map(([field_1, field_2]) => ({ field_1, field_2 }));
+    const orders = fields.map(() => ({ field_1: {} }));
+    out.append(thriftBytes({ field_1: keys, field_2: CREATED_BY, field_3: orders }));
     out.reserve(4);
     out.length = out.bytes.writeUInt32LE(out.length - start, out.length);
     out.append(MAGIC);

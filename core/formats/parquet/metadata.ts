@@ -5,7 +5,7 @@ import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import type { Section } from '../format.ts';
 import { detectCalendar } from '../legacy-calendar.ts';
 import { readFailure } from '../named-columns.ts';
-import { type Clock, createClock } from '../wall-clock.ts';
+import { createClock } from '../time-zone.ts';
 import { spanChunks } from './chunk-stream.ts';
 import { CREATED_BY } from './footer.ts';
 import { type StoredColumn, storedColumns } from './stored-columns.ts';
@@ -14,29 +14,15 @@ import { type StoredColumn, storedColumns } from './stored-columns.ts';
 const TAIL_BYTES = 64 * 1024;
 const MAGIC_BYTES = 4;
 
-export interface StoredChunk extends Section {
-  metadata: ColumnMetaData;
-}
-
 export interface StoredRowGroup extends Section {
   /** Its place among all of the footer's row groups, and the rows that come before it. */
   index: number;
   firstRow: number;
   rows: number;
-  chunks: StoredChunk[];
+  chunks: (Section & { metadata: ColumnMetaData })[];
 }
 
-export interface ParquetFile {
-  columns: StoredColumn[];
-  /** Those that have rows. */
-  rowGroups: StoredRowGroup[];
-  isOurs: boolean;
-  clock?: Clock;
-  /** key_value_metadata */
-  keys: ReadonlyMap<string, string | undefined>;
-  /** FileMetaData, as Thrift. */
-  footer: Buffer;
-}
+export type ParquetFile = ReturnType<typeof parseFooter>;
 
 export async function readMetadata(file: ByteSource, timeZone?: string): Promise<ParquetFile> {
   try {
@@ -46,7 +32,8 @@ export async function readMetadata(file: ByteSource, timeZone?: string): Promise
   }
 }
 
-export function parseFooter(footer: Buffer, fileSize: number, timeZone?: string): ParquetFile {
+/** `footer` is FileMetaData, as Thrift. Row groups that have no rows are left out. */
+export function parseFooter(footer: Buffer, fileSize: number, timeZone?: string) {
   const metadata = parquetMetadata(footer, { geoparquet: false });
   const keys = new Map(metadata.key_value_metadata?.map(({ key, value }) => [key, value]));
   const isOurs = metadata.created_by === CREATED_BY;
@@ -55,10 +42,8 @@ export function parseFooter(footer: Buffer, fileSize: number, timeZone?: string)
   if (isHives && !keys.has('writer.date.proleptic')) keys.set('writer.date.proleptic', 'false');
   const writer = isHives && metadata.schema.some(({ type }) => type === 'INT96') ? 'hive' : 'other';
   const clock = isOurs ? undefined : createClock(writer, timeZone, keys.get('writer.time.zone'));
-  const columns = storedColumns(parquetSchema(metadata), {
-    ...detectCalendar(keys),
-    offsetAt: clock?.offsetAt,
-  });
+  const calendar = { ...detectCalendar(keys), offsetAt: clock?.offsetAt };
+  const columns = storedColumns(parquetSchema(metadata), calendar);
   if (columns.some(({ field }) => typeof field.name !== 'string')) throw new Error('a column has no name');
   const rowGroups: StoredRowGroup[] = [];
   let firstRow = 0;
@@ -70,7 +55,7 @@ export function parseFooter(footer: Buffer, fileSize: number, timeZone?: string)
     firstRow += rows;
   });
   if (firstRow !== Number(metadata.num_rows)) throw new Error('its row groups do not add up to its rows');
-  return { columns, rowGroups, isOurs, clock, keys, footer };
+  return { columns, rowGroups, rows: firstRow, isOurs, clock, keys, footer };
 }
 
 /** The metadata, with its length and the magic after it. */
@@ -87,14 +72,12 @@ async function readFooter(file: ByteSource): Promise<Buffer> {
   return length <= tail.length ? tail.subarray(-length) : file.read(file.size - length, file.size);
 }
 
-function listChunks(group: RowGroup, columns: readonly StoredColumn[], dataEnd: number): StoredChunk[] {
+function listChunks(group: RowGroup, columns: readonly StoredColumn[], dataEnd: number) {
   const chunks = group.columns.map(({ meta_data: metadata, file_path }) => {
     if (!metadata || file_path) throw new Error('a column is encrypted or lies in another file');
     // Some writers say 0 for no dictionary.
-    const start = Math.min(
-      Number(metadata.dictionary_page_offset || Infinity),
-      Number(metadata.data_page_offset),
-    );
+    const dictionaryStart = Number(metadata.dictionary_page_offset || Infinity);
+    const start = Math.min(dictionaryStart, Number(metadata.data_page_offset));
     const end = start + Number(metadata.total_compressed_size);
     if (!(start >= MAGIC_BYTES && end >= start && end <= dataEnd))
       throw new Error('a column lies outside the file');

@@ -11,13 +11,12 @@ import type { ChunkStream, PageHeader } from './chunk-stream.ts';
 import { expandDelta, expandDeltaBytes, HybridDecoder, joinStreams } from './decode.ts';
 import { bitWidth } from './encode.ts';
 import { Encodings, PageTypes } from './hyparquet.ts';
+import { scratchInts } from './scratch.ts';
 import type { StoredColumn } from './stored-columns.ts';
-import { dictionaryDecoder, plainBooleanDecoder, plainDecoder, type ValueDecoder } from './value-decoders.ts';
+import { dictionaryDecoder, plainBooleanDecoder, plainDecoder, spread } from './value-decoders.ts';
+import type { ValueDecoder } from './value-decoders.ts';
 
-/** The decompressed bytes that the columns of a row group hold between them. */
-export interface Holdings {
-  bytes: number;
-}
+const definitionScratch = scratchInts();
 
 /** Wraps a decoder of values as stored, so that it gives values of the column's own type. */
 export function converting(column: StoredColumn, decode: ValueDecoder, stored: Column): ValueDecoder {
@@ -38,11 +37,10 @@ export function converting(column: StoredColumn, decode: ValueDecoder, stored: C
 
 /** Steps through the data pages of one column chunk, and has the decoders of the current one. */
 export class PageReader {
-  /** The levels not yet read, in this page and in the pages after it. */
-  left = 0;
-  later: number;
+  /** The levels of this page that are not yet read. */
+  available = 0;
   /** About how many bytes a value of this page takes once decoded, where values vary in length. */
-  valueBytes = 0;
+  rowBytes = 0;
   repetitions: HybridDecoder | undefined;
   definitions: HybridDecoder | undefined;
   values: ValueDecoder = () => {};
@@ -50,32 +48,29 @@ export class PageReader {
   dictionary: { entries: Column; size: number; longest: number };
   /** Set before the first page, it makes `values` give unchecked indexes into the dictionary. */
   givesIndexes = false;
-  private readonly column: StoredColumn;
-  private readonly stream: ChunkStream;
-  private readonly codec: BlockCodec;
-  private readonly holdings: Holdings;
   private readonly stored: Column;
   private readonly expanded = new ByteBuffer();
   private pageBytes = 0;
 
   constructor(
-    column: StoredColumn,
-    levels: number,
-    stream: ChunkStream,
-    codec: BlockCodec,
-    holdings: Holdings,
+    readonly column: StoredColumn,
+    /** The levels in the pages after this one. */
+    private later: number,
+    private readonly stream: ChunkStream,
+    private readonly codec: BlockCodec,
+    /** The decompressed bytes that the columns of a row group hold between them. */
+    private readonly holdings: { bytes: number },
   ) {
-    this.column = column;
-    this.later = levels;
-    this.stream = stream;
-    this.codec = codec;
-    this.holdings = holdings;
     this.stored = new Column(column.storedType, 0);
     this.dictionary = { entries: this.stored, size: 0, longest: 0 };
   }
 
-  async nextPage(): Promise<void> {
-    while (this.left === 0) {
+  get isAtEnd(): boolean {
+    return this.available + this.later === 0;
+  }
+
+  async load(): Promise<void> {
+    while (this.available === 0) {
       const { header, body } = await this.stream.nextPage();
       const { field_1: type, field_2: size, field_4: crc } = header;
       if (crc !== undefined && crc !== (crc32(body) | 0)) throw new Error('a page fails its checksum');
@@ -85,6 +80,25 @@ export class PageReader {
       if (PageTypes[type] === 'DICTIONARY_PAGE') this.readDictionary(header, body);
       else if (PageTypes[type] !== 'INDEX_PAGE') this.openDataPage(header, body);
     }
+  }
+
+  /** Only for a column that is no list. */
+  read(into: Column, at: number, count: number): void {
+    const { definitions } = this;
+    const { valid } = into;
+    this.available -= count;
+    if (!definitions || definitions.skipRun(1, count)) {
+      this.values(into, at, count);
+      valid.fill(1, at, at + count);
+      return;
+    }
+    const levels = definitionScratch(count);
+    definitions.read(levels, 0, count);
+    let present = 0;
+    for (let row = 0; row < count; row++) present += levels[row] & 1;
+    if (present > 0) this.values(into, at, present);
+    for (let row = 0; row < count; row++) valid[at + row] = levels[row] & 1;
+    spread(into, at, count, present);
   }
 
   private hold(bytes: number): void {
@@ -132,7 +146,7 @@ export class PageReader {
     this.definitions = levels(valueLevel, v2?.field_5, v1?.field_3);
     // Version 2 leaves the levels out of the compression.
     if (v2 && v2.field_7 !== false) source = this.decompress(body.subarray(source.at), size - source.at);
-    this.left = count;
+    this.available = count;
     this.later -= count;
     // A page of only NULLs may have no bytes for values at all.
     this.values =
@@ -140,12 +154,12 @@ export class PageReader {
   }
 
   private valueDecoder(source: Cursor, encoding: Encoding): ValueDecoder {
-    const { dictionary, expanded, left } = this;
+    const { dictionary, expanded, available } = this;
     const { size, storedType, element } = this.column;
     if (encoding === 'PLAIN_DICTIONARY' || encoding === 'RLE_DICTIONARY') {
       const indexes = new HybridDecoder(source, source.bytes[source.skip(1)]);
       if (this.givesIndexes) return (into, at, count) => indexes.read(into.words, at, count);
-      this.valueBytes = dictionary.longest;
+      this.rowBytes = dictionary.longest;
       return dictionaryDecoder(indexes, dictionary.entries, dictionary.size);
     }
     if (this.givesIndexes) throw new Error('a page has an encoding that the footer does not list');
@@ -155,9 +169,9 @@ export class PageReader {
       return (into, at, count) => bits.read(into.words, at, count);
     }
     if (encoding === 'DELTA_BINARY_PACKED' && (element.type === 'INT32' || element.type === 'INT64')) {
-      expandDelta(source, size / 4, left, expanded);
+      expandDelta(source, size / 4, available, expanded);
     } else if (/^DELTA_(LENGTH_)?BYTE_ARRAY$/.test(encoding) && storedType.kind === 'binary') {
-      expandDeltaBytes(source, encoding === 'DELTA_BYTE_ARRAY', size > 0, left, expanded);
+      expandDeltaBytes(source, encoding === 'DELTA_BYTE_ARRAY', size > 0, available, expanded);
     } else if (encoding === 'BYTE_STREAM_SPLIT' && size > 0) {
       joinStreams(source, size, expanded);
     } else {
@@ -170,7 +184,7 @@ export class PageReader {
   private plain(source: Cursor): ValueDecoder {
     const { column } = this;
     if (column.storedType.kind === 'boolean') return plainBooleanDecoder(source);
-    this.valueBytes = column.storedType.kind === 'binary' ? source.end / Math.max(1, this.left) : 0;
+    this.rowBytes = column.storedType.kind === 'binary' ? source.end / Math.max(1, this.available) : 0;
     return converting(column, plainDecoder(source, column.size), this.stored);
   }
 }
@@ -182,9 +196,6 @@ function counted(source: Cursor): Cursor {
 
 function unsupported(encoding: Encoding | undefined): Error {
   if (!encoding) return new Error('a page has an unknown encoding');
-  return new SluiceError(
-    'UNSUPPORTED',
-    `The encoding ${encoding} cannot be read.`,
-    'Write the file with another.',
-  );
+  const problem = `The encoding ${encoding} cannot be read.`;
+  return new SluiceError('UNSUPPORTED', problem, 'Write the file with another.');
 }

@@ -1,59 +1,45 @@
-import {
-  type Batch,
-  BATCH_BYTES,
-  batchByteLength,
-  batchCapacity,
-  type BatchConsumer,
-} from '../../batch/batch.ts';
+import { type Batch, BATCH_BYTES, batchByteLength, batchCapacity } from '../../batch/batch.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { setSafeInteger } from '../../batch/text/parse-number.ts';
 import type { Field } from '../../batch/types.ts';
 import { quoted } from '../../support/errors.ts';
-import { sumBy } from '../../support/sum.ts';
 import { loadCodec } from '../compression.ts';
 import { fileError } from '../errors.ts';
-import type { Section } from '../format.ts';
+import type { Codec, Format, Section } from '../format.ts';
 import type { InputRequest } from '../input-options.ts';
 import { readFailure, selectColumns } from '../named-columns.ts';
 import { annotate, type RangeIndex } from './annotations.ts';
 import { openChunks } from './chunk-stream.ts';
-import { findCodec } from './codecs.ts';
+import { PARQUET_CODECS } from './codecs.ts';
 import { type ColumnReader, createColumnReader } from './column-reader.ts';
 import { readMetadata, type StoredRowGroup } from './metadata.ts';
 import { PageReader } from './page-reader.ts';
 import type { StoredColumn } from './stored-columns.ts';
+
+const CODECS = Object.keys(PARQUET_CODECS) as Codec[];
 
 export async function readFields(file: ByteSource): Promise<Field[]> {
   return (await openFile(file)).columns.map(({ field }) => field);
 }
 
 async function openFile(file: ByteSource, timeZone?: string) {
-  const { columns, rowGroups, clock, keys } = await readMetadata(file, timeZone);
+  const stored = await readMetadata(file, timeZone);
   try {
-    return {
-      columns: annotate(
-        columns,
-        keys,
-        sumBy(rowGroups, ({ rows }) => rows),
-      ),
-      rowGroups,
-      clock,
-    };
+    return { ...stored, columns: annotate(stored) };
   } catch (error) {
     throw readFailure(error, file, 'Parquet');
   }
 }
 
 export async function sections(file: ByteSource, bytes: number): Promise<Section[]> {
-  const starts = (await readMetadata(file)).rowGroups
-    .map(({ start }) => start)
-    .sort((left, right) => left - right);
+  const { rowGroups } = await readMetadata(file);
+  const starts = rowGroups.map(({ start }) => start).sort((left, right) => left - right);
   const cuts = [0];
   for (const start of starts.slice(1)) if (start - cuts[cuts.length - 1] >= bytes) cuts.push(start);
   return cuts.map((start, index) => ({ start, end: cuts[index + 1] ?? file.size }));
 }
 
-export async function read(file: ByteSource, request: InputRequest, consume: BatchConsumer): Promise<void> {
+export const read: Format['read'] = async (file, request: InputRequest, consume) => {
   const { columns, rowGroups, clock } = await openFile(file, request.format.timeZone);
   const { wanted, batch, deliver } = selectColumns(file, { columns, clock }, request, consume);
   const { start, end } = request.section ?? { start: 0, end: file.size };
@@ -62,9 +48,7 @@ export async function read(file: ByteSource, request: InputRequest, consume: Bat
     const stored = wanted.filter((column) => 'chunk' in column);
     const pages = await openPages(file, group, stored);
     const readers = wanted.map((column) =>
-      'chunk' in column
-        ? createColumnReader(column, pages[stored.indexOf(column)])
-        : rangeReader(column, group),
+      'chunk' in column ? createColumnReader(pages[stored.indexOf(column)]) : rangeReader(column, group),
     );
     for (let done = 0; done < group.rows;) {
       await fill(file, batch, readers, Math.min(group.rows - done, batchCapacity(batch.fields)));
@@ -75,7 +59,7 @@ export async function read(file: ByteSource, request: InputRequest, consume: Bat
       await deliver((row) => `row ${before + row + 1}`);
     }
   }
-}
+};
 
 function rangeReader({ start, step }: RangeIndex, { firstRow, rows }: StoredRowGroup): ColumnReader {
   let next = firstRow;
@@ -90,14 +74,10 @@ function rangeReader({ start, step }: RangeIndex, { firstRow, rows }: StoredRowG
   };
 }
 
-export async function openPages(
-  file: ByteSource,
-  group: StoredRowGroup,
-  columns: readonly StoredColumn[],
-): Promise<PageReader[]> {
+export async function openPages(file: ByteSource, group: StoredRowGroup, columns: readonly StoredColumn[]) {
   const chunks = columns.map(({ chunk }) => group.chunks[chunk]);
   const codecs = chunks.map(({ metadata }) => {
-    const codec = findCodec(metadata.codec);
+    const codec = CODECS.find((own) => PARQUET_CODECS[own] === metadata.codec);
     if (codec) return codec;
     const problem = ` is compressed with ${metadata.codec ?? 'an unknown codec'}, which cannot be read.`;
     throw fileError('UNSUPPORTED', file, problem, 'Write it with snappy, gzip or zstd.');

@@ -2,18 +2,21 @@ import type { SchemaElement } from 'hyparquet-writer';
 import { type Field, MAX_INT64_DECIMAL_PRECISION, type ScalarType } from '../../batch/types.ts';
 
 const MAX_INT32_DECIMAL_PRECISION = 9;
+const PLAIN_TYPES = {
+  boolean: 'BOOLEAN',
+  int32: 'INT32',
+  int64: 'INT64',
+  float32: 'FLOAT',
+  float64: 'DOUBLE',
+  binary: 'BYTE_ARRAY',
+} as const;
 
 /** The schema elements of one field, from the top down to the one that holds its values. */
 export function schemaPath({ name, type }: Field, legacy: boolean): SchemaElement[] {
   if (type.kind !== 'list') return [{ name, repetition_type: 'OPTIONAL', ...chooseStorage(type, legacy) }];
+  const list = { converted_type: 'LIST', logical_type: { type: 'LIST' } } as const;
   return [
-    {
-      name,
-      repetition_type: 'OPTIONAL',
-      num_children: 1,
-      converted_type: 'LIST',
-      logical_type: { type: 'LIST' },
-    },
+    { name, repetition_type: 'OPTIONAL', num_children: 1, ...list },
     { name: 'list', repetition_type: 'REPEATED', num_children: 1 },
     ...schemaPath({ name: 'element', type: type.element }, legacy),
   ];
@@ -30,22 +33,12 @@ export function filtersAcross(narrow: ScalarType, wide: ScalarType, legacy: bool
 
 function chooseStorage(type: ScalarType, legacy: boolean): Omit<SchemaElement, 'name'> {
   switch (type.kind) {
-    case 'boolean':
-      return { type: 'BOOLEAN' };
     case 'int8':
     case 'int16': {
       const bitWidth = type.kind === 'int8' ? 8 : 16;
       const logical_type = { type: 'INTEGER', bitWidth, isSigned: true } as const;
       return { type: 'INT32', converted_type: `INT_${bitWidth}`, logical_type };
     }
-    case 'int32':
-      return { type: 'INT32' };
-    case 'int64':
-      return { type: 'INT64' };
-    case 'float32':
-      return { type: 'FLOAT' };
-    case 'float64':
-      return { type: 'DOUBLE' };
     case 'date':
       return { type: 'INT32', converted_type: 'DATE', logical_type: { type: 'DATE' } };
     case 'timestamp': {
@@ -56,8 +49,6 @@ function chooseStorage(type: ScalarType, legacy: boolean): Omit<SchemaElement, '
     }
     case 'string':
       return { type: 'BYTE_ARRAY', converted_type: 'UTF8', logical_type: { type: 'STRING' } };
-    case 'binary':
-      return { type: 'BYTE_ARRAY' };
     case 'decimal': {
       const { precision, scale } = type;
       const logical_type = { type: 'DECIMAL', precision, scale } as const;
@@ -67,5 +58,7 @@ function chooseStorage(type: ScalarType, legacy: boolean): Omit<SchemaElement, '
       const type_length = Math.ceil((precision * Math.log2(10) + 1) / 8);
       return { ...decimal, type: 'FIXED_LEN_BYTE_ARRAY', type_length };
     }
+    default:
+      return { type: PLAIN_TYPES[type.kind] };
   }
 }

@@ -26,16 +26,15 @@ export interface Meaning {
   convert?: Convert;
 }
 
-export interface StoredColumn extends StoredField {
+/** Its `type` is that of its values or elements. */
+export interface StoredColumn extends StoredField, Omit<Meaning, 'jdbcType'> {
   /** Which of a row group's chunks holds it. */
   chunk: number;
   element: SchemaElement;
-  /** The type of its values or elements, and a type that holds their bits as stored. */
-  type: ScalarType;
+  /** A type that holds the bits of its values as stored. */
   storedType: ScalarType;
   /** Bytes per plain value; 0 where they vary. */
   size: number;
-  convert?: Convert;
   /** The definition level of a value. */
   valueLevel: number;
   /** In a list, the definition level from which there is an element. One below it, the list is empty. */
@@ -75,12 +74,10 @@ function storedColumn(node: SchemaTree, chunk: number, calendar: Calendar): Stor
     throw new Error('a fixed-length type has no length');
   const storedType: ScalarType = { kind: STORED_KINDS[physical as keyof typeof STORED_KINDS] ?? 'binary' };
   const repeated = path.filter((step) => step.element.repetition_type === 'REPEATED');
-  const countLevels = (last: SchemaTree) =>
-    path.slice(0, path.indexOf(last) + 1).filter((step) => step.element.repetition_type !== 'REQUIRED')
-      .length;
+  const optional = path.filter((step) => step.element.repetition_type !== 'REQUIRED');
   const isFlat = element.type !== undefined && repeated.length <= 1;
   const meaning = isFlat ? findMeaning(element, storedType, size) : 'a struct, map or nested list';
-  const stored = { chunk, element, storedType, size, valueLevel: countLevels(path[path.length - 1]) };
+  const stored = { chunk, element, storedType, size, valueLevel: optional.length };
   if (typeof meaning === 'string') {
     const type = { kind: 'string' } as const;
     return { ...stored, type, field: { name, type }, unsupported: meaning };
@@ -93,7 +90,7 @@ function storedColumn(node: SchemaTree, chunk: number, calendar: Calendar): Stor
   if (repeated.length === 0)
     return { ...stored, type, convert, field: { name, type, ...(jdbcType && { jdbcType }) } };
   const field = { name, type: { kind: 'list', element: type } } as const;
-  return { ...stored, type, convert, field, elementLevel: countLevels(repeated[0]) };
+  return { ...stored, type, convert, field, elementLevel: optional.indexOf(repeated[0]) + 1 };
 }
 
 /** Follows a list down to its elements, by the format's rules for the layouts of older writers too. */
@@ -108,19 +105,15 @@ function pathToValues(node: SchemaTree): SchemaTree[] {
 }
 
 /** Older files have only the converted type. */
-function getLogicalType({
-  logical_type,
-  converted_type,
-  precision,
-  scale,
-}: SchemaElement): LogicalType | undefined {
+function getLogicalType(element: SchemaElement): LogicalType | undefined {
+  const { logical_type, converted_type, precision = 0, scale = 0 } = element;
   if (logical_type?.type || !converted_type) return logical_type;
   const [kind, detail] = converted_type.split('_');
   if (kind === 'INT' || kind === 'UINT')
     return { type: 'INTEGER', bitWidth: Number(detail), isSigned: kind === 'INT' };
   if (kind === 'TIME' || kind === 'TIMESTAMP')
     return { type: kind, isAdjustedToUTC: true, unit: detail === 'MILLIS' ? 'MILLIS' : 'MICROS' };
-  if (kind === 'DECIMAL') return { type: kind, precision: precision ?? 0, scale: scale ?? 0 };
+  if (kind === 'DECIMAL') return { type: kind, precision, scale };
   return { type: kind === 'UTF8' ? 'STRING' : kind } as LogicalType;
 }
 
@@ -143,10 +136,7 @@ function findMeaning(element: SchemaElement, stored: ScalarType, size: number): 
       break;
     case 'UUID':
       if (size !== 16) break;
-      return {
-        type: { kind: 'string' },
-        convert: ({ bytes, offsets }, row, into, at) => setUuid(into, at, bytes, offsets[row]),
-      };
+      return { type: { kind: 'string' }, convert: fromUuid };
     case 'INTEGER':
       if (isInteger) return integerMeaning(logical.bitWidth, logical.isSigned, stored);
       break;
@@ -171,11 +161,9 @@ function findMeaning(element: SchemaElement, stored: ScalarType, size: number): 
       const type = { kind: 'timestamp', utc: logical.isAdjustedToUTC } as const;
       if (logical.unit === 'MICROS') return { type };
       const perSecond = TICKS_PER_SECOND[logical.unit];
-      return {
-        type,
-        convert: ({ words }, row, into, at) =>
-          setTicks(into, at, words[row * 2], words[row * 2 + 1], perSecond),
-      };
+      const convert: Convert = ({ words }, row, into, at) =>
+        setTicks(into, at, words[row * 2], words[row * 2 + 1], perSecond);
+      return { type, convert };
     }
   }
   return `of the type ${logical?.type} stored as ${element.type}`;
@@ -193,12 +181,9 @@ function integerMeaning(bits: number, isSigned: boolean, stored: ScalarType): Me
 function decimalMeaning(precision: number, scale: number, stored: ScalarType): Meaning {
   const type = decimalType(precision, scale);
   if (stored.kind === 'binary') {
-    return {
-      type,
-      jdbcType: type.kind === 'string' ? JDBC.DECIMAL : undefined,
-      convert: ({ bytes, offsets }, row, into, at) =>
-        setBigEndian(into, at, bytes, offsets[row], offsets[row + 1], scale),
-    };
+    const convert: Convert = ({ bytes, offsets }, row, into, at) =>
+      setBigEndian(into, at, bytes, offsets[row], offsets[row + 1], scale);
+    return { type, jdbcType: type.kind === 'string' ? JDBC.DECIMAL : undefined, convert };
   }
   if (precision > MAX_INT64_DECIMAL_PRECISION) throw new Error(`an integer cannot hold ${precision} digits`);
   return { type, convert: stored.kind === 'int32' ? widened(true) : undefined };
@@ -210,6 +195,8 @@ function widened(isSigned: boolean): Convert {
     for (let word = 0; word < 4; word++) into.words[at * 4 + word] = word < 2 ? words[row * 2 + word] : 0;
   };
 }
+
+const fromUuid: Convert = ({ bytes, offsets }, row, into, at) => setUuid(into, at, bytes, offsets[row]);
 
 /** Nanoseconds of the day, then the Julian day number. */
 const fromInt96: Convert = ({ bytes, offsets }, row, into, at) => {

@@ -3,7 +3,7 @@ import type { ByteSink } from '../../batch/bytes.ts';
 import type { Field } from '../../batch/types.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { type BlockCodec, loadCodec } from '../compression.ts';
-import type { BatchWriter, Codec, ColumnStatistics, FileFormat, WriterOptions } from '../format.ts';
+import type { BatchWriter, Codec, ColumnStatistics, FileFormat, Format, WriterOptions } from '../format.ts';
 import { PARQUET_CODECS } from './codecs.ts';
 import { type Chunk, type ChunkSettings, ColumnWriter } from './column-writer.ts';
 import { type ChunkThrift, Footer, MAGIC } from './footer.ts';
@@ -24,24 +24,15 @@ const DICTIONARY_BUDGET = 12 * MB;
 const SLICE_ROWS = 4096;
 const WRITE_BYTES = MB;
 
-type ParquetFormat = Pick<FileFormat, 'codec' | 'legacy'>;
-
-export async function openParquetWriter(
-  format: ParquetFormat,
-  fields: readonly Field[],
-  sink: ByteSink,
-  options: WriterOptions = {},
-): Promise<ParquetWriter> {
+export const openParquetWriter: Format['openWriter'] = async (format, fields, sink, options = {}) => {
   const compressor = await loadCodec(format.codec === 'deflate' ? 'gzip' : format.codec);
   return new ParquetWriter(compressor, format, fields, sink, options);
-}
+};
 
 export class ParquetWriter implements BatchWriter {
   readonly codec: Codec;
-  readonly fields: readonly Field[];
   readonly columns: readonly ColumnWriter[];
   private readonly legacy: boolean;
-  private sink: ByteSink;
   private footer: Footer;
   private readonly groupBytes: number;
   private readonly writeBytes: number;
@@ -54,9 +45,9 @@ export class ParquetWriter implements BatchWriter {
 
   constructor(
     compressor: BlockCodec,
-    { codec, legacy = false }: ParquetFormat,
-    fields: readonly Field[],
-    sink: ByteSink,
+    { codec, legacy = false }: FileFormat,
+    readonly fields: readonly Field[],
+    private sink: ByteSink,
     { sharers = 1, expectedRows = 0 }: WriterOptions,
   ) {
     this.rowsToCome = expectedRows;
@@ -64,8 +55,6 @@ export class ParquetWriter implements BatchWriter {
     this.writeBytes = WRITE_BYTES / sharers;
     this.codec = codec;
     this.legacy = legacy;
-    this.fields = fields;
-    this.sink = sink;
     const settings: ChunkSettings = {
       codec: compressor,
       codecId: CompressionCodecs.indexOf(PARQUET_CODECS[codec]),
@@ -134,11 +123,8 @@ export class ParquetWriter implements BatchWriter {
   private get isGroupFull(): boolean {
     const { rows, rowsToCome, pages } = this;
     const nearsEnd = rowsToCome > 0 && rowsToCome <= rows;
-    return (
-      rows === ROW_GROUP_ROWS ||
-      pages.length >= this.groupBytes ||
-      (nearsEnd && pages.length >= LAST_GROUP_BYTES)
-    );
+    const enoughBytes = nearsEnd ? Math.min(this.groupBytes, LAST_GROUP_BYTES) : this.groupBytes;
+    return rows === ROW_GROUP_ROWS || pages.length >= enoughBytes;
   }
 
   private async endRowGroup(): Promise<void> {

@@ -20,7 +20,7 @@ const CODEC_CLASSES = new Map<string, Codec>([
 ]);
 const MAX_HEADER_BYTES = 256 * 1024;
 
-export interface Header {
+interface Header {
   keyClass: string;
   valueClass: string;
   codec: Codec;
@@ -28,6 +28,8 @@ export interface Header {
   blocks: boolean;
   sync: Buffer;
 }
+
+export type StoredHeader = Header & { length: number };
 
 export function encodeHeader({ keyClass, valueClass, codec, blocks, sync }: Header): Buffer {
   const out = new ByteBuffer();
@@ -42,7 +44,7 @@ export function encodeHeader({ keyClass, valueClass, codec, blocks, sync }: Head
   return out.contents();
 }
 
-export async function readHeader(file: ByteSource): Promise<Header & { length: number }> {
+export async function readHeader(file: ByteSource): Promise<StoredHeader> {
   const input = new DataInput(await new ByteReader(file, 0, 0).take(Math.min(file.size, MAX_HEADER_BYTES)));
   const text = () => input.take(input.vint()).toString();
   try {

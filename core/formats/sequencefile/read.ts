@@ -1,10 +1,4 @@
-import {
-  type Batch,
-  BATCH_BYTES,
-  batchCapacity,
-  type BatchConsumer,
-  createBatch,
-} from '../../batch/batch.ts';
+import { type Batch, BATCH_BYTES, batchCapacity, createBatch } from '../../batch/batch.ts';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { type Field, JDBC } from '../../batch/types.ts';
@@ -12,14 +6,15 @@ import { ByteReader } from '../byte-reader.ts';
 import { MAX_BLOCK_BYTES } from '../compression.ts';
 import { createDelivery } from '../deliver.ts';
 import { corruptFile, fileError } from '../errors.ts';
-import type { ReadRequest, Section } from '../format.ts';
+import type { Format, ReadRequest, Section } from '../format.ts';
 import { decompressed } from '../hadoop-codecs.ts';
 import type { InputRequest } from '../input-options.ts';
 import { statedCalendar } from '../legacy-calendar.ts';
 import { RowDecoder } from '../text/decode.ts';
 import { parseSerDeDialect } from '../text/serde.ts';
-import { type Clock, createClock, createClockReader } from '../wall-clock.ts';
-import { type Header, readHeader, TEXT_CLASS } from './header.ts';
+import { type Clock, createClock } from '../time-zone.ts';
+import { createClockReader } from '../wall-clock.ts';
+import { readHeader, type StoredHeader, TEXT_CLASS } from './header.ts';
 import { RecordLayout } from './record.ts';
 import { DataInput, Malformed } from './writable.ts';
 
@@ -29,7 +24,7 @@ interface ValueDecoder {
   read(input: DataInput, batch: Batch, row: number): string | undefined;
 }
 
-export async function read(file: ByteSource, request: ReadRequest, consume: BatchConsumer): Promise<void> {
+export const read: Format['read'] = async (file, request, consume) => {
   const header = await readHeader(file);
   const section = request.section ?? { start: 0, end: file.size };
   const decoder = header.valueClass === TEXT_CLASS ? lineDecoder(request) : recordDecoder(request);
@@ -63,20 +58,17 @@ export async function read(file: ByteSource, request: ReadRequest, consume: Batc
       }
     }
   } catch (error) {
-    throw error instanceof Malformed
-      ? corruptFile(file, `the data near ${describe(number + 1)} ${error.message}`)
-      : error;
+    if (!(error instanceof Malformed)) throw error;
+    throw corruptFile(file, `the data near ${describe(number + 1)} ${error.message}`);
   }
   await flush();
-}
+};
 
 function recordDecoder({ fields, writtenFields, format }: InputRequest): ValueDecoder {
   const stored = writtenFields ?? fields.map(asSqoopReads);
   const clock = writtenFields ? undefined : createClock('sqoop', format.timeZone);
-  const layout = new RecordLayout(
-    stored,
-    clock && { ...statedCalendar(format.calendar), offsetAt: clock.offsetAt },
-  );
+  const calendar = clock && { ...statedCalendar(format.calendar), offsetAt: clock.offsetAt };
+  const layout = new RecordLayout(stored, calendar);
   return { fields: stored, clock, read: (input, batch, row) => layout.read(input, batch, row) };
 }
 
@@ -109,11 +101,7 @@ interface Run {
 }
 
 /** A section holds what follows each sync point that begins in it, and the first one also what precedes them all. */
-async function* valueRuns(
-  file: ByteSource,
-  header: Header & { length: number },
-  section: Section,
-): AsyncGenerator<Run> {
+async function* valueRuns(file: ByteSource, header: StoredHeader, section: Section): AsyncGenerator<Run> {
   const reader = new ByteReader(file, section.start === 0 ? header.length : section.start);
   const syncPoint = Buffer.concat([Buffer.alloc(4, 0xff), header.sync]);
   if (section.start > 0 && !(await reader.seek(syncPoint, section.end))) return;
@@ -160,7 +148,7 @@ function singleRun(value: Buffer): Run {
   return { input: new DataInput(value), next: () => left-- > 0 };
 }
 
-async function blockRun(reader: ByteReader, header: Header): Promise<Run> {
+async function blockRun(reader: ByteReader, header: StoredHeader): Promise<Run> {
   const takeVint = async () => {
     await reader.fill(Math.min(5, reader.remaining));
     const input = new DataInput(reader.bytes.subarray(reader.at));
@@ -187,14 +175,10 @@ async function blockRun(reader: ByteReader, header: Header): Promise<Run> {
   return { input, next };
 }
 
-async function inflate(file: ByteSource, { codec }: Header, bytes: Buffer): Promise<Buffer> {
+async function inflate(file: ByteSource, { codec }: StoredHeader, bytes: Buffer): Promise<Buffer> {
   const out = new ByteBuffer();
-  const block: ByteSource = {
-    name: file.name,
-    size: bytes.length,
-    read: async (start, end) => bytes.subarray(start, end),
-  };
-  for await (const chunk of decompressed(block, codec)) {
+  const slice = async (start: number, end: number) => bytes.subarray(start, end);
+  for await (const chunk of decompressed({ name: file.name, size: bytes.length, read: slice }, codec)) {
     if (out.length + chunk.length > MAX_BLOCK_BYTES)
       throw fileError('LIMIT', file, ` has a block that expands past the limit of ${MAX_BLOCK_BYTES} bytes.`);
     out.append(chunk);

@@ -105,9 +105,8 @@ function createLayout(field: Field, offsetAt?: Offsets): Layout {
       return textLayout(field);
     case 'string':
       if (jdbcType === JDBC.TIME) return timeLayout(field, offsetAt);
-      return jdbcType === JDBC.NUMERIC || jdbcType === JDBC.DECIMAL
-        ? numericTextLayout(field)
-        : textLayout(field);
+      if (jdbcType === JDBC.NUMERIC || jdbcType === JDBC.DECIMAL) return numericTextLayout(field);
+      return textLayout(field);
   }
 }
 

@@ -31,12 +31,10 @@ export function appendText(out: ByteBuffer, bytes: Uint8Array, start = 0, end = 
 
 /** Reads through untrusted bytes, as Java's interface of this name does. Throws Malformed. */
 export class DataInput {
-  bytes: Buffer;
   at = 0;
   end: number;
 
-  constructor(bytes: Buffer) {
-    this.bytes = bytes;
+  constructor(readonly bytes: Buffer) {
     this.end = bytes.length;
   }
 

@@ -1,10 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type { Batch } from '../../batch/batch.ts';
-import type { ByteSink } from '../../batch/bytes.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import type { Field } from '../../batch/types.ts';
 import { setting, SluiceError } from '../../support/errors.ts';
-import type { BatchWriter, FileFormat } from '../format.ts';
+import type { Format } from '../format.ts';
 import { loadCompressor } from '../hadoop-codecs.ts';
 import { RowEncoder } from '../text/encode.ts';
 import { MAX_RECORD_BYTES, RECORD_LIMIT } from '../text/syntax.ts';
@@ -51,11 +50,8 @@ function hiveRecords(encoder: RowEncoder): Records {
   };
 }
 
-export async function openWriter(
-  { codec, dialect, recordName = 'QueryResult' }: FileFormat,
-  fields: readonly Field[],
-  sink: ByteSink,
-): Promise<BatchWriter> {
+export const openWriter: Format['openWriter'] = async (format, fields, sink) => {
+  const { codec, dialect, recordName = 'QueryResult' } = format;
   const records = dialect
     ? hiveRecords(new RowEncoder(dialect, fields, { lines: false }))
     : sqoopRecords(fields, recordName);
@@ -119,4 +115,4 @@ export async function openWriter(
     },
     finish: flush,
   };
-}
+};

@@ -78,12 +78,10 @@ export class RowDecoder {
       : createDoubt(dialect, this.scanner, this.recordFields, fieldSeparator !== undefined);
     const isBare = (field: WantedField) => bareBytes && (field.bitBytes || field.type.kind === 'binary');
     this.bareBytes = this.recordFields.flatMap((field, index) => (isBare(field) ? index : []));
-    if (this.bareBytes.length > 0 && needsDecoding(dialect.encoding))
-      throw new SluiceError(
-        'USAGE',
-        `${setting('input-encoding')} would change the bytes of binaries and bits.`,
-        'Dump the table in utf8mb4.',
-      );
+    if (this.bareBytes.length > 0 && needsDecoding(dialect.encoding)) {
+      const problem = `${setting('input-encoding')} would change the bytes of binaries and bits.`;
+      throw new SluiceError('USAGE', problem, 'Dump the table in utf8mb4.');
+    }
     this.decoders = this.fields.map((field) => {
       const { kind } = field.type;
       const holdsText = kind === 'binary' || (kind === 'string' && isJavaString(field));

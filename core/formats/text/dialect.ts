@@ -1,6 +1,7 @@
 import { type Field, JDBC } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { TextDialect, TextOptions } from '../format.ts';
+import type { InputDialect, InputFormat } from '../input-options.ts';
 
 /** As a quote or escape, this means that there is none. */
 export const NONE = '\0';
@@ -22,9 +23,7 @@ export function resolveDialect(
   style: TextDialect['style'],
   recorded?: TextDialect,
 ): TextDialect {
-  const stated: TextOptions = Object.fromEntries(
-    Object.entries(options ?? {}).filter(([, value]) => value !== undefined),
-  );
+  const stated = omitUndefined(options);
   const given = (recorded?.style ?? style) === 'hive' ? withoutQuoting(stated, recorded) : stated;
   if (recorded) return agreeWith(recorded, given);
   // Sqoop keeps the comma in a Hive table as soon as any delimiter is given.
@@ -41,6 +40,14 @@ export function resolveDialect(
   checkCharacters(dialect);
   if (style === 'hive') checkForSerDe(dialect);
   return dialect;
+}
+
+export function getDialect({ dialect }: InputFormat): InputDialect {
+  return dialect ?? resolveDialect(undefined, 'sqoop');
+}
+
+export function omitUndefined(options: TextOptions = {}): TextOptions {
+  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
 }
 
 /**
@@ -108,20 +115,16 @@ function agreeWith(recorded: TextDialect, given: TextOptions): TextDialect {
     if (key === 'quote' && recorded.style === 'sqoop' && wanted.quote === chooseQuote(recorded)) continue;
     // This changes the new values, not how any file is read.
     if (key === 'hiveDelimiterReplacement' && actual[key] === undefined) continue;
-    const describe = (value: string | boolean | undefined) =>
-      typeof value === 'string'
-        ? quoted(value)
-        : value === undefined
-          ? 'none'
-          : `${value ? 'all' : 'only some'} values quoted`;
-    refuse(
-      key,
-      `gives ${describe(wanted[key])}, but the existing files were written with ${describe(actual[key])}`,
-      'Leave the setting out, for input as well as output, and their own is used.',
-    );
+    const problem = `gives ${describe(wanted[key])}, but the existing files were written with ${describe(actual[key])}`;
+    refuse(key, problem, 'Leave the setting out, for input as well as output, and their own is used.');
   }
   const { hiveDelimiterReplacement } = given;
   return hiveDelimiterReplacement === undefined ? recorded : { ...recorded, hiveDelimiterReplacement };
+}
+
+function describe(value: string | boolean | undefined): string {
+  if (typeof value === 'boolean') return `${value ? 'all' : 'only some'} values quoted`;
+  return value === undefined ? 'none' : quoted(value);
 }
 
 function refuse(option: keyof TextOptions, problem: string, wayOut = 'Choose another.'): never {
@@ -146,11 +149,8 @@ function checkCharacters(dialect: TextDialect): void {
     const separator = [fieldSeparator, ...lineEnds].find((character) => token.includes(character));
     if (separator) refuse(option, `is ${quoted(token)}, which holds the separator ${quoted(separator)}`);
     if (!escapes && characters.quote && token.includes(characters.quote)) {
-      refuse(
-        option,
-        `is ${quoted(token)}, which holds the quote`,
-        `Choose another, or add ${setting('escaped-by')}.`,
-      );
+      const wayOut = `Choose another, or add ${setting('escaped-by')}.`;
+      refuse(option, `is ${quoted(token)}, which holds the quote`, wayOut);
     }
   }
 }
@@ -169,10 +169,8 @@ function checkForSerDe(dialect: TextDialect): void {
     if (escape && dialect[option].endsWith(escape))
       cannot(option, 'would take its last character for an escape');
   }
-  if (
-    nullNonString !== nullString &&
-    /^\s*[+-]?(?:[\d.]|(?:true|false|nan|infinity)\s*$)/i.test(nullNonString)
-  ) {
+  const isValue = /^\s*[+-]?(?:[\d.]|(?:true|false|nan|infinity)\s*$)/i.test(nullNonString);
+  if (nullNonString !== nullString && isValue) {
     const wayOut = `Give it the same token as ${setting('null-string')}.`;
     cannot('nullNonString', `would read ${quoted(nullNonString)} as a value`, wayOut);
   }

@@ -28,15 +28,17 @@ interface FieldEncoder {
 
 /** Turns the rows of one file into delimited text. */
 export class RowEncoder {
-  private readonly dialect: TextDialect;
   private readonly syntax: Syntax;
   private readonly encoders: FieldEncoder[];
   private readonly oneColumn: boolean;
   private atFileStart = true;
 
   /** Without `lines`, rows get no line separator, and a line break in a value needs no escape. */
-  constructor(dialect: TextDialect, fields: readonly Field[], { lines = true } = {}) {
-    this.dialect = dialect;
+  constructor(
+    private readonly dialect: TextDialect,
+    fields: readonly Field[],
+    { lines = true } = {},
+  ) {
     this.syntax = new Syntax(dialect, { lines });
     this.oneColumn = fields.length === 1;
     this.encoders = fields.map((field, index) => {
@@ -80,13 +82,8 @@ export class RowEncoder {
   /** Sqoop quotes and escapes its null token like any value. */
   private sqoopNull(token: Buffer): Buffer {
     const out = new ByteBuffer();
-    appendField(
-      token,
-      out,
-      this.syntax,
-      alwaysQuotes(this.dialect),
-      declaredQuote(this.dialect) !== undefined,
-    );
+    const isDeclared = declaredQuote(this.dialect) !== undefined;
+    appendField(token, out, this.syntax, alwaysQuotes(this.dialect), isDeclared);
     return out.contents();
   }
 
@@ -100,20 +97,15 @@ export class RowEncoder {
     const careful = this.protecting(field, render, protect, isFirst);
     if (type.kind === 'list') return careful;
 
+    const quote = alwaysQuotes(dialect) ? syntax.delimiters[QUOTE] : undefined;
     if (type.kind === 'string') {
       const special = syntax.roles.slice();
       if (this.replacementIn(field)) for (const byte of HIVE_DELIMITERS) special[byte] = 1;
-      return inspecting(
-        special,
-        token,
-        careful,
-        alwaysQuotes(dialect) ? syntax.delimiters[QUOTE] : undefined,
-      );
+      return inspecting(special, token, careful, quote);
     }
     if (type.kind === 'binary' || SCALAR_CHARACTERS.some((byte) => syntax.roles[byte]) || parses(type, token))
       return careful;
-    if (!alwaysQuotes(dialect)) return render;
-    const quote = syntax.delimiters[QUOTE];
+    if (!quote) return render;
     return (column, row, out) => {
       out.append(quote);
       render(column, row, out);
@@ -122,10 +114,8 @@ export class RowEncoder {
   }
 
   private replacementIn(field: Field): Buffer | undefined {
-    const { hiveDelimiterReplacement } = this.dialect;
-    return hiveDelimiterReplacement !== undefined && isJavaString(field)
-      ? Buffer.from(hiveDelimiterReplacement)
-      : undefined;
+    const text = this.dialect.hiveDelimiterReplacement;
+    return text !== undefined && isJavaString(field) ? Buffer.from(text) : undefined;
   }
 
   /** The slow path, which is right for every value. */
@@ -176,12 +166,7 @@ export class RowEncoder {
 }
 
 /** Copies a string while looking at its bytes, and leaves the rare one that needs care to `careful`. */
-function inspecting(
-  special: Uint8Array,
-  token: Buffer,
-  careful: Renderer,
-  quote: Buffer | undefined,
-): Renderer {
+function inspecting(special: Uint8Array, token: Buffer, careful: Renderer, quote?: Buffer): Renderer {
   const bomByte = BOM[0];
   const tokenLength = token.length;
   return (column, row, out) => {

@@ -33,10 +33,8 @@ export function writersThatFit(dialect: InputDialect, fields: number, bytes: Buf
     return scanner.count === fields && scanner.problem === undefined;
   };
   for (const fieldSeparator of [dialect.fieldSeparator, ...(fields > 1 ? SEPARATORS : [])]) {
-    const separator = setting(
-      'input-fields-terminated-by',
-      SPELLINGS[fieldSeparator] ?? `'${fieldSeparator}'`,
-    );
+    const spelling = SPELLINGS[fieldSeparator] ?? `'${fieldSeparator}'`;
+    const separator = setting('input-fields-terminated-by', spelling);
     if (dialect.writer && fits({ ...dialect, fieldSeparator })) return ` It would fit with ${separator}.`;
     const fitting = WRITER_NAMES.filter((writer) => {
       const { settings } = WRITERS[writer];

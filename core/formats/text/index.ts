@@ -1,8 +1,7 @@
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import type { Format } from '../format.ts';
 import { compressInto, HADOOP_CODECS, sniffCodec, SUFFIXES } from '../hadoop-codecs.ts';
-import type { InputDialect, InputFormat } from '../input-options.ts';
-import { resolveDialect } from './dialect.ts';
+import { getDialect } from './dialect.ts';
 import { RowEncoder } from './encode.ts';
 import { needsDecoding } from './encoding.ts';
 import { readText } from './read.ts';
@@ -11,10 +10,6 @@ import { parseDialect, describeSerDe } from './serde.ts';
 import { requireDialect, wasEdited } from './unrecorded.ts';
 
 const WRITE_BYTES = 512 * 1024;
-
-function getDialect({ dialect }: InputFormat): InputDialect {
-  return dialect ?? resolveDialect(undefined, 'sqoop');
-}
 
 export const format: Format = {
   codecs: HADOOP_CODECS,
@@ -64,5 +59,5 @@ export const format: Format = {
     return cuttable ? cutText(file, dialect, bytes) : [{ start: 0, end: file.size }];
   },
 
-  read: (file, request, consume) => readText(file, getDialect(request.format), request, consume),
+  read: readText,
 };

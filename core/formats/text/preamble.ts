@@ -1,11 +1,10 @@
 // What stands above the rows of a user's file, and what that settles about them.
 import { distance } from 'fastest-levenshtein';
 import type { ByteSource } from '../../batch/bytes.ts';
-import type { Field } from '../../batch/types.ts';
 import { setting, quoted } from '../../support/errors.ts';
 import { fileError } from '../errors.ts';
-import type { InputDialect } from '../input-options.ts';
-import { declaredQuote, getEscape } from './dialect.ts';
+import type { InputDialect, InputRequest } from '../input-options.ts';
+import { declaredQuote, getDialect, getEscape } from './dialect.ts';
 import { refuseUtf16 } from './encoding.ts';
 import { RecordScanner } from './scan.ts';
 import { Syntax } from './syntax.ts';
@@ -29,12 +28,8 @@ export interface Preamble {
   order?: number[];
 }
 
-export function readPreamble(
-  file: ByteSource,
-  head: Buffer,
-  dialect: InputDialect,
-  fields: readonly Field[],
-): Preamble {
+export function readPreamble(file: ByteSource, head: Buffer, { format, fields }: InputRequest): Preamble {
+  const dialect = getDialect(format);
   const hasNuls =
     getWriter(dialect).bareBytes || [dialect.fieldSeparator, dialect.lineSeparator].includes('\0');
   if (dialect.encoding === undefined && !hasNuls) refuseUtf16(file, head);
@@ -52,20 +47,16 @@ export function readPreamble(
   }
   if (stated === 0) return { lines: 0, titles: 0 };
 
-  return findHeader(file, lines, dialect, fields);
+  const columns = fields.map(({ name }) => name);
+  return findHeader(file, lines, dialect, columns);
 }
 
-function findHeader(
-  file: ByteSource,
-  lines: string[],
-  dialect: InputDialect,
-  fields: readonly Field[],
-): Preamble {
+function findHeader(file: ByteSource, lines: string[], dialect: InputDialect, columns: string[]): Preamble {
   const stated = dialect.skipLines ?? dialect.headerLines;
   const skip = stated ?? 0;
   const announced = SEPARATOR_LINE.exec(lines[0])?.[1];
   const start = Math.max(skip, announced ? 1 : 0);
-  const names = fields.map(({ name }) => squeezed(name));
+  const names = columns.map(squeezed);
   const settled = (separator?: string) => (separator === dialect.fieldSeparator ? undefined : separator);
   for (const [index, line] of lines.entries()) {
     const ifRows =
@@ -92,16 +83,13 @@ function findHeader(
       const isFirst = above.every((text) => isTitle(splitCells(text), names.length));
       const header = stated === undefined ? Buffer.from(line) : undefined;
       if (order && isFirst) return { lines: index + 1, titles: above.length, header, fieldSeparator, order };
-      if (order)
-        throw refuse(
-          'is a header, but what stands above it may be rows',
-          `To skip those lines in every file, add ${setting('skip-lines', index)}`,
-        );
+      const toSkip = `To skip those lines in every file, add ${setting('skip-lines', index)}`;
+      if (order) throw refuse('is a header, but what stands above it may be rows', toSkip);
       if (!isFirst && alike < 2) continue;
       const wayOut = fits
         ? `Correct it. Or skip that far in every file with ${setting('skip-lines', index + 1)}, and give the fields' order with ${setting('columns')}`
         : `Name one column for each field with ${setting('columns')}`;
-      const expected = quoted(fields.map(({ name }) => name).join(separator), 400);
+      const expected = quoted(columns.join(separator), 400);
       throw refuse(`looks like a header, but the columns are ${expected}`, wayOut);
     }
   }
@@ -142,10 +130,8 @@ function cells(line: string, dialect: InputDialect): string[] {
 }
 
 function squeezed(name: string): string {
-  return name
-    .normalize()
-    .toLowerCase()
-    .replace(/[\s_"'`-]/g, '');
+  const folded = name.normalize().toLowerCase();
+  return folded.replace(/[\s_"'`-]/g, '');
 }
 
 function findOrder(found: string[], names: string[]): number[] | undefined {

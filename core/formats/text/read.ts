@@ -12,10 +12,11 @@ import { setting, type SluiceError } from '../../support/errors.ts';
 import { readChunks } from '../byte-reader.ts';
 import { createDelivery, type Delivery } from '../deliver.ts';
 import { fileError } from '../errors.ts';
+import type { Format } from '../format.ts';
 import { decompressed, sniffCodec } from '../hadoop-codecs.ts';
 import type { InputDialect, InputRequest } from '../input-options.ts';
 import { RowDecoder } from './decode.ts';
-import { isJavaString, NONE, nullOption } from './dialect.ts';
+import { getDialect, isJavaString, NONE, nullOption } from './dialect.ts';
 import { asUtf8, needsDecoding } from './encoding.ts';
 import { nameTheWriter } from './hints.ts';
 import { HEAD_BYTES, type Preamble, readPreamble } from './preamble.ts';
@@ -25,12 +26,8 @@ import { getWriter } from './writers.ts';
 
 const LONG_RECORD_BYTES = 8 * 1024 * 1024;
 
-export async function readText(
-  file: ByteSource,
-  dialect: InputDialect,
-  request: InputRequest,
-  consume: BatchConsumer,
-): Promise<void> {
+export const readText: Format['read'] = async (file, request: InputRequest, consume) => {
+  const dialect = getDialect(request.format);
   const { start, end } = request.section ?? { start: 0, end: file.size };
   const whole = start === 0 && end >= file.size;
   const stored = whole
@@ -40,7 +37,7 @@ export async function readText(
   const findPreamble = async (first: Buffer): Promise<Preamble> => {
     if (request.writtenFields) return { lines: dialect.headerLines ?? 0, titles: 0 };
     const head = whole ? first : await file.read(0, Math.min(file.size, HEAD_BYTES));
-    return readPreamble(file, head.subarray(0, HEAD_BYTES), dialect, request.fields);
+    return readPreamble(file, head.subarray(0, HEAD_BYTES), request);
   };
   let reader: LineReader | undefined;
   for await (const { bytes, final, keepFrom } of readWindows(chunks)) {
@@ -51,16 +48,10 @@ export async function readText(
     if (bytes.length - at > MAX_RECORD_BYTES) throw reader.tooLong();
     keepFrom(at);
   }
-}
+};
 
-interface Window {
-  bytes: Buffer;
-  final: boolean;
-  /** Carries the bytes from this position, an unfinished record, into the next window. */
-  keepFrom(at: number): void;
-}
-
-export async function* readWindows(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Window> {
+/** A window's `keepFrom` carries the bytes from a position, an unfinished record, into the next one. */
+export async function* readWindows(chunks: AsyncIterable<Uint8Array>) {
   const pending = new ByteBuffer();
   let enough = HEAD_BYTES;
   const keepFrom = (at: number) => {
@@ -83,10 +74,6 @@ export async function* readWindows(chunks: AsyncIterable<Uint8Array>): AsyncGene
 class LineReader {
   private readonly batch: Batch;
   private readonly rowLines: Float64Array;
-  private readonly file: ByteSource;
-  private readonly dialect: InputDialect;
-  private readonly preamble: Preamble;
-  private readonly request: InputRequest;
   private readonly decoder: RowDecoder;
   private readonly deliver: Delivery;
   /** For the preamble, where a quote or an escape means nothing. */
@@ -100,16 +87,12 @@ class LineReader {
   private doubtfulLine = 0;
 
   constructor(
-    file: ByteSource,
-    dialect: InputDialect,
-    preamble: Preamble,
-    request: InputRequest,
+    private readonly file: ByteSource,
+    private readonly dialect: InputDialect,
+    private readonly preamble: Preamble,
+    private readonly request: InputRequest,
     consume: BatchConsumer,
   ) {
-    this.file = file;
-    this.dialect = dialect;
-    this.preamble = preamble;
-    this.request = request;
     this.decoder = new RowDecoder(dialect, request, preamble);
     this.deliver = createDelivery(file, this.decoder.fields, request, consume);
     this.plainLines = new RecordScanner(new Syntax({ ...dialect, escape: NONE }, { quotes: false }), 0);
@@ -130,10 +113,8 @@ class LineReader {
   }
 
   private describe(line: number): string {
-    const { section } = this.request;
-    return section?.start && section.line === undefined
-      ? `line ${line} after byte ${section.start}`
-      : `line ${line}`;
+    const { start, line: firstLine } = this.request.section ?? {};
+    return start && firstLine === undefined ? `line ${line} after byte ${start}` : `line ${line}`;
   }
 
   tooLong(): SluiceError {

@@ -19,9 +19,8 @@ export async function cutText(file: ByteSource, dialect: InputDialect, bytes: nu
   const sections: Section[] = [{ start: 0, end: file.size, line: 1 }];
   const syntax = new Syntax(dialect);
   const scanner = new RecordScanner(syntax, 0);
-  const hiders = [syntax.delimiters[QUOTE], syntax.delimiters[ESCAPE], Buffer.of(CR)].filter(
-    ({ length }) => length > 0,
-  );
+  const { [QUOTE]: quote, [ESCAPE]: escape } = syntax.delimiters;
+  const hiders = [quote, escape, Buffer.of(CR)].filter(({ length }) => length > 0);
   let offset = 0;
   let line = 1;
   let wanted = bytes;

@@ -18,16 +18,10 @@ const LETTER_R = 0x72;
 
 type Parameters = Record<string, string | undefined>;
 
-export function describeSerDe(
-  dialect: TextDialect | undefined,
-  fields: readonly Field[],
-): Pick<HiveStorage, 'serde' | 'serdeParameters'> {
+export function describeSerDe(dialect: TextDialect | undefined, fields: readonly Field[]) {
   if (dialect?.style !== 'hive') {
-    throw new SluiceError(
-      'USAGE',
-      'These files were written for a plain directory, in a form that Hive would misread.',
-      'Import the table to a new location.',
-    );
+    const problem = 'These files were written for a plain directory, in a form that Hive would misread.';
+    throw new SluiceError('USAGE', problem, 'Import the table to a new location.');
   }
   const { fieldSeparator, nullString, nullNonString } = dialect;
   const escape = getEscape(dialect);
@@ -50,15 +44,12 @@ export function describeSerDe(
 /** The dialect of a table that others made. */
 export function parseDialect({ serde, serdeParameters, tableParameters }: HiveStorage): TextDialect {
   const parameters: Parameters = { ...serdeParameters, ...tableParameters };
-  const refuse = (key: string) =>
-    new SluiceError(
-      'UNSUPPORTED',
-      `The table sets ${key}, which is not supported.`,
-      'Use a table without it.',
-    );
-  if (Number(parameters['skip.footer.line.count']) > 0) throw refuse('skip.footer.line.count');
-  if (!/^utf-?8$/i.test(parameters['serialization.encoding'] ?? 'utf8'))
-    throw refuse('serialization.encoding');
+  const hasFooter = Number(parameters['skip.footer.line.count']) > 0;
+  if (hasFooter || !/^utf-?8$/i.test(parameters['serialization.encoding'] ?? 'utf8')) {
+    const key = hasFooter ? 'skip.footer.line.count' : 'serialization.encoding';
+    const problem = `The table sets ${key}, which is not supported.`;
+    throw new SluiceError('UNSUPPORTED', problem, 'Use a table without it.');
+  }
   const dialect = serde === SERDE ? parseSerDeDialect(parameters) : parseCsvDialect(parameters);
   const headerLines = Number(parameters['skip.header.line.count']);
   return headerLines > 0 ? { ...dialect, headerLines } : dialect;

@@ -34,13 +34,8 @@ export class Syntax {
 
   constructor(dialect: InputDialect, { quotes = dialect.style === 'sqoop', lines = true } = {}) {
     const { fieldSeparator, lineSeparator } = dialect;
-    const characters = [
-      '',
-      fieldSeparator,
-      lines ? lineSeparator : '',
-      quotes ? chooseQuote(dialect) : '',
-      getEscape(dialect) ?? '',
-    ];
+    const quote = quotes ? chooseQuote(dialect) : '';
+    const characters = ['', fieldSeparator, lines ? lineSeparator : '', quote, getEscape(dialect) ?? ''];
     this.delimiters = characters.map((character) => Buffer.from(character));
     this.widths = Int32Array.from(this.delimiters, ({ length }) => Math.max(1, length));
     this.delimiters.forEach((delimiter, role) => {

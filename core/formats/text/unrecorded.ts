@@ -1,20 +1,15 @@
 // What the start of a file tells, where no commit record vouches for it.
 import type { ByteSource } from '../../batch/bytes.ts';
-import type { Field } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import { fileError } from '../errors.ts';
-import type { FileFormat, TextDialect } from '../format.ts';
+import type { FileFormat, Format, TextDialect } from '../format.ts';
 import { decompressed, sniffCodec } from '../hadoop-codecs.ts';
 
 const SAMPLE_BYTES = 64 * 1024;
 const USUAL_SEPARATORS = ['\x01', '\t', '|', ';', ','];
 
 /** A BOM and a header are what an exact reading could take for data. Whatever else does not fit is an error to it. */
-export async function wasEdited(
-  file: ByteSource,
-  format: FileFormat,
-  fields: readonly Field[],
-): Promise<boolean> {
+export const wasEdited: Format['wasEdited'] = async (file, format, fields) => {
   const start = await readStart(file, format);
   if (start.startsWith('\ufeff')) return true;
   const { lineSeparator = '\n', fieldSeparator = ',' } = format.dialect ?? {};
@@ -27,7 +22,7 @@ export async function wasEdited(
     ` was copied or replaced since its commit, so its first line, which spells the column names, may be a header or a row.`,
     'If it is a header, remove it. If it is a row, move it to the end of the file.',
   );
-}
+};
 
 async function readStart(file: ByteSource, { codec }: FileFormat): Promise<string> {
   for await (const chunk of decompressed(file, codec)) return Buffer.from(chunk).toString();
@@ -36,10 +31,8 @@ async function readStart(file: ByteSource, { codec }: FileFormat): Promise<strin
 
 /** The same for any order, letter case and quoting of the names. */
 function normalizeNames(names: string[]): string {
-  return names
-    .map((name) => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, ''))
-    .sort()
-    .join();
+  const letters = names.map((name) => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, ''));
+  return letters.sort().join();
 }
 
 /** Only a job's settings describe such text, and a forgotten one would mix two separators in a directory. */
@@ -52,9 +45,6 @@ export async function requireDialect(file: ByteSource, dialect: TextDialect): Pr
   const theirs = USUAL_SEPARATORS.find(isInAll);
   if (theirs === undefined || isInAll(dialect.fieldSeparator)) return;
   const wayOut = `Give the ${setting('fields-terminated-by')} that they were written with, or import into another place.`;
-  throw new SluiceError(
-    'USAGE',
-    `The lines of ${file.name} are separated by ${quoted(theirs)}, not by ${quoted(dialect.fieldSeparator)}.`,
-    { wayOut, subject: { file: file.name } },
-  );
+  const problem = `The lines of ${file.name} are separated by ${quoted(theirs)}, not by ${quoted(dialect.fieldSeparator)}.`;
+  throw new SluiceError('USAGE', problem, { wayOut, subject: { file: file.name } });
 }

@@ -2,7 +2,7 @@
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { TextDialect, TextOptions } from '../format.ts';
 import type { InputDialect, InputOptions, TextInputOptions, WriterName } from '../input-options.ts';
-import { NONE, resolveDialect } from './dialect.ts';
+import { NONE, omitUndefined, resolveDialect } from './dialect.ts';
 
 interface Writer {
   /** A job's settings override these. */
@@ -24,16 +24,8 @@ interface Writer {
 }
 
 function settings(fieldSeparator: string, quote: string, escape: string, token: string): Writer['settings'] {
-  return {
-    style: 'sqoop',
-    fieldSeparator,
-    lineSeparator: '\n',
-    quote,
-    quoteAlways: false,
-    escape,
-    nullString: token,
-    nullNonString: token,
-  };
+  const nulls = { nullString: token, nullNonString: token };
+  return { style: 'sqoop', fieldSeparator, lineSeparator: '\n', quote, quoteAlways: false, escape, ...nulls };
 }
 
 const CSV: Writer = { settings: settings(',', '"', NONE, ''), bareNull: true };
@@ -63,11 +55,8 @@ export function getWriter({ writer }: TextInputOptions): Writer {
 }
 
 /** False for an empty file, and for what the named writer puts beside its data. */
-export function mayHoldRows(
-  { key, size }: { key: string; size: number },
-  input: TextInputOptions = {},
-): boolean {
-  return size > 0 && !getWriter(input).sideFiles?.test(key);
+export function mayHoldRows(file: { key: string; size: number }, input: TextInputOptions = {}): boolean {
+  return file.size > 0 && !getWriter(input).sideFiles?.test(file.key);
 }
 
 /**
@@ -77,35 +66,23 @@ export function mayHoldRows(
 export function usersDialect(from: InputOptions, usual?: TextDialect, isDeclared = false): InputDialect {
   if (usual && !from.writer && (isDeclared || !from.text))
     return withInputOptions(resolveDialect(from.text, usual.style, usual), from);
-  const given = Object.entries(from.text ?? {}).filter(([, value]) => value !== undefined);
-  const { style = 'sqoop', ...options } = {
-    ...usual,
-    ...getWriter(from).settings,
-    ...Object.fromEntries(given),
-  };
+  const given = omitUndefined(from.text);
+  const { style = 'sqoop', ...options } = { ...usual, ...getWriter(from).settings, ...given };
   return withInputOptions(resolveDialect(options, style), from);
 }
 
 /** Planning holds `text` against the separator in a directory's files, which is the one that `input` states. */
-export function withInputSeparator(
-  text: TextOptions | undefined,
-  input: InputOptions = {},
-): TextOptions | undefined {
+export function withInputSeparator(text?: TextOptions, input: InputOptions = {}): TextOptions | undefined {
   const fieldSeparator = input.text?.fieldSeparator ?? getWriter(input).settings.fieldSeparator;
   return fieldSeparator === undefined ? text : { ...text, fieldSeparator };
 }
 
-function withInputOptions(
-  dialect: TextDialect,
-  { writer, encoding, skipLines }: TextInputOptions,
-): InputDialect {
+function withInputOptions(dialect: TextDialect, input: TextInputOptions): InputDialect {
+  const { writer, encoding, skipLines } = input;
   try {
     return { ...dialect, writer, encoding: encoding && new TextDecoder(encoding).encoding, skipLines };
   } catch {
-    throw new SluiceError(
-      'USAGE',
-      `${setting('input-encoding')} does not know ${quoted(encoding ?? '')}.`,
-      'Use a name such as utf-16le, windows-1252 or shift_jis.',
-    );
+    const problem = `${setting('input-encoding')} does not know ${quoted(encoding ?? '')}.`;
+    throw new SluiceError('USAGE', problem, 'Use a name such as utf-16le, windows-1252 or shift_jis.');
   }
 }
