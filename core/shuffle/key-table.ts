@@ -16,12 +16,9 @@ export function hashKeys({ columns, rows }: Batch): Int32Array {
   return words;
 }
 
-function sameKey(
-  left: readonly Column[],
-  leftRow: number,
-  right: readonly Column[],
-  rightRow: number,
-): boolean {
+type Columns = readonly Column[];
+
+function sameKey(left: Columns, leftRow: number, right: Columns, rightRow: number): boolean {
   for (let index = 0; index < left.length; index++) {
     const a = left[index];
     const b = right[index];
@@ -45,12 +42,7 @@ function sameKey(
 }
 
 /** Negative, zero or positive. */
-export type KeyOrder = (
-  left: readonly Column[],
-  leftRow: number,
-  right: readonly Column[],
-  rightRow: number,
-) => number;
+export type KeyOrder = (left: Columns, leftRow: number, right: Columns, rightRow: number) => number;
 
 export function keyOrder(fields: readonly Field[]): KeyOrder {
   const comparers = fields.map(({ type }) => createComparer(type));
@@ -91,7 +83,7 @@ export class KeyTable implements KeySet {
   }
 
   /** The key's number, or -1. */
-  find(columns: readonly Column[], row: number, hash: number): number {
+  find(columns: Columns, row: number, hash: number): number {
     const { slots } = this;
     const mask = slots.length - 1;
     for (let slot = (hash << 1) & mask; slots[slot + 1] !== 0; slot = (slot + 2) & mask) {
@@ -150,7 +142,7 @@ export class KeyTable implements KeySet {
   }
 
   /** Adds a key that is not there yet. */
-  add(columns: readonly Column[], row: number, hash: number): number {
+  add(columns: Columns, row: number, hash: number): number {
     const { keys } = this;
     const number = keys.rows++;
     for (let index = 0; index < columns.length; index++) {

@@ -14,6 +14,7 @@ export const MAX_PARTITIONS = 20_000;
 
 /** An hour is 3,515,625 times 2^10 microseconds. */
 const HOUR_IN_1024_MICROS = 3_515_625;
+const PERIOD: Field = { name: 'period', type: { kind: 'int64' } };
 
 type Period = NonNullable<PartitionKey['unit']>;
 
@@ -47,40 +48,33 @@ function buildDirectory(plan: OutputPlan, dynamic: readonly (string | null)[]): 
 export class Partitioner {
   /** By number, each ending in `/`. */
   readonly directories: string[] = [];
-  private readonly plan: OutputPlan;
   /** `periods` holds the hours or days since 1970 of a partition that has a unit. */
   private readonly sources: { index: number; unit?: Period; periods?: Column }[];
-  private readonly fields: Field[];
   private readonly seen: KeyTable;
   private readonly numberOfSeen: number[] = [];
   private readonly numberOfDirectory = new Map<string, number>();
   private numbers = new Int32Array(0);
 
-  constructor(plan: OutputPlan) {
-    this.plan = plan;
+  constructor(private readonly plan: OutputPlan) {
     this.sources = dynamicPartitions(plan).map(({ name, column = name, unit }) => {
       const index = indexOfField(plan.fields, column);
       const isTimestamp = plan.fields[index].type.kind === 'timestamp';
-      return { index, unit, periods: unit && isTimestamp ? new Column({ kind: 'int64' }, 0) : undefined };
+      return { index, unit, periods: unit && isTimestamp ? new Column(PERIOD.type, 0) : undefined };
     });
-    this.fields = this.sources.map(({ index, periods }) => ({
-      name: '',
-      type: periods?.type ?? plan.fields[index].type,
-    }));
-    this.seen = new KeyTable(this.fields, 0);
+    const fields = this.sources.map(({ index, periods }) => (periods ? PERIOD : plan.fields[index]));
+    this.seen = new KeyTable(fields, 0);
   }
 
   /** Each row's partition. The result is valid until the next call. */
   assign(batch: Batch): Int32Array {
     const { rows } = batch;
-    const columns = this.sources.map(({ index, unit, periods }) =>
-      periods
-        ? toPeriods(batch.columns[index], rows, unit === 'hour' ? 1 : 24, periods)
-        : batch.columns[index],
-    );
+    const columns = this.sources.map(({ index, unit, periods }) => {
+      const column = batch.columns[index];
+      return periods ? toPeriods(column, rows, unit === 'hour' ? 1 : 24, periods) : column;
+    });
     if (this.numbers.length < rows) this.numbers = new Int32Array(rows);
     const { seen, numberOfSeen, numbers } = this;
-    const hashes = hashKeys({ fields: this.fields, columns, rows });
+    const hashes = hashKeys({ fields: seen.keys.fields, columns, rows });
     for (let row = 0; row < rows; row++) {
       let known = seen.find(columns, row, hashes[row]);
       if (known < 0) {

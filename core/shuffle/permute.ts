@@ -56,12 +56,8 @@ export class Permuter {
     return moved;
   }
 
-  private permuteBytes(
-    { offsets, bytes }: Column,
-    rows: number,
-    places: Int32Array,
-    starts: Int32Array,
-  ): void {
+  private permuteBytes(column: Column, rows: number, places: Int32Array, starts: Int32Array): void {
+    const { offsets, bytes } = column;
     this.spare.reserve(offsets[rows]);
     const [source, moved] = [createView(bytes), this.spare.view];
     for (let row = 0; row < rows; row++) {

@@ -31,11 +31,8 @@ export function checkedValue(placed: Placed, level: number, given: string | null
   const value = given === '' ? emptyValue(placed, level) : given;
   const { projection, layout } = placed;
   if (!projection) return value;
-  const [{ name, unit }, key, domain] = [
-    layout.partitions[level],
-    projection.template.keys[level],
-    projection.domains[level],
-  ];
+  const { name, unit } = layout.partitions[level];
+  const [key, domain] = [projection.template.keys[level], projection.domains[level]];
   const refuse = (reason: string): SluiceError =>
     new SluiceError(
       'BAD_VALUE',
@@ -48,15 +45,10 @@ export function checkedValue(placed: Placed, level: number, given: string | null
     unit && domain.type === 'date' && !Number.isNaN(timeOfValue(value)) ? domain.format : undefined;
   const text = format ? new DatePattern(format).format(timeOfValue(value)) : formatKeyValue(key, value);
   const loses = key.date && !unit && timeOfValue(parseKeyText(key, text)) !== timeOfValue(value);
-  if (loses || !isProjected(domain, text, projection.nowMs))
-    throw refuse(
-      `the table projects ${quoted(
-        Object.entries(domain)
-          .map((pair) => pair.join(' '))
-          .join('; '),
-        300,
-      )}`,
-    );
+  if (loses || !isProjected(domain, text, projection.nowMs)) {
+    const terms = Object.entries(domain).map((pair) => pair.join(' '));
+    throw refuse(`the table projects ${quoted(terms.join('; '), 300)}`);
+  }
   if ((projection.isDefault || !layout.template) && partitionDirectory(['p'], [text]) !== `p=${text}`)
     throw refuse('its directory would need an escape');
   return parseKeyText(key, text);
@@ -70,9 +62,6 @@ function emptyValue({ layout, mergeKey = [], emptyPartition = 'keep' }: Placed, 
   const wayOut = isKey
     ? `A merge key cannot be NULL either, so change the value in ${setting('query')}, or partition by another column.`
     : `Add ${setting('empty-partition', 'null')} to store it as NULL, as Hive does.`;
-  throw new SluiceError(
-    'BAD_VALUE',
-    `Partition ${quoted(name)} has an empty value, which Spark cannot read and Glue does not take.`,
-    wayOut,
-  );
+  const problem = `Partition ${quoted(name)} has an empty value, which Spark cannot read and Glue does not take.`;
+  throw new SluiceError('BAD_VALUE', problem, wayOut);
 }

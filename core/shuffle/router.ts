@@ -28,9 +28,6 @@ interface Route {
  * aside, so that a later round makes one file of what all splits have for each.
  */
 export class Router implements RowWriter<Work> {
-  private readonly store: Store;
-  private readonly plan: OutputPlan;
-  private readonly split: number;
   private readonly partitioner: Partitioner;
   private readonly sorter: Sorter;
   private readonly taken: Batch;
@@ -41,10 +38,11 @@ export class Router implements RowWriter<Work> {
   private readonly files: NewFile[] = [];
   private others = new Int32Array(0);
 
-  constructor(store: Store, plan: OutputPlan, split: number) {
-    this.store = store;
-    this.plan = plan;
-    this.split = split;
+  constructor(
+    private readonly store: Store,
+    private readonly plan: OutputPlan,
+    private readonly split: number,
+  ) {
     this.partitioner = new Partitioner(plan);
     const { fields } = plan.layout;
     const { directories } = this.partitioner;
@@ -54,7 +52,9 @@ export class Router implements RowWriter<Work> {
 
   async write(incoming: Batch): Promise<void> {
     const numbers = this.partitioner.assign(incoming);
-    const batch = fileColumns(this.plan, incoming);
+    // Without the columns that exist only as directories.
+    const { fields } = this.plan.layout;
+    const batch = { fields, columns: incoming.columns.slice(0, fields.length), rows: incoming.rows };
     const others = this.route(numbers, batch.rows);
     for (const route of this.open.values()) {
       if (route.count === 0) continue;
@@ -110,10 +110,7 @@ export class Router implements RowWriter<Work> {
       begun.set(number, file);
       open.set(number, (this.routes[number] = { file, rows: new Int32Array(0), count: 0, isActive: false }));
     }
-    await sorter.flush((number) => {
-      const file = open.get(number)?.file;
-      return file && ((batch) => file.write(batch));
-    });
+    await sorter.flush((number) => open.get(number)?.file);
   }
 
   private async close(number: number): Promise<void> {
@@ -122,9 +119,4 @@ export class Router implements RowWriter<Work> {
     this.routes[number] = undefined;
     this.files.push(...(await file.finish()));
   }
-}
-
-/** Leaves out the columns that exist only as directories. */
-function fileColumns({ layout: { fields } }: OutputPlan, { columns, rows }: Batch): Batch {
-  return { fields, columns: columns.slice(0, fields.length), rows };
 }

@@ -1,16 +1,9 @@
-import {
-  type Batch,
-  BATCH_BYTES,
-  batchByteLength,
-  batchCapacity,
-  type BatchConsumer,
-  createBatch,
-} from '../batch/batch.ts';
+import { type Batch, BATCH_BYTES, batchByteLength, batchCapacity, createBatch } from '../batch/batch.ts';
 import { appendRows } from '../batch/ops/take.ts';
 import type { Field } from '../batch/types.ts';
 import type { Store } from '../store/store.ts';
 import { Permuter } from './permute.ts';
-import { ScratchWriter, type Slice } from './spill-file.ts';
+import { ScratchWriter, type TaggedRows } from './spill-file.ts';
 
 let counting = new Int32Array(0);
 
@@ -23,8 +16,6 @@ export function everyRow(rows: number): Int32Array {
 /** Sets rows aside by group, in bounded memory. Groups are small numbers, and are stored under their tags. */
 export class Sorter {
   private readonly scratch: ScratchWriter;
-  private readonly budget: number;
-  private readonly getTag: (group: number) => string;
   private held: Batch;
   private permuter = new Permuter();
   private groups = new Int32Array(0);
@@ -34,12 +25,10 @@ export class Sorter {
     store: Store,
     run: string,
     fields: readonly Field[],
-    budget: number,
-    getTag: (group: number) => string,
+    private readonly budget: number,
+    private readonly getTag: (group: number) => string,
   ) {
     this.scratch = new ScratchWriter(store, run);
-    this.budget = budget;
-    this.getTag = getTag;
     this.held = createBatch(fields, 0);
   }
 
@@ -71,19 +60,19 @@ export class Sorter {
     return [...this.counts.keys()].filter((group) => this.counts[group] >= this.held.rows * fraction);
   }
 
-  /** Stores what is held, but for the groups that `divert` gives a consumer of their own. */
-  async flush(divert?: (group: number) => BatchConsumer | undefined): Promise<void> {
+  /** Stores what is held, but for the groups that `divert` gives a file of their own. */
+  async flush(divert?: (group: number) => { write(batch: Batch): Promise<void> } | undefined): Promise<void> {
     const { held, counts } = this;
     const ends = this.sort();
-    const kept: [tag: string, ...Slice][] = [];
+    const kept: TaggedRows[] = [];
     const rowsAtOnce = Math.ceil((BATCH_BYTES * held.rows) / batchByteLength(held));
     const step = Math.min(batchCapacity(held.fields), rowsAtOnce);
     const block = createBatch(held.fields, 0);
     for (const [group, end] of ends.entries()) {
-      const consume = divert?.(group);
+      const file = divert?.(group);
       for (let from = end - counts[group]; from < end; from += step) {
         const to = Math.min(end, from + step);
-        if (consume) await consume(copySlice(held, from, to, block));
+        if (file) await file.write(copySlice(held, from, to, block));
         else kept.push([this.getTag(group), from, to]);
       }
     }
@@ -143,11 +132,7 @@ export class Sorter {
 
 function copySlice(batch: Batch, from: number, to: number, into: Batch): Batch {
   into.rows = 0;
-  appendRows(
-    into,
-    batch,
-    Int32Array.from({ length: to - from }, (_, row) => from + row),
-    to - from,
-  );
+  const rows = Int32Array.from({ length: to - from }, (_, row) => from + row);
+  appendRows(into, batch, rows, rows.length);
   return into;
 }

@@ -23,7 +23,7 @@ import { IndexWriter, type Block, SCRATCH, segmentKey, TEMPORARY } from './spill
 const WINDOW_BYTES = 16 << 20;
 
 /** Rows `from` up to `to` of a batch. */
-export type Slice = [from: number, to: number];
+export type TaggedRows = [tag: string, from: number, to: number];
 
 /** A local disk is faster than snappy, and the network is not. */
 function codecFor(store: Store) {
@@ -31,21 +31,22 @@ function codecFor(store: Store) {
 }
 
 export class ScratchWriter {
-  private readonly store: Store;
   private readonly id: string;
   private readonly index: IndexWriter;
   private readonly out = new ByteBuffer();
   private segments = 0;
   private writing: Promise<unknown> = Promise.resolve();
 
-  constructor(store: Store, run: string) {
-    this.store = store;
+  constructor(
+    private readonly store: Store,
+    run: string,
+  ) {
     this.id = `${run}/${processTag()}.${randomBytes(8).toString('hex')}`;
     this.index = new IndexWriter(store, this.id);
   }
 
   /** The batch is free again afterwards, and the upload goes on behind the caller. */
-  async addSegment(batch: Batch, blocks: readonly [tag: string, ...Slice][]): Promise<void> {
+  async addSegment(batch: Batch, blocks: readonly TaggedRows[]): Promise<void> {
     const { out, index } = this;
     const [codec] = await Promise.all([codecFor(this.store), this.writing]);
     const segment = this.segments++;
@@ -82,14 +83,16 @@ export class ScratchWriter {
 
 /** Reads lists of blocks, one list for each call, fetching ahead so that small blocks share their requests. */
 export class BlockReader {
-  private readonly store: Store;
   private readonly lists: Iterator<readonly Block[], undefined>;
   private readonly unfetched: Block[];
   private readonly fetched = new Map<Block, Buffer>();
   private readonly batch: Batch;
 
-  constructor(store: Store, lists: readonly (readonly Block[])[], fields: readonly Field[]) {
-    this.store = store;
+  constructor(
+    private readonly store: Store,
+    lists: readonly (readonly Block[])[],
+    fields: readonly Field[],
+  ) {
     this.lists = lists.values();
     this.unfetched = lists.flat().reverse();
     this.batch = createBatch(fields);
@@ -142,11 +145,8 @@ export async function sweepScratch(store: Store, run: string): Promise<void> {
     const [owner, id = ''] = key.slice(SCRATCH.length).split('/');
     // Lambda's machines cannot be told apart, so in a remote store only age shows that a run has died.
     const isOrphan = store.traits.isLocal && hasEnded(id.split('.')[0]);
-    return {
-      key,
-      run: owner,
-      dead: owner === run || isOrphan || Date.now() - modifiedMs > ABANDONED_AFTER_MS,
-    };
+    const dead = owner === run || isOrphan || Date.now() - modifiedMs > ABANDONED_AFTER_MS;
+    return { key, run: owner, dead };
   });
   const dead = new Set(deadRuns(entries));
   if (dead.size > 0) await store.delete(entries.filter((entry) => dead.has(entry.run)).map(({ key }) => key));

@@ -1,7 +1,7 @@
 // Where a scratch's blocks lie. The index lists tags with their totals, and tables beside it list the blocks in the
 // order of their tags. So a task reads only its own part of each table, however many blocks the others have.
+import pMap from 'p-map';
 import { ByteBuffer } from '../batch/byte-buffer.ts';
-import { slices } from '../support/slices.ts';
 import { getJson, putJson } from '../store/json.ts';
 import { CALLS_AT_ONCE, changedWhileRead, OWN_DIRECTORY } from '../store/keys.ts';
 import type { Store } from '../store/store.ts';
@@ -36,20 +36,17 @@ const indexKey = (id: string) => `${SCRATCH}${id}/index`;
 const tableKey = (id: string, table: number) => `${SCRATCH}${id}/table-${table}`;
 
 export class IndexWriter {
-  private readonly store: Store;
-  private readonly id: string;
-  private readonly tableBlocks: number;
   private readonly index: Index = [];
   /** Of the table in the making: its entries as they came, the totals that each counts under, and those by tag. */
   private readonly entries = new ByteBuffer();
   private readonly owners: TagTotals[] = [];
   private readonly totals = new Map<string, TagTotals>();
 
-  constructor(store: Store, id: string, tableBlocks = TABLE_BLOCKS) {
-    this.store = store;
-    this.id = id;
-    this.tableBlocks = tableBlocks;
-  }
+  constructor(
+    private readonly store: Store,
+    private readonly id: string,
+    private readonly tableBlocks = TABLE_BLOCKS,
+  ) {}
 
   add(tag: string, segment: number, { start, end, rows, bytes }: Omit<Block, 'key'>): void {
     const { entries } = this;
@@ -97,72 +94,47 @@ async function readIndex(store: Store, id: string): Promise<Index> {
 }
 
 /** How much there is under each tag. */
-export async function scratchTotals(
-  store: Store,
-  ids: readonly string[],
-): Promise<Map<string, { bytes: number }>> {
+export async function scratchTotals(store: Store, ids: string[]): Promise<Map<string, { bytes: number }>> {
   const totals = new Map<string, { bytes: number }>();
   const add = async (id: string) => {
     for (const [tag, , , bytes] of (await readIndex(store, id)).flat())
       totals.set(tag, { bytes: (totals.get(tag)?.bytes ?? 0) + bytes });
   };
-  for (const group of slices(ids, CALLS_AT_ONCE)) await Promise.all(group.map(add));
+  await pMap(ids, add, { concurrency: CALLS_AT_ONCE });
   return totals;
 }
 
 /** The blocks of each of `tags`, in the same order each time. */
-export async function listBlocks(
-  store: Store,
-  ids: readonly string[],
-  tags: readonly string[],
-): Promise<Block[][]> {
+export async function listBlocks(store: Store, ids: string[], tags: string[]): Promise<Block[][]> {
+  if (tags.length === 0) return [];
   const wanted = new Set(tags);
-  const blocks = new Map(tags.map((tag): [string, Block[]] => [tag, []]));
   const readTables = async (id: string) => {
-    const found: [string, Block[]][][] = [];
-    for (const [table, totals] of (await readIndex(store, id)).entries())
-      found.push(await readTable(store, id, table, totals, wanted));
-    return found.flat();
+    const read = (totals: TagTotals[], table: number) => readTable(store, id, table, totals, wanted);
+    return pMap(await readIndex(store, id), read, { concurrency: 1 });
   };
-  for (const group of slices(tags.length > 0 ? ids : [], CALLS_AT_ONCE)) {
-    for (const [tag, own] of (await Promise.all(group.map(readTables))).flat()) {
-      const all = blocks.get(tag)!;
-      for (const block of own) all.push(block);
-    }
-  }
-  return tags.map((tag) => blocks.get(tag)!);
+  const found = await pMap(ids, readTables, { concurrency: CALLS_AT_ONCE });
+  const lists = new Map(tags.map((tag): [string, Block[][]] => [tag, []]));
+  for (const { tag, blocks } of found.flat(2)) lists.get(tag)!.push(blocks);
+  return tags.map((tag) => lists.get(tag)!.flat());
 }
 
 /** A task's tags are neighbours, so one request has them all. */
-async function readTable(
-  store: Store,
-  id: string,
-  table: number,
-  totals: TagTotals[],
-  wanted: ReadonlySet<string>,
-): Promise<[string, Block[]][]> {
+async function readTable(store: Store, id: string, table: number, totals: TagTotals[], wanted: Set<string>) {
   let size = 0;
   const spans = totals
-    .map(([tag, count]) => ({
-      tag,
-      count,
-      at: (size += count * ENTRY_BYTES) - count * ENTRY_BYTES,
-      end: size,
-    }))
+    .map(([tag, count]) => ({ tag, count, at: size, end: (size += count * ENTRY_BYTES) }))
     .filter(({ tag }) => wanted.has(tag));
   if (spans.length === 0) return [];
   const first = spans[0].at;
-  const entries = await store
-    .open({ key: tableKey(id, table), size })
-    .read(first, spans[spans.length - 1].end);
+  const entries = await store.open({ key: tableKey(id, table), size }).read(first, spans.at(-1)!.end);
   const keys: string[] = [];
   const blockAt = (at: number): Block => {
     const word = (place: number) => entries.readUInt32LE(at - first + place * 4);
     const key = (keys[word(0)] ??= segmentKey(id, word(0)));
     return { key, start: word(1), end: word(2), rows: word(3), bytes: word(4) };
   };
-  return spans.map(({ tag, count, at }) => [
+  return spans.map(({ tag, count, at }) => ({
     tag,
-    Array.from({ length: count }, (_, entry) => blockAt(at + entry * ENTRY_BYTES)),
-  ]);
+    blocks: Array.from({ length: count }, (_, entry) => blockAt(at + entry * ENTRY_BYTES)),
+  }));
 }
