@@ -12,7 +12,7 @@ import { OutputFile } from '../shuffle/output-file.ts';
 import { fixedDirectory } from '../shuffle/partitioner.ts';
 import { Router } from '../shuffle/router.ts';
 import { removeScratch, sweepScratch } from '../shuffle/spill-file.ts';
-import { search } from './search.ts';
+import { Searcher } from './search.ts';
 import type { OutputPlan, Work } from '../shuffle/output-plan.ts';
 import type { UpsertPlan, UpsertResult, UpsertTask, Spill } from './state.ts';
 import { writeOutputs } from './write.ts';
@@ -65,14 +65,10 @@ export async function runUpsertTask(
   task: UpsertTask,
   { signal }: Context,
 ): Promise<UpsertResult> {
-  const store = await openStore(upsert.location);
-  const { kind } = task;
-  if (kind === 'write') {
-    const units = task.outputs.flatMap((output) => output.units);
-    return { kind, units, files: await writeOutputs(store, upsert, task, signal) };
-  }
-  const units = kind === 'join' ? [] : task.units;
-  return { kind, units, files: [], ...(await search(store, upsert, task, signal)) };
+  const scope = { store: await openStore(upsert.location), upsert, signal };
+  if (task.kind !== 'write') return new Searcher(scope).run(task);
+  const files = await writeOutputs(scope, task);
+  return { kind: 'write', sections: task.outputs.flatMap((output) => output.units), files };
 }
 
 /** Undoes the work of a duplicate or late task. */

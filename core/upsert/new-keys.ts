@@ -24,11 +24,8 @@ export function keyFields({ fields, mergeKey = [] }: UpsertPlan): Field[] {
   return mergeKey.map((key) => {
     const field = fields.find(({ name }) => name === key)!;
     if (field.type.kind !== 'list') return field;
-    throw new SluiceError(
-      'USAGE',
-      `${setting('merge-key')} names ${quoted(key)}, which is a list.`,
-      'Use a key of plain values.',
-    );
+    const problem = `${setting('merge-key')} names ${quoted(key)}, which is a list.`;
+    throw new SluiceError('USAGE', problem, 'Use a key of plain values.');
   });
 }
 
@@ -46,9 +43,7 @@ export class BucketSorter extends Sorter {
 }
 
 export function repeatedKey({ fields, columns }: Batch, row: number): SluiceError {
-  const key = fields.map(
-    ({ name }, index) => `${quoted(name)} = ${quoted(valueText(columns[index], row) ?? '')}`,
-  );
+  const key = fields.map(({ name }, at) => `${quoted(name)} = ${quoted(valueText(columns[at], row) ?? '')}`);
   return new SluiceError(
     'BAD_VALUE',
     `More than one new row has the merge key ${key.join(', ')}, so nothing was changed.`,
@@ -58,22 +53,23 @@ export function repeatedKey({ fields, columns }: Batch, row: number): SluiceErro
 
 /** Sets a split's keys aside, and notes what can spare later rounds from reading them. */
 export class KeyWriter implements RowWriter<NewKeys | undefined> {
-  private readonly deleted: boolean;
   private readonly sorter: BucketSorter;
   private readonly compare: KeyOrder;
-  private readonly first: Batch;
-  private readonly last: Batch;
+  /** The first key, and the last one so far. */
+  private readonly ends: Batch;
   private isAscending = true;
   private range: RankRange | undefined;
   private bytes = 0;
 
-  constructor(store: Store, upsert: UpsertPlan, deleted: boolean) {
+  constructor(
+    store: Store,
+    upsert: UpsertPlan,
+    private readonly deleted: boolean,
+  ) {
     const fields = keyFields(upsert);
-    this.deleted = deleted;
     this.sorter = new BucketSorter(store, upsert.run, fields);
     this.compare = keyOrder(fields);
-    this.first = createBatch(fields, 1);
-    this.last = createBatch(fields, 1);
+    this.ends = createBatch(fields, 2);
   }
 
   write(keys: Batch): Promise<void> {
@@ -96,8 +92,7 @@ export class KeyWriter implements RowWriter<NewKeys | undefined> {
     const scratch = await this.sorter.finish();
     if (scratch === undefined) return undefined;
     const out = new ByteBuffer();
-    appendRows(this.first, this.last, Int32Array.of(0), 1);
-    encodeBlock(this.first, 0, 2, out);
+    encodeBlock(this.ends, 0, 2, out);
     const ends =
       this.isAscending && out.length <= LONGEST_ENDS ? out.contents().toString('base64') : undefined;
     return { deleted: this.deleted, scratch, bytes: this.bytes, range: this.range!, ends };
@@ -108,12 +103,12 @@ export class KeyWriter implements RowWriter<NewKeys | undefined> {
   }
 
   private ascends(keys: Batch): boolean {
-    const { first, last, compare } = this;
+    const { ends, compare } = this;
     const { columns, rows } = keys;
-    if (first.rows === 0) appendRows(first, keys, Int32Array.of(0), 1);
-    else if (compare(last.columns, 0, columns, 0) >= 0) return false;
-    last.rows = 0;
-    appendRows(last, keys, Int32Array.of(rows - 1), 1);
+    if (ends.rows === 0) appendRows(ends, keys, Int32Array.of(0), 1);
+    else if (compare(ends.columns, 1, columns, 0) >= 0) return false;
+    ends.rows = 1;
+    appendRows(ends, keys, Int32Array.of(rows - 1), 1);
     for (let row = 1; row < rows; row++) if (compare(columns, row - 1, columns, row) >= 0) return false;
     return true;
   }

@@ -19,12 +19,8 @@ export async function openOldRows(
   { oldFiles, oldLocation, location, layout, input }: UpsertPlan,
   { file: index, section }: OldSection,
 ): Promise<{ file: StoredFile; sections: NumberedSection[] }> {
-  const file = await StoredFile.open(
-    await openStore(oldLocation ?? location),
-    oldFiles[index],
-    layout,
-    input,
-  );
+  const store = await openStore(oldLocation ?? location);
+  const file = await StoredFile.open(store, oldFiles[index], layout, input);
   const { fields = [], rowGroups } = (await file.listRowGroups()) ?? {};
   // Neighbours are read as one section, which takes them to lie in the order of their rows.
   if (!rowGroups?.every((group, at) => at === 0 || group.section.start >= rowGroups[at - 1].section.end))

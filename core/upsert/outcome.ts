@@ -7,10 +7,9 @@ export function sumUp<File>(
   oldFiles: File[],
   written: (Spill | UpsertResult)[],
 ): MergeCounts & { add: NewFile[]; remove: File[] } {
-  const results = written.filter((each) => 'units' in each);
-  const rewritten = new Set(
-    results.flatMap(({ kind, units }) => (kind === 'write' ? units.map(({ file }) => file) : [])),
-  );
+  const results = written.filter((each) => 'sections' in each);
+  const writes = results.filter(({ kind }) => kind === 'write');
+  const rewritten = new Set(writes.flatMap(({ sections }) => sections.map(({ file }) => file)));
   return {
     add: written.flatMap(({ files }) => files),
     remove: oldFiles.filter((_, file) => rewritten.has(file)),

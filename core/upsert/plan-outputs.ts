@@ -13,17 +13,17 @@ interface Findings {
   spills: Spill[];
   /** What was set aside, by directory. */
   newRows: ReadonlyMap<string, { bytes: number }>;
-  /** All units of the files that have a replaced row. */
+  /** All sections of the files that have a replaced row. */
   changed: OldSection[];
   /** The most new rows that one output may take. */
   outputBytes: number;
-  unitsOf(files: number[]): Promise<OldSection[]>;
+  cutFiles(files: number[]): Promise<OldSection[]>;
 }
 
 /** The files that are still to be written, in the order of their directories. */
 export async function planOutputs(upsert: UpsertPlan, findings: Findings): Promise<Output[]> {
   const { spills, newRows, changed, outputBytes } = findings;
-  const directoryOf = ({ file }: Pick<OldSection, 'file'>) => getDirectory(upsert.oldFiles[file].key);
+  const getOldDirectory = ({ file }: OldSection) => getDirectory(upsert.oldFiles[file].key);
   const nextIndexes = new Map<string, number>();
   for (const { split, files } of spills) {
     for (const { key } of files) {
@@ -31,26 +31,24 @@ export async function planOutputs(upsert: UpsertPlan, findings: Findings): Promi
       nextIndexes.set(directory, Math.max(nextIndexes.get(directory) ?? 0, split + 1));
     }
   }
-  const touched = new Set([...nextIndexes.keys(), ...newRows.keys(), ...changed.map(directoryOf)]);
-  const units = [...changed, ...(await findings.unitsOf(unchangedToCarry(upsert, changed, touched)))];
-  const unitsIn = groupBy(
-    units.sort((left, right) => left.file - right.file),
-    directoryOf,
-  );
+  const touched = new Set([...nextIndexes.keys(), ...newRows.keys(), ...changed.map(getOldDirectory)]);
+  const carried = await findings.cutFiles(unchangedToCarry(upsert, changed, touched));
+  const sections = [...changed, ...carried].sort((left, right) => left.file - right.file);
+  const byDirectory = groupBy(sections, getOldDirectory);
 
   const outputs: Output[] = [];
-  for (const directory of [...new Set([...unitsIn.keys(), ...newRows.keys()])].sort()) {
+  for (const directory of [...new Set([...byDirectory.keys(), ...newRows.keys()])].sort()) {
     let index = nextIndexes.get(directory) ?? 0;
     let small: Output | undefined;
     const outputFor = (bytes: number): Output => {
-      if (small && sumBy(small.units, (unit) => unit.bytes) >= SMALL_BYTES) small = undefined;
+      if (small && sumBy(small.units, (old) => old.bytes) >= SMALL_BYTES) small = undefined;
       if (small && bytes < SMALL_BYTES) return small;
       const output: Output = { directory, index: index++, units: [] };
       outputs.push(output);
       if (bytes < SMALL_BYTES) small = output;
       return output;
     };
-    for (const unit of unitsIn.get(directory) ?? []) outputFor(unit.bytes).units.push(unit);
+    for (const old of byDirectory.get(directory) ?? []) outputFor(old.bytes).units.push(old);
     const bytes = newRows.get(directory)?.bytes ?? 0;
     const shares = Math.ceil(bytes / outputBytes);
     for (let share = 0; share < shares; share++)
@@ -59,17 +57,14 @@ export async function planOutputs(upsert: UpsertPlan, findings: Findings): Promi
 
   const directory = fixedDirectory(upsert);
   const keepsFiles =
-    !upsert.oldLocation && upsert.oldFiles.length > new Set(units.map(({ file }) => file)).size;
+    !upsert.oldLocation && upsert.oldFiles.length > new Set(sections.map(({ file }) => file)).size;
   if (directory === undefined || keepsFiles || nextIndexes.size > 0) return outputs;
   return [{ ...(outputs[0] ?? { directory, index: 0, units: [] }), keepEmpty: true }, ...outputs.slice(1)];
 }
 
 /** The files with no replaced row that are written anew all the same. */
-function unchangedToCarry(
-  { oldFiles, oldLocation, mergeKey }: UpsertPlan,
-  changed: OldSection[],
-  touched: Set<string>,
-): number[] {
+function unchangedToCarry(upsert: UpsertPlan, changed: OldSection[], touched: Set<string>): number[] {
+  const { oldFiles, oldLocation, mergeKey } = upsert;
   if (!mergeKey) return [];
   const changedFiles = new Set(changed.map(({ file }) => file));
   const unchanged = [...oldFiles.keys()].filter((file) => !changedFiles.has(file));
@@ -80,10 +75,10 @@ function unchangedToCarry(
   );
 }
 
-function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {
+function groupBy<T>(items: readonly T[], getKey: (item: T) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>();
   for (const item of items) {
-    const key = keyOf(item);
+    const key = getKey(item);
     if (!groups.get(key)?.push(item)) groups.set(key, [item]);
   }
   return groups;

@@ -11,19 +11,12 @@ import { joinRanges, overlap, recordedRange } from '../dataset/ranks.ts';
 import { scratchTotals } from '../shuffle/spill-index.ts';
 import { TABLE_BYTES, sectionTag } from './search.ts';
 import type { Work } from '../shuffle/output-plan.ts';
-import type {
-  UpsertPlan,
-  UpsertResult,
-  UpsertTask,
-  KeyScratches,
-  NewKeys,
-  Spill,
-  OldSection,
-} from './state.ts';
+import type { UpsertPlan, UpsertResult, UpsertTask, NewKeys, Spill, OldSection } from './state.ts';
 import { cutFile, getDirectory } from '../dataset/stored-file.ts';
 import { Workload } from '../runner/workload.ts';
 
 type Round = { tasks: UpsertTask[]; light?: boolean };
+type Planner = { upsert: UpsertPlan; workload: Workload };
 
 /** The next round of tasks, given the results of all earlier ones. Undefined once there is only the commit left. */
 export async function nextRound(
@@ -33,21 +26,18 @@ export async function nextRound(
   mappers: number,
   context: Context,
 ): Promise<Round | undefined> {
-  const workload = new Workload(mappers, context.limits);
+  const planner = { upsert, workload: new Workload(mappers, context.limits) };
   const last = results.at(-1)?.kind;
   const keys = spills.flatMap((spill) => spill.keys);
   if (last === 'write') return undefined;
-  if (last === 'scatter') return joinRound(keys, results, workload);
-  const search = !last && keys.length > 0 ? await searchRound(upsert, keys, workload) : undefined;
-  return search ?? writeRound(upsert, spills, results, workload);
+  if (last === 'scatter') return joinRound(planner, keys, results);
+  const search = !last && keys.length > 0 ? await searchRound(planner, keys) : undefined;
+  return search ?? writeRound(planner, spills, results);
 }
 
 /** Undefined where no old file can hold a new key, and no new key can repeat. */
-async function searchRound(
-  upsert: UpsertPlan,
-  keys: NewKeys[],
-  workload: Workload,
-): Promise<Round | undefined> {
+async function searchRound(planner: Planner, keys: NewKeys[]): Promise<Round | undefined> {
+  const { upsert, workload } = planner;
   const fields = keyFields(upsert);
   const ranges = keys.map(({ range }) => range);
   const candidates = upsert.oldFiles.flatMap((file, index) => {
@@ -57,23 +47,18 @@ async function searchRound(
   });
   if (candidates.length === 0) {
     const withRows = keys.filter(({ deleted }) => !deleted);
-    return provenDistinct(fields, withRows) ? undefined : joinRound(withRows, [], workload);
+    return provenDistinct(fields, withRows) ? undefined : joinRound(planner, withRows, []);
   }
-  const units = await cutSections(upsert, candidates, 0, workload);
-  const { groups, light } = workload.divide(units, ({ bytes }) => bytes);
+  const sections = await cutSections(planner, candidates, 0);
+  const { groups, light } = workload.divide(sections, ({ bytes }) => bytes);
   const fits = sumBy(keys, ({ bytes }) => bytes) <= TABLE_BYTES;
-  const ids = keyScratches(keys);
+  if (!fits) return { tasks: groups.map((own) => ({ kind: 'scatter', units: own, ranges })), light: false };
   const range = ranges.reduce((left, right) => joinRanges(left, right)!);
-  return {
-    tasks: groups.map((own) =>
-      fits ? { kind: 'find', ...ids, range, units: own } : { kind: 'scatter', units: own, ranges },
-    ),
-    light: light && fits,
-  };
+  return { tasks: groups.map((own) => ({ kind: 'find', ...keyScratches(keys), range, units: own })), light };
 }
 
-function joinRound(keys: NewKeys[], scattered: UpsertResult[], workload: Workload): Round {
-  const bytes = sumBy([...keys, ...scattered.flatMap(({ units }) => units)], (each) => each.bytes);
+function joinRound({ workload }: Planner, keys: NewKeys[], scattered: UpsertResult[]): Round {
+  const bytes = sumBy([...keys, ...scattered.flatMap(({ sections }) => sections)], (each) => each.bytes);
   const { groups, light } = workload.divide(BUCKETS, () => bytes / BUCKETS.length, 0);
   const ids = { ...keyScratches(keys), oldKeys: listScratches(scattered) };
   return { tasks: groups.map((buckets) => ({ kind: 'join', ...ids, buckets })), light };
@@ -81,33 +66,28 @@ function joinRound(keys: NewKeys[], scattered: UpsertResult[], workload: Workloa
 
 /** Undefined where the splits have written all that there is to write. */
 async function writeRound(
-  upsert: UpsertPlan,
+  planner: Planner,
   spills: Spill[],
   results: UpsertResult[],
-  workload: Workload,
 ): Promise<Round | undefined> {
+  const { upsert, workload } = planner;
   const store = await openStore(upsert.location);
-  const ids = {
-    rows: listScratches(spills),
-    replaced: listScratches(results.filter(({ kind }) => kind !== 'scatter')),
-  };
-  const [newRows, replaced] = await Promise.all([
-    scratchTotals(store, ids.rows),
-    scratchTotals(store, ids.replaced),
-  ]);
+  const found = results.filter(({ kind }) => kind !== 'scatter');
+  const ids = { rows: listScratches(spills), replaced: listScratches(found) };
+  const readTotals = (scratches: string[]) => scratchTotals(store, scratches);
+  const [newRows, replaced] = await Promise.all([ids.rows, ids.replaced].map(readTotals));
   const direct = spills.flatMap(({ files }) => files.map(({ key }) => getDirectory(key)));
   if (new Set([...newRows.keys(), ...direct]).size > MAX_PARTITIONS) throw tooManyPartitions();
 
-  const searched = results.flatMap(({ units }) => units);
-  const changed = new Set(
-    searched.filter(({ number }) => replaced.has(sectionTag(number))).map(({ file }) => file),
-  );
+  const searched = results.flatMap(({ sections }) => sections);
+  const hits = searched.filter(({ number }) => replaced.has(sectionTag(number)));
+  const changed = new Set(hits.map(({ file }) => file));
   const outputs = await planOutputs(upsert, {
     spills,
     newRows,
     changed: searched.filter(({ file }) => changed.has(file)),
     outputBytes: workload.taskBytes,
-    unitsOf: (files) => cutSections(upsert, files, searched.length, workload),
+    cutFiles: (files) => cutSections(planner, files, searched.length),
   });
   if (outputs.length === 0) return undefined;
   const { groups, light } = workload.divide(outputs, ({ units, directory, share }) => {
@@ -116,20 +96,16 @@ async function writeRound(
   return { tasks: groups.map((own) => ({ kind: 'write', outputs: own, ...ids })), light };
 }
 
-async function cutSections(
-  { oldFiles, oldLocation, location, layout, input }: UpsertPlan,
-  files: number[],
-  firstNumber: number,
-  { unitBytes }: Workload,
-): Promise<OldSection[]> {
+async function cutSections(planner: Planner, files: number[], firstNumber: number): Promise<OldSection[]> {
+  const { oldFiles, oldLocation, location, layout, input } = planner.upsert;
   const store = await openStore(oldLocation ?? location);
-  const cut = (file: number) => cutFile(store, oldFiles[file], layout, unitBytes, input);
+  const cut = (file: number) => cutFile(store, oldFiles[file], layout, planner.workload.unitBytes, input);
   const sections = await pMap(files, cut, { concurrency: CALLS_AT_ONCE });
   let number = firstNumber;
   return files.flatMap((file, at) => sections[at].map((part) => ({ number: number++, file, ...part })));
 }
 
-function keyScratches(keys: NewKeys[]): KeyScratches {
+function keyScratches(keys: NewKeys[]) {
   return {
     keys: listScratches(keys.filter(({ deleted }) => !deleted)),
     deletedKeys: listScratches(keys.filter(({ deleted }) => deleted)),

@@ -3,7 +3,6 @@ import { type Batch, createBatch } from '../batch/batch.ts';
 import type { Column } from '../batch/column.ts';
 import { appendRows } from '../batch/ops/take.ts';
 import type { Field } from '../batch/types.ts';
-import type { Store } from '../store/store.ts';
 import { sumBy } from '../support/sum.ts';
 import { KeyBitmap } from './key-bitmap.ts';
 import { hashKeys, type KeySet, KeyTable, TABLE_BYTES_PER_KEY } from '../shuffle/key-table.ts';
@@ -12,7 +11,7 @@ import { overlap, type RankRange, recordedRange } from '../dataset/ranks.ts';
 import { listBlocks, type Block } from '../shuffle/spill-index.ts';
 import { BlockReader } from '../shuffle/spill-file.ts';
 import { everyRow, Sorter } from '../shuffle/sorter.ts';
-import type { UpsertPlan, UpsertTask, MergeCounts, Share, OldSection } from './state.ts';
+import type { MergeCounts, OldSection, Share, Task, TaskScope, UpsertResult } from './state.ts';
 import { openOldRows, readOldRows } from './old-rows.ts';
 
 /** The most that a table of new keys may take. */
@@ -28,56 +27,41 @@ export function sectionTag(number: number): string {
   return String(number).padStart(9, '0');
 }
 
-type Task<Kind> = Extract<UpsertTask, { kind: Kind }>;
-
-/** Runs one task, and gives the id of what it set aside and the old rows that it found. */
-export async function search(
-  store: Store,
-  upsert: UpsertPlan,
-  task: Task<'find' | 'scatter' | 'join'>,
-  signal: AbortSignal,
-): Promise<MergeCounts & { scratch?: string }> {
-  const searcher = new Searcher(store, upsert, signal);
-  const sorter =
-    task.kind === 'scatter'
-      ? new BucketSorter(store, upsert.run, [...searcher.fields, ...PLACE_FIELDS])
-      : new Sorter(store, upsert.run, REPLACED_FIELDS, HELD_BYTES, sectionTag);
-  try {
-    if (task.kind === 'scatter') await searcher.scatter(task, sorter as BucketSorter);
-    else if (task.kind === 'find') await searcher.find(task, sorter);
-    else await searcher.join(task, sorter);
-    return { ...searcher.counts, scratch: await sorter.finish() };
-  } catch (error) {
-    await sorter.discard();
-    throw error;
-  }
-}
-
 /** The keys of new rows, and those that are deleted. */
-interface Wanted {
-  fresh: KeySet;
-  deleted?: KeySet;
-}
+type Wanted = { fresh: KeySet; deleted?: KeySet };
 
-class Searcher {
-  readonly counts: MergeCounts = { replaced: 0, deleted: 0 };
-  readonly fields: Field[];
-  private readonly store: Store;
-  private readonly upsert: UpsertPlan;
-  private readonly signal: AbortSignal;
+/** Runs one task. */
+export class Searcher {
+  private readonly counts: MergeCounts = { replaced: 0, deleted: 0 };
+  private readonly fields: Field[];
   private readonly places = createBatch(PLACE_FIELDS, 0).columns;
   private matches = new Int32Array(0);
 
-  constructor(store: Store, upsert: UpsertPlan, signal: AbortSignal) {
-    this.fields = keyFields(upsert);
-    this.store = store;
-    this.upsert = upsert;
-    this.signal = signal;
+  constructor(private readonly scope: TaskScope) {
+    this.fields = keyFields(scope.upsert);
   }
 
-  async find({ keys, deletedKeys, range, units }: Task<'find'>, replaced: Sorter): Promise<void> {
+  async run(task: Task<'find' | 'scatter' | 'join'>): Promise<UpsertResult> {
+    const { store, upsert } = this.scope;
+    const sorter =
+      task.kind === 'scatter'
+        ? new BucketSorter(store, upsert.run, [...this.fields, ...PLACE_FIELDS])
+        : new Sorter(store, upsert.run, REPLACED_FIELDS, HELD_BYTES, sectionTag);
+    try {
+      if (task.kind === 'scatter') await this.scatter(task, sorter as BucketSorter);
+      else if (task.kind === 'find') await this.find(task, sorter);
+      else await this.join(task, sorter);
+      const sections = task.kind === 'join' ? [] : task.units;
+      return { kind: task.kind, sections, files: [], ...this.counts, scratch: await sorter.finish() };
+    } catch (error) {
+      await sorter.discard();
+      throw error;
+    }
+  }
+
+  private async find({ keys, deletedKeys, range, units }: Task<'find'>, replaced: Sorter): Promise<void> {
     const [fresh, deleted] = await Promise.all(
-      [keys, deletedKeys].map(async (ids) => (await listBlocks(this.store, ids, BUCKETS)).flat()),
+      [keys, deletedKeys].map(async (ids) => (await listBlocks(this.scope.store, ids, BUCKETS)).flat()),
     );
     const wanted = await this.load(fresh, deleted, [0, 1], KeyBitmap.over(this.fields, range));
     const mayHold = (stored: RankRange) =>
@@ -85,28 +69,29 @@ class Searcher {
     for (const section of units) {
       await this.scan(section, mayHold, (batch, firstRow) => {
         const rows = this.match(wanted, batch);
-        const [sectionNumbers, rowNumbers] = this.fillPlaces(section, firstRow, rows, this.matches);
+        const [sectionNumbers, rowNumbers] = this.fillPlaces(section.number, firstRow, rows, this.matches);
         return replaced.add({ fields: REPLACED_FIELDS, columns: [rowNumbers], rows }, sectionNumbers.words);
       });
     }
   }
 
-  async scatter({ units, ranges }: Task<'scatter'>, sorter: BucketSorter): Promise<void> {
+  private async scatter({ units, ranges }: Task<'scatter'>, sorter: BucketSorter): Promise<void> {
     const mayHold = (range: RankRange) => ranges.some((other) => overlap(range, other));
     const fields = [...this.fields, ...PLACE_FIELDS];
     for (const section of units) {
       await this.scan(section, mayHold, (keys, firstRow) => {
         const { columns, rows } = keys;
-        const places = this.fillPlaces(section, firstRow, rows, everyRow(rows));
+        const places = this.fillPlaces(section.number, firstRow, rows, everyRow(rows));
         return sorter.addKeyed(keys, { fields, columns: [...columns, ...places], rows });
       });
     }
   }
 
-  async join({ keys, deletedKeys, oldKeys, buckets }: Task<'join'>, replaced: Sorter): Promise<void> {
-    const { store, fields } = this;
+  private async join(task: Task<'join'>, replaced: Sorter): Promise<void> {
+    const { keys, deletedKeys, oldKeys, buckets } = task;
+    const { scope, fields } = this;
     const [fresh, deleted, old] = await Promise.all(
-      [keys, deletedKeys, oldKeys].map((ids) => listBlocks(store, ids, buckets)),
+      [keys, deletedKeys, oldKeys].map((ids) => listBlocks(scope.store, ids, buckets)),
     );
     const sizes = fresh.map((blocks, bucket) =>
       sumBy([...blocks, ...deleted[bucket]], ({ bytes, rows }) => bytes + rows * TABLE_BYTES_PER_KEY),
@@ -116,12 +101,10 @@ class Searcher {
       while (to < buckets.length && bytes + sizes[to] <= TABLE_BYTES / 2) bytes += sizes[to++];
       // A bucket that is too large by itself takes several passes.
       const passes = Math.ceil(bytes / TABLE_BYTES);
+      const inGroup = (blocks: Block[][]) => blocks.slice(from, to).flat();
       for (let pass = 0; pass < passes; pass++) {
-        const wanted = await this.load(fresh.slice(from, to).flat(), deleted.slice(from, to).flat(), [
-          pass,
-          passes,
-        ]);
-        const reader = new BlockReader(store, [old.slice(from, to).flat()], [...fields, ...PLACE_FIELDS]);
+        const wanted = await this.load(inGroup(fresh), inGroup(deleted), [pass, passes]);
+        const reader = new BlockReader(scope.store, [inGroup(old)], [...fields, ...PLACE_FIELDS]);
         await reader.readNext(({ columns, rows }) => {
           const count = this.match(wanted, { fields, columns: columns.slice(0, fields.length), rows });
           const [sectionNumbers, rowNumbers] = columns.slice(fields.length);
@@ -134,10 +117,11 @@ class Searcher {
 
   private async load(fresh: Block[], deleted: Block[], share: Share, bitmap?: KeySet): Promise<Wanted> {
     const spare = createBatch(this.fields, 0);
-    const tableFor = (blocks: Block[]) => new KeyTable(this.fields, Math.ceil(rowsIn(blocks) / share[1]));
+    const tableFor = (blocks: Block[]) =>
+      new KeyTable(this.fields, Math.ceil(sumBy(blocks, ({ rows }) => rows) / share[1]));
     const read = (blocks: Block[], add: (keys: Batch) => void) =>
-      new BlockReader(this.store, [blocks], this.fields).readNext((batch) => {
-        this.signal.throwIfAborted();
+      new BlockReader(this.scope.store, [blocks], this.fields).readNext((batch) => {
+        this.scope.signal.throwIfAborted();
         add(takeShare(batch, share, spare));
       });
     const set = bitmap ?? tableFor(fresh);
@@ -159,11 +143,11 @@ class Searcher {
   ): Promise<void> {
     const [first] = this.fields;
     const isWanted = (range: RankRange | undefined) => !range || mayHold(range);
-    if (!isWanted(recordedRange(this.upsert.oldFiles[section.file], first))) return;
-    const { file, sections } = await openOldRows(this.upsert, section);
+    if (!isWanted(recordedRange(this.scope.upsert.oldFiles[section.file], first))) return;
+    const { file, sections } = await openOldRows(this.scope.upsert, section);
     const wanted = sections.filter(({ getRange }) => isWanted(getRange?.(first)));
     await readOldRows(file, wanted, this.fields, (keys, firstRow) => {
-      this.signal.throwIfAborted();
+      this.scope.signal.throwIfAborted();
       return consume(keys, firstRow);
     });
   }
@@ -175,36 +159,25 @@ class Searcher {
     this.counts.replaced += replaced;
     if (!deleted) return replaced;
     const found = new Int32Array(keys.rows);
-    const both = new Set([
-      ...this.matches.subarray(0, replaced),
-      ...found.subarray(0, deleted.findAll(keys, found)),
-    ]);
+    const gone = found.subarray(0, deleted.findAll(keys, found));
+    const both = new Set([...this.matches.subarray(0, replaced), ...gone]);
     this.matches.set([...both]);
     this.counts.deleted += both.size - replaced;
     return both.size;
   }
 
   /** Columns of PLACE_FIELDS for the first `count` of some rows of a batch. They are valid until the next call. */
-  private fillPlaces(
-    section: OldSection,
-    firstRow: number,
-    count: number,
-    rows: Int32Array,
-  ): readonly Column[] {
+  private fillPlaces(section: number, firstRow: number, count: number, rows: Int32Array): readonly Column[] {
     const { places } = this;
     for (const column of places) {
       column.reserveRows(count);
       column.valid.fill(1, 0, count);
     }
-    places[0].words.fill(section.number, 0, count);
+    places[0].words.fill(section, 0, count);
     const { words } = places[1];
     for (let index = 0; index < count; index++) words[index] = firstRow + rows[index];
     return places;
   }
-}
-
-function rowsIn(blocks: readonly Block[]): number {
-  return sumBy(blocks, ({ rows }) => rows);
 }
 
 /** The keys that one of several passes takes: the batch itself if there is only one, and otherwise in `spare`. */

@@ -3,6 +3,7 @@ import type { Section } from '../formats/format.ts';
 import type { InputOptions } from '../formats/input-options.ts';
 import type { RankRange } from '../dataset/ranks.ts';
 import type { OutputPlan, Work } from '../shuffle/output-plan.ts';
+import type { Store } from '../store/store.ts';
 
 export interface UpsertPlan extends OutputPlan {
   /** What a merge may replace. */
@@ -12,6 +13,8 @@ export interface UpsertPlan extends OutputPlan {
   /** How to read those of them that no record describes. */
   input?: InputOptions;
 }
+
+export type TaskScope = { store: Store; upsert: UpsertPlan; signal: AbortSignal };
 
 /** One split's rows: in files of their own, or set aside under their partition directories. */
 export interface Spill extends Work {
@@ -46,7 +49,7 @@ export interface OldSection {
 /** The k-th of n parts. */
 export type Share = [k: number, n: number];
 
-/** One new file: what some units keep, and then a share of the rows that were set aside for its directory. */
+/** One new file: what some sections keep, and then a share of the rows that were set aside for its directory. */
 export interface Output {
   directory: string;
   index: number;
@@ -57,7 +60,7 @@ export interface Output {
 }
 
 /** The scratches of the new rows' keys, and of the deleted keys. */
-export interface KeyScratches {
+interface KeyScratches {
   keys: string[];
   deletedKeys: string[];
 }
@@ -69,15 +72,17 @@ export interface MergeCounts {
 }
 
 export type UpsertTask =
-  /** Looks for all new keys in some units. */
+  /** Looks for all new keys in some sections. */
   | ({ kind: 'find'; range: RankRange; units: OldSection[] } & KeyScratches)
   /** Where the new keys do not fit in memory: sets the old keys aside under their buckets, and then joins by bucket. */
   | { kind: 'scatter'; units: OldSection[]; ranges: RankRange[] }
   | ({ kind: 'join'; oldKeys: string[]; buckets: string[] } & KeyScratches)
   | { kind: 'write'; outputs: Output[]; rows: string[]; replaced: string[] };
 
+export type Task<Kind> = Extract<UpsertTask, { kind: Kind }>;
+
 export interface UpsertResult extends Work, Partial<MergeCounts> {
   kind: UpsertTask['kind'];
   /** Those that were searched, or written anew. */
-  units: OldSection[];
+  sections: OldSection[];
 }

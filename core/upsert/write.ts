@@ -4,13 +4,12 @@ import { compact } from '../batch/ops/compact.ts';
 import { RowSet } from '../batch/ops/row-set.ts';
 import type { NewFile } from '../dataset/record.ts';
 import type { BatchWriter } from '../formats/format.ts';
-import type { Store } from '../store/store.ts';
 import { sumBy } from '../support/sum.ts';
 import { OutputFile } from '../shuffle/output-file.ts';
 import { listBlocks } from '../shuffle/spill-index.ts';
 import { BlockReader } from '../shuffle/spill-file.ts';
 import { REPLACED_FIELDS, sectionTag } from './search.ts';
-import type { UpsertPlan, UpsertTask, OldSection } from './state.ts';
+import type { OldSection, Task, TaskScope } from './state.ts';
 import { type NumberedSection, openOldRows, readOldRows } from './old-rows.ts';
 
 /** Ending a file is mostly waiting, so small ones end behind the writing of the next. */
@@ -20,12 +19,9 @@ const SMALL_BYTES = 1 << 20;
 const COPIED_ROWS = 50_000;
 const COPIED_BYTES = 1 << 20;
 
-export async function writeOutputs(
-  store: Store,
-  upsert: UpsertPlan,
-  { outputs, rows, replaced }: Extract<UpsertTask, { kind: 'write' }>,
-  signal: AbortSignal,
-): Promise<NewFile[]> {
+export async function writeOutputs(scope: TaskScope, task: Task<'write'>): Promise<NewFile[]> {
+  const { store, upsert, signal } = scope;
+  const { outputs, rows, replaced } = task;
   const tags = outputs.flatMap(({ units }) => units.map(({ number }) => sectionTag(number)));
   const directories = outputs.map(({ directory }) => directory);
   const [replacedBlocks, all] = await Promise.all([
@@ -47,7 +43,7 @@ export async function writeOutputs(
       for (const old of output.units) {
         const dropped = new RowSet();
         await replacedRows.readNext((batch) => dropped.add(batch));
-        await carryOver(upsert, old, dropped, file, signal);
+        await carryOver(scope, old, dropped, file);
       }
       await newRows.readNext((batch) => {
         signal.throwIfAborted();
@@ -67,13 +63,8 @@ export async function writeOutputs(
   }
 }
 
-async function carryOver(
-  upsert: UpsertPlan,
-  old: OldSection,
-  dropped: RowSet,
-  output: OutputFile,
-  signal: AbortSignal,
-): Promise<void> {
+async function carryOver(scope: TaskScope, old: OldSection, dropped: RowSet, output: OutputFile) {
+  const { upsert, signal } = scope;
   const { fields } = upsert.layout;
   const { file, sections } = await openOldRows(upsert, old);
   await file.requireKnownColumns();
