@@ -6,3 +6,4 @@ const EFFECT =
 export const RELOAD = `Run it once with ${setting('reload')}, ${EFFECT}`;
 export const OR_RELOAD = `Or run it once with ${setting('reload')}, ${EFFECT}`;
 export const TRUST = `run it once with ${setting('trust-checkpoint')}`;
+export const AFTER_PARTIAL = `Complete that run with the job as it was. Or replace all rows, with ${setting('overwrite')} and ${setting('commit-policy', 'all')}, or for an incremental job with ${setting('reload')}.`;

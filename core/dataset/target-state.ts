@@ -18,6 +18,8 @@ export interface TargetState extends Pick<
   partitions: string[];
   /** New rows replace old ones by a key. */
   merges: boolean;
+  /** The job overwrites the rows that it wrote before. */
+  replaces: boolean;
   /** It is a table of a catalog, which keeps comments. */
   hasCatalog: boolean;
   /** Its place changes with the date. */

@@ -181,6 +181,6 @@ export interface ReadProgress<Part = Split, Summary = unknown> {
 }
 
 export interface Conclusion extends Partial<CheckpointChange> {
-  /** The consistency is `snapshot` unless it says otherwise. */
+  /** Unless it says otherwise, the consistency is `snapshot` for a group or a single split, and else `per-split`. */
   report?: Partial<ToolReport>;
 }

@@ -31,7 +31,7 @@ export type ErrorCode =
 /** What a failure is about, for programs that act on it. */
 export interface Subject {
   table?: string;
-  /** Set wherever the cause may show one of its values, since a converter may hide those. The way out shows none. */
+  /** Set wherever the cause may show one of its values, since a converter may hide those: `*` if it may be any. The way out shows none. */
   column?: string;
   file?: string;
 }

@@ -39,6 +39,12 @@ export function hides(transforms: Transforms[], column: string, kinds: readonly 
   return lineage(transforms, column).converters.some(({ type }) => kinds.includes(type as Hiding));
 }
 
+export function hidesAny(transforms: Transforms[]): boolean {
+  return transforms.some(({ converters = [] }) =>
+    converters.some(({ type }) => HIDING.includes(type as Hiding)),
+  );
+}
+
 const UNMAPPED: (number | undefined)[] = [JDBC.NUMERIC, JDBC.DECIMAL, JDBC.ARRAY];
 
 /** Which of the `converted` columns are still these source numbers: no mapping, cast or mask has chosen their type. */

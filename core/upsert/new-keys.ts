@@ -47,7 +47,10 @@ export function repeatedKey({ fields, columns }: Batch, row: number): SluiceErro
   return new SluiceError(
     'BAD_VALUE',
     `More than one new row has the merge key ${key.join(', ')}, so nothing was changed.`,
-    `Give ${setting('merge-key')} the columns of a unique key, with commas between them.`,
+    {
+      wayOut: `Give ${setting('merge-key')} the columns of a unique key, with commas between them.`,
+      subject: { column: fields[0].name },
+    },
   );
 }
 

@@ -33,7 +33,6 @@ const CASES = {
       name: 'files',
       rows: 3000,
       // It leaves the signal to its output, which fails once that has fired.
-      ignoresSignal: true,
       use(rows) {
         const from = { newData: join(lake, 'new'), onto: join(lake, 'old') };
         // Small files go into one split, unless there are very many.
@@ -134,7 +133,7 @@ test('every kind of source has a case', () => {
   expect(Object.keys(CASES).sort()).toEqual(listKinds('core/sources').sort());
 });
 
-describe.each(Object.values(CASES).flat())('the source $name', ({ rows, use, ignoresSignal }) => {
+describe.each(Object.values(CASES).flat())('the source $name', ({ rows, use }) => {
   const job = use(rows);
   const begin = async () => newRun(job(), 'from', await newContext());
 
@@ -158,13 +157,11 @@ describe.each(Object.values(CASES).flat())('the source $name', ({ rows, use, ign
     expect(JSON.stringify(await readBySplit(read))).toBe(JSON.stringify(first));
   });
 
-  if (!ignoresSignal) {
-    test('a fired signal ends a read', async () => {
-      const [read, stop] = [await beginReading(await begin()), new AbortController()];
-      const endings = await read(() => stop.abort(), stop.signal);
-      expect(new Set(endings.map(({ status }) => status))).toEqual(new Set(['rejected']));
-    });
-  }
+  test('a fired signal ends a read', async () => {
+    const [read, stop] = [await beginReading(await begin()), new AbortController()];
+    const endings = await read(() => stop.abort(), stop.signal);
+    expect(new Set(endings.map(({ status }) => status))).toEqual(new Set(['rejected']));
+  });
 
   test("a read fails with its output's error", async () => {
     const [read, reason] = [await beginReading(await begin()), new Error('The output is full.')];

@@ -49,6 +49,9 @@ export function toSluiceError(error: unknown, address: PostgresAddress): SluiceE
     const problem = `The standby cancelled the read, to go on replaying its primary's changes. ${said}`;
     return new SluiceError(code, problem, { wayOut: STANDBY_ADVICE, transient: true, cause: error });
   }
+  // A data exception shows the value, of whichever column an expression took it from.
+  if (/^22(?!021|P05)/.test(error.code ?? ''))
+    return new SluiceError('DATABASE', said, { subject: { column: '*' }, cause: error });
   return classifyError(CLASSES, error.code ?? '', said, error);
 }
 

@@ -126,6 +126,7 @@ function toState({ to, dataset, catalog }: FoundTarget, rotates: boolean): Targe
     columns: dataset.layout?.fields.map(({ name }) => name) ?? [],
     partitions: dataset.layout?.partitions.map(({ name }) => name) ?? [],
     merges: Boolean(to.mergeKey),
+    replaces: Boolean(to.mode?.startsWith('overwrite')) || to.table?.ifExists === 'recreate',
     hasCatalog: Boolean(catalog),
     rotates,
     scope: to.partitions,

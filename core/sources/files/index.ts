@@ -80,14 +80,17 @@ export function createSource(run: Run<FilesSettings>): Source<FilesPlan, FilesSp
       };
     },
 
+    conclude: () => ({ report: { consistency: 'snapshot' } }),
+
     openReader: () => ({
-      async read({ location, layout, fields, input }, { files, sections }, output) {
+      async read({ location, layout, fields, input }, { files, sections }, output, signal) {
         const store = await openStore(location);
         const checkDayOrders = createDayOrderCheck(context.home, run.id);
         for (const [at, file] of unpackFiles(files).entries()) {
           const stored = await StoredFile.open(store, file, layout, input);
           await stored.requireKnownColumns();
           await stored.read(fields, sections[at] ?? undefined, async (batch) => {
+            signal.throwIfAborted();
             await checkDayOrders(`${location}/${file.key}`, batch);
             await output.write(batch);
           });

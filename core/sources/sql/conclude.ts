@@ -36,7 +36,7 @@ export function concludeRead(
     // Named so that a racing run of the same job conflicts with this one.
     if (increment?.note) notes[increment.note] = storedCheckpoint ?? null;
   } else {
-    if (resumed || increment) notes[missingNote(plan.stream)] = null;
+    if (plan.wasPartial || increment) notes[missingNote(plan.stream)] = null;
     for (const note of increment?.replaces ?? []) notes[note] = null;
     if (checkpoint) notes[increment!.note!] = checkpoint;
   }

@@ -1,8 +1,10 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Field } from '../../batch/types.ts';
 import { parseUrl } from '../../databases/connection/url.ts';
 import type { Connection, Description, Session } from '../../databases/database.ts';
 import { findSourceColumn } from '../../databases/source-sql.ts';
 import type { Selection } from '../../dataset/record.ts';
+import { AFTER_PARTIAL } from '../../dataset/reload-advice.ts';
 import type { Ownership, TargetState } from '../../dataset/target-state.ts';
 import type { SqlSettings } from '../../job/transfer.ts';
 import { digest } from '../../support/digest.ts';
@@ -60,9 +62,7 @@ export async function describeTable(
   const stream = identifyStream(job, request);
   const note = checkpointNote(stream, selection, targets[0]);
   const ownership = targets.map((target) => findOwnership(job, target, { job: job.name, note, selection }));
-  const resumed = job.reload
-    ? undefined
-    : (notes[missingNote(stream)] as unknown as FailedSplits | undefined);
+  const resumed = purpose === 'compare' ? undefined : findFailedSplits(run, targets, stream);
 
   const plan = async (session: Session, views: TargetView[]): Promise<ReadPlan<SqlPlan, SqlSplit>> => {
     for (const [branch, view] of views.entries())
@@ -78,6 +78,7 @@ export async function describeTable(
       consistency: 'snapshot',
       stream,
       resumed,
+      wasPartial: missingNote(stream) in notes,
       notices: [],
     };
     if (purpose === 'compare') return { plan: whole, splits: [] };
@@ -105,7 +106,7 @@ export async function describeTable(
         incremental?.increment.known.location === incremental?.increment.location,
       earlierRows: resumed?.rows,
       explain: async (explained) =>
-        (await import('./explain.ts')).explainRead(run, planned, splits, explained),
+        (await import('./explain.ts')).explainRead(run, planned, splits, explained, request),
     };
   };
   return {
@@ -121,6 +122,18 @@ export async function describeTable(
     plan: (views) => context.sessions.use(connection, (session) => plan(session, views)),
     inSnapshot: (work) => context.sessions.use(connection, (session) => scanTable(session, source, work)),
   };
+}
+
+/** What a partial run has left to this one. A whole run that replaces the rows reads them all. */
+function findFailedSplits(run: SqlRun, targets: TargetState[], stream: string): FailedSplits | undefined {
+  const isWhole = !run.job.incremental && !publishesPartial(run);
+  if (run.job.reload || (isWhole && targets.every(({ merges, replaces }) => merges || replaces)))
+    return undefined;
+  const notes = targets.map((target) => target.notes[missingNote(stream)]);
+  const other = notes[0] && targets.find((_, branch) => !isDeepStrictEqual(notes[branch], notes[0]));
+  if (!other) return notes[0] as unknown as FailedSplits | undefined;
+  const problem = `The fork at ${other.location} does not hold the rows that a partial run wrote to ${targets[0].location}.`;
+  throw new SluiceError('USAGE', problem, AFTER_PARTIAL);
 }
 
 function findOwnership(

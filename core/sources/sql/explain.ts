@@ -1,6 +1,7 @@
 import { indexOfField, typeName } from '../../batch/types.ts';
 import type { Explanation } from '../../runner/tool.ts';
 import { sumBy } from '../../support/sum.ts';
+import type { TableRequest } from '../source.ts';
 import { listNotices } from './conclude.ts';
 import { type SqlPlan, type SqlRun, type SqlSplit, useSession } from './plan.ts';
 
@@ -9,15 +10,20 @@ export async function explainRead(
   plan: SqlPlan,
   planned: SqlSplit[],
   targets: Explanation[],
+  { isHidden }: TableRequest,
 ): Promise<Explanation & { notices: string[] }> {
   const { description, consistency, width, incremental: { increment } = {} } = plan;
   const load = increment && { load: increment.load, reason: increment.reason, fromValue: increment.from };
+  const hidden = description.columns.filter(({ name }) => isHidden(name, ['redact', 'hash']));
   const splits = await useSession(run, async (session) =>
-    planned.map(({ index, condition, estimatedRows }) => ({
-      index,
-      estimatedRows,
-      sql: session.selectSql(description, condition),
-    })),
+    planned.map(({ index, condition, estimatedRows }) => {
+      const showsValues = hidden.some(({ name }) => condition?.includes(session.quoteName(name)));
+      const sql = session.selectSql(
+        description,
+        showsValues ? '/* a range of a masked column */' : condition,
+      );
+      return { index, estimatedRows, sql };
+    }),
   );
   const estimatedRows = sumBy(splits, (split) => split.estimatedRows);
   const columns = description.fields.slice(0, width).map(({ name, type }) => ({

@@ -56,6 +56,7 @@ export interface SqlPlan {
   consistency: 'snapshot' | 'per-split';
   /** Names the note of this job's failed splits. */
   stream: string;
+  wasPartial: boolean;
   /** Set when this run only fetches what a partial one left out. */
   resumed?: FailedSplits;
   incremental?: IncrementalPlan;

@@ -22,11 +22,12 @@ export async function listTables(run: SqlRun, excludeTables: string[]): Promise<
     if (found.length === 0)
       notices.push(`${setting('exclude-tables')} names ${quoted(name)}, which is not a table here.`);
   }
-  for (const name of excluded) notices.push(`Skipping table: ${quoted(name).slice(1, -1)}`);
-  const chosen = all.filter(({ name }) => !excluded.has(name));
   const isPartition = (table: ListedTable): boolean => table.partOfAnother && !table.inherits;
-  const tables = chosen.filter((table) => !isPartition(table));
-  const parts = chosen.filter(isPartition).map(({ name }) => quoted(name));
+  const whole = all.filter((table) => !isPartition(table));
+  const tables = whole.filter(({ name }) => !excluded.has(name));
+  for (const { name } of whole)
+    if (excluded.has(name)) notices.push(`Skipping table: ${quoted(name).slice(1, -1)}`);
+  const parts = all.filter(isPartition).map(({ name }) => quoted(name));
   if (parts.length > 0)
     notices.push(
       `The rows of ${parts.join(', ')} belong to parent tables, and are imported with those only.`,

@@ -15,7 +15,17 @@ import {
 import { checkRead, countRows } from './checks.ts';
 import { abortTable, commitTable, toCommit, toReadProgress } from './commit.ts';
 import { planTable } from './plan.ts';
-import type { Begun, Committing, Planning, Reading, Result, Shuffling, Table } from './state.ts';
+import {
+  type Begun,
+  type Committing,
+  type Ended,
+  isBegun,
+  type Planning,
+  type Reading,
+  type Result,
+  type Shuffling,
+  type Table,
+} from './state.ts';
 import type { Transfer } from './transfer.ts';
 
 const MAX_SETBACKS = 5;
@@ -137,7 +147,7 @@ async function restart(
   table: Begun,
   reason: Failure,
   learned: Hints[],
-): Promise<Planning> {
+): Promise<Planning | Ended> {
   const { index, name, restarts, plan } = table;
   const hints = { ...table.hints };
   for (const [key, value] of Object.entries(plan.hints ?? {}))
@@ -154,34 +164,37 @@ async function restart(
     const problem = `The run started over ${restarts} times and gave up, with nothing changed.`;
     throw fromFailure({ ...reason, message: `${problem} ${reason.message}`, transient: false });
   }
-  await transfer.sink.abort(toCommit(transfer, table), false);
+  const ended = await abortTable(transfer, table, reason);
+  // Its commit had begun after all.
+  if (!('failure' in ended.outcome) || ended.outcome.failure.code === 'CATALOG_PENDING') return ended;
   await sleep(FIRST_BACKOFF_MS * 2 ** table.setbacks * (1 + Math.random()));
-  const left = plan.group?.onRestart === 'restart' ? { group: plan.group.name, reason } : undefined;
-  return { phase: 'plan', index, name, restarts: restarts + 1, setbacks, hints, left };
+  const recall = plan.group?.onRestart === 'restart' ? { group: plan.group.name, reason } : undefined;
+  return { phase: 'plan', index, name, restarts: restarts + 1, setbacks, hints, recall };
 }
 
 /** Where tables must stand at one moment, all start over with any one. Once some have committed, it is too late for that. */
-export function keepTogether(transfer: Transfer, tables: Table[]): Promise<Table[]> {
-  const left = tables.find(
-    (table): table is Planning => table.phase === 'plan' && table.left !== undefined,
-  )?.left;
-  if (!left) return Promise.resolve(tables);
-  const isLate = tables.some((table) => table.phase === 'ended' && table.group === left.group);
-  const follow = async (table: Table): Promise<Table> => {
-    if (table.phase === 'plan' && table.left && isLate) {
-      const problem = `${table.left.reason.message} The snapshot of the other tables has ended.`;
-      const wayOut = `Run the job again, or leave ${setting('consistency', 'snapshot')} out.`;
-      return abortTable(transfer, table, new SluiceError(left.reason.code, problem, wayOut).failure);
-    }
-    const next =
-      !isLate && isBegun(table) && table.plan.group?.name === left.group
-        ? await advance(transfer, true, table, () => restart(transfer, table, left.reason, []))
-        : table;
-    return next.phase === 'plan' ? { ...next, left: undefined } : next;
-  };
-  return pMap(tables, follow, { concurrency: CALLS_AT_ONCE });
-}
-
-function isBegun(table: Table): table is Begun {
-  return 'plan' in table;
+export async function keepTogether(transfer: Transfer, before: Table[]): Promise<Table[]> {
+  const recall = before.find(
+    (table): table is Planning => table.phase === 'plan' && table.recall !== undefined,
+  )?.recall;
+  if (!recall) return before;
+  const isLate = (tables: Table[]) =>
+    tables.some((table) => table.phase === 'ended' && table.group === recall.group);
+  const follow = (table: Table) =>
+    isBegun(table) && table.plan.group?.name === recall.group
+      ? advance(transfer, true, table, () => restart(transfer, table, recall.reason, []))
+      : table;
+  const tables = isLate(before) ? before : await pMap(before, follow, { concurrency: CALLS_AT_ONCE });
+  const { failure } = new SluiceError(
+    recall.reason.code,
+    `${recall.reason.message} Other tables have committed, and their snapshot has ended.`,
+    `Run the job again, or leave ${setting('consistency', 'snapshot')} out.`,
+  );
+  const fails = isLate(tables);
+  return tables.map((table): Table => {
+    if (table.phase !== 'plan' || !table.recall) return table;
+    return fails
+      ? { phase: 'ended', index: table.index, name: table.name, outcome: { failure } }
+      : { ...table, recall: undefined };
+  });
 }

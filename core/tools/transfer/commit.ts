@@ -41,7 +41,7 @@ export async function abortTable(transfer: Transfer, table: Table, cause: Failur
     return reports && table.phase === 'commit' ? await committed(transfer, table, reports) : ended;
   } catch (error) {
     if (!hasCode(error, 'CATALOG_PENDING')) throw error;
-    return { ...ended, outcome: { failure: error.failure } };
+    return { ...ended, group: table.plan.group?.name, outcome: { failure: error.failure } };
   }
 }
 

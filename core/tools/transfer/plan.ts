@@ -3,9 +3,11 @@ import type { Purpose, TargetState } from '../../dataset/target-state.ts';
 import type { PlannedTarget, Target } from '../../sinks/sink.ts';
 import type { ReadPlan, SourceTable, TargetView } from '../../sources/source.ts';
 import { digest } from '../../support/digest.ts';
+import { SluiceError } from '../../support/errors.ts';
 import type { Chain } from '../../transform/index.ts';
 import { followNumbers, renamed } from '../../transform/lineage.ts';
 import { ROWS_NOTE } from './checks.ts';
+import { withoutHiddenValue } from './hidden-values.ts';
 import type { Attempt, BranchPlan, TablePlan } from './state.ts';
 import { viewTarget } from './target-view.ts';
 import { isHidden, openTransforms, type Transfer } from './transfer.ts';
@@ -86,8 +88,12 @@ export async function planTable(
       plan: { plan, writer, deleteBy, replaces, origin, lastWinsNotes, previousRows },
     });
   }
-  const read = await table.plan(planned.map(({ view }) => view));
-  const { plan, splits: _splits, explain: _explain, ...reading } = read;
+  const read = await table.plan(planned.map(({ view }) => view)).catch((error: unknown) => {
+    throw withoutHiddenValue(transfer, error, label);
+  });
+  const { plan, splits, explain: _explain, ...reading } = read;
+  if (new Set(splits.map((split) => split.index)).size < splits.length)
+    throw new SluiceError('INTERNAL', `The source has given two splits of ${label} the same index.`);
   return {
     plan: {
       ...reading,
@@ -117,5 +123,5 @@ function withDefaults(state: Target['state']): TargetState {
     columns: [],
     partitions: [],
   };
-  return { ...noFiles, merges: false, hasCatalog: false, rotates: false, ...state };
+  return { ...noFiles, merges: false, replaces: false, hasCatalog: false, rotates: false, ...state };
 }

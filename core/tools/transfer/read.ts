@@ -3,10 +3,11 @@ import type { Batch } from '../../batch/batch.ts';
 import { windDownMs } from '../../runner/context.ts';
 import { getReplanHints } from '../../runner/replan.ts';
 import type { Reader, RowOutput, Split } from '../../sources/source.ts';
-import { hasCode, isTransient, quoted, SluiceError, toFailure } from '../../support/errors.ts';
+import { isTransient, SluiceError, toFailure } from '../../support/errors.ts';
 import { BranchWriter } from './branch-writer.ts';
 import type { BranchResult, ReadPart, Result, SplitResult, Task } from './state.ts';
-import { isHidden, type Transfer } from './transfer.ts';
+import { withoutHiddenValue } from './hidden-values.ts';
+import type { Transfer } from './transfer.ts';
 import { inTurn } from './turns.ts';
 
 /** Reads a task's splits, one after another, for as long as there is time. */
@@ -85,6 +86,8 @@ async function readSplit(
     for (const branch of part.branches.keys())
       writers.push(await BranchWriter.open(transfer, part, branch, split));
     const summary = await reader.read(part.source, split, output, signal);
+    // A reader that has merely stopped would pass for one that has finished.
+    signal.throwIfAborted();
     isWriting = true;
     const branches: BranchResult[] = [];
     for (const writer of writers) branches.push(await writer.finish());
@@ -99,7 +102,7 @@ export function runSinkTasks(transfer: Transfer, task: Task & { phase: 'shuffle'
   return inTurn(transfer, task.tasks, ({ table, id, branch, writer, task: own }) =>
     transfer.sink.runTask!(writer, own).then(
       (written): Result => ({ kind: 'written', table, id, branch, written }),
-      (error: unknown) => toResult(transfer, task, table, error),
+      (error: unknown) => toResult(transfer, task, table, withoutHiddenValue(transfer, error)),
     ),
   );
 }
@@ -116,17 +119,6 @@ function toResult(
   if (hints) return { kind: 'replan', table, failure, hints };
   if (!isList || isTransient(error) || context.signal.aborted) throw error;
   return { kind: 'failed', table, failure, split };
-}
-
-/** Readers and writers show a value that they cannot handle, which must not happen to one that any branch hides. */
-function withoutHiddenValue(transfer: Transfer, error: unknown, readFrom: string | undefined): unknown {
-  if (!hasCode(error, 'BAD_VALUE')) return error;
-  const { subject, wayOut = 'Give the target a wider type, or another format or null token.' } =
-    error.failure;
-  if (subject?.column === undefined || !isHidden(transfer, subject.column)) return error;
-  const what = readFrom ? `of ${readFrom} has a value that its type` : 'has a value that a target';
-  const problem = `Column ${quoted(subject.column)} ${what} cannot hold. It is not shown, since a converter hides the column.`;
-  return new SluiceError('BAD_VALUE', problem, { wayOut, subject });
 }
 
 export async function discardResults({ sink }: Transfer, task: Task, results: Result[]): Promise<void> {

@@ -28,7 +28,7 @@ export function reportTable(transfer: Transfer, table: Committing, targets: Targ
     status: failed.length > 0 ? 'partial' : 'succeeded',
     ...own,
     splits: done.length + failed.length,
-    consistency: 'snapshot',
+    consistency: plan.group || done.length + failed.length < 2 ? 'snapshot' : 'per-split',
     ...conclusion.report,
     rowsRead: sumBy(done, (split) => split.rows),
     branches: branches.length > 1 ? branches : undefined,

@@ -39,7 +39,7 @@ export interface Attempt extends TableId {
 export interface Planning extends Attempt {
   phase: 'plan';
   /** Set if it has started over, and the rest of this group must too. */
-  left?: { group: string; reason: Failure };
+  recall?: { group: string; reason: Failure };
 }
 
 export interface Reading extends Attempt, Progress {
@@ -63,11 +63,16 @@ export interface Committing extends Attempt, Progress {
 export interface Ended extends TableId {
   phase: 'ended';
   outcome: { report: ToolReport } | { failure: Failure };
+  /** Set once it has committed. */
   group?: string;
 }
 
 /** A table that may have staged something. */
 export type Begun = Reading | Shuffling | Committing;
+
+export function isBegun(table: Table): table is Begun {
+  return 'plan' in table;
+}
 
 export interface Progress {
   plan: TablePlan;

@@ -1,5 +1,5 @@
 import { quoted, setting, SluiceError } from '../../support/errors.ts';
-import type { Planning, State, Table } from './state.ts';
+import { isBegun, type Planning, type State, type Table } from './state.ts';
 import type { Transfer } from './transfer.ts';
 
 /** The state before any table is planned. Large tables come first, so that none is begun last. */
@@ -25,7 +25,7 @@ export async function listTables({
 export function refuseSharedTargets(tables: Table[]): void {
   const seen = new Map<string, string>();
   for (const table of tables) {
-    if (table.phase !== 'read') continue;
+    if (!isBegun(table)) continue;
     const [{ name = '', plan }, other] = [table, seen.get(table.plan.location)];
     seen.set(plan.location, name);
     if (other === undefined) continue;

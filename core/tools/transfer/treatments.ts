@@ -1,8 +1,9 @@
 // What converters did to a target's rows, and whether a run does the same.
 import { createHmac } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { type Field, indexOfField } from '../../batch/types.ts';
 import type { Committed, Json, Origin } from '../../dataset/record.ts';
-import { RELOAD, TRUST } from '../../dataset/reload-advice.ts';
+import { AFTER_PARTIAL, RELOAD, TRUST } from '../../dataset/reload-advice.ts';
 import { filledFiles, type Ownership, type TargetState } from '../../dataset/target-state.ts';
 import type { ConverterSettings, Transforms } from '../../job/transforms.ts';
 import type { SourceTable } from '../../sources/source.ts';
@@ -85,12 +86,13 @@ export function vouchFor(origin: Origin, columns: string[]): Record<string, Json
  * True if the run is the first to go on after files that do not say what they met, and must vouch for them.
  */
 export function checkTreatments(
-  { fields, increment }: SourceTable,
+  { fields, increment, resumes }: SourceTable,
   transforms: Transforms[],
   { treatments = {}, selection }: Origin,
   dataset: TargetState,
   ownership: Ownership | undefined,
 ): boolean {
+  if (resumes) refuseChangeSincePartial(dataset, { treatments, selection });
   if (!(increment || dataset.merges) || ownership?.reload) return false;
   const isOwn = (other: Origin): boolean =>
     (ownership?.wrote(other) ?? other.selection?.source === selection?.source) ||
@@ -130,4 +132,20 @@ export function checkTreatments(
     );
   }
   return !assumed && filledFiles(dataset).some(({ committed }) => !committed?.origin.selection);
+}
+
+function refuseChangeSincePartial(
+  { committed, location }: TargetState,
+  { treatments, selection }: Origin,
+): void {
+  const own = [...committed.values()].filter(
+    ({ origin }) => digest(origin.selection ?? null) === digest(selection),
+  );
+  const partial = own.toSorted((a, b) => a.commit - b.commit).at(-1);
+  if (!partial || isDeepStrictEqual(partial.origin.treatments ?? {}, treatments)) return;
+  throw new SluiceError(
+    'SCHEMA_CHANGED',
+    `The converters have changed since a partial run wrote to ${location}.`,
+    AFTER_PARTIAL,
+  );
 }
