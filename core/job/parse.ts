@@ -95,6 +95,7 @@ function checkImport(job: ImportJob): void {
 }
 
 function checkImportAll({ to, driver }: ImportAllJob): void {
+  checkIsolation(driver);
   checkTarget(to, driver);
   const place = to.directory ?? to.table?.name ?? to.table?.location;
   refuse(
@@ -105,12 +106,23 @@ function checkImportAll({ to, driver }: ImportAllJob): void {
 }
 
 function checkTransfer({ from, to, driver }: TransferJob): void {
+  const { mappers: _mappers, commitPolicy: _policy, ...forSql } = driver ?? {};
   if (from.kind === 'sql') checkSource(from, driver);
+  else
+    refuse(
+      Object.keys(forSql)[0],
+      `\`driver.${Object.keys(forSql)[0]}\` is only for a source of the kind \`sql\`.`,
+      'Leave it out.',
+    );
   if (to.kind === 'directory') checkTarget(to, driver, from.kind === 'sql' ? from.query : undefined);
 }
 
 function checkSource(from: ImportJob['from'], driver: DriverSettings | undefined): void {
   refuse(!from.table === !from.query, `Give either ${setting('table')} or ${setting('query')}.`);
+  checkIsolation(driver);
+}
+
+function checkIsolation(driver: DriverSettings | undefined): void {
   refuse(
     driver?.relaxedIsolation && driver.consistency === 'snapshot',
     `${setting('relaxed-isolation')} reads uncommitted rows, which no snapshot holds.`,

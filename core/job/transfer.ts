@@ -27,6 +27,8 @@ export interface DirectorySettings {
   kind: 'directory';
   /** One for each branch. */
   targets: Target[];
+  /** Whether the source names its tables. A user may write `database.table`, but there a dot is part of the name. */
+  isListed: boolean;
   /** Whether the first one's place changes with the date. */
   rotates: boolean;
 }
@@ -90,6 +92,7 @@ function toSink(job: TransferringJob, given: TransferringJob): SinkSettings {
   return {
     kind: 'directory',
     targets: [(job.to ?? {}) as Target, ...forks],
+    isListed: !('table' in job.from),
     rotates: (directory + warehouse).includes('${'),
   };
 }

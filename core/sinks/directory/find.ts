@@ -82,5 +82,5 @@ function isSharedPlace(location: string, filesystem: string | undefined): boolea
 function directoryName(table: string): string {
   const escape = (character: string): string =>
     `%${character.charCodeAt(0).toString(16).toUpperCase().padStart(2, '0')}`;
-  return table.replace(/^\.|[%/\\\0-\x1f]/g, escape);
+  return table.replace(/^\.|^_(?=sluice$)|[%/\\\0-\x1f]/gi, escape);
 }

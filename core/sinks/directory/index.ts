@@ -10,7 +10,7 @@ import type { Run } from '../../runner/tool.ts';
 import { resolveWarehouse } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
 import { digest } from '../../support/digest.ts';
-import { SluiceError } from '../../support/errors.ts';
+import { quoted, setting, SluiceError } from '../../support/errors.ts';
 import type { PlannedTarget, Sink, TargetRequest } from '../sink.ts';
 import { abortTargets, commitTargets } from './commit.ts';
 import { planDecimals } from './decimals.ts';
@@ -27,6 +27,14 @@ export function createSink(run: Run<DirectorySettings>): Sink<CommitPlan, Target
   const { id, job, context } = run;
   return {
     async open(table, purpose) {
+      if (job.isListed && table?.includes('.') && job.targets.some((to) => to.table && !to.table.name)) {
+        const wayOut = `Leave it out with ${setting('exclude-tables')}, and import it with ${setting('hive-table')}.`;
+        throw new SluiceError(
+          'USAGE',
+          `A catalog table cannot be called ${quoted(table)}, which has a dot.`,
+          wayOut,
+        );
+      }
       const find = purpose === 'compare' ? findExisting : findTarget;
       const read = { write: settleDataset, 'dry-run': readDataset, compare: readFinishedDataset }[purpose];
       const found: FoundTarget[] = [];

@@ -77,6 +77,7 @@ export function listWindows({ done }: SqlProgress, resumed?: FailedSplits): Wind
   return [...(resumed?.sightings ?? []), ...done.flatMap(({ summary }) => summary.window ?? [])];
 }
 
-export function listNotices({ notices, incremental }: SqlPlan): string[] {
-  return [...notices, ...(incremental?.increment.notices ?? [])];
+export function listNotices({ notices, incremental, hints: { leftCohort } }: SqlPlan): string[] {
+  const later = leftCohort ? [`The table was read again, on a later snapshot. ${leftCohort}`] : [];
+  return [...later, ...notices, ...(incremental?.increment.notices ?? [])];
 }

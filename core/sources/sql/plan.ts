@@ -41,6 +41,8 @@ export type RestartHints = {
   minSplits?: number;
   /** How often a pin or a cohort's snapshot was lost, and why it was the last time. */
   losses?: { count: number; reason: string };
+  /** Why the table no longer shares its first cohort's snapshot. */
+  leftCohort?: string;
   /** The cohort that is still being read, for the table to go back to. */
   cohort?: Sharing | null;
 };

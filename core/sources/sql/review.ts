@@ -35,6 +35,7 @@ export function replanAfterLoss(
   const learned: RestartHints = { cohort: null };
   if (sharing.kind === 'pinned' || sharing.kind === 'cohort')
     learned.losses = { count: (hints.losses?.count ?? 0) + 1, reason: lost.message };
+  if (sharing.kind === 'cohort') learned.leftCohort = lost.message;
   if (
     sharing.kind === 'barrier' &&
     (lost.code === 'SNAPSHOT_UNAVAILABLE' || restarts + 1 >= ATTEMPTS_PER_SHARING)

@@ -68,3 +68,30 @@ it('does not call several tables one snapshot unless they share it', async () =>
   const alone = await importAll('--exclude-tables', 'c,g,parted');
   expect([alone.report.consistency, alone.ids]).toEqual(['snapshot', { p: [1] }]);
 });
+
+it("keeps a table's name from reaching into another database, or into the catalog", async () => {
+  await db.sql(
+    `CREATE SCHEMA odd; CREATE TABLE odd."shop.orders" AS SELECT 1 AS id; CREATE TABLE odd._sluice AS SELECT 2 AS id`,
+  );
+  const { warehouse, ids } = await importAll('--schema', 'odd');
+  expect(Object.keys(ids).sort()).toEqual(['%5Fsluice', 'shop.orders']);
+  const flags = [
+    '--schema',
+    'odd',
+    '--exclude-tables',
+    '_sluice',
+    '--hive-import',
+    '--warehouse-dir',
+    warehouse,
+  ];
+  const { status, stderr } = await sluice(['import-all-tables', ...db.flags, ...flags]);
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/"shop.orders", which has a dot/)]);
+});
+
+it('does not claim to skip a partition whose parent it imports', async () => {
+  const { report, ids } = await importAll('--exclude-tables', 'part');
+  expect([ids.parted, report.notices[0]]).toEqual([
+    [4],
+    expect.stringMatching(/"part" belong to parent tables/),
+  ]);
+});

@@ -114,6 +114,7 @@ describe.each(ENGINES)('%s', (engine) => {
     it('does not take a table that was reloaded for empty, and says that it stands at another moment', async () => {
       const reload = () => db.sql('BEGIN; TRUNCATE parents; INSERT INTO parents VALUES (7); COMMIT');
       const { status, report, ids } = await importAll(await proxyTo(db, once('children', reload)), '-m', '1');
+      expect(report.tables[2].report.notices[0]).toMatch(/read again, on a later snapshot/);
       expect([status, report.consistency, ids.parents, ids.children.length]).toEqual([
         0,
         'per-table',

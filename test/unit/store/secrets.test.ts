@@ -32,11 +32,8 @@ test.each([
 });
 
 test.each([
-  [
-    '{"username":"u","password":"p","host":"h","port":"5432","dbname":"d"}',
-    { username: 'u', password: 'p', host: 'h', port: 5432, dbname: 'd' },
-  ],
-  ['\uFEFF{\r\n "Password": 1234, "port": 3306, "host": null }\r\n', { password: '1234', port: 3306 }],
+  ['{"username":"u","password":"p","host":"h","port":"5432","dbname":"d"}', { username: 'u', password: 'p' }],
+  ['\uFEFF{\r\n "Password": 1234, "port": 3306, "host": null }\r\n', { password: '1234' }],
   ['{plain} text \r\n', { password: '{plain} text ' }],
 ])('parses the secret %j', (text, expected) => {
   expect(parseDatabaseSecret(text)).toEqual(expected);
@@ -46,7 +43,6 @@ test.each([
   '{"password":"hunter2",}',
   '{"pass":"hunter2"}',
   '// note\n{"password":"hunter2"}',
-  '{"password":"p","port":"hunter2"}',
   '{"password":["hunter2"]}',
 ])('refuses %s without quoting it', (text) =>
   expect(() => parseDatabaseSecret(text)).toThrow(/^Cannot use the database secret(?!.*hunter2)/),

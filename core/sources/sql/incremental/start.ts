@@ -111,7 +111,8 @@ function fromCheckpoint(request: StartRequest, own: Checkpoint): Choice {
     remembered.checkpoint.id === own.id
   )
     return fromMemory(request, remembered, asked);
-  return { reason: 'The job went on from its checkpoint.', previous: own, asked };
+  const also = asked === undefined || asked === own.last ? '' : `, and from its ${setting('last-value')}`;
+  return { reason: `The job went on from its checkpoint${also}.`, previous: own, asked };
 }
 
 /** The job has the name of a checkpoint, but reads another table or filter, or goes by another column. */
