@@ -78,7 +78,7 @@ export function countCharacters({ bytes, offsets }: Column, row: number): number
   return count;
 }
 
-export function batchOf(fields: readonly Field[], rows: readonly (readonly Value[])[]): Batch {
+export function rowsToBatch(fields: readonly Field[], rows: readonly (readonly Value[])[]): Batch {
   const batch = createBatch(fields, rows.length);
   rows.forEach((values, row) =>
     batch.columns.forEach((column, index) => setValue(column, row, values[index])),
@@ -87,6 +87,6 @@ export function batchOf(fields: readonly Field[], rows: readonly (readonly Value
   return batch;
 }
 
-export function rowsOf(batch: Batch): Value[][] {
+export function batchToRows(batch: Batch): Value[][] {
   return Array.from({ length: batch.rows }, (_, row) => batch.columns.map((column) => getValue(column, row)));
 }

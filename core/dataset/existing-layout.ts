@@ -2,12 +2,12 @@ import { type Field, indexOfField } from '../batch/types.ts';
 import type { Table, TableColumn } from '../catalog/catalog.ts';
 import { hiveType, parseHiveType } from '../catalog/names.ts';
 import { parsePartitionDirectory } from '../catalog/partition-path.ts';
-import type { DataFile, Layout, PartitionKey } from './record.ts';
+import type { DataFile, DatasetState, Layout, PartitionKey } from './record.ts';
 import type { Format } from '../formats/format.ts';
+import type { InputOptions } from '../formats/input-options.ts';
 import { detectFormat, detectTableFormat, loadFormat } from '../formats/registry.ts';
 import { mayHoldRows } from '../formats/text/writers.ts';
 import { openStore } from '../store/registry.ts';
-import type { FoundTarget } from '../sinks/directory/target.ts';
 
 export interface ExistingLayout extends Pick<Layout, 'format' | 'template'> {
   /** Unknown for text that no record or table describes. */
@@ -15,10 +15,11 @@ export interface ExistingLayout extends Pick<Layout, 'format' | 'template'> {
   partitions: (PartitionKey & { field?: Field })[];
 }
 
-/** What a target holds already: by its commit record, else by the catalog, else by a look at its files. */
-export async function findExistingLayout(target: FoundTarget): Promise<ExistingLayout | undefined> {
-  const { location, layout, files } = target.dataset;
-  const table = target.catalog?.existing;
+/** What a dataset holds already: by its commit record, else by the catalog, else by a look at its files. */
+export async function findExistingLayout(
+  { location, layout, files }: DatasetState,
+  table?: Table,
+): Promise<ExistingLayout | undefined> {
   const vouched = files.some((file) => file.recorded ?? file.ifCopy);
   if (layout && (vouched || (files.length === 0 && !table))) {
     if (!table) return layout;
@@ -57,10 +58,11 @@ export async function findExistingLayout(target: FoundTarget): Promise<ExistingL
 
 /** Refuses to add files in a dialect that the dataset's newest file, which has no record, does not have. */
 export async function requireSameDialect(
-  { dataset, to }: FoundTarget,
+  dataset: DatasetState,
   { name, dialect }: Layout['format'],
+  input: InputOptions | undefined,
 ): Promise<void> {
-  const newest = findNewest(dataset.files.filter((file) => mayHoldRows(file, to.input)));
+  const newest = findNewest(dataset.files.filter((file) => mayHoldRows(file, input)));
   const { requireDialect } = await loadFormat(name);
   if (newest && dialect) await requireDialect?.((await openStore(dataset.location)).open(newest), dialect);
 }

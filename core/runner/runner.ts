@@ -4,6 +4,7 @@ import type { ToolReport } from '../job/report.ts';
 import type { Job } from '../job/schema.ts';
 import { CALLS_AT_ONCE } from '../store/keys.ts';
 import type { Context } from './context.ts';
+// oxlint-disable-next-line no-restricted-imports -- The registry loads a tool only when a run needs it.
 import { loadTool } from '../tools/registry.ts';
 import { type Outcome, RunFiles, type StoredStage, unrecordedRun } from './run-files.ts';
 import type { Explanation, Next, Run, TaskOutcome } from './tool.ts';

@@ -16,13 +16,13 @@ const LIGHT_BYTES = 8 * MB;
 /** Shares work out among tasks, so that all workers have some and none outlasts its time limit. */
 export class Workload {
   readonly taskBytes: number;
-  readonly unitBytes: number;
+  readonly sectionBytes: number;
   private readonly mappers: number;
   private readonly mostTasks: number;
 
   constructor(mappers: number, limits: Limits | undefined) {
     this.taskBytes = Math.min(MOST_TASK_BYTES, (limits?.taskMs ?? Infinity) * SLOW_BYTES_PER_MS);
-    this.unitBytes = Math.min(MOST_UNIT_BYTES, this.taskBytes / 4);
+    this.sectionBytes = Math.min(MOST_UNIT_BYTES, this.taskBytes / 4);
     this.mappers = mappers;
     this.mostTasks = limits?.tasks ?? Infinity;
   }
@@ -30,10 +30,10 @@ export class Workload {
   /** Neighbours stay together, and keep their order. `itemBytes` is what each item costs whatever its size. */
   divide<T>(
     items: readonly T[],
-    bytesOf: (item: T) => number,
+    countBytes: (item: T) => number,
     itemBytes = FILE_BYTES,
   ): { groups: T[][]; light: boolean } {
-    const weigh = (item: T): number => bytesOf(item) + itemBytes;
+    const weigh = (item: T): number => countBytes(item) + itemBytes;
     const total = sumBy(items, weigh);
     const light = total < LIGHT_BYTES;
     const count = Math.min(

@@ -1,7 +1,8 @@
 import { createHmac, createSecretKey } from 'node:crypto';
 import { Column } from '../batch/column.ts';
 import { repeated } from '../batch/ops/constant.ts';
-import { createRenderer, ByteBuffer } from '../batch/text/render.ts';
+import { ByteBuffer } from '../batch/byte-buffer.ts';
+import { createRenderer } from '../batch/text/render.ts';
 import type { Field } from '../batch/types.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
 import { columnIndex, literal, type OpenConverter } from './transform.ts';

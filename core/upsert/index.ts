@@ -68,7 +68,7 @@ export async function runUpsertTask(
   const scope = { store: await openStore(upsert.location), upsert, signal };
   if (task.kind !== 'write') return new Searcher(scope).run(task);
   const files = await writeOutputs(scope, task);
-  return { kind: 'write', sections: task.outputs.flatMap((output) => output.units), files };
+  return { kind: 'write', sections: task.outputs.flatMap((output) => output.sections), files };
 }
 
 /** Undoes the work of a duplicate or late task. */

@@ -41,14 +41,14 @@ export async function planOutputs(upsert: UpsertPlan, findings: Findings): Promi
     let index = nextIndexes.get(directory) ?? 0;
     let small: Output | undefined;
     const outputFor = (bytes: number): Output => {
-      if (small && sumBy(small.units, (old) => old.bytes) >= SMALL_BYTES) small = undefined;
+      if (small && sumBy(small.sections, (old) => old.bytes) >= SMALL_BYTES) small = undefined;
       if (small && bytes < SMALL_BYTES) return small;
-      const output: Output = { directory, index: index++, units: [] };
+      const output: Output = { directory, index: index++, sections: [] };
       outputs.push(output);
       if (bytes < SMALL_BYTES) small = output;
       return output;
     };
-    for (const old of byDirectory.get(directory) ?? []) outputFor(old.bytes).units.push(old);
+    for (const old of byDirectory.get(directory) ?? []) outputFor(old.bytes).sections.push(old);
     const bytes = newRows.get(directory)?.bytes ?? 0;
     const shares = Math.ceil(bytes / outputBytes);
     for (let share = 0; share < shares; share++)
@@ -59,7 +59,7 @@ export async function planOutputs(upsert: UpsertPlan, findings: Findings): Promi
   const keepsFiles =
     !upsert.oldLocation && upsert.oldFiles.length > new Set(sections.map(({ file }) => file)).size;
   if (directory === undefined || keepsFiles || nextIndexes.size > 0) return outputs;
-  return [{ ...(outputs[0] ?? { directory, index: 0, units: [] }), keepEmpty: true }, ...outputs.slice(1)];
+  return [{ ...(outputs[0] ?? { directory, index: 0, sections: [] }), keepEmpty: true }, ...outputs.slice(1)];
 }
 
 /** The files with no replaced row that are written anew all the same. */

@@ -52,9 +52,13 @@ async function searchRound(planner: Planner, keys: NewKeys[]): Promise<Round | u
   const sections = await cutSections(planner, candidates, 0);
   const { groups, light } = workload.divide(sections, ({ bytes }) => bytes);
   const fits = sumBy(keys, ({ bytes }) => bytes) <= TABLE_BYTES;
-  if (!fits) return { tasks: groups.map((own) => ({ kind: 'scatter', units: own, ranges })), light: false };
+  if (!fits)
+    return { tasks: groups.map((own) => ({ kind: 'scatter', sections: own, ranges })), light: false };
   const range = ranges.reduce((left, right) => joinRanges(left, right)!);
-  return { tasks: groups.map((own) => ({ kind: 'find', ...keyScratches(keys), range, units: own })), light };
+  return {
+    tasks: groups.map((own) => ({ kind: 'find', ...keyScratches(keys), range, sections: own })),
+    light,
+  };
 }
 
 function joinRound({ workload }: Planner, keys: NewKeys[], scattered: UpsertResult[]): Round {
@@ -90,8 +94,8 @@ async function writeRound(
     cutFiles: (files) => cutSections(planner, files, searched.length),
   });
   if (outputs.length === 0) return undefined;
-  const { groups, light } = workload.divide(outputs, ({ units, directory, share }) => {
-    return sumBy(units, ({ bytes }) => bytes) + (share ? newRows.get(directory)!.bytes / share[1] : 0);
+  const { groups, light } = workload.divide(outputs, ({ sections, directory, share }) => {
+    return sumBy(sections, ({ bytes }) => bytes) + (share ? newRows.get(directory)!.bytes / share[1] : 0);
   });
   return { tasks: groups.map((own) => ({ kind: 'write', outputs: own, ...ids })), light };
 }
@@ -99,7 +103,7 @@ async function writeRound(
 async function cutSections(planner: Planner, files: number[], firstNumber: number): Promise<OldSection[]> {
   const { oldFiles, oldLocation, location, layout, input } = planner.upsert;
   const store = await openStore(oldLocation ?? location);
-  const cut = (file: number) => cutFile(store, oldFiles[file], layout, planner.workload.unitBytes, input);
+  const cut = (file: number) => cutFile(store, oldFiles[file], layout, planner.workload.sectionBytes, input);
   const sections = await pMap(files, cut, { concurrency: CALLS_AT_ONCE });
   let number = firstNumber;
   return files.flatMap((file, at) => sections[at].map((part) => ({ number: number++, file, ...part })));

@@ -51,7 +51,7 @@ export class Searcher {
       if (task.kind === 'scatter') await this.scatter(task, sorter as BucketSorter);
       else if (task.kind === 'find') await this.find(task, sorter);
       else await this.join(task, sorter);
-      const sections = task.kind === 'join' ? [] : task.units;
+      const sections = task.kind === 'join' ? [] : task.sections;
       return { kind: task.kind, sections, files: [], ...this.counts, scratch: await sorter.finish() };
     } catch (error) {
       await sorter.discard();
@@ -59,14 +59,14 @@ export class Searcher {
     }
   }
 
-  private async find({ keys, deletedKeys, range, units }: Task<'find'>, replaced: Sorter): Promise<void> {
+  private async find({ keys, deletedKeys, range, sections }: Task<'find'>, replaced: Sorter): Promise<void> {
     const [fresh, deleted] = await Promise.all(
       [keys, deletedKeys].map(async (ids) => (await listBlocks(this.scope.store, ids, BUCKETS)).flat()),
     );
     const wanted = await this.load(fresh, deleted, [0, 1], KeyBitmap.over(this.fields, range));
     const mayHold = (stored: RankRange) =>
       wanted.fresh.mayHold(stored) || Boolean(wanted.deleted?.mayHold(stored));
-    for (const section of units) {
+    for (const section of sections) {
       await this.scan(section, mayHold, (batch, firstRow) => {
         const rows = this.match(wanted, batch);
         const [sectionNumbers, rowNumbers] = this.fillPlaces(section.number, firstRow, rows, this.matches);
@@ -75,10 +75,10 @@ export class Searcher {
     }
   }
 
-  private async scatter({ units, ranges }: Task<'scatter'>, sorter: BucketSorter): Promise<void> {
+  private async scatter({ sections, ranges }: Task<'scatter'>, sorter: BucketSorter): Promise<void> {
     const mayHold = (range: RankRange) => ranges.some((other) => overlap(range, other));
     const fields = [...this.fields, ...PLACE_FIELDS];
-    for (const section of units) {
+    for (const section of sections) {
       await this.scan(section, mayHold, (keys, firstRow) => {
         const { columns, rows } = keys;
         const places = this.fillPlaces(section.number, firstRow, rows, everyRow(rows));

@@ -53,7 +53,7 @@ export type Share = [k: number, n: number];
 export interface Output {
   directory: string;
   index: number;
-  units: OldSection[];
+  sections: OldSection[];
   share?: Share;
   /** Written even with no row, so that the dataset has a file to show its columns. */
   keepEmpty?: boolean;
@@ -73,9 +73,9 @@ export interface MergeCounts {
 
 export type UpsertTask =
   /** Looks for all new keys in some sections. */
-  | ({ kind: 'find'; range: RankRange; units: OldSection[] } & KeyScratches)
+  | ({ kind: 'find'; range: RankRange; sections: OldSection[] } & KeyScratches)
   /** Where the new keys do not fit in memory: sets the old keys aside under their buckets, and then joins by bucket. */
-  | { kind: 'scatter'; units: OldSection[]; ranges: RankRange[] }
+  | { kind: 'scatter'; sections: OldSection[]; ranges: RankRange[] }
   | ({ kind: 'join'; oldKeys: string[]; buckets: string[] } & KeyScratches)
   | { kind: 'write'; outputs: Output[]; rows: string[]; replaced: string[] };
 

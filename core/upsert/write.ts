@@ -22,7 +22,7 @@ const COPIED_BYTES = 1 << 20;
 export async function writeOutputs(scope: TaskScope, task: Task<'write'>): Promise<NewFile[]> {
   const { store, upsert, signal } = scope;
   const { outputs, rows, replaced } = task;
-  const tags = outputs.flatMap(({ units }) => units.map(({ number }) => sectionTag(number)));
+  const tags = outputs.flatMap(({ sections }) => sections.map(({ number }) => sectionTag(number)));
   const directories = outputs.map(({ directory }) => directory);
   const [replacedBlocks, all] = await Promise.all([
     listBlocks(store, replaced, tags),
@@ -40,7 +40,7 @@ export async function writeOutputs(scope: TaskScope, task: Task<'write'>): Promi
     for (const [at, output] of outputs.entries()) {
       const file = new OutputFile(store, upsert, { ...output, idleWriters });
       files.push(file);
-      for (const old of output.units) {
+      for (const old of output.sections) {
         const dropped = new RowSet();
         await replacedRows.readNext((batch) => dropped.add(batch));
         await carryOver(scope, old, dropped, file);
@@ -52,7 +52,7 @@ export async function writeOutputs(scope: TaskScope, task: Task<'write'>): Promi
       const ending = file.finish();
       ending.catch(() => {});
       endings.push(ending);
-      const isSmall = sumBy([...output.units, ...shares[at]], ({ bytes }) => bytes) < SMALL_BYTES;
+      const isSmall = sumBy([...output.sections, ...shares[at]], ({ bytes }) => bytes) < SMALL_BYTES;
       await (isSmall ? endings[at - MOST_ENDING] : ending);
     }
     return (await Promise.all(endings)).flat();

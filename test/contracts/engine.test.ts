@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { batchOf } from '../../core/batch/values.ts';
+import { rowsToBatch } from '../../core/batch/values.ts';
 import { ENGINES } from '../../core/databases/engines.ts';
 import { freePort } from '../../scripts/servers.ts';
 import { uniqueName, useDatabase } from '../support/databases.ts';
@@ -333,7 +333,7 @@ describe.each(ENGINES)('the $connector engine', (engine) => {
     const target = await loader.describeTable(table, undefined);
     await loader.enterSchema(target.schema);
     await loader.begin('plain');
-    const batch = batchOf(target.columns, rows);
+    const batch = rowsToBatch(target.columns, rows);
     const stored = await loader.bulkLoad(loader.tableSql(target), target.columns, async (consume) =>
       consume(batch),
     );
@@ -343,7 +343,7 @@ describe.each(ENGINES)('the $connector engine', (engine) => {
 
   async function insertByLiterals(session, table, rows) {
     const loader = await session.openLoader();
-    const { columns } = batchOf((await loader.describeTable(table, undefined)).columns, rows);
+    const { columns } = rowsToBatch((await loader.describeTable(table, undefined)).columns, rows);
     const tuple = (row) =>
       `(${columns.map((values) => (values.valid[row] ? loader.literal(values, row) : 'NULL'))})`;
     await session.query(`INSERT INTO ${table} VALUES ${rows.map((_, row) => tuple(row))}`);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { batchOf } from '../../core/batch/values.ts';
+import { rowsToBatch } from '../../core/batch/values.ts';
 import { detectFormat, detectTableFormat, FORMATS, loadFormat } from '../../core/formats/registry.ts';
 import { resolveDialect } from '../../core/formats/text/dialect.ts';
 import { SluiceError } from '../../core/support/errors.ts';
@@ -128,8 +128,8 @@ describe.each(kinds)('$name', ({ name, traits, format }) => {
 
     test('sections and statistics span the row groups of a large file', async () => {
       const fields = columns('n int32; late int32; s string');
-      const many = batchOf(fields, Array(10_000).fill([5, null, '\uffff']));
-      const last = batchOf(fields, [
+      const many = rowsToBatch(fields, Array(10_000).fill([5, null, '\uffff']));
+      const last = rowsToBatch(fields, [
         [-1, 7, '😀'],
         [null, 3, null],
       ]);
@@ -160,7 +160,7 @@ describe.each(kinds)('$name', ({ name, traits, format }) => {
         const fields = fieldsOf([type]);
         const { statistics } = await summarize(
           fields,
-          batchOf(
+          rowsToBatch(
             fields,
             values.map((value) => [value]),
           ),

@@ -1,6 +1,6 @@
 import { join, resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { batchOf } from '../../core/batch/values.ts';
+import { rowsToBatch } from '../../core/batch/values.ts';
 import { openSink } from '../../core/sinks/registry.ts';
 import { duck, parquetIn } from '../support/duckdb.ts';
 import { filesUnder } from '../support/scratch.ts';
@@ -77,8 +77,8 @@ function newAttempt(run, { plan, writer, deleteBy }) {
     (await openSink(run)).openWriter(throughJson(writer), { index, estimatedRows: 1 });
   async function stage(index, added, deleted) {
     const output = await open(index);
-    await output.write(batchOf(FIELDS, added));
-    if (deleted) await output.delete(batchOf([FIELDS[0]], deleted));
+    await output.write(rowsToBatch(FIELDS, added));
+    if (deleted) await output.delete(rowsToBatch([FIELDS[0]], deleted));
     return throughJson(await output.finish());
   }
   async function runRounds() {
@@ -149,7 +149,7 @@ describe.each(Object.values(CASES).flat())('the sink $name', (kind) => {
     await attempt.discard(await attempt.stage(0, rows([2], 'duplicate')));
     for (const finishes of [false, true]) {
       const output = await attempt.open(1);
-      await output.write(batchOf(FIELDS, rows([3], 'duplicate')));
+      await output.write(rowsToBatch(FIELDS, rows([3], 'duplicate')));
       if (finishes) await output.finish();
       await output.discard();
     }

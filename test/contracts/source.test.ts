@@ -1,7 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { rowsOf } from '../../core/batch/values.ts';
+import { batchToRows } from '../../core/batch/values.ts';
 import { openSource } from '../../core/sources/registry.ts';
 import { ENGINES, useDatabase } from '../support/databases.ts';
 import { duck } from '../support/duckdb.ts';
@@ -124,7 +124,7 @@ async function beginReading(run) {
 
 async function readBySplit(read) {
   const bySplit = [];
-  const endings = await read((batch, { index }) => void (bySplit[index] ??= []).push(...rowsOf(batch)));
+  const endings = await read((batch, { index }) => void (bySplit[index] ??= []).push(...batchToRows(batch)));
   expect(endings.filter(({ status }) => status === 'rejected')).toEqual([]);
   return bySplit.map((rows) => rows.sort(([a], [b]) => a - b));
 }

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import fc from 'fast-check';
-import { batchOf, rowsOf } from '../../core/batch/values.ts';
+import { rowsToBatch, batchToRows } from '../../core/batch/values.ts';
 import { loadFormat } from '../../core/formats/registry.ts';
 import { scratchDirectory } from './scratch.ts';
 
@@ -15,7 +15,7 @@ export async function writeRows(format, fields, rows, batchRows = 1000) {
   const sink = memorySink();
   const writer = await (await loadFormat(format.name)).openWriter(format, fields, sink);
   for (let from = 0; from < rows.length; from += batchRows)
-    await writer.write(batchOf(fields, rows.slice(from, from + batchRows)));
+    await writer.write(rowsToBatch(fields, rows.slice(from, from + batchRows)));
   await writer.finish();
   return sink.bytes();
 }
@@ -36,7 +36,7 @@ export async function readRows(name, bytes, request = {}) {
   const fields = request.fields ?? (await format.readFields(file));
   const rows = [];
   await format.read(file, { format: { name, codec: 'none' }, ...request, fields }, (batch) => {
-    for (const row of rowsOf(batch)) rows.push(row);
+    for (const row of batchToRows(batch)) rows.push(row);
   });
   return rows;
 }

@@ -1,10 +1,10 @@
 import { RowSet } from '../../core/batch/ops/row-set.ts';
-import { batchOf } from '../../core/batch/values.ts';
+import { rowsToBatch } from '../../core/batch/values.ts';
 
 export function rowSetOf(numbers: readonly number[]): RowSet {
   const set = new RowSet();
   set.add(
-    batchOf(
+    rowsToBatch(
       [{ name: 'row', type: { kind: 'int32' } }],
       numbers.map((number) => [number]),
     ),

@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { rowsOf } from '../../core/batch/values.ts';
+import { batchToRows } from '../../core/batch/values.ts';
 import { connect } from '../../core/databases/connect.ts';
 
 /** A session that is closed when the test ends. `parameters` is appended to the URL. */
@@ -11,7 +11,7 @@ export async function sessionFor(database, parameters = '', account = {}) {
 
 export async function readRows(session, description, options = {}) {
   const rows = [];
-  await session.read(description, options, (batch) => void rows.push(...rowsOf(batch)));
+  await session.read(description, options, (batch) => void rows.push(...batchToRows(batch)));
   return rows;
 }
 

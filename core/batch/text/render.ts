@@ -4,8 +4,6 @@ import { placePoint, renderFloat32, renderFloat64, renderInt32, renderWideIntege
 import { renderDate, renderTimestamp } from './render-time.ts';
 import type { ColumnType, ScalarType } from '../types.ts';
 
-export { ByteBuffer };
-
 /** Appends the text of a value that is not NULL, with no quoting or escaping. */
 export type Renderer = (column: Column, row: number, out: ByteBuffer) => void;
 

@@ -60,7 +60,7 @@ export async function planDecimals(
 async function storedLayout(found: FoundTarget): ReturnType<typeof findExistingLayout> {
   if (found.to.table?.ifExists === 'recreate') return undefined;
   // Files that are about to be replaced need not be readable. If they stay, planning the target says so.
-  return findExistingLayout(found).catch((error: unknown) => {
+  return findExistingLayout(found.dataset, found.catalog?.existing).catch((error: unknown) => {
     if (hasCode(error, 'BAD_FILE', 'UNSUPPORTED')) return undefined;
     throw error;
   });

@@ -58,7 +58,7 @@ export async function chooseLayout(
     throw new SluiceError('LIMIT', problem, `Choose some with ${setting('columns')}.`);
   }
   const startsAfresh = recreate || (replacesAll && !catalog?.existing && !found.reload);
-  const old = startsAfresh ? undefined : await findExistingLayout(found);
+  const old = startsAfresh ? undefined : await findExistingLayout(found.dataset, found.catalog?.existing);
   const binding = old !== undefined && (declared || (!replacesAll && dataset.files.length > 0));
   const typed = withColumnTypes(incoming, to.table?.columnTypes ?? {});
   const { fixed, ...chosen } = choosePartitions(found, typed, old?.partitions ?? [], binding);
@@ -86,7 +86,8 @@ export async function chooseLayout(
   const evolved = kept ? evolve(found, replacing, kept, inFiles.map(rename), filtersRightly) : inFiles;
   const source = described.map(rename);
   const fields = evolved.map((field) => withStoredAs(found, chooseStoredAs, field, kept ?? [], source));
-  if (binding && !old.fields && fields.length > 1) await requireSameDialect(found, format);
+  if (binding && !old.fields && fields.length > 1)
+    await requireSameDialect(found.dataset, format, found.to.input);
   const all = [...fields, ...inDirectories];
   const mergeKey = to.mergeKey?.map((name) => {
     const index = indexOfField(incoming, name);

@@ -24,7 +24,7 @@ export async function planRound(
   const round = await nextRound(withOldFiles(writer, oldFiles), spills, results, mappers, context);
   const withFiles = (task: UpsertTask): RoundTask => {
     const readers = task.kind === 'write' ? task.outputs : task.kind === 'join' ? [] : [task];
-    const indexes = [...new Set(readers.flatMap(({ units }) => units.map(({ file }) => file)))];
+    const indexes = [...new Set(readers.flatMap(({ sections }) => sections.map(({ file }) => file)))];
     return { task, indexes, files: packFiles(indexes.map((index) => oldFiles[index])) };
   };
   return round && { ...round, tasks: round.tasks.map(withFiles) };

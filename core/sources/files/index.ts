@@ -43,7 +43,7 @@ export function createSource(run: Run<FilesSettings>): Source<FilesPlan, FilesSp
       const fresh = await findSide(run, 'new-data', job.from.newData, target.location, purpose);
       const onto = await findSide(run, 'onto', job.from.onto, target.location, purpose);
       const [freshLayout, ontoLayout] = await Promise.all(
-        [fresh, onto].map((dataset) => findExistingLayout({ to: {}, dataset })),
+        [fresh, onto].map((dataset) => findExistingLayout(dataset)),
       );
       const inputs = chooseInputs(job.from, { ...fresh, found: freshLayout }, { ...onto, found: ontoLayout });
       const layout = describeNewData(inputs.shared, fresh, freshLayout, ontoLayout);
@@ -104,7 +104,7 @@ async function cutSplits(run: Run<FilesSettings>, plan: FilesPlan, files: DataFi
   const workload = new Workload(countMappers(run), run.context.limits);
   const store = await openStore(plan.location);
   const cut = async (file: DataFile) => {
-    const sections = await cutFile(store, file, plan.layout, workload.unitBytes, plan.input);
+    const sections = await cutFile(store, file, plan.layout, workload.sectionBytes, plan.input);
     return sections.map((section) => ({ file, ...section }));
   };
   const filled = files.filter(({ size }) => size > 0);

@@ -19,7 +19,7 @@ function saved(name, content) {
 const module = saved(
   'source.ts',
   `import { once } from 'node:events';
-  import { batchOf } from ${JSON.stringify(resolve('core/batch/values.ts'))};
+  import { rowsToBatch } from ${JSON.stringify(resolve('core/batch/values.ts'))};
   const fields = [{ name: 'id', type: { kind: 'int32' } }];
   export const createSource = ({ job: { options }, context }) => ({
     listTables: async () => ({ tables: Object.keys(options.tables).map((name) => ({ name })) }),
@@ -29,7 +29,7 @@ const module = saved(
     },
     openReader: () => ({
       async read(_plan, { index }, output, signal) {
-        await output.write(batchOf(fields, [[index]]));
+        await output.write(rowsToBatch(fields, [[index]]));
         if (options.waits) await Promise.all([once(signal, 'abort'), context.home.head('waiting')]);
       },
     }),

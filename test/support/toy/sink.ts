@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { rowsOf } from '../../../core/batch/values.ts';
+import { batchToRows } from '../../../core/batch/values.ts';
 import { getJson, putFirstJson, putJson } from '../../../core/store/json.ts';
 import { SluiceError } from '../../../core/support/errors.ts';
 
@@ -33,8 +33,8 @@ export function createSink({ job, context: { home } }) {
     openWriter({ staged, key }) {
       const [written, document] = [staged + randomUUID(), { key, rows: [], deleted: [] }];
       return {
-        write: async (batch) => void document.rows.push(...rowsOf(batch)),
-        delete: async (batch) => void document.deleted.push(...rowsOf(batch)),
+        write: async (batch) => void document.rows.push(...batchToRows(batch)),
+        delete: async (batch) => void document.deleted.push(...batchToRows(batch)),
         async finish() {
           await putJson(home, written, document);
           return { rows: document.rows.length, written };

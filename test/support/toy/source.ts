@@ -1,4 +1,4 @@
-import { batchOf } from '../../../core/batch/values.ts';
+import { rowsToBatch } from '../../../core/batch/values.ts';
 
 const SPLITS = 3;
 const id = { name: 'id', type: { kind: 'int32' } };
@@ -29,9 +29,9 @@ export function createSource({ job }) {
         const latest = new Map(journals[table].slice(from, to).map((event) => [event[0], event]));
         const events = [...latest.values()].filter(([key]) => key % SPLITS === index);
         const withLength = (length) => events.filter((event) => event.length === length);
-        await output.write(batchOf(fields, withLength(2)));
+        await output.write(rowsToBatch(fields, withLength(2)));
         signal.throwIfAborted();
-        await output.delete(batchOf([id], withLength(1)));
+        await output.delete(rowsToBatch([id], withLength(1)));
       },
     }),
     conclude: ({ to }) => ({ notes: { delivered: to } }),

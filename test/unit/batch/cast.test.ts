@@ -2,27 +2,27 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { createCaster, widens } from '../../../core/batch/ops/cast.ts';
 import { parseTypeName } from '../../../core/batch/text/parse.ts';
-import { batchOf, rowsOf } from '../../../core/batch/values.ts';
+import { rowsToBatch, batchToRows } from '../../../core/batch/values.ts';
 import { TYPES, valuesOf } from '../../support/tables.ts';
 
 const field = (type, name = 'c') => ({ name, type: typeof type === 'string' ? parseTypeName(type) : type });
 
 function cast(from, to, values, options?) {
-  const batch = batchOf(
+  const batch = rowsToBatch(
     [field(from)],
     values.map((value) => [value]),
   );
-  return rowsOf(createCaster(batch.fields, [field(to)], options)(batch)).map(([value]) => value);
+  return batchToRows(createCaster(batch.fields, [field(to)], options)(batch)).map(([value]) => value);
 }
 
 test('matches by name, shares agreeing columns and fills missing ones with NULL', () => {
-  const batch = batchOf([field('int32', 'A'), field('string', 'b')], [[1, 'x']]);
+  const batch = rowsToBatch([field('int32', 'A'), field('string', 'b')], [[1, 'x']]);
   const result = createCaster(batch.fields, [
     field('string', 'b'),
     field('string', 'new'),
     field('int64', 'a'),
   ])(batch);
-  expect(rowsOf(result)).toEqual([['x', null, 1n]]);
+  expect(batchToRows(result)).toEqual([['x', null, 1n]]);
   expect(result.columns[0]).toBe(batch.columns[1]);
 });
 

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { parseTypeName } from '../../../core/batch/text/parse.ts';
 import { RowHashes } from '../../../core/batch/ops/row-hash.ts';
-import { batchOf } from '../../../core/batch/values.ts';
+import { rowsToBatch } from '../../../core/batch/values.ts';
 import { inspect } from 'node:util';
 import { fieldsOf, tables } from '../../support/tables.ts';
 
@@ -11,12 +11,12 @@ function hashesOf({ columns, rows }) {
   return Array.from({ length: rows }, (_, row) => hashes.at(row));
 }
 
-const batch = (types, ...rows) => batchOf(fieldsOf(types.map(parseTypeName)), rows);
+const batch = (types, ...rows) => rowsToBatch(fieldsOf(types.map(parseTypeName)), rows);
 
 it('tells rows apart by their values alone', () => {
   const property = fc.property(tables, ({ fields, rows }) => {
-    const hashes = hashesOf(batchOf(fields, rows));
-    expect(hashesOf(batchOf(fields, rows.toReversed()))).toEqual(hashes.toReversed());
+    const hashes = hashesOf(rowsToBatch(fields, rows));
+    expect(hashesOf(rowsToBatch(fields, rows.toReversed()))).toEqual(hashes.toReversed());
     expect(new Set(hashes).size).toBe(
       new Set(rows.map((row) => inspect(row, { depth: 3, maxArrayLength: null }))).size,
     );

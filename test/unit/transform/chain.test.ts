@@ -5,7 +5,7 @@ import { createComparer } from '../../../core/batch/ops/compare.ts';
 import { parseTypeName } from '../../../core/batch/text/parse.ts';
 import { valueText } from '../../../core/batch/text/render.ts';
 import { JDBC } from '../../../core/batch/types.ts';
-import { batchOf, rowsOf } from '../../../core/batch/values.ts';
+import { rowsToBatch, batchToRows } from '../../../core/batch/values.ts';
 import { transforms as schema } from '../../../core/job/transforms.ts';
 import { openChain } from '../../../core/transform/index.ts';
 import { SCALARS, tables, valuesOf } from '../../support/tables.ts';
@@ -33,15 +33,15 @@ async function run(stages, { fields = PEOPLE, rows = ROWS, module } = {}) {
     [stages].flat().map((each) => schema.parse(each)),
     surroundings,
   );
-  const batch = batchOf(fields, rows);
+  const batch = rowsToBatch(fields, rows);
   chain.apply(batch); // Buffers are reused, so the second call is the one to check.
   const { kept, quarantined, dropped, rejected } = chain.apply(batch);
-  expect(rowsOf(batch)).toEqual(rows);
+  expect(batchToRows(batch)).toEqual(rows);
   expect(kept.rows + dropped + (quarantined?.rows ?? 0)).toBe(rows.length);
   return {
     names: chain.fields.map(({ name }) => name),
-    kept: rowsOf(kept),
-    quarantined: quarantined && rowsOf(quarantined),
+    kept: batchToRows(kept),
+    quarantined: quarantined && batchToRows(quarantined),
     dropped,
     rejected,
   };
@@ -208,7 +208,7 @@ it('filters by any scalar column as the order of its values says, and keeps the 
       const index = fields.findIndex(({ type }) => type.kind !== 'list');
       const pivot = rows.findLastIndex((row) => row[index] !== null);
       fc.pre(index >= 0 && pivot >= 0);
-      const column = batchOf(fields, rows).columns[index];
+      const column = rowsToBatch(fields, rows).columns[index];
       const order = (row) => Math.sign(createComparer(column.type)(column, row, column, pivot));
       const filter = {
         type: 'filter',
@@ -277,7 +277,7 @@ it('orders values of every type as JavaScript does', () => {
   fc.assert(
     fc.property(pairs, ([type, left, right]) => {
       fc.pre([left, right].every((value) => value !== null && !Number.isNaN(value)));
-      const [column] = batchOf([{ name: 'c', type }], [[left], [right]]).columns;
+      const [column] = rowsToBatch([{ name: 'c', type }], [[left], [right]]).columns;
       const isBytes = type.kind === 'string' || type.kind === 'binary';
       const expected = isBytes
         ? Buffer.compare(Buffer.from(left), Buffer.from(right))

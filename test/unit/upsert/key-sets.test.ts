@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { batchOf } from '../../../core/batch/values.ts';
+import { rowsToBatch } from '../../../core/batch/values.ts';
 import { KeyBitmap } from '../../../core/upsert/key-bitmap.ts';
 import { KeyTable } from '../../../core/shuffle/key-table.ts';
 import { computeRange } from '../../../core/dataset/ranks.ts';
 import { field } from './support.ts';
 
 const keysOf = (kind, values) =>
-  batchOf(
+  rowsToBatch(
     [field('id', kind)],
     values.map((value) => [value]),
   );

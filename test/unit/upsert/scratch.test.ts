@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { batchOf, rowsOf } from '../../../core/batch/values.ts';
+import { rowsToBatch, batchToRows } from '../../../core/batch/values.ts';
 import { IndexWriter, listBlocks, scratchTotals, segmentKey } from '../../../core/shuffle/spill-index.ts';
 import { BlockReader } from '../../../core/shuffle/spill-file.ts';
 import { Sorter } from '../../../core/shuffle/sorter.ts';
@@ -19,7 +19,10 @@ test('rows of every type come back under their tags, in order, whatever the budg
     async (groups, budget) => {
       const sorter = new Sorter(store, 'run', fields, budget, String);
       for (let from = 0; from < 60; from += 10)
-        await sorter.add(batchOf(fields, rows.slice(from, from + 10)), Int32Array.from(groups.slice(from)));
+        await sorter.add(
+          rowsToBatch(fields, rows.slice(from, from + 10)),
+          Int32Array.from(groups.slice(from)),
+        );
       const reader = new BlockReader(
         store,
         await listBlocks(store, [await sorter.finish()], ['1', '3']),
@@ -27,7 +30,7 @@ test('rows of every type come back under their tags, in order, whatever the budg
       );
       for (const group of [1, 3]) {
         const read = [];
-        await reader.readNext((batch) => void read.push(...rowsOf(batch)));
+        await reader.readNext((batch) => void read.push(...batchToRows(batch)));
         const expected = rows.filter((_, row) => groups[row] === group);
         expect(firstDifference(read, expected)).toBeUndefined();
       }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { batchOf, rowsOf } from '../../../core/batch/values.ts';
+import { rowsToBatch, batchToRows } from '../../../core/batch/values.ts';
 import { commitRun, readDataset, settleDataset } from '../../../core/dataset/index.ts';
 import { resolveDialect } from '../../../core/formats/text/dialect.ts';
 import {
@@ -51,7 +51,7 @@ export async function upsert(location, layout, splits, { mergeKey, limits, twice
   const spill = async (rows, split) => {
     const writer = await openSpill(plan, split, context);
     for (let from = 0; from < rows.length; from += 2000)
-      await writer.write(batchOf(fields, rows.slice(from, from + 2000)));
+      await writer.write(rowsToBatch(fields, rows.slice(from, from + 2000)));
     return writer.finish();
   };
   const spills = [];
@@ -76,7 +76,7 @@ export async function datasetRows(location) {
   const rows = [];
   for (const entry of files) {
     const file = await StoredFile.open(store, entry, layout);
-    await file.read(allFields(layout), undefined, (batch) => void rows.push(...rowsOf(batch)));
+    await file.read(allFields(layout), undefined, (batch) => void rows.push(...batchToRows(batch)));
   }
   return rows;
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { BATCH_BYTES, batchByteLength } from '../../../../core/batch/batch.ts';
-import { rowsOf } from '../../../../core/batch/values.ts';
+import { batchToRows } from '../../../../core/batch/values.ts';
 import { failure, readRows, useMysql } from './support.ts';
 
 const { db, open, table } = useMysql();
@@ -34,7 +34,7 @@ describe.each(['?useSSL=false', '?useSSL=true'])('%s', (query) => {
     const digests = [];
     await session.read(description, {}, (batch) => {
       expect(batchByteLength({ ...batch, rows: batch.rows - 1 })).toBeLessThan(2 * BATCH_BYTES);
-      digests.push(...rowsOf(batch).map(([, bytes]) => digest(bytes)));
+      digests.push(...batchToRows(batch).map(([, bytes]) => digest(bytes)));
     });
     expect(digests).toEqual(SIZES.map((size, id) => digest(Buffer.alloc(size, `${id}-abcde`))));
   });

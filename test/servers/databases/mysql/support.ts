@@ -1,5 +1,5 @@
 import { afterAll, afterEach, expect } from 'vitest';
-import { rowsOf } from '../../../../core/batch/values.ts';
+import { batchToRows } from '../../../../core/batch/values.ts';
 import { connect } from '../../../../core/databases/connect.ts';
 import { uniqueName, useDatabase } from '../../../support/databases.ts';
 
@@ -49,7 +49,7 @@ export function useMysql(ownServer?) {
 
 export async function readRows(session, description, options = {}) {
   const rows = [];
-  const counts = await session.read(description, options, (batch) => void rows.push(...rowsOf(batch)));
+  const counts = await session.read(description, options, (batch) => void rows.push(...batchToRows(batch)));
   return { rows, counts };
 }
 

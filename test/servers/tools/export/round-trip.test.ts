@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { batchOf } from '../../../../core/batch/values.ts';
+import { rowsToBatch } from '../../../../core/batch/values.ts';
 import { qualified } from '../../../../core/databases/loader.ts';
 import { connect } from '../../../../core/databases/connect.ts';
 import { useDatabase } from '../../../support/databases.ts';
@@ -212,7 +212,7 @@ test('binary COPY carries any decimal', async () => {
       await createTable(db, `id int, v numeric(${precision},${scale})`),
       undefined,
     );
-    const batch = batchOf(
+    const batch = rowsToBatch(
       target.columns,
       values.map((value, id) => [id, value]),
     );

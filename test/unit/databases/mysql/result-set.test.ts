@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { rowsOf } from '../../../../core/batch/values.ts';
+import { batchToRows } from '../../../../core/batch/values.ts';
 import { ResultSet } from '../../../../core/databases/mysql/result-set.ts';
 import { WIRE } from '../../../../core/databases/mysql/types.ts';
 import { ReceiveBuffer, pumpRows, Tally } from '../../../../core/databases/wire/row-stream.ts';
@@ -45,7 +45,7 @@ async function decode(bytes, chunkSize = bytes.length, fetchSize = 100) {
     fields,
     { fetchSize },
     result.decode.bind(result),
-    (batch) => void rows.push(...rowsOf(batch)),
+    (batch) => void rows.push(...batchToRows(batch)),
   );
   reading.then(
     () => (ended = true),

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { batchOf } from '../../../../core/batch/values.ts';
+import { rowsToBatch } from '../../../../core/batch/values.ts';
 import { ColumnWriter } from '../../../../core/formats/parquet/column-writer.ts';
 import { listRowGroups } from '../../../../core/formats/parquet/row-groups.ts';
 import { openParquetWriter } from '../../../../core/formats/parquet/writer.ts';
@@ -30,9 +30,9 @@ test('row groups are copied between batches, with their statistics', async () =>
   const [group] = await groupsOf(original);
   const sink = memorySink();
   const writer = await openParquetWriter(SNAPPY, fields, sink);
-  await writer.write(batchOf(fields, before));
+  await writer.write(rowsToBatch(fields, before));
   for (let copy = 0; copy < 16; copy++) expect(await group.copyTo(writer, whole(group))).toBe(true);
-  await writer.write(batchOf(fields, after));
+  await writer.write(rowsToBatch(fields, after));
   await writer.finish();
 
   const expected = [...before, ...Array(16).fill(copied).flat(), ...after];
@@ -105,7 +105,7 @@ test.each([
   const [fields, sink] = [fieldsOf([{ kind: 'binary' }]), memorySink()];
   const writer = await openParquetWriter({ codec: 'none' }, fields, sink, { expectedRows });
   const batchRows = () => Array.from({ length: 2000 }, () => [randomBytes(1000)]);
-  for (let batch = 0; batch < 12; batch++) await writer.write(batchOf(fields, batchRows()));
+  for (let batch = 0; batch < 12; batch++) await writer.write(rowsToBatch(fields, batchRows()));
   await writer.finish();
   expect((await groupsOf(sink.bytes())).map(({ rows }) => rows)).toEqual(sizes);
 });

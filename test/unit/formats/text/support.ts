@@ -1,5 +1,5 @@
 import { parseTypeName } from '../../../../core/batch/text/parse.ts';
-import { rowsOf } from '../../../../core/batch/values.ts';
+import { batchToRows } from '../../../../core/batch/values.ts';
 import { loadFormat } from '../../../../core/formats/registry.ts';
 import { resolveDialect } from '../../../../core/formats/text/dialect.ts';
 import { sourceOf } from '../../../support/formats.ts';
@@ -25,7 +25,7 @@ export async function readSections(bytes, request, sectionBytes = 2 ** 30) {
   let describe;
   for (const section of sections) {
     await format.read(file, { ...request, section, onPositions: (given) => (describe = given) }, (batch) => {
-      rowsOf(batch).forEach((values, row) => {
+      batchToRows(batch).forEach((values, row) => {
         rows.push(values);
         positions.push(describe(row));
       });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { batchOf, rowsOf } from '../../../../../core/batch/values.ts';
+import { rowsToBatch, batchToRows } from '../../../../../core/batch/values.ts';
 import { chooseIdentity } from '../../../../../core/sources/sql/incremental/identity.ts';
 import { IdRuns } from '../../../../../core/sources/sql/incremental/id-runs.ts';
 import { nextCheckpoint } from '../../../../../core/sources/sql/incremental/increment.ts';
@@ -33,9 +33,9 @@ async function run(table, now, { floor = null, seen = new SeenRows() } = {}) {
     { seen, values: new IdRuns(), undated: new IdRuns(), shared: new IdRuns() },
     true,
   );
-  const delivered = rowsOf(
+  const delivered = batchToRows(
     filter.newRows(
-      batchOf(
+      rowsToBatch(
         fields,
         table.filter(([at]) => at >= (floor ?? -Infinity)),
       ),
