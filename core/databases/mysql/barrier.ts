@@ -130,7 +130,10 @@ export class SnapshotBarrier {
     let leader: string | null = null;
     const leaderFailed = (seat: string | null, failed: string | null): boolean => {
       leader ??= seat;
-      return failed !== null || seat !== leader;
+      // A leader that cannot get the lock says so. One that has only gone says nothing against gathering again.
+      if (failed === null && seat !== leader)
+        throw new SluiceError('SNAPSHOT_LOST', 'The first reader has left.');
+      return failed !== null;
     };
     const signals = ['open', 'done', 'seat.0', 'failed'];
     const [id, over] =

@@ -120,7 +120,7 @@ test('the others give up when the first reader dies', async () => {
   const results = Promise.allSettled([join(0), join(1)]);
   await sleep(300);
   await sessions[0].close();
-  expect((await results)[1]).toMatchObject(unavailable);
+  expect((await results)[1]).toMatchObject({ reason: failure('SNAPSHOT_LOST') });
 });
 
 test('the wait for a reader that never comes is bounded', async () => {
