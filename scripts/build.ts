@@ -6,6 +6,7 @@ import { z } from 'zod';
 import { jobSchema } from '../core/job/schema.ts';
 import { buildHandlers } from './build-handlers.ts';
 import { bundleOptions } from './bundle-options.ts';
+import { createCommonChunk } from './common-chunk.ts';
 import { collectNotices } from './notices.ts';
 
 await rm('dist', { recursive: true, force: true });
@@ -14,6 +15,7 @@ const [command, cdk, handlers] = await Promise.all([
     ...bundleOptions,
     entryPoints: { sluice: 'cli/main.ts', client: 'client/index.ts', worker: 'client/local/worker.ts' },
     outdir: 'dist',
+    plugins: [await createCommonChunk()],
   }),
   // Apart from the rest, so that the command shares no chunk with code that needs CDK.
   build({ ...bundleOptions, entryPoints: { cdk: 'infra/index.ts' }, outdir: 'dist' }),
