@@ -23,6 +23,7 @@ const COMMANDS: Record<ToolName, Command> = {
   'import-all-tables': move,
   export: move,
   merge: move,
+  table: move,
   run: async (options) => (await import('./commands/move.ts')).runFile(options),
   verify: async (options) => (await import('./commands/verify.ts')).verify(options),
   job: async (options) => (await import('./commands/job.ts')).job(options),

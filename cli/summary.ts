@@ -1,11 +1,11 @@
-import type { BranchReport, Report, ToolReport } from '../core/job/report.ts';
-import { counted, grouped, oneLine } from './output.ts';
+import type { BranchReport, Report, SnapshotReport, ToolReport } from '../core/job/report.ts';
+import { aligned, counted, grouped, oneLine } from './output.ts';
 
 const VERBS: Record<string, string> = { export: 'Exported', merge: 'Merged' };
 
 const COUNTERS = {
   replaced: 'replaced',
-  deleted: 'removed by a filter',
+  deleted: 'deleted',
   heldBack: 'held back, as they lie in the future',
   inserted: 'inserted',
   updated: 'updated',
@@ -19,6 +19,7 @@ const COUNTERS = {
 /** What a run did, for people. */
 export function summarize(report: Report): string[] {
   const { tool, rows, seconds } = report;
+  if (tool === 'table') return summarizeTable(report);
   const rate = seconds >= 1 ? ` (${grouped(rows / seconds)} rows/s)` : '';
   const how = tool.startsWith('import') ? `; consistency: ${report.consistency}` : '';
   const partial = report.status === 'partial' ? 'Partial run. ' : '';
@@ -35,6 +36,41 @@ export function summarize(report: Report): string[] {
     ...new Set((report.failures ?? []).map(({ message }) => `Error: ${message}`)),
     ...collectNotices(report).map((notice) => `Note: ${notice}`),
   ];
+}
+
+function summarizeTable(report: Report): string[] {
+  const { snapshots, snapshot, seconds, filesRemoved } = report;
+  const table = `Table ${oneLine(report.table!)} (${oneLine(report.location!)})`;
+  if (snapshots) return [`${table} has ${counted(snapshots.length, 'snapshot')}.`];
+  if (snapshot === null) return [`${table} has no rows, as before its first load.`];
+  if (snapshot) return [`${table} is back at snapshot ${snapshot}.`];
+  if (filesRemoved === undefined) return [`${table} has no file that is worth rewriting.`];
+  return [`${table} is done, in ${seconds.toFixed(2)} s.`, `  ${amounts(report).join(', ')}`];
+}
+
+export function listSnapshots(snapshots: SnapshotReport[]): string[] {
+  const toRow = ({
+    id,
+    time,
+    operation = '',
+    state,
+    refs,
+    rows,
+    removed,
+    run,
+    engine,
+  }: SnapshotReport): string[] => [
+    id,
+    time.replace(/\.\d+/, ''),
+    oneLine(operation),
+    ...[rows, removed].map((count) => (count === undefined ? '' : grouped(count))),
+    oneLine(run ?? engine ?? ''),
+    oneLine([state, ...refs].join(', ')),
+  ];
+  return aligned([
+    ['SNAPSHOT', 'TIME', 'OPERATION', 'WRITTEN', 'REMOVED', 'BY', 'STATE'],
+    ...snapshots.map(toRow),
+  ]);
 }
 
 /** What kind of run an incremental job's was. */

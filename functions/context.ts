@@ -10,6 +10,7 @@ import {
   checkLocation,
   checkModule,
   databaseLink,
+  deployedCatalog,
   type Deployment,
   linkLocation,
   secretId,
@@ -36,6 +37,10 @@ export async function createContext(
     linkLocation: async (name) => linkLocation(deployment, name),
     checkLocation: (location, use) => checkLocation(deployment, location, use),
     secret: async (name) => read(secretId(deployment, name)),
+    async catalogAccess(settings) {
+      const { secret, ...catalog } = deployedCatalog(deployment, settings);
+      return { ...catalog, secret: secret && (await read(secret)) };
+    },
     loadModule: async (name) => import(`${process.env.SLUICE_MODULES}/${checkModule(deployment, name)}.mjs`),
   };
 }

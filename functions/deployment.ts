@@ -3,7 +3,7 @@ import { setting, quoted, SluiceError } from '../core/support/errors.ts';
 import type { DatabaseLink, Link } from '../core/home/links.ts';
 import { isFileUrl, listLakeLocations } from '../core/job/locations.ts';
 import { listResources, type Use } from '../core/job/resources.ts';
-import type { DatabaseAccess, Job } from '../core/job/schema.ts';
+import type { CatalogSettings, DatabaseAccess, Job } from '../core/job/schema.ts';
 import { resolveLocation } from '../core/store/location.ts';
 
 /** What runs may reach, fixed at deploy time. Each function's entry point puts it in SLUICE_DEPLOYMENT, as JSON. */
@@ -16,6 +16,8 @@ export interface Deployment {
   links: Link[];
   readOnlyLinks: string[];
   catalogDatabases: string[];
+  /** The REST catalogs and table buckets, each with the id of its secret. */
+  catalogs: CatalogSettings[];
   /** The name that jobs use, and the secret's id. */
   secrets: Record<string, string>;
   modules: string[];
@@ -35,6 +37,27 @@ export function databaseLink({ links }: Deployment, access: DatabaseAccess): Dat
     );
   }
   return findLink('database link', databases, access.link);
+}
+
+/** A job names a catalog by its address and warehouse. Its secret is bound to those at deploy time. */
+export function deployedCatalog(
+  { catalogs }: Deployment,
+  { address, warehouse, secret }: CatalogSettings,
+): CatalogSettings {
+  if (secret !== undefined)
+    throw new SluiceError(
+      'DENIED',
+      "On a stack a catalog's secret is bound at deploy time.",
+      `Leave ${setting('catalog-secret')} out.`,
+    );
+  const alike = catalogs.filter(
+    (each) => each.address === address && (warehouse ?? each.warehouse) === each.warehouse,
+  );
+  const toName = (each: Partial<CatalogSettings>): string =>
+    [each.address, each.warehouse].filter(Boolean).join(' ');
+  return alike.length === 1
+    ? alike[0]
+    : catalogs[findDeployed('catalog', catalogs.map(toName), toName({ address, warehouse }))];
 }
 
 export function linkLocation({ links }: Deployment, name: string): string {
@@ -78,7 +101,8 @@ export function checkModule({ modules }: Deployment, name: string): number {
 
 /** Refuses what can be told from the job alone: at synth time, and again before a job is stored. */
 export function checkJob(deployment: Deployment, job: Job): void {
-  const { databases, lakes, modules, secrets } = listResources(job);
+  const { databases, lakes, catalogs, modules, secrets } = listResources(job);
+  for (const catalog of catalogs) deployedCatalog(deployment, catalog);
   for (const { database } of databases) databaseLink(deployment, database);
   for (const { lake, use } of lakes) {
     if (lake.link !== undefined) linkLocation(deployment, lake.link);

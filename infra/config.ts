@@ -10,7 +10,7 @@ import type { Construct } from 'constructs';
 import { z } from 'zod';
 import { CONNECTOR_NAMES } from '../core/databases/engines.ts';
 import { getMessage, SluiceError } from '../core/support/errors.ts';
-import type { Job } from '../core/job/schema.ts';
+import { catalogSettings, type Job } from '../core/job/schema.ts';
 import type { SluiceProps } from './props.ts';
 import { Sluice } from './sluice.ts';
 
@@ -54,6 +54,7 @@ const configSchema = z.strictObject({
   prefix: text.optional(),
   encryptionKeyArn: keyArn.optional(),
   catalogDatabases: z.array(text).optional(),
+  catalogs: z.array(catalogSettings).default([]),
   catalogKeyArn: keyArn.optional(),
   lakeFormation: z.strictObject({ databases: z.array(text), locations: z.array(text).optional() }).optional(),
   secretKeyArns: z.array(keyArn).optional(),
@@ -105,6 +106,11 @@ export function stackFromConfig(app: Construct, path: string): Stack {
       encryptionKey: given(encryptionKeyArn, (arn) => Key.fromKeyArn(stack, `Bucket key ${name}`, arn)),
     });
   }
+  for (const [at, { secret, ...catalog }] of config.catalogs.entries())
+    sluice.addCatalog({
+      ...catalog,
+      secret: given(secret, (id) => importSecret(stack, `Catalog ${at}`, id)),
+    });
   for (const [name, { job, ...options }] of Object.entries(config.jobs)) sluice.addJob(name, job, options);
   new CfnOutput(stack, 'BucketName', { value: sluice.bucket.bucketName });
   return stack;

@@ -71,6 +71,15 @@ export function allowCatalog(grantee: IGrantable, scope: Construct, database: st
   allow(grantee, 'glue', GLUE_ACTIONS, arns);
 }
 
+/** S3 Tables has rights of its own for the S3 calls on a table's files. */
+export function allowTableBucket(grantee: IGrantable, arn: string, access: 'stage' | 'commit'): void {
+  const tables = [`${arn}/table/*`];
+  allow(grantee, 's3tables', ['GetTableData', 'PutTableData'], tables);
+  if (access === 'stage') return;
+  allow(grantee, 's3tables', ['GetTableBucket', 'GetNamespace', 'CreateNamespace', 'CreateTable'], [arn]);
+  allow(grantee, 's3tables', ['GetTable', 'GetTableMetadataLocation', 'UpdateTableMetadataLocation'], tables);
+}
+
 export function allowDatabaseUser(grantee: IGrantable, scope: Construct, id: string, username: string): void {
   allow(grantee, 'rds-db', ['connect'], [formatNamedArn(scope, 'rds-db', 'dbuser', `${id}/${username}`)]);
 }

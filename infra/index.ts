@@ -1,5 +1,6 @@
 export type { Job } from '../core/job/schema.ts';
 export type {
+  CatalogProps,
   DatabaseLinkProps,
   JobOptions,
   LakeFormationProps,

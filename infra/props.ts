@@ -79,6 +79,17 @@ export interface DatabaseLinkProps {
   readonly allowAccessTo?: IConnectable;
 }
 
+export interface CatalogProps {
+  /** A REST catalog's URL, or the ARN of an S3 table bucket. Jobs name the catalog by it. */
+  readonly address: string;
+  /** The name by which a REST catalog knows its warehouse. */
+  readonly warehouse?: string;
+  /** Holds a token, or `{"credential": "CLIENT:SECRET"}` for OAuth. */
+  readonly secret?: ISecret;
+  /** In place of `secret`: signs calls for this AWS service. Grant the functions what it asks for. */
+  readonly signingName?: string;
+}
+
 export interface S3LinkProps {
   readonly bucket: IBucket;
   readonly prefix?: string;

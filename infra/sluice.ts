@@ -10,8 +10,10 @@ import { jobFromArguments } from '../cli/job-from-arguments.ts';
 import { tableName } from '../core/catalog/names.ts';
 import { getMessage, quoted, SluiceError } from '../core/support/errors.ts';
 import { checkName } from '../core/home/collection.ts';
+import { isRemote } from '../core/job/resources.ts';
+import { parseWith } from '../core/job/problems.ts';
 import { parseLastingJob } from '../core/job/parse.ts';
-import type { Job } from '../core/job/schema.ts';
+import { catalogSettings, type Job } from '../core/job/schema.ts';
 import { chooseMachine, type StackManifest } from '../core/home/stack.ts';
 import { listCatalogDatabases, checkJob, type Deployment } from '../functions/deployment.ts';
 import { createEndpoints } from './endpoints.ts';
@@ -24,6 +26,7 @@ import {
   allowDatabaseUser,
   allowSecret,
   allowSecretKey,
+  allowTableBucket,
   formatNamedArn,
 } from './grants.ts';
 import type { Handler } from './handlers.ts';
@@ -32,7 +35,7 @@ import { grantInLakeFormation } from './lake-formation.ts';
 import { getSecretId, getPort, toDatabaseLink } from './links.ts';
 import { createMachines, type Machines } from './machines.ts';
 import { createAlarm, createDashboard } from './monitoring.ts';
-import type { DatabaseLinkProps, JobOptions, S3LinkProps, SluiceProps } from './props.ts';
+import type { CatalogProps, DatabaseLinkProps, JobOptions, S3LinkProps, SluiceProps } from './props.ts';
 import { listGrantees } from './rights.ts';
 import { createSchedule } from './schedule.ts';
 
@@ -70,6 +73,7 @@ export class Sluice extends Construct implements IConnectable {
       links: [],
       readOnlyLinks: [],
       catalogDatabases: [],
+      catalogs: [],
       secrets: Object.fromEntries(Object.entries(secrets).map(([key, secret]) => [key, getSecretId(secret)])),
       modules: Object.keys(props.modules ?? {}),
       timeLimitMs: timeLimit.toMilliseconds(),
@@ -141,6 +145,28 @@ export class Sluice extends Construct implements IConnectable {
     // CDK keeps each rule under one of the two groups, in this stack.
     const groups = [...this.connections.securityGroups, ...allowAccessTo.connections.securityGroups];
     this.#ready.add(...groups.filter((group) => Stack.of(group) === Stack.of(this)));
+  }
+
+  /** Lets jobs keep Iceberg tables in a REST catalog or an S3 table bucket. A REST catalog's files need a link too. */
+  addCatalog({ secret, ...props }: CatalogProps): void {
+    const catalog = { ...props, secret: secret && getSecretId(secret) };
+    const { address } = catalog;
+    if (!Token.isUnresolved(address) && !isRemote(parseWith(catalogSettings, catalog, 'The catalog')))
+      throw new SluiceError(
+        'USAGE',
+        `The catalog ${quoted(address)} needs no entry.`,
+        "Give a REST catalog's URL or a table bucket's ARN.",
+      );
+    this.#deployment.catalogs.push(catalog);
+    const committers = listGrantees('commit', this.functions);
+    if (secret) for (const lambda of committers) allowSecret(lambda, secret);
+    if (address.startsWith('http')) {
+      const port = Token.isUnresolved(address) ? '' : new URL(address).port;
+      if (port) this.connections.allowToAnyIpv4(Port.tcp(Number(port)), 'A Sluice catalog');
+      return;
+    }
+    for (const right of ['stage', 'commit'] as const)
+      for (const lambda of listGrantees(right, this.functions)) allowTableBucket(lambda, address, right);
   }
 
   /** Adds a job, given as JSON or as Sqoop's arguments: `['import', '--link', 'shop', '--table', 'orders']`. */

@@ -13,10 +13,10 @@ import { buildJob } from '../mapping/job.ts';
 import { type Options, usageError } from '../options.ts';
 import { log, logWarnings, oneLine, print, printResult } from '../output.ts';
 import { getPassword } from '../password.ts';
-import { summarize } from '../summary.ts';
+import { listSnapshots, summarize } from '../summary.ts';
 import { createClient, withContext } from './setup.ts';
 
-/** `import`, `import-all-tables`, `export` and `merge`. */
+/** `import`, `import-all-tables`, `export`, `merge` and `table`. */
 export async function move(options: Options): Promise<void> {
   // A stack cannot see this machine's environment.
   const { SLUICE_FS } = process.env;
@@ -88,6 +88,7 @@ async function execute(options: Options, job: Job, given: string | undefined): P
     .finally(bar?.stop);
   log(summarize(report).join('\n'));
   if (options.has('json')) print(JSON.stringify(report));
+  else if (report.snapshots) print(listSnapshots(report.snapshots).join('\n'));
   if (report.status !== 'succeeded') process.exitCode = 1;
   return report;
 }

@@ -7,7 +7,7 @@ const IMPORTS = [...ONE_IMPORT, 'import-all-tables'] as const;
 const TRANSFERS = [...IMPORTS, 'export'] as const;
 const DESCRIBERS = ['create-hive-table', 'codegen'] as const;
 const CONNECTING = [...TRANSFERS, ...DESCRIBERS, 'eval', 'list-databases', 'list-tables'] as const;
-const RUNNING = ['import', 'import-all-tables', 'export', 'merge', 'job', 'run'] as const;
+const RUNNING = ['import', 'import-all-tables', 'export', 'merge', 'table', 'job', 'run'] as const;
 const WITH_RECORDS = [...TRANSFERS, ...DESCRIBERS, 'merge'] as const;
 
 const only = (...tools: ToolName[]) => ({ tools });
@@ -50,7 +50,7 @@ export const FLAG_GROUPS = [
     'inline-lob-limit': accepted('BYTES', 'Large values always stay in their rows.', only(...IMPORTS)),
   } },
   { title: 'Splits and consistency', tools: IMPORTS, flags: {
-    'num-mappers': works('N', 'The limit on connections and workers. Default: 4.', { alias: 'm', ...only(...TRANSFERS, 'merge') }),
+    'num-mappers': works('N', 'The limit on connections and workers. Default: 4.', { alias: 'm', ...only(...TRANSFERS, 'merge', 'table') }),
     'split-by': works('COLUMN', 'The column to split on. Default: chosen by the planner.', only(...ONE_IMPORT)),
     'split-limit': works('N', 'The widest split, in values or seconds.', only(...ONE_IMPORT)),
     'boundary-query': works('SQL', 'Gives the low and high cut points. Rows outside them are still imported.', only(...ONE_IMPORT)),
@@ -68,11 +68,11 @@ export const FLAG_GROUPS = [
   } },
   { title: 'Target', tools: IMPORTS, flags: {
     'target-dir': works('DIRECTORY', "Where the files go. Default: the table's name. Not used with --hive-import.", only(...ONE_IMPORT, 'merge')),
-    'warehouse-dir': works('DIRECTORY', 'The parent of the directory, or the warehouse of a catalog table.', only(...TRANSFERS, 'create-hive-table')),
-    'lake-link': works('NAME', 'A saved or deployed S3 or local link, under which paths resolve.', only(...TRANSFERS, 'merge', 'create-hive-table')),
+    'warehouse-dir': works('DIRECTORY', 'The parent of the directory, or the warehouse of a catalog table.', only(...TRANSFERS, 'create-hive-table', 'table')),
+    'lake-link': works('NAME', 'A saved or deployed S3 or local link, under which paths resolve.', only(...TRANSFERS, 'merge', 'create-hive-table', 'table')),
     append: works('', 'Add files to an existing directory.'),
     'delete-target-dir': works('', "Replace the directory's files once the new ones are complete."),
-    'partition-by': works('COLUMN|NAME=UNIT(COLUMN)', 'Partition by a column, or by its hour, day, month or year. Takes a list.', { repeats: true, ...only(...IMPORTS, 'create-hive-table') }),
+    'partition-by': works('COLUMN|NAME=UNIT(COLUMN)', 'Partition by a column, or by its hour, day, month or year. Iceberg also has bucket(N, COLUMN) and truncate(N, COLUMN). Takes a list.', { repeats: true, ...only(...IMPORTS, 'create-hive-table') }),
     'empty-partition': works('error|null', 'What becomes of a partition value that is the empty string. Default: error.'),
     'overwrite-partitions': works('', 'Replace only the partitions that the run writes.'),
   } },
@@ -118,7 +118,7 @@ export const FLAG_GROUPS = [
     'hive-table': works('[DATABASE.]TABLE', "The catalog table's name. Default: the source table's."),
     'hive-overwrite': works('', "Replace the table's rows, or those of the static partition."),
     'create-hive-table': works('', 'Fail if the table exists.'),
-    'external-table-dir': works('DIRECTORY', 'Where a new table lives, in place of the warehouse.'),
+    'external-table-dir': works('DIRECTORY', 'Where a new table lives, in place of the warehouse.', only(...IMPORTS, ...DESCRIBERS, 'table')),
     'hive-partition-key': works('NAME', 'A static partition column.', only(...TRANSFERS, ...DESCRIBERS)),
     'hive-partition-value': works('VALUE', 'The value of that column.', only(...TRANSFERS, ...DESCRIBERS)),
     'map-column-hive': works('COLUMN=TYPE,...', 'Give columns other types in the catalog.', only(...TRANSFERS, ...DESCRIBERS)),
@@ -134,6 +134,18 @@ export const FLAG_GROUPS = [
     'hcatalog-partition-values': works('A,B', 'The values of those columns.'),
     'hcatalog-home': accepted('DIRECTORY', NO_HADOOP),
   } },
+  { title: 'Iceberg', tools: [...TRANSFERS, 'create-hive-table', 'table'], flags: {
+    'as-iceberg': works('', 'Write an Iceberg table, named and placed by the --hive flags and --warehouse-dir.', only(...IMPORTS, 'create-hive-table')),
+    catalog: works('glue|disk|URL|ARN', "The table's catalog: also a REST catalog's URL, or an S3 table bucket. Default: glue on S3, and otherwise disk."),
+    'catalog-warehouse': works('NAME', 'The name by which a REST catalog knows its warehouse.'),
+    'catalog-secret': works('SECRET|file:PATH', "A Secrets Manager secret, or a file, with a REST catalog's token or OAuth credential."),
+    'catalog-sigv4': works('SERVICE', 'Sign calls to a REST catalog for this AWS service, such as glue.'),
+    snapshot: works('ID|BRANCH|TAG', 'The snapshot to read. Default: the current one.', only('export', 'verify')),
+    rollback: works('[DATABASE.]TABLE', 'Undo the last load that changed rows, and take its checkpoint back too.', only('table')),
+    to: works('ID|BRANCH|TAG', 'With --rollback, the snapshot to go to.', only('table')),
+    compact: works('[DATABASE.]TABLE', 'Join small files, and rewrite those with deleted rows.', only('table')),
+    purge: works('[DATABASE.]TABLE', 'Erase deleted and replaced values from storage, and the history with them.', only('table')),
+  } },
   { title: 'Incremental import and merge', tools: ONE_IMPORT, flags: {
     incremental: works('append|lastmodified', 'Import only new, or new and changed, rows.'),
     'check-column': works('COLUMN', 'The column that shows which rows are new or changed.'),
@@ -142,6 +154,7 @@ export const FLAG_GROUPS = [
     reload: works('', "Read everything again and replace this job's rows. Rows that the source no longer has will go.", only('import')),
     'trust-checkpoint': works('', 'Go on from the checkpoint, after a refusal that names this flag.', only('import')),
     'merge-key': works('A,B', 'A new row replaces the old rows with its key.', only(...ONE_IMPORT, 'merge')),
+    'delete-missing': works('', 'With --merge-key, also remove the rows whose key the source no longer has.'),
     'new-data': works('DIRECTORY', 'The newer dataset.', only('merge')),
     onto: works('DIRECTORY', 'The older dataset.', only('merge')),
   } },
@@ -180,7 +193,7 @@ export const FLAG_GROUPS = [
     delete: works('NAME', 'Delete a saved job or link.'),
     list: works('', 'List the saved jobs or links.'),
     exec: works('NAME', 'Run a job. Flags after a lone -- override it for this run.', only('job')),
-    history: works('NAME', "List a job's latest runs.", only('job')),
+    history: works('NAME', "List a job's latest runs, or an Iceberg table's snapshots.", only('job', 'table')),
     limit: works('N', 'How many runs to list. Default: 50.', only('job', 'status')),
     location: works('URL', 'The bucket and prefix, or the directory, of a link.', only('link')),
     connectors: works('', 'List the kinds of link, with their settings.', only('link')),

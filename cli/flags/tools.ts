@@ -30,6 +30,10 @@ const TOOL_TABLE = {
     'Check a directory': `${LOGIN} --table orders --target-dir s3://lake/orders`,
     'Check a catalog table': `${LOGIN} --table orders --hive-import --hive-database shop`,
   } },
+  table: { summary: 'Show, roll back, compact or purge an Iceberg table', examples: {
+    'List its snapshots': '--history shop.events --warehouse-dir s3://lake/warehouse',
+    'Undo its last load': '--rollback shop.events --warehouse-dir s3://lake/warehouse',
+  } },
   job: { summary: 'Save, run and inspect named jobs', examples: {
     'Save an import under a name': `--create orders -- import ${LOGIN} --table orders --hive-import --hive-overwrite`,
     'Run it, this once with eight connections': '--exec orders -- -m 8',

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { FORMATS } from '../../core/formats/registry.ts';
+import { FORMATS, getFileFormat } from '../../core/formats/registry.ts';
 import { type ImportAllJob, type ImportJob, MAX_MAPPERS } from '../../core/job/schema.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap } from './connection.ts';
@@ -125,7 +125,8 @@ export function markOneOff(options: Options, job: ImportJob, saved: ImportJob): 
 
 /** What the text flags mean where there is no delimited text, or Hive reads it. */
 export function applyTextFlags(options: Options, job: ImportJob): void {
-  const { text, table, format } = job.to ?? {};
+  const { text, table } = job.to ?? {};
+  const format = getFileFormat(job.to?.format);
   const dropping = options.oneOf('hive-drop-import-delims', 'hive-delims-replacement');
   // Sqoop's HCatalog import changes the values in every format, and its other imports in text only.
   if (dropping && options.has('hcatalog-table')) {

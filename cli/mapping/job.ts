@@ -2,7 +2,7 @@ import { dirname } from 'node:path';
 import { quoted } from '../../core/support/errors.ts';
 import { parseJob } from '../../core/job/parse.ts';
 import { fixModulePaths } from '../../core/home/saved-jobs.ts';
-import type { ExportJob, ImportAllJob, ImportJob, Job, MergeJob } from '../../core/job/schema.ts';
+import type { ExportJob, ImportAllJob, ImportJob, Job, MergeJob, TableJob } from '../../core/job/schema.ts';
 import type { ToolName } from '../flags/tools.ts';
 import { readJsonObject } from '../json-file.ts';
 import { type Options, usageError } from '../options.ts';
@@ -12,16 +12,17 @@ import { applyTextFlags, markOneOff, mapImportAll, mapImport, readMappers } from
 import { mapInput } from './input.ts';
 import { overlay, type Patch, section, unless } from './overlay.ts';
 import { readCompression } from './storage.ts';
-import { mapLake, staticPartitions, readTableName } from './target.ts';
+import { mapCatalog, mapLake, staticPartitions, readTableName } from './target.ts';
 
 const TRANSFORMS_FILE_KEYS = ['converters', 'checks', 'runChecks', 'forks'];
 
-export const JOB_TOOLS: readonly ToolName[] = ['import', 'import-all-tables', 'export', 'merge'];
+export const JOB_TOOLS: readonly ToolName[] = ['import', 'import-all-tables', 'export', 'merge', 'table'];
 
 /** The job that the flags describe, or `saved` with the flags as overrides. A password in clear stays outside it. */
 export function buildJob(options: Options, saved?: Job): { job: Job; password?: string } {
   const { access, password } = mapConnection(options);
-  if (!saved && options.tool !== 'merge' && !options.has('link')) options.required('connect');
+  if (!saved && !['merge', 'table'].includes(options.tool) && !options.has('link'))
+    options.required('connect');
   const patch = mapFlags(options, access, saved);
   const job = parseJob(overlay(overlay(saved, readTransformsFile(options)), patch));
   if (job.tool === 'import' || job.tool === 'import-all-tables') refuseIgnoredFlags(options, job);
@@ -33,6 +34,7 @@ export function buildJob(options: Options, saved?: Job): { job: Job; password?: 
 
 function mapFlags(options: Options, access: Patch, saved: Job | undefined): Patch {
   if (options.tool === 'export') return mapExport(options, access, saved as ExportJob);
+  if (options.tool === 'table') return mapTableJob(options, saved as TableJob);
   if (options.tool === 'merge') return mapMerge(options, saved as MergeJob);
   if (options.tool === 'import-all-tables') return mapImportAll(options, access, saved as ImportAllJob);
   return mapImport(options, access, saved as ImportJob);
@@ -68,6 +70,8 @@ function mapExport(options: Options, access: Patch, saved: ExportJob | undefined
       directory: inCatalog ? null : directory,
       warehouse: inCatalog ? options.filled('warehouse-dir') : null,
       table: inCatalog ? readTableName(options) : null,
+      catalog: mapCatalog(options, saved?.from.catalog),
+      snapshot: options.filled('snapshot'),
       partition: partitions && Object.fromEntries(partitions.map(({ name, value }) => [name, value])),
       ...mapInput(options, saved?.from),
     },
@@ -109,6 +113,24 @@ function mapMerge(options: Options, saved: MergeJob | undefined): Patch {
       mergeKey: options.list('merge-key'),
       compression: readCompression(options),
     },
+    driver: section({ mappers: readMappers(options) }),
+  };
+}
+
+function mapTableJob(options: Options, saved: TableJob | undefined): Patch {
+  const action = options.oneOf('history', 'rollback', 'compact', 'purge');
+  if (!action && !saved)
+    throw usageError('table needs --history, --rollback, --compact or --purge, with a table after it.');
+  return {
+    tool: 'table',
+    action,
+    to: {
+      ...mapLake(options),
+      warehouse: options.filled('warehouse-dir'),
+      catalog: mapCatalog(options, saved?.to.catalog),
+      table: { name: action && options.filled(action), location: options.filled('external-table-dir') },
+    },
+    snapshot: options.filled('to'),
     driver: section({ mappers: readMappers(options) }),
   };
 }

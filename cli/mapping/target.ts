@@ -1,5 +1,5 @@
 import { quoted } from '../../core/support/errors.ts';
-import { DEFAULT_FORMAT } from '../../core/formats/registry.ts';
+import { DEFAULT_FORMAT, getFileFormat } from '../../core/formats/registry.ts';
 import type { Target } from '../../core/job/schema.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap } from './connection.ts';
@@ -23,8 +23,10 @@ export function mapTarget(options: Options, saved: Target | undefined): Patch {
   options.oneOf('hive-import', 'hcatalog-table');
   options.oneOf('append', 'delete-target-dir', 'overwrite-partitions');
   options.oneOf('append', 'hive-overwrite');
+  for (const other of ['as-textfile', 'as-avrodatafile', 'as-sequencefile'] as const)
+    options.oneOf('as-iceberg', other);
   const inCatalog =
-    options.has('hive-import', 'hcatalog-table') ||
+    options.has('hive-import', 'hcatalog-table', 'as-iceberg') ||
     options.tool === 'create-hive-table' ||
     saved?.table !== undefined;
   const creating = options.oneOf('create-hcatalog-table', 'drop-and-create-hcatalog-table');
@@ -35,17 +37,22 @@ export function mapTarget(options: Options, saved: Target | undefined): Patch {
   if (stated && stanza.format && stated !== stanza.format) {
     throw usageError(`--hcatalog-storage-stanza asks for ${stanza.format}, but an --as flag for ${stated}.`);
   }
-  const format = stated ?? stanza.format ?? saved?.format;
+  const format = options.has('as-iceberg') ? 'iceberg' : (stated ?? stanza.format ?? saved?.format);
+  const location = format === 'iceberg' ? readIcebergLocation(options) : undefined;
   const defaultFormat = saved ? saved.defaultFormat : options.has('hcatalog-table') ? 'parquet' : 'text';
   const partitions = readPartitions(options, inCatalog, saved);
   return {
     ...mapLake(options),
     // For a catalog table, --target-dir is only where Sqoop staged the files.
     directory: saved?.table ? undefined : null,
-    ...(inCatalog ? mapTable(options, stanza.location) : mapDirectory(options)),
+    ...(inCatalog ? mapTable(options, stanza.location ?? location) : mapDirectory(options)),
     format,
     defaultFormat,
-    compression: readCompression(options, format ?? defaultFormat ?? DEFAULT_FORMAT) ?? stanza.compression,
+    catalog: mapCatalog(options, saved?.catalog),
+    snapshot: options.filled('snapshot'),
+    compression:
+      readCompression(options, getFileFormat(format) ?? defaultFormat ?? DEFAULT_FORMAT) ??
+      stanza.compression,
     legacyParquet: options.on('legacy-parquet'),
     text: section({ ...stanza.text, ...outputText(options) }),
     recordName: readRecordName(options, format),
@@ -53,6 +60,7 @@ export function mapTarget(options: Options, saved: Target | undefined): Patch {
     partitions,
     emptyPartition: options.choice('empty-partition'),
     mergeKey: readMergeKey(options, inCatalog),
+    deleteMissing: options.on('delete-missing'),
     input: mapTargetInput(options, saved),
   };
 }
@@ -60,6 +68,28 @@ export function mapTarget(options: Options, saved: Target | undefined): Patch {
 export function mapLake(options: Options): Patch {
   const link = options.filled('lake-link');
   return { link, filesystem: link === undefined ? options.filesystem : null };
+}
+
+/** Another catalog takes nothing over from a saved one, least of all its secret. */
+export function mapCatalog(options: Options, saved: Target['catalog']): Patch | undefined {
+  const address = options.filled('catalog')?.replace(/^(glue|disk)$/i, (word) => word.toLowerCase());
+  const unsaid = address === undefined || address === saved?.address ? undefined : null;
+  const catalog = section({
+    address,
+    warehouse: options.filled('catalog-warehouse') ?? unsaid,
+    secret: options.filled('catalog-secret') ?? unsaid,
+    signingName: options.filled('catalog-sigv4') ?? unsaid,
+  });
+  if (catalog && address === undefined && !saved) throw usageError('The --catalog flags need --catalog URL.');
+  return catalog;
+}
+
+/** Beside --hive-import these two flags mean what they do in Sqoop. Without it, they can only mean the table. */
+function readIcebergLocation(options: Options): string | undefined {
+  if (options.has('hive-import', 'hcatalog-table')) return undefined;
+  if (options.has('delete-target-dir') && !options.has('hive-overwrite'))
+    throw usageError("--delete-target-dir does not replace an Iceberg table's rows. Use --hive-overwrite.");
+  return options.filled('target-dir');
 }
 
 function mapDirectory(options: Options): Patch {
@@ -134,7 +164,14 @@ function readPartitions(options: Options, inCatalog: boolean, saved?: Target): P
   const savedFixed = saved?.partitions?.filter(({ value }) => value !== undefined) ?? [];
   const savedKeys = savedFixed.map(({ name }) => name);
   const fixed = inCatalog ? staticPartitions(options, savedKeys) : undefined;
-  const dynamic = options.list('partition-by')?.map(dynamicPartition);
+  const isIceberg = options.has('as-iceberg') || saved?.format === 'iceberg';
+  // A comma also parts the arguments of a transform.
+  const items = options
+    .list('partition-by')
+    ?.join(',')
+    .match(/(?:[^,(]*\([^)]*\))*[^,]*/g)
+    ?.filter(Boolean);
+  const dynamic = items?.map((text) => dynamicPartition(text, isIceberg));
   if (!fixed && !dynamic) return undefined;
   const savedDynamic = saved?.partitions?.filter(({ value }) => value === undefined) ?? [];
   return [...(fixed ?? savedFixed), ...(dynamic ?? savedDynamic)];
@@ -165,14 +202,24 @@ export function staticPartitions(options: Options, savedKeys: string[]): Partiti
   return keys.map((name, index) => ({ name, value: values[index] }));
 }
 
-function dynamicPartition(text: string): Partition {
-  if (!text.includes('=') && !/^(hour|day|month|year)\s*\(/i.test(text)) return { name: text };
-  const [, name, unit, column] =
-    /^([^=]+?)\s*=\s*(hour|day|month|year)\s*\(\s*(.+?)\s*\)$/is.exec(text) ?? [];
-  if (name === undefined) {
+/** Iceberg's partitions are hidden, so they need no name. Spark gives a transform's size first, and Trino last. */
+function dynamicPartition(text: string, isIceberg: boolean): Partition {
+  const [, given, word, inside] =
+    /^(?:([^=]+?)\s*=\s*)?(hour|day|month|year|bucket|truncate)s?\s*\(\s*(.+?)\s*\)$/is.exec(text) ?? [];
+  if (word === undefined && !text.includes('=') && !/^(hour|day|month|year|bucket|truncate)\s*\(/i.test(text))
+    return { name: text };
+  const kind = word?.toLowerCase();
+  const isSized = kind === 'bucket' || kind === 'truncate';
+  const sized = (/^(?<size>\d+),(?<column>.+)$/s.exec(inside) ?? /^(?<column>.+),(?<size>\d+)$/s.exec(inside))
+    ?.groups;
+  if (kind === undefined || (isSized ? !sized : given === undefined && !isIceberg)) {
+    const sizes = isIceberg ? ' or bucket(16, COLUMN) or truncate(4, COLUMN),' : '';
     throw usageError(
-      `--partition-by takes COLUMN or NAME=day(COLUMN), with hour, day, month or year, not ${quoted(text)}.`,
+      `--partition-by takes COLUMN or NAME=day(COLUMN), with hour, day, month or year,${sizes} not ${quoted(text)}.`,
     );
   }
-  return { name, column, unit: unit.toLowerCase() as Partition['unit'] };
+  const column = isSized ? sized!.column : inside;
+  const name = given ?? `${column}_${kind === 'truncate' ? 'trunc' : kind}`;
+  if (!isSized) return { name, column, unit: kind as Partition['unit'] };
+  return { name, column, [kind === 'bucket' ? 'buckets' : kind]: Number(sized!.size) };
 }

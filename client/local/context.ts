@@ -44,6 +44,12 @@ export async function createLocalContext(settings: LocalSettings): Promise<Conte
     return { url, parameters, username, password };
   });
 
+  const secret = memoize((id: string) =>
+    id.startsWith('file:')
+      ? readSecretFile('key', resolveLocation(id.replace(/^file:(?!\/)/, '')))
+      : readSecret(id),
+  );
+
   return {
     home,
     filesystem,
@@ -56,11 +62,11 @@ export async function createLocalContext(settings: LocalSettings): Promise<Conte
       return found.location;
     },
     checkLocation() {},
-    secret: memoize((id) =>
-      id.startsWith('file:')
-        ? readSecretFile('key', resolveLocation(id.replace(/^file:(?!\/)/, '')))
-        : readSecret(id),
-    ),
+    secret,
+    catalogAccess: async (settings) => ({
+      ...settings,
+      secret: settings.secret && (await secret(settings.secret)),
+    }),
     loadModule: memoize(loadModule),
     sessions: new SessionPool(),
     signal: new AbortController().signal,

@@ -12,7 +12,6 @@ export type ScalarType =
 export type ColumnType = ScalarType | { kind: 'list'; element: ScalarType };
 export type Kind = ColumnType['kind'];
 
-/** Every field may hold NULL. */
 export interface Field {
   name: string;
   type: ColumnType;
@@ -20,6 +19,11 @@ export interface Field {
   jdbcType?: number;
   /** How an Avro table holds a timestamp, since query engines know only milliseconds there. Absent for microseconds. */
   storedAs?: 'millis' | 'text';
+  /** An Iceberg table's ids for the column and for a list's elements, which its files carry. */
+  id?: number;
+  elementId?: number;
+  /** It holds no NULL, as an Iceberg table may demand. Every other field may. */
+  notNull?: boolean;
   /** What the source says of the column. These go into a catalog table's plan, and are not recorded. */
   comment?: string;
   fractionDigits?: number;
@@ -62,6 +66,11 @@ export function wordsPerValue(type: ColumnType): 0 | 1 | 2 | 4 {
   if (type.kind === 'decimal') return type.precision <= MAX_INT64_DECIMAL_PRECISION ? 2 : 4;
   if (['string', 'binary', 'list'].includes(type.kind)) return 0;
   return ['int64', 'float64', 'timestamp'].includes(type.kind) ? 2 : 1;
+}
+
+/** The fewest bytes that hold every decimal of so many digits. */
+export function countDecimalBytes(precision: number): number {
+  return Math.ceil((precision * Math.log2(10) + 1) / 8);
 }
 
 /** The type as messages, docs and jobs spell it. */

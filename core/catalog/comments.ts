@@ -21,7 +21,7 @@ export function withComments(table: Table, source: Comments, existing?: Table, w
       const columns = [...(each?.columns ?? []), ...(each?.partitionColumns ?? [])];
       return columns[indexOfField(columns, own.name)]?.comment;
     });
-    return { ...own, ...change(fitted(source.columns[index], COLUMN_BYTES), now, ours) };
+    return { ...own, ...change(fitted(source.columns[index]), now, ours) };
   };
   return {
     ...table,
@@ -37,7 +37,7 @@ function change(wanted: string, now: string | undefined, ours: string | undefine
 }
 
 /** One line, of whole characters that Glue takes. */
-function fitted(comment: string | undefined, bytes: number): string {
+export function fitted(comment: string | undefined, bytes = COLUMN_BYTES): string {
   const line = (comment ?? '').replace(/[\p{Cc}\ufffe\uffff]+/gu, ' ').trim();
   return line.slice(0, new TextEncoder().encodeInto(line, new Uint8Array(bytes)).read);
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Column, StorageDescriptor, Table as GlueTable, TableInput } from '@aws-sdk/client-glue';
 import type { HiveStorage } from '../batch/hive-storage.ts';
-import { SluiceError } from '../support/errors.ts';
+import { setting, SluiceError } from '../support/errors.ts';
 import type { Commit, Table, TableChange, TableColumn, TableName } from './catalog.ts';
 import { columnsDigest, keepOthersParameters, stillTrue } from './changes.ts';
 
@@ -12,8 +12,11 @@ const COLUMNS = 'sluice.columns';
 export function fromGlueTable({ database, name }: TableName, glue: GlueTable): Table {
   const { TableType, Parameters = {}, StorageDescriptor: descriptor } = glue;
   const label = `${database}.${name}`;
+  const wayOut = isIceberg(glue)
+    ? `Add ${setting('as-iceberg')}, or name another table.`
+    : 'Name another table.';
   const refuse = (kind: string): SluiceError =>
-    new SluiceError('UNSUPPORTED', `${label} is ${kind}, not a table of plain files.`, 'Name another table.');
+    new SluiceError('UNSUPPORTED', `${label} is ${kind}, not a table of plain files.`, wayOut);
   if (TableType?.endsWith('_VIEW')) throw refuse('a view');
   // In these, a log of their own says which files count.
   const managed = [Parameters.table_type, Parameters['spark.sql.sources.provider'], descriptor?.InputFormat]
@@ -38,6 +41,10 @@ export function fromGlueTable({ database, name }: TableName, glue: GlueTable): T
   };
 }
 
+export function isIceberg({ Parameters = {} }: GlueTable): boolean {
+  return Parameters.table_type?.toLowerCase() === 'iceberg';
+}
+
 export function plainLocation(location: string): string {
   return location.replace(/^s3[an]:/, 's3:').replace(/\/+$/, '');
 }
@@ -52,13 +59,8 @@ export function toTableInput({ table, load }: TableChange, commit: Commit, old?:
   const storage = keepOthersParameters(table.storage, old && toHiveStorage(old));
   const descriptor = old?.StorageDescriptor;
   return {
-    Name: table.name,
+    ...carryOver(table.name, old),
     Description: table.comment ?? old?.Description,
-    Owner: old?.Owner,
-    Retention: old?.Retention,
-    LastAccessTime: old?.LastAccessTime,
-    LastAnalyzedTime: old?.LastAnalyzedTime,
-    TableType: old?.TableType ?? 'EXTERNAL_TABLE',
     Parameters: {
       ...(!old && { EXTERNAL: 'TRUE' }),
       ...storage.tableParameters,
@@ -86,6 +88,19 @@ export function toTableInput({ table, load }: TableChange, commit: Commit, old?:
       },
     },
   };
+}
+
+/** What an update must repeat of a table, beside its parameters and its storage. */
+export function carryOver(Name: string, old: GlueTable | undefined): TableInput {
+  const {
+    Description,
+    Owner,
+    Retention,
+    LastAccessTime,
+    LastAnalyzedTime,
+    TableType = 'EXTERNAL_TABLE',
+  } = old ?? {};
+  return { Name, Description, Owner, Retention, LastAccessTime, LastAnalyzedTime, TableType };
 }
 
 /** The rows are not given as `numRows`, which would be wrong as soon as someone adds or removes a file. */

@@ -23,30 +23,31 @@ import {
   plainLocation,
   toTableInput,
   getColumnTypes,
+  isIceberg,
 } from './glue-table.ts';
 
 const MISSING = ['EntityNotFoundException'];
 /** Someone else changed the table between our read and our write. */
-const RACES = ['ConcurrentModificationException', 'AlreadyExistsException', ...MISSING];
+export const RACES = ['ConcurrentModificationException', 'AlreadyExistsException', ...MISSING];
 const NEEDS = {
   read: 'glue:GetTable and glue:GetPartitions',
   update: 'glue:CreateDatabase, CreateTable, UpdateTable, GetPartitions and the Batch*Partition actions',
 };
 
-const glueClient = sharedClient((settings) => new GlueClient(settings));
+export const glueClient = sharedClient((settings) => new GlueClient(settings));
 
 export class GlueCatalog implements Catalog {
   constructor(private readonly warehouse: string) {}
 
   getTable(name: TableName): Promise<Table | undefined> {
-    return this.#call('read', name, async (glue) => {
+    return callGlue(this.warehouse, 'read', name, async (glue) => {
       const table = await fetchTable(glue, name);
       return table && fromGlueTable(name, table);
     });
   }
 
   listPartitions(name: TableName): Promise<{ values: string[]; location: string }[]> {
-    return this.#call('read', name, async (glue) => {
+    return callGlue(this.warehouse, 'read', name, async (glue) => {
       const partitions = (await unlessAws(MISSING, new GluePartitions(glue, name).all())) ?? [];
       return partitions.map(({ Values = [], StorageDescriptor }) => ({
         values: Values,
@@ -57,7 +58,7 @@ export class GlueCatalog implements Catalog {
 
   check(change: TableChange): Promise<void> {
     const { table } = change;
-    return this.#call('update', table, async (glue) => {
+    return callGlue(this.warehouse, 'update', table, async (glue) => {
       const old = await fetchTable(glue, table);
       const input = toTableInput(change, { dataset: '', number: 0 }, old);
       requireWithinLimits(change, input);
@@ -72,7 +73,7 @@ export class GlueCatalog implements Catalog {
   }
 
   apply(change: TableChange, commit: Commit): Promise<void> {
-    return this.#call('update', change.table, (glue) =>
+    return callGlue(this.warehouse, 'update', change.table, (glue) =>
       pRetry(() => applyOnce(glue, change, commit), {
         retries: 8,
         minTimeout: 20,
@@ -81,14 +82,20 @@ export class GlueCatalog implements Catalog {
       }),
     );
   }
+}
 
-  async #call<T>(verb: keyof typeof NEEDS, table: TableName, action: (glue: GlueClient) => Promise<T>) {
-    try {
-      return await action(await glueClient({ defaultRegion: () => fetchRegion(this.warehouse) }));
-    } catch (cause) {
-      const doing = `${verb} the Glue table ${table.database}.${table.name}`;
-      throw explainAwsError(cause, { doing, needs: NEEDS[verb], code: 'CATALOG' });
-    }
+/** `warehouse` gives the Region, where the user has set none. */
+export async function callGlue<T>(
+  warehouse: string,
+  verb: keyof typeof NEEDS,
+  table: TableName,
+  action: (glue: GlueClient) => Promise<T>,
+): Promise<T> {
+  try {
+    return await action(await glueClient({ defaultRegion: () => fetchRegion(warehouse) }));
+  } catch (cause) {
+    const doing = `${verb} the Glue table ${table.database}.${table.name}`;
+    throw explainAwsError(cause, { doing, needs: NEEDS[verb], code: 'CATALOG' });
   }
 }
 
@@ -133,12 +140,15 @@ async function applyOnce(glue: GlueClient, change: TableChange, commit: Commit):
   }
 }
 
-async function fetchTable(glue: GlueClient, { database, name }: TableName): Promise<GlueTable | undefined> {
+export async function fetchTable(
+  glue: GlueClient,
+  { database, name }: TableName,
+): Promise<GlueTable | undefined> {
   return (await unlessAws(MISSING, glue.send(new GetTableCommand({ DatabaseName: database, Name: name }))))
     ?.Table;
 }
 
-async function createTable(glue: GlueClient, database: string, input: TableInput): Promise<void> {
+export async function createTable(glue: GlueClient, database: string, input: TableInput): Promise<void> {
   const create = (): Promise<object> =>
     glue.send(new CreateTableCommand({ DatabaseName: database, TableInput: input }));
   if (await unlessAws(MISSING, create())) return;
@@ -149,4 +159,9 @@ async function createTable(glue: GlueClient, database: string, input: TableInput
 async function createDatabase(glue: GlueClient, Name: string): Promise<void> {
   const command = new CreateDatabaseCommand({ DatabaseInput: { Name } });
   await unlessAws(['AlreadyExistsException'], glue.send(command));
+}
+
+export async function isIcebergTable(warehouse: string, name: TableName): Promise<boolean> {
+  const entry = await callGlue(warehouse, 'read', name, (glue) => fetchTable(glue, name));
+  return entry !== undefined && isIceberg(entry);
 }

@@ -10,14 +10,14 @@ import { Log, pendingCommitKey } from './log.ts';
 import type { CommitRequest, PendingCommit } from './record.ts';
 
 /** The key for which a run's commit and abort compete. It must outlast every late step of the run. */
-interface DecisionKey {
+export interface DecisionKey {
   store: Store;
   key: string;
 }
 
 type Ending = { state: 'committed' } | { state: 'aborted' } | { state: 'refused'; reason: string };
-/** `committing` holds all that an abort needs to finish the commit. The ending replaces it. */
-type Decision = Ending | { state: 'committing'; proposals: CommitRequest[] };
+/** `committing` holds all that an abort needs to finish the commit. The ending replaces it. Iceberg tables keep theirs while `swapping`. */
+export type Decision = Ending | { state: 'swapping' } | { state: 'committing'; proposals: CommitRequest[] };
 
 // The logs decide what is committed, so a decision need not outlive a power cut.
 const TEMPORARY = { temporary: true };
@@ -31,7 +31,7 @@ export async function commitRun(
   requests: CommitRequest[],
   options: { deadlineMs?: number } = {},
 ): Promise<'committed' | 'unfinished'> {
-  let ending: Ending;
+  let ending: Decision;
   try {
     const decision =
       (await getJson<Decision>(key.store, key.key)) ?? (await decide(key, await vet(requests)));
@@ -42,7 +42,7 @@ export async function commitRun(
   }
   if (ending.state === 'committed') return 'committed';
   for (const { run, location } of requests) await dropPending(run, [await Log.open(location)]);
-  if (ending.state === 'aborted')
+  if (ending.state !== 'refused')
     throw new SluiceError('STOPPED', 'The run was stopped before it committed.');
   throw new SluiceError('CONFLICT', ending.reason, 'This run changed nothing; run it again.');
 }
@@ -72,7 +72,8 @@ export async function hasCommitted({ store, key }: DecisionKey): Promise<boolean
 /** Undefined unless a run has passed its commit point. Then the datasets in which the commit has yet to be finished. */
 export async function findUnfinishedDatasets({ store, key }: DecisionKey): Promise<string[] | undefined> {
   const decision = await getJson<Decision>(store, key);
-  if (decision?.state !== 'committing') return decision?.state === 'committed' ? [] : undefined;
+  if (decision?.state !== 'committing')
+    return decision?.state === 'committed' || decision?.state === 'swapping' ? [] : undefined;
   let locations: string[] | undefined;
   for (const { log, pending } of await toPendingCommits(decision.proposals)) {
     const slot = await findLogSlot(log, pending.run, pending.base);
@@ -83,7 +84,7 @@ export async function findUnfinishedDatasets({ store, key }: DecisionKey): Promi
   return locations;
 }
 
-function decide({ store, key }: DecisionKey, decision: Decision): Promise<Decision> {
+export function decide({ store, key }: DecisionKey, decision: Decision): Promise<Decision> {
   return putFirstJson(store, key, decision, TEMPORARY);
 }
 
@@ -104,14 +105,18 @@ async function vet(requests: CommitRequest[]): Promise<Decision> {
   return { state: 'committing', proposals: requests };
 }
 
-async function carryOut(key: DecisionKey, decision: Decision, clock: Deadline): Promise<Ending> {
+async function carryOut(key: DecisionKey, decision: Decision, clock: Deadline): Promise<Decision> {
   if (decision.state !== 'committing') return decision;
   const [first, ...others] = await toPendingCommits(decision.proposals);
   for (const { log, pending } of others) await putJson(log.store, pendingCommitKey(pending.run), pending);
   const outcome = first ? await commitPending(first.log, first.pending, clock) : undefined;
   const ending: Ending =
     outcome?.published === false ? { state: 'refused', reason: outcome.reason } : { state: 'committed' };
-  await putJson(key.store, key.key, ending, TEMPORARY);
+  return noteEnding(key, ending);
+}
+
+export async function noteEnding({ store, key }: DecisionKey, ending: Ending): Promise<Ending> {
+  await putJson(store, key, ending, TEMPORARY);
   return ending;
 }
 

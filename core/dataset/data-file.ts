@@ -1,7 +1,7 @@
 import type { Batch } from '../batch/batch.ts';
 import type { Field } from '../batch/types.ts';
 import type { NewFile } from './record.ts';
-import type { BatchWriter, FileFormat, WriterOptions } from '../formats/format.ts';
+import type { BatchWriter, FileFormat, KeptRows, RowGroup, WriterOptions } from '../formats/format.ts';
 import { loadFormat } from '../formats/registry.ts';
 import type { Store, Upload } from '../store/store.ts';
 
@@ -52,9 +52,17 @@ export class DataFileWriter implements RowWriter<NewFile[]> {
     await (this.writer ?? (await this.open())).write(batch);
   }
 
+  /** Takes what a row group keeps. False, with no row written, where its encoding does not suit this file. */
+  async copy(group: RowGroup, kept: KeptRows): Promise<boolean> {
+    const isCopied = await group.copyTo(await this.open(), kept);
+    if (isCopied) this.rows += kept.rows;
+    return isCopied;
+  }
+
   async finish(): Promise<NewFile[]> {
     const writer = this.spec.keepEmpty ? await this.open() : this.writer;
     await writer?.finish();
+    if (writer) await this.onEncoded?.(writer);
     if (writer?.beginFile) this.spec.idleWriters?.push(writer);
     // Its memory may go now; the upload is kept for `discard`.
     this.writer = undefined;
@@ -64,6 +72,9 @@ export class DataFileWriter implements RowWriter<NewFile[]> {
   async discard(): Promise<void> {
     await this.upload?.discard();
   }
+
+  /** Sees the finished writer, before another file may get it. */
+  protected onEncoded?(writer: BatchWriter): Promise<void>;
 
   protected async open(): Promise<BatchWriter> {
     if (this.writer) return this.writer;

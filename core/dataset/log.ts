@@ -16,6 +16,7 @@ export const DROPPING = '.dropping.json';
 /** Has a note for each job whose last append committed, although it was taken for failed. */
 export const UNREPORTED_DIRECTORY = `${OWN_DIRECTORY}/unreported/`;
 export const LOG_DIRECTORY = `${OWN_DIRECTORY}/log/`;
+export const QUARANTINE_DIRECTORY = `${OWN_DIRECTORY}/quarantine/`;
 const SUMMARY_KEY = `${OWN_DIRECTORY}/summary.json`;
 
 /** Past this many files, a summary forgets most of those that users have deleted. */
@@ -137,7 +138,7 @@ export function pendingCatalogKey(run: string): string {
 
 /** Where a run keeps a file of the rows that it set aside, be it an import or an export. */
 export function quarantineKey(run: string, name: string): string {
-  return `${OWN_DIRECTORY}/quarantine/${run}/${name}`;
+  return `${QUARANTINE_DIRECTORY}${run}/${name}`;
 }
 
 function logKey(number: number, kind: 'commit' | 'verdict'): string {

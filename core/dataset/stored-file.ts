@@ -41,20 +41,22 @@ export async function identifyFile(
   return written ?? { format: { ...(await detectFormat(source)), calendar, timeZone } };
 }
 
-/** Delivers batches of `fields`. Each has an origin: its place in the request, or a column of one row to repeat. */
+export type ColumnSource = (consume: BatchConsumer) => Promise<void>;
+
+export function fromFile(source: ByteSource, request: InputRequest): ColumnSource {
+  return async (consume) => (await loadFormat(request.format.name)).read(source, request, consume);
+}
+
+/** Delivers batches of `fields`. Each has an origin: its place in what is read, or a column of one row to repeat. */
 export async function readColumns(
-  source: ByteSource,
-  request: InputRequest,
+  read: ColumnSource,
   { fields, origins }: { fields: readonly Field[]; origins: (number | Column)[] },
   consume: BatchConsumer,
 ): Promise<void> {
   const makers = origins.map((origin) =>
     typeof origin === 'number' ? (batch: Batch) => batch.columns[origin] : repeated(origin),
   );
-  const { read } = await loadFormat(request.format.name);
-  await read(source, request, (batch) =>
-    consume({ fields, columns: makers.map((make) => make(batch)), rows: batch.rows }),
-  );
+  await read((batch) => consume({ fields, columns: makers.map((make) => make(batch)), rows: batch.rows }));
 }
 
 /** A column of one row. */
@@ -114,7 +116,7 @@ async function openStoredFile(
         return parsePartitionValue(source.name, field, level?.value ?? null);
       });
       const request = { format, fields, section, writtenFields };
-      await readColumns(source, request, { fields: wanted, origins }, consume);
+      await readColumns(fromFile(source, request), { fields: wanted, origins }, consume);
     },
   };
 }

@@ -1,15 +1,15 @@
 // Tables in which a log of their own, and not the listing, says which files and rows count.
-import { SluiceError, unlessDenied } from '../support/errors.ts';
+import { setting, SluiceError, unlessDenied } from '../support/errors.ts';
 import { listAncestors, firstChildren, MOST_CHILDREN } from '../store/children.ts';
 import { joinLocation } from '../store/location.ts';
+
+export const ICEBERG_SIGN =
+  /(^|\/)metadata\/(v?\d[^/]*\.metadata\.json(\.gz)?|version-hint\.text|(snap-\d[^/]*|[\da-f-]{36}-m\d+)\.avro)$/;
 
 /** Each sign begins at the table's directory, or at that of a partition. */
 const SIGNS: [format: string, sign: RegExp][] = [
   ['a Delta Lake table', /(^|\/)_delta_log\/./],
-  [
-    'an Iceberg table',
-    /(^|\/)metadata\/(v?\d[^/]*\.metadata\.json(\.gz)?|version-hint\.text|(snap-\d[^/]*|[\da-f-]{36}-m\d+)\.avro)$/,
-  ],
+  ['an Iceberg table', ICEBERG_SIGN],
   ['a Hudi table', /(^|\/)\.hoodie(\/.|_partition_metadata)/],
   [
     'a transactional Hive table',
@@ -36,8 +36,9 @@ export function refuseTablesIn(
       'UNSUPPORTED',
       `${joinLocation(location, directory)} is ${format}, whose own log says which of its files count. Reading them ` +
         'would bring rows that are gone, and writing among them would harm it.',
-      'To read its rows, have an engine that knows the format copy them to plain files. ' +
-        'To write, name a directory that is neither in it nor above it.',
+      sign === ICEBERG_SIGN
+        ? `Only an import or verify with ${setting('as-iceberg')}, or an export, can name that table. For plain files, name a directory that is neither in it nor above it.`
+        : 'To read its rows, have an engine that knows the format copy them to plain files. To write, name a directory that is neither in it nor above it.',
     );
   }
 }

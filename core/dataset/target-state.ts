@@ -13,6 +13,8 @@ export interface TargetState extends Pick<
   DatasetState,
   'location' | 'number' | 'notes' | 'files' | 'committed' | 'lost' | 'quarantined'
 > {
+  /** The notes of the commits that were rolled back. */
+  undone?: DatasetState['notes'][];
   /** The columns of its last commit: those in the files, and those that name directories. */
   columns: string[];
   partitions: string[];

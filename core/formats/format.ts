@@ -126,6 +126,13 @@ export interface RowGroup {
   copyTo(writer: BatchWriter, kept: KeptRows): Promise<boolean>;
 }
 
+export interface RowGroups {
+  fields: Field[];
+  /** For each field, the id that an Iceberg table has given it. */
+  ids: (number | undefined)[];
+  rowGroups: RowGroup[];
+}
+
 /** What is known of a format without loading its code. */
 export interface FormatTraits {
   /** Its files name and type their columns, which are then matched by name. */
@@ -165,7 +172,7 @@ export interface Format extends TableFormat {
   read(file: ByteSource, request: ReadRequest, consume: BatchConsumer): Promise<void>;
   /** The file's own columns. Every self-describing format has it. */
   readFields?(file: ByteSource): Promise<Field[]>;
-  listRowGroups?(file: ByteSource): Promise<{ fields: Field[]; rowGroups: RowGroup[] }>;
+  listRowGroups?(file: ByteSource): Promise<RowGroups>;
   /** Whether a file that has a committed name and size shows that a person has saved it since. */
   wasEdited?(file: ByteSource, format: FileFormat, fields: readonly Field[]): Promise<boolean>;
   /** Refuses a dialect that a file with no record plainly does not have. */

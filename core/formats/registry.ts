@@ -38,3 +38,8 @@ export async function detectTableFormat(storage: HiveStorage): Promise<FileForma
   const { codecs, parseDialect } = await loadFormat(name);
   return { name, codec: codecs[0], dialect: parseDialect?.(storage) };
 }
+
+/** The format of a target's files. */
+export function getFileFormat(format: FormatName | 'iceberg' | undefined): FormatName | undefined {
+  return format === 'iceberg' ? 'parquet' : format;
+}

@@ -6,7 +6,7 @@ import type { Store } from '../store/store.ts';
 import { Collection } from './collection.ts';
 import { changeLocations } from '../job/locations.ts';
 import { parseLastingJob } from '../job/parse.ts';
-import { type Lake, listResources } from '../job/resources.ts';
+import { isRemote, type Lake, listResources } from '../job/resources.ts';
 import type { DatabaseAccess, Job } from '../job/schema.ts';
 
 export interface SavedJob {
@@ -67,11 +67,13 @@ function withFixedPaths(original: Job, filesystem: string | undefined): Job {
 
 /** Resolves the job's modules and key files from a directory. A bare name is a deployed module's, and stays. */
 export function fixModulePaths(job: Job, directory: string): void {
-  const { modules, secrets } = listResources(job);
+  const { modules, secrets, catalogs } = listResources(job);
   for (const each of modules.filter(({ module }) => /\/|\.[cm]?[jt]s$/.test(module)))
     each.module = resolve(directory, each.module);
-  for (const each of secrets.filter(({ secret }) => /^file:(?!\/)/.test(secret)))
-    each.secret = asUrl(resolve(directory, each.secret.slice('file:'.length).replace(/^~(?=\/)/, homedir)));
+  for (const each of [...secrets, ...catalogs]) {
+    const [, path] = /^file:(?!\/)(.*)/s.exec(each.secret ?? '') ?? [];
+    if (path !== undefined) each.secret = asUrl(resolve(directory, path.replace(/^~(?=\/)/, homedir)));
+  }
 }
 
 export function fixPasswordFile(access: DatabaseAccess, filesystem: string | undefined): void {
@@ -79,8 +81,10 @@ export function fixPasswordFile(access: DatabaseAccess, filesystem: string | und
 }
 
 function fixLake(lake: Lake, filesystem: string | undefined): void {
-  if (lake.table) lake.warehouse = asUrl(resolveWarehouse(lake.warehouse, filesystem));
-  else if ((lake.directory ?? lake.onto) === undefined) lake.warehouse ??= '.';
+  // A catalog's server places the tables that the job does not.
+  if (lake.table && !isRemote(lake.catalog))
+    lake.warehouse = asUrl(resolveWarehouse(lake.warehouse, filesystem));
+  else if ((lake.table ?? lake.directory ?? lake.onto) === undefined) lake.warehouse ??= '.';
   changeLocations(lake, (location, key) => {
     if (key !== 'filesystem') return fixedPath(location, filesystem);
     return location === 'local' ? location : fixedPath(location, undefined);

@@ -1,3 +1,4 @@
+import { getFileFormat } from '../formats/registry.ts';
 import { renamed } from '../transform/lineage.ts';
 import type { Branch, ImportJob, Target } from './schema.ts';
 
@@ -12,12 +13,15 @@ export function forkTarget({ to: main = {} }: ImportJob, fork: Branch): Target {
   if (to.table || to.directory === undefined) target.warehouse ??= main.warehouse;
   if (to.table) target.table = { ...to.table, database: to.table.database ?? main.table?.database };
   target.input ??= main.input;
+  if (to.table && main.format === 'iceberg') target.format ??= 'iceberg';
+  if (target.format === 'iceberg') target.catalog ??= main.catalog;
   // Only as a default, so that a fork's dataset keeps the format that it has.
-  target.defaultFormat ??= main.format ?? main.defaultFormat;
+  target.defaultFormat ??= getFileFormat(main.format) ?? main.defaultFormat;
   target.emptyPartition ??= main.emptyPartition;
   if ((to.mode ?? to.mergeKey) !== undefined) return target;
   target.mode = main.mode;
   target.mergeKey = main.mergeKey?.map((column) => renamed([fork], column));
+  target.deleteMissing ??= main.deleteMissing;
   // An overwrite is confined by its partitions, and would replace the whole fork without them.
   if (main.mode?.startsWith('overwrite'))
     target.partitions ??= main.partitions?.map((partition) =>

@@ -8,6 +8,7 @@ import { expandPlaceholders } from './placeholders.ts';
 import { parseWith } from './problems.ts';
 import { listResources } from './resources.ts';
 import {
+  type CatalogSettings,
   type DatabaseAccess,
   type DriverSettings,
   type ExportJob,
@@ -30,11 +31,22 @@ export function parseJob(value: unknown): Job {
     throw new SluiceError('LIMIT', problem, 'Move a long query or filter into a view.');
   }
   const job = parseWith(jobSchema, value, 'The job');
-  const { databases, secrets, modules } = listResources(job);
-  const names = [...secrets.map(({ secret }) => secret), ...modules.map(({ module }) => module)];
+  const { databases, lakes, catalogs, secrets, modules } = listResources(job);
+  for (const { lake } of lakes) placeIcebergTable(lake);
+  const names = [
+    ...[...secrets, ...catalogs].flatMap(({ secret }) => secret ?? []),
+    ...modules.map(({ module }) => module),
+  ];
   [...listLocations(job), ...names].forEach(refuseCredentials);
   expandPlaceholders(job, 0);
   for (const { database } of databases) checkAccess(database);
+  for (const { lake } of lakes) checkCatalog(lake.catalog);
+  if (job.tool === 'table')
+    refuse(
+      job.snapshot && job.action !== 'rollback',
+      `${setting('to')} is for a rollback only.`,
+      'Leave it out.',
+    );
   if (job.tool === 'import') checkImport(job);
   if (job.tool === 'import-all-tables') checkImportAll(job);
   if (job.tool === 'merge') checkInput(job.from);
@@ -56,6 +68,47 @@ export function parseLastingJob(value: unknown): Job {
 
 function refuse(when: unknown, problem: string, wayOut?: string): void {
   if (when) throw new SluiceError('USAGE', problem, wayOut);
+}
+
+/** An Iceberg target is always a table. Its directory, if that is all that the job names, is the table's place. */
+function placeIcebergTable(to: Target): void {
+  if (to.format !== 'iceberg' || to.table) return;
+  to.table = to.directory === undefined ? {} : { location: to.directory };
+  delete to.directory;
+}
+
+function checkCatalog(catalog: CatalogSettings | undefined): void {
+  const { address, warehouse, secret, signingName } = catalog ?? {};
+  const flags = `${setting('catalog-warehouse')}, ${setting('catalog-secret')} and ${setting('catalog-sigv4')}`;
+  refuse(
+    !address?.startsWith('http') && (warehouse ?? secret ?? signingName),
+    `${flags} are for a REST catalog's URL.`,
+    'Leave them out.',
+  );
+  refuse(
+    secret && signingName,
+    `Give ${setting('catalog-secret')} or ${setting('catalog-sigv4')}, not both.`,
+  );
+}
+
+function checkIceberg(to: Target): void {
+  const isIceberg = to.format === 'iceberg';
+  const isHidden = to.partitions?.some(({ buckets, truncate }) => buckets ?? truncate);
+  const asked = to.catalog
+    ? setting('catalog')
+    : to.snapshot
+      ? setting('snapshot')
+      : isHidden && 'A partition by bucket or truncate';
+  refuse(
+    asked && !isIceberg,
+    `${asked} is for Iceberg tables.`,
+    `Add ${setting('as-iceberg')}, or leave it out.`,
+  );
+  refuse(
+    isIceberg && to.legacyParquet,
+    `Iceberg does not allow the types of ${setting('legacy-parquet')}.`,
+    'Leave it out.',
+  );
 }
 
 function checkAccess(access: DatabaseAccess): void {
@@ -136,6 +189,7 @@ function checkInput({ timeZone }: { timeZone?: string } = {}): void {
 
 function checkTarget(to: Target, driver: DriverSettings | undefined, query?: string): void {
   checkInput(to.input);
+  checkIceberg(to);
   refuse(
     to.directory && to.warehouse && !to.table,
     `Give ${setting('target-dir')} or ${setting('warehouse-dir')}, not both.`,
@@ -151,25 +205,37 @@ function checkTarget(to: Target, driver: DriverSettings | undefined, query?: str
     `${setting('commit-policy', 'successful')} never replaces old data, and a merge does.`,
     `Use ${setting('commit-policy', 'all')}.`,
   );
+  refuse(
+    to.deleteMissing && !to.mergeKey,
+    `${setting('delete-missing')} needs ${setting('merge-key')}, by which it tells the rows.`,
+  );
   const partitions = to.partitions ?? [];
   const repeated = firstRepeated(partitions.map(({ name }) => name.toLowerCase()));
   refuse(repeated, `Partition ${quoted(repeated ?? '')} is given twice.`);
-  for (const { name, value, column, unit } of partitions) {
+  for (const { name, value, column, unit, buckets, truncate } of partitions) {
+    const [first, second] = [unit, buckets && 'bucket', truncate && 'truncation'].filter(Boolean);
     refuse(
-      value !== undefined && (column ?? unit),
+      value !== undefined && (column ?? first),
       `Partition ${quoted(name)} takes a value or a column, not both.`,
     );
-    refuse(unit && !column, `Partition ${quoted(name)} needs the column to take the ${unit} of.`);
+    refuse(first && !column, `Partition ${quoted(name)} needs the column to take the ${first} of.`);
+    refuse(second, `Partition ${quoted(name)} takes one of unit, buckets and truncate.`);
   }
   refuse(
     query && !(to.table ? to.table.name : to.directory),
     'A query has no name to call its output by.',
-    `Give ${setting('target-dir')} or ${setting('hive-table')}.`,
+    to.format === 'iceberg'
+      ? `Give ${setting('hive-table')}.`
+      : `Give ${setting('target-dir')} or ${setting('hive-table')}.`,
   );
 }
 
 function checkExport({ from, to, driver }: ExportJob): void {
   checkInput(from);
+  refuse(
+    from.catalog && !from.table,
+    `${setting('catalog')} needs ${setting('hcatalog-table')}, which names the table in it.`,
+  );
   refuse(!to.table === !to.call, `Give either ${setting('table')} or ${setting('call')}.`);
   refuse(
     !from.directory === !from.table,

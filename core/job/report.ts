@@ -8,7 +8,7 @@ interface TargetReport {
   files: number;
   location?: string;
   table?: string;
-  /** Of `rows`, those that are new; the old rows that a merge replaced; and those that it removed for a filter. */
+  /** Of `rows`, those that are new; the old rows that a merge replaced; and those that it deleted. */
   added?: number;
   replaced?: number;
   deleted?: number;
@@ -41,6 +41,10 @@ export interface Report extends TargetReport {
   inserted?: number;
   updated?: number;
   unmatched?: number;
+  /** An Iceberg table's history, newest first. */
+  snapshots?: SnapshotReport[];
+  /** The snapshot that a rollback has gone to, or null if it has undone the table's first load. */
+  snapshot?: string | null;
   /** One entry for each target of a forked import. */
   branches?: BranchReport[];
   tables?: TableReport[];
@@ -56,3 +60,22 @@ export type TableReport = { name: string } & ({ report: ToolReport } | { failure
 
 /** A tool's part of the report; the runner adds the rest. */
 export type ToolReport = Omit<Report, 'run' | 'tool' | 'seconds'>;
+
+export interface SnapshotReport {
+  /** As text, since a number would be rounded. */
+  id: string;
+  /** An ISO 8601 time. */
+  time: string;
+  /** Iceberg's word: `append`, `overwrite`, `delete`, or `replace` where no row changed. */
+  operation?: string;
+  /** `current`, a forerunner of that one, or one that was rolled back or lies on another branch. */
+  state: 'current' | 'ancestor' | 'aside';
+  /** The tags and branches at it, but for `main`. */
+  refs: string[];
+  /** The run that made it, or else the engine, where that says so. */
+  run?: string;
+  engine?: string;
+  /** The rows that a run of ours wrote, and the old ones that it took out. */
+  rows?: number;
+  removed?: number;
+}

@@ -1,4 +1,4 @@
-import type { DatabaseAccess, Job, Target } from './schema.ts';
+import type { CatalogSettings, DatabaseAccess, Job, Target } from './schema.ts';
 import type { Transforms } from './transforms.ts';
 
 export type Use = 'read' | 'write';
@@ -7,7 +7,10 @@ export type Use = 'read' | 'write';
 type Database = DatabaseAccess & { query?: string; where?: string };
 
 /** A section of a job that names places in the lake. */
-export interface Lake extends Pick<Target, 'link' | 'filesystem' | 'directory' | 'warehouse' | 'partitions'> {
+export interface Lake extends Pick<
+  Target,
+  'link' | 'filesystem' | 'directory' | 'warehouse' | 'catalog' | 'partitions'
+> {
   table?: { database?: string; name?: string; location?: string };
   newData?: string;
   onto?: string;
@@ -19,8 +22,10 @@ interface Resources {
   databases: { database: Database; use: Use }[];
   /** The job's main one is first. A lake takes the link, filesystem or warehouse that it leaves out from its `parent`. */
   lakes: { lake: Lake; use: Use; parent?: Lake }[];
-  /** In the catalog. One with no name is called after its source. */
+  /** In the catalog of their store. One with no name is called after its source. */
   tables: { database?: string; name?: string; use: Use }[];
+  /** Those that are servers of their own. */
+  catalogs: CatalogSettings[];
   secrets: { secret: string }[];
   modules: { module: string }[];
 }
@@ -31,9 +36,12 @@ export function listResources(job: Job): Resources {
   return {
     databases,
     lakes,
-    tables: lakes.flatMap(({ lake: { table }, use, parent }) =>
-      table ? { database: table.database ?? parent?.table?.database, name: table.name, use } : [],
+    tables: lakes.flatMap(({ lake: { table, catalog }, use, parent }) =>
+      table && !isRemote(catalog)
+        ? { database: table.database ?? parent?.table?.database, name: table.name, use }
+        : [],
     ),
+    catalogs: lakes.flatMap(({ lake }) => (isRemote(lake.catalog) ? lake.catalog! : [])),
     secrets: transforms.filter((transform) => transform.type === 'hash'),
     modules: [...modules, ...transforms.filter((transform) => transform.type === 'module')],
   };
@@ -67,6 +75,8 @@ function listSections(job: Job): Partial<Resources> & { branches?: Transforms[] 
       };
     case 'export':
       return { databases: [{ database: job.to, use: 'write' }], lakes: [{ lake: job.from, use: 'read' }] };
+    case 'table':
+      return { lakes: [{ lake: job.to, use: job.action === 'history' ? 'read' : 'write' }] };
     case 'transfer':
       return {
         databases: job.from.kind === 'sql' ? [{ database: job.from, use: 'read' }] : [],
@@ -75,4 +85,9 @@ function listSections(job: Job): Partial<Resources> & { branches?: Transforms[] 
         branches: [job],
       };
   }
+}
+
+/** Whether the catalog is a server of its own, which may choose where a table lies. */
+export function isRemote(catalog: CatalogSettings | undefined): boolean {
+  return catalog?.address.includes(':') ?? false;
 }

@@ -8,6 +8,8 @@ const character = z.string().length(1);
 const count = z.number().int().positive();
 const countOrZero = z.number().int().nonnegative();
 
+const partitionSize = count.max(2 ** 31 - 1);
+
 export const MAX_MAPPERS = 256;
 
 export const databaseAccess = z.strictObject({
@@ -72,6 +74,32 @@ const partition = z.strictObject({
   value: z.string().optional().describe('A fixed value, in place of a column.'),
   column: name.optional().describe('Default: the column called `name`.'),
   unit: z.enum(['hour', 'day', 'month', 'year']).optional(),
+  buckets: partitionSize
+    .optional()
+    .describe("For Iceberg: so many buckets, by a hash of the column's value."),
+  truncate: partitionSize
+    .optional()
+    .describe('For Iceberg: the first so many characters, or a multiple of this number.'),
+});
+
+const CATALOG_ADDRESS =
+  /^(glue|disk|https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?|arn:[\w-]+:s3tables:[a-z\d-]+:\d+:bucket\/[\w.-]+)$/;
+
+export const catalogSettings = z.strictObject({
+  address: z
+    .string()
+    .regex(
+      CATALOG_ADDRESS,
+      "must be glue, disk, a REST catalog's https:// URL with no account or query, or a table bucket's ARN",
+    )
+    .describe("`glue`, `disk`, a REST catalog's URL, or the ARN of an S3 table bucket."),
+  warehouse: name.optional().describe('The name by which a REST catalog knows its warehouse.'),
+  secret: name
+    .optional()
+    .describe("A secret's id, or `file:PATH`, that holds a REST catalog's token or OAuth credential."),
+  signingName: name
+    .optional()
+    .describe('Signs calls to a REST catalog for this AWS service, such as `glue`.'),
 });
 
 const lake = {
@@ -79,14 +107,25 @@ const lake = {
   filesystem: name.optional().describe('The location under which paths resolve.'),
   directory: name.optional(),
   warehouse: name.optional(),
+  catalog: catalogSettings
+    .optional()
+    .describe('That of an Iceberg table. Default: `glue` on S3, and otherwise `disk`.'),
 };
+
+const snapshot = name.optional();
 
 const format = z.enum(['parquet', 'text', 'avro', 'sequencefile']);
 
 const target = z.strictObject({
   ...lake,
   table: catalogTable.optional().describe('Registers the data in the catalog.'),
-  format: format.optional().describe("Default: the dataset's own, or `defaultFormat` for a new one."),
+  format: z
+    .enum([...format.options, 'iceberg'])
+    .optional()
+    .describe("Default: the dataset's own, or `defaultFormat` for a new one."),
+  snapshot: snapshot.describe(
+    'For verify: a snapshot, branch or tag of an Iceberg table. Default: the current one.',
+  ),
   defaultFormat: format.optional().describe('Default: `parquet`.'),
   compression: z.enum(['none', 'default', 'gzip', 'deflate', 'snappy', 'zstd']).optional(),
   legacyParquet: z.boolean().optional().describe('Writes decimals and timestamps as Hive 2 and 3 read them.'),
@@ -102,6 +141,10 @@ const target = z.strictObject({
     .optional()
     .describe('What becomes of a partition value that is the empty string. Default: `error`.'),
   mergeKey: names.optional(),
+  deleteMissing: z
+    .boolean()
+    .optional()
+    .describe('A merge also removes the rows whose key the source no longer has.'),
   input: z
     .strictObject(input)
     .optional()
@@ -212,6 +255,7 @@ const exportJob = z.strictObject({
   from: z.strictObject({
     ...lake,
     table: z.strictObject({ database: name.optional(), name }).optional(),
+    snapshot: snapshot.describe('A snapshot, branch or tag of an Iceberg table. Default: the current one.'),
     partition: z.record(name, z.string()).optional().describe('Only the files with these partition values.'),
     ...input,
   }),
@@ -250,12 +294,26 @@ const transferJob = z.strictObject({
   runChecks: runChecks.optional(),
 });
 
+const tableJob = z.strictObject({
+  tool: z.literal('table'),
+  ...common,
+  action: z.enum(['history', 'rollback', 'compact', 'purge']).describe('What to do with the table.'),
+  to: target.pick({ link: true, filesystem: true, warehouse: true, catalog: true }).extend({
+    table: catalogTable
+      .pick({ database: true, location: true })
+      .extend({ name: name.describe("The table's name.") }),
+  }),
+  snapshot: snapshot.describe('Where a rollback goes. Default: to before the last load that changed rows.'),
+  driver: driver.pick({ mappers: true }).optional(),
+});
+
 export const jobSchema = z.discriminatedUnion('tool', [
   importJob,
   importAllJob,
   mergeJob,
   exportJob,
   transferJob,
+  tableJob,
 ]);
 
 export type Job = z.infer<typeof jobSchema>;
@@ -264,7 +322,9 @@ export type ImportAllJob = z.infer<typeof importAllJob>;
 export type MergeJob = z.infer<typeof mergeJob>;
 export type ExportJob = z.infer<typeof exportJob>;
 export type TransferJob = z.infer<typeof transferJob>;
+export type TableJob = z.infer<typeof tableJob>;
 export type ModuleSettings = z.infer<typeof ownModule>;
+export type CatalogSettings = z.infer<typeof catalogSettings>;
 export type DatabaseAccess = z.infer<typeof databaseAccess>;
 export type Target = z.infer<typeof target>;
 export type Branch = z.infer<typeof branch>;

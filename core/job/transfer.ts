@@ -1,10 +1,19 @@
 // Import, import-all-tables and merge are all transfers: from a source, through each branch's transforms, to a sink.
 import { forkTarget } from './forks.ts';
 import { expandPlaceholders } from './placeholders.ts';
-import type { ExportJob, ImportJob, Job, MergeJob, ModuleSettings, RunChecks, Target } from './schema.ts';
+import type {
+  ExportJob,
+  ImportJob,
+  Job,
+  MergeJob,
+  ModuleSettings,
+  RunChecks,
+  TableJob,
+  Target,
+} from './schema.ts';
 import type { Transforms } from './transforms.ts';
 
-export type TransferringJob = Exclude<Job, ExportJob>;
+export type TransferringJob = Exclude<Job, ExportJob | TableJob>;
 
 export interface SqlSettings extends Pick<
   ImportJob,
@@ -23,8 +32,9 @@ export interface FilesSettings extends Pick<MergeJob, 'from' | 'driver'> {
   to: Pick<Target, 'link' | 'filesystem' | 'mergeKey'>;
 }
 
-export interface DirectorySettings {
-  kind: 'directory';
+/** Directories, Iceberg tables, or some of each. */
+export interface LakeSettings {
+  kind: 'directory' | 'iceberg' | 'mixed';
   /** One for each branch. */
   targets: Target[];
   /** Whether the source names its tables. A user may write `database.table`, but there a dot is part of the name. */
@@ -34,7 +44,7 @@ export interface DirectorySettings {
 }
 
 export type SourceSettings = SqlSettings | FilesSettings | ModuleSettings;
-export type SinkSettings = DirectorySettings | ModuleSettings;
+export type SinkSettings = LakeSettings | ModuleSettings;
 
 /** One way from the source to a target. */
 export interface BranchSettings {
@@ -89,9 +99,11 @@ function toSink(job: TransferringJob, given: TransferringJob): SinkSettings {
   if (job.tool === 'transfer' && job.to.kind === 'module') return job.to;
   const forks = job.tool === 'import' ? (job.forks ?? []).map((fork) => forkTarget(job, fork)) : [];
   const { directory = '', warehouse = '' } = (given.to ?? {}) as Target;
+  const targets = [(job.to ?? {}) as Target, ...forks];
+  const tables = targets.filter(({ format }) => format === 'iceberg').length;
   return {
-    kind: 'directory',
-    targets: [(job.to ?? {}) as Target, ...forks],
+    kind: tables === 0 ? 'directory' : tables === targets.length ? 'iceberg' : 'mixed',
+    targets,
     isListed: !('table' in job.from),
     rotates: (directory + warehouse).includes('${'),
   };

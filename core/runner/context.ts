@@ -1,5 +1,5 @@
 import type { Connection } from '../databases/database.ts';
-import type { DatabaseAccess } from '../job/schema.ts';
+import type { CatalogSettings, DatabaseAccess } from '../job/schema.ts';
 import type { Store } from '../store/store.ts';
 import type { SessionPool } from '../databases/connection/session-pool.ts';
 
@@ -17,6 +17,8 @@ export interface Context {
   checkLocation(location: string, use: 'read' | 'write'): void;
   /** The value of a Secrets Manager secret that a job names. */
   secret(id: string): Promise<string>;
+  /** A remote catalog's settings with the value of its secret in place of the name, or a refusal. */
+  catalogAccess(settings: CatalogSettings): Promise<CatalogSettings>;
   /** Loads a user's converter or check by the name that a job gives it, or refuses. */
   loadModule(name: string): Promise<unknown>;
   /** The driver closes it when it has no more steps to run. */

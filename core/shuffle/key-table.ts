@@ -59,6 +59,8 @@ export function keyOrder(fields: readonly Field[]): KeyOrder {
 export interface KeySet {
   /** Adds keys, none of them NULL. Gives the first row whose key was there already, or -1. */
   addAll(keys: Batch): number;
+  /** Adds keys that may repeat. */
+  include(keys: Batch): void;
   /** Lists the rows whose keys are in the set, and gives their count. */
   findAll(keys: Batch, found: Int32Array): number;
   /** False if no key's first column lies in the range. */
@@ -102,7 +104,6 @@ export class KeyTable implements KeySet {
     return -1;
   }
 
-  /** Adds keys that may repeat. */
   include(keys: Batch): void {
     const hashes = hashKeys(keys);
     for (let row = 0; row < keys.rows; row++)

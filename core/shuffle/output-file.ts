@@ -1,14 +1,12 @@
 import type { Batch } from '../batch/batch.ts';
-import { DataFileWriter, type FileSpec, partStem } from '../dataset/data-file.ts';
+import { DataFileWriter, partStem } from '../dataset/data-file.ts';
 import { joinRanges, computeRange, toRank, type RankRange, toKeyRange } from '../dataset/ranks.ts';
 import type { NewFile } from '../dataset/record.ts';
 import type { KeptRows, RowGroup } from '../formats/format.ts';
 import type { Store } from '../store/store.ts';
-import type { OutputPlan } from './output-plan.ts';
+import type { OutputPlan, Place } from './output-plan.ts';
 
-type Place = { directory: string; index: number } & Pick<FileSpec, 'sharers' | 'idleWriters' | 'keepEmpty'>;
-
-/** A data file that records its range of keys, and can take whole row groups. */
+/** A data file that records its range of keys. */
 export class OutputFile extends DataFileWriter {
   /** The first key column's place in the file, if it has one. */
   private readonly key: number;
@@ -26,10 +24,8 @@ export class OutputFile extends DataFileWriter {
     return super.write(batch);
   }
 
-  /** Takes what a row group keeps. False, with no row written, where its encoding does not suit this file. */
-  async copy(group: RowGroup, kept: KeptRows): Promise<boolean> {
-    if (!(await group.copyTo(await this.open(), kept))) return false;
-    this.rows += kept.rows;
+  override async copy(group: RowGroup, kept: KeptRows): Promise<boolean> {
+    if (!(await super.copy(group, kept))) return false;
     const bounds = this.key >= 0 && group.bounds(this.spec.fields[this.key].name);
     if (bounds) this.range = joinRanges(this.range, { min: toRank(bounds.min), max: toRank(bounds.max) });
     else this.rangeIsKnown = false;

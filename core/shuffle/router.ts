@@ -1,12 +1,10 @@
 import { type Batch, createBatch } from '../batch/batch.ts';
 import { appendRows } from '../batch/ops/take.ts';
 import type { NewFile } from '../dataset/record.ts';
-import type { Store } from '../store/store.ts';
-import type { RowWriter } from '../dataset/data-file.ts';
-import { OutputFile } from './output-file.ts';
-import { Partitioner } from './partitioner.ts';
+import type { DataFileWriter, RowWriter } from '../dataset/data-file.ts';
+import type { Partitioner } from './partitioner.ts';
 import { Sorter } from './sorter.ts';
-import type { OutputPlan, Work } from './output-plan.ts';
+import type { Outputs, Work } from './output-plan.ts';
 
 const HELD_BYTES = 16 << 20;
 /** Each open file holds a row group and a part of its upload. */
@@ -15,7 +13,7 @@ const MOST_OPEN = 12;
 const LARGE_FRACTION = 1 / 32;
 
 interface Route {
-  file: OutputFile;
+  file: DataFileWriter;
   /** The rows of the current batch. */
   rows: Int32Array;
   count: number;
@@ -28,32 +26,29 @@ interface Route {
  * aside, so that a later round makes one file of what all splits have for each.
  */
 export class Router implements RowWriter<Work> {
-  private readonly partitioner: Partitioner;
   private readonly sorter: Sorter;
   private readonly taken: Batch;
   private readonly routes: (Route | undefined)[] = [];
   private readonly open = new Map<number, Route>();
   /** Every file so far, by partition: a split has one name in each. */
-  private readonly begun = new Map<number, OutputFile>();
+  private readonly begun = new Map<number, DataFileWriter>();
   private readonly files: NewFile[] = [];
   private others = new Int32Array(0);
 
   constructor(
-    private readonly store: Store,
-    private readonly plan: OutputPlan,
+    private readonly outputs: Outputs,
+    private readonly partitioner: Partitioner,
     private readonly split: number,
   ) {
-    this.partitioner = new Partitioner(plan);
-    const { fields } = plan.layout;
-    const { directories } = this.partitioner;
-    this.sorter = new Sorter(store, plan.run, fields, HELD_BYTES, (number) => directories[number]);
+    const { store, run, fields } = outputs;
+    this.sorter = new Sorter(store, run, fields, HELD_BYTES, (number) => partitioner.tags[number]);
     this.taken = createBatch(fields, 0);
   }
 
   async write(incoming: Batch): Promise<void> {
     const numbers = this.partitioner.assign(incoming);
     // Without the columns that exist only as directories.
-    const { fields } = this.plan.layout;
+    const { fields } = this.outputs;
     const batch = { fields, columns: incoming.columns.slice(0, fields.length), rows: incoming.rows };
     const others = this.route(numbers, batch.rows);
     for (const route of this.open.values()) {
@@ -84,7 +79,7 @@ export class Router implements RowWriter<Work> {
       route.count = 0;
     }
     const { routes, others } = this;
-    while (routes.length < this.partitioner.directories.length) routes.push(undefined);
+    while (routes.length < this.partitioner.tags.length) routes.push(undefined);
     let count = 0;
     for (let row = 0; row < rows; row++) {
       const route = routes[numbers[row]];
@@ -105,8 +100,8 @@ export class Router implements RowWriter<Work> {
     const chosen = large.slice(0, MOST_OPEN - open.size);
     const sharers = open.size + chosen.length;
     for (const number of chosen) {
-      const place = { directory: this.partitioner.directories[number], index: this.split, sharers };
-      const file = new OutputFile(this.store, this.plan, place);
+      const place = { directory: this.partitioner.tags[number], index: this.split, sharers };
+      const file = this.outputs.open(place);
       begun.set(number, file);
       open.set(number, (this.routes[number] = { file, rows: new Int32Array(0), count: 0, isActive: false }));
     }

@@ -94,11 +94,13 @@ async function readIndex(store: Store, id: string): Promise<Index> {
 }
 
 /** How much there is under each tag. */
-export async function scratchTotals(store: Store, ids: string[]): Promise<Map<string, { bytes: number }>> {
-  const totals = new Map<string, { bytes: number }>();
+export async function scratchTotals(store: Store, ids: string[]) {
+  const totals = new Map<string, { rows: number; bytes: number }>();
   const add = async (id: string) => {
-    for (const [tag, , , bytes] of (await readIndex(store, id)).flat())
-      totals.set(tag, { bytes: (totals.get(tag)?.bytes ?? 0) + bytes });
+    for (const [tag, , rows, bytes] of (await readIndex(store, id)).flat()) {
+      const before = totals.get(tag) ?? { rows: 0, bytes: 0 };
+      totals.set(tag, { rows: before.rows + rows, bytes: before.bytes + bytes });
+    }
   };
   await pMap(ids, add, { concurrency: CALLS_AT_ONCE });
   return totals;

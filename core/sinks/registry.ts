@@ -9,6 +9,10 @@ export async function openSink(run: Run<SinkSettings>): Promise<Sink> {
   switch (job.kind) {
     case 'directory':
       return (await import('./directory/index.ts')).createSink({ ...run, job });
+    case 'iceberg':
+      return (await import('./iceberg/index.ts')).createSink({ ...run, job });
+    case 'mixed':
+      return (await import('./mixed.ts')).createSink({ ...run, job });
     case 'module':
       return (await loadFactory<Sink>(run, job.module, 'createSink'))(run);
   }

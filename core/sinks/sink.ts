@@ -76,6 +76,10 @@ export interface PlannedTarget<Plan = unknown, Writer = unknown> {
   writer: Writer;
   /** The places of the incoming columns by which it deletes rows. Empty if it has no row yet, and absent if it cannot delete. */
   deleteBy?: number[];
+  /** It also deletes every row whose key the source does not list. */
+  deletesMissing?: boolean;
+  /** Where the catalog has only now given the target its place. */
+  location?: string;
   /** The commit removes old rows, which a partial read must not. */
   replaces?: boolean;
   mustBeNew?: boolean;
@@ -125,6 +129,8 @@ export interface SplitWriter<Written = unknown> {
   write(rows: Batch): Promise<void>;
   /** Takes the columns of `deleteBy`. A key that the same run also writes stays, with its new row. */
   delete?(keys: Batch): Promise<void>;
+  /** Takes the columns of `deleteBy`, for rows that the source still has. Only where the target `deletesMissing`. */
+  keep?(keys: Batch): Promise<void>;
   /** Keeps rejected rows beside the target, with their reason as the last column. */
   quarantine?(rows: Batch): Promise<void>;
   /** Adds a file to the commit. */

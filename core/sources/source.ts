@@ -100,7 +100,11 @@ export interface TargetView {
   /** The columns that it gets, under its own names, and those that it has besides. */
   columns: string[];
   unfilled: string[];
+  /** Those of `columns` that it does not have yet. */
+  absent: string[];
   mustBeNew: boolean;
+  /** Set where it deletes the rows that the source no longer has: the source's columns that tell it which remain. */
+  keyColumns?: string[];
   rows: LakeRows;
 }
 
@@ -130,6 +134,8 @@ export interface ReadPlan<Plan = unknown, Part extends Split = Split> {
   group?: ReadGroup;
   /** Hints for the next attempt, if the table starts over while its group is still being read. */
   hints?: Hints;
+  /** Whether the splits give `RowOutput.keep` the targets' `keyColumns` for every row of the table. */
+  listsKeys?: boolean;
   /** Whether a later run could fetch just the splits that fail. */
   canResume?: boolean;
   /** The rows that the partial runs before this one have written, by branch. */
@@ -167,6 +173,8 @@ export interface RowOutput {
   write(rows: Batch): Promise<void>;
   /** Takes the table's key columns. A key that the same run also writes stays, with its new row. */
   delete(keys: Batch): Promise<void>;
+  /** Takes some columns of rows that the table has, whether or not the run writes them. */
+  keep(rows: Batch): Promise<void>;
   /** Adds a file to the checkpoint. It lies under the first target's location once the run has committed. */
   attach(key: string, bytes: Uint8Array): Promise<Staged>;
 }

@@ -68,6 +68,8 @@ export interface Store {
   /** Removes the puts that killed processes left half done under a directory, which no listing shows. */
   sweep(directory: string): Promise<void>;
 
+  /** This place, for a service that lets nobody list or delete there. What it notes of its uploads goes to `own`. */
+  notingIn?(own: Store): Store;
   /** Starts an invisible upload to `key`, on behalf of a run. */
   stage(key: string, run: string): Promise<Upload>;
   /** Makes staged bytes visible. Repeatable; undefined if they are gone and were never completed. */

@@ -12,7 +12,7 @@ interface Client {
   middlewareStack: { add(middleware: never, options: never): void };
 }
 
-interface Where {
+export interface Where {
   /** Wins over the Region that the user has set. */
   region?: string;
   /** Asked only if the user has set none. */

@@ -19,6 +19,9 @@ export const SETTING_KEYS = {
 
   'target-dir': 'to.directory', 'warehouse-dir': 'to.warehouse', 'merge-key': 'to.mergeKey', append: 'to.mode: "append"',
   overwrite: 'to.mode: "overwrite"', 'delete-target-dir': 'to.mode: "overwrite"', 'hive-overwrite': 'to.mode: "overwrite"',
+  'delete-missing': 'to.deleteMissing', 'as-iceberg': 'to.format: "iceberg"', catalog: 'catalog.address',
+  'catalog-secret': 'catalog.secret', 'catalog-warehouse': 'catalog.warehouse', 'catalog-sigv4': 'catalog.signingName',
+  snapshot: 'snapshot', to: 'snapshot', 'overwrite-partitions': 'to.mode: "overwrite-partitions"',
   'as-parquetfile': 'to.format: "parquet"', 'legacy-parquet': 'to.legacyParquet',
   'partition-by': 'to.partitions', 'hive-partition-value': 'to.partitions[].value', 'empty-partition': 'to.emptyPartition',
   'hive-import': 'to.table', 'hive-table': 'to.table.name', 'hive-database': 'to.table.database',

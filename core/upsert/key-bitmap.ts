@@ -20,12 +20,24 @@ export class KeyBitmap implements KeySet {
   }
 
   /** Undefined for keys of another kind, or too far apart. `range` is that of the keys to come. */
-  static over(fields: readonly Field[], range: RankRange): KeyBitmap | undefined {
+  static over(fields: readonly Field[], range: RankRange | undefined): KeyBitmap | undefined {
+    if (!range || !KeyBitmap.suits(fields, range)) return undefined;
+    return new KeyBitmap(Number(range.min), Number(range.max) - Number(range.min) + 1);
+  }
+
+  static suits(fields: readonly Field[], range: RankRange): boolean {
     const width = wordsPerValue(fields[0].type);
-    if (fields.length > 1 || width === 0 || width === 4) return undefined;
+    if (fields.length > 1 || width === 0 || width === 4) return false;
     const [min, max] = [Number(range.min), Number(range.max)];
-    const fits = Number.isSafeInteger(min) && Number.isSafeInteger(max) && max - min < MOST_BITS;
-    return fits ? new KeyBitmap(min, max - min + 1) : undefined;
+    return Number.isSafeInteger(min) && Number.isSafeInteger(max) && max - min < MOST_BITS;
+  }
+
+  include({ columns: [{ words, width }], rows }: Batch): void {
+    const { bits, least } = this;
+    for (let row = 0; row < rows; row++) {
+      const bit = (width === 1 ? words[row] : int64At(words, row)) - least;
+      bits[bit >> 5] |= 1 << bit;
+    }
   }
 
   addAll({ columns: [{ words, width }], rows }: Batch): number {

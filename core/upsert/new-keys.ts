@@ -11,7 +11,7 @@ import { hashKeys, type KeyOrder, keyOrder, TABLE_BYTES_PER_KEY } from '../shuff
 import { appendBlock, encodeBlock } from '../shuffle/blocks.ts';
 import { joinRanges, computeRange, type RankRange } from '../dataset/ranks.ts';
 import { Sorter } from '../shuffle/sorter.ts';
-import type { UpsertPlan, NewKeys } from './state.ts';
+import type { KeyKind, NewKeys, TaskScope } from './state.ts';
 
 const HELD_BYTES = 8 << 20;
 /** The ends travel in a split's result, which stays small. */
@@ -20,7 +20,7 @@ const LONGEST_ENDS = 1024;
 /** The tags that keys are set aside under, by the first byte of their hash. */
 export const BUCKETS = Array.from({ length: 256 }, (_, bucket) => String(bucket).padStart(3, '0'));
 
-export function keyFields({ fields, mergeKey = [] }: UpsertPlan): Field[] {
+export function findKeyFields({ fields, mergeKey = [] }: { fields: Field[]; mergeKey?: string[] }): Field[] {
   return mergeKey.map((key) => {
     const field = fields.find(({ name }) => name === key)!;
     if (field.type.kind !== 'list') return field;
@@ -35,10 +35,10 @@ export class BucketSorter extends Sorter {
     super(store, run, fields, HELD_BYTES, (bucket) => BUCKETS[bucket]);
   }
 
-  addKeyed(keys: Batch, rows: Batch): Promise<void> {
+  addKeyed(keys: Batch, rows: Batch, chosen?: Int32Array): Promise<void> {
     const buckets = hashKeys(keys);
     for (let row = 0; row < keys.rows; row++) buckets[row] >>>= 24;
-    return this.add(rows, buckets);
+    return this.add(rows, buckets, chosen, chosen?.length);
   }
 }
 
@@ -65,12 +65,10 @@ export class KeyWriter implements RowWriter<NewKeys | undefined> {
   private bytes = 0;
 
   constructor(
-    store: Store,
-    upsert: UpsertPlan,
-    private readonly deleted: boolean,
+    { store, run, keyFields: fields }: TaskScope,
+    private readonly kind: KeyKind,
   ) {
-    const fields = keyFields(upsert);
-    this.sorter = new BucketSorter(store, upsert.run, fields);
+    this.sorter = new BucketSorter(store, run, fields);
     this.compare = keyOrder(fields);
     this.ends = createBatch(fields, 2);
   }
@@ -98,7 +96,7 @@ export class KeyWriter implements RowWriter<NewKeys | undefined> {
     encodeBlock(this.ends, 0, 2, out);
     const ends =
       this.isAscending && out.length <= LONGEST_ENDS ? out.contents().toString('base64') : undefined;
-    return { deleted: this.deleted, scratch, bytes: this.bytes, range: this.range!, ends };
+    return { kind: this.kind, scratch, bytes: this.bytes, range: this.range!, ends };
   }
 
   discard(): Promise<void> {

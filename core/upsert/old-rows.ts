@@ -2,10 +2,8 @@
 import type { Batch } from '../batch/batch.ts';
 import { type Field, indexOfField } from '../batch/types.ts';
 import { toRank, type RankRange, ranksAgree } from '../dataset/ranks.ts';
-import { StoredFile } from '../dataset/stored-file.ts';
+import type { StoredFile } from '../dataset/stored-file.ts';
 import type { RowGroup, Section } from '../formats/format.ts';
-import { openStore } from '../store/registry.ts';
-import type { UpsertPlan, OldSection } from './state.ts';
 
 /** Rows that can be read, or left unread, by themselves: a row group, or else all that a task was given of a file. */
 export interface NumberedSection {
@@ -15,16 +13,12 @@ export interface NumberedSection {
   getRange?(column: Field): RankRange | undefined;
 }
 
-export async function openOldRows(
-  { oldFiles, oldLocation, location, layout, input }: UpsertPlan,
-  { file: index, section }: OldSection,
-): Promise<{ file: StoredFile; sections: NumberedSection[] }> {
-  const store = await openStore(oldLocation ?? location);
-  const file = await StoredFile.open(store, oldFiles[index], layout, input);
+/** The parts of a file, or of one section of it, whose rows are numbered from 0. */
+export async function numberRows(file: StoredFile, section?: Section): Promise<NumberedSection[]> {
   const { fields = [], rowGroups } = (await file.listRowGroups()) ?? {};
   // Neighbours are read as one section, which takes them to lie in the order of their rows.
   if (!rowGroups?.every((group, at) => at === 0 || group.section.start >= rowGroups[at - 1].section.end))
-    return { file, sections: [{ section, firstRow: 0 }] };
+    return [{ section, firstRow: 0 }];
   const { start, end } = section ?? { start: 0, end: Infinity };
   let rows = 0;
   const number = (group: RowGroup): NumberedSection => ({
@@ -38,7 +32,7 @@ export async function openOldRows(
     },
   });
   const own = rowGroups.filter((group) => group.section.start >= start && group.section.start < end);
-  return { file, sections: own.map(number) };
+  return own.map(number);
 }
 
 /** Reads each run of neighbours as one section, so that the file's footer is read once for the run. */

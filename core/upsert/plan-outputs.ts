@@ -1,5 +1,6 @@
+import { groupBy } from '../support/group.ts';
 import { sumBy } from '../support/sum.ts';
-import { fixedDirectory } from '../shuffle/partitioner.ts';
+import { fixedDirectory } from '../shuffle/directories.ts';
 import type { UpsertPlan, Output, Spill, OldSection } from './state.ts';
 import { getDirectory } from '../dataset/stored-file.ts';
 
@@ -73,13 +74,4 @@ function unchangedToCarry(upsert: UpsertPlan, changed: OldSection[], touched: Se
   return [...groupBy(small, (file) => getDirectory(oldFiles[file].key))].flatMap(([directory, files]) =>
     touched.has(directory) && files.length > MOST_SMALL_FILES ? files : [],
   );
-}
-
-function groupBy<T>(items: readonly T[], getKey: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = getKey(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
 }

@@ -4,18 +4,16 @@ import { CALLS_AT_ONCE } from '../store/keys.ts';
 import { openStore } from '../store/registry.ts';
 import type { Context } from '../runner/context.ts';
 import { sumBy } from '../support/sum.ts';
-import { BUCKETS, keyFields, provenDistinct } from './new-keys.ts';
+import { findKeyFields } from './new-keys.ts';
 import { MAX_PARTITIONS, tooManyPartitions } from '../shuffle/partitioner.ts';
 import { planOutputs } from './plan-outputs.ts';
-import { joinRanges, overlap, recordedRange } from '../dataset/ranks.ts';
-import { scratchTotals } from '../shuffle/spill-index.ts';
-import { TABLE_BYTES, sectionTag } from './search.ts';
-import type { Work } from '../shuffle/output-plan.ts';
-import type { UpsertPlan, UpsertResult, UpsertTask, NewKeys, Spill, OldSection } from './state.ts';
+import { recordedRange } from '../dataset/ranks.ts';
+import { sectionTag } from './search.ts';
+import { findSetAside, nextSearch, type Round, type Search } from './search-rounds.ts';
+import type { UpsertPlan, UpsertResult, Spill, OldSection } from './state.ts';
 import { cutFile, getDirectory } from '../dataset/stored-file.ts';
 import { Workload } from '../runner/workload.ts';
 
-type Round = { tasks: UpsertTask[]; light?: boolean };
 type Planner = { upsert: UpsertPlan; workload: Workload };
 
 /** The next round of tasks, given the results of all earlier ones. Undefined once there is only the commit left. */
@@ -27,45 +25,19 @@ export async function nextRound(
   context: Context,
 ): Promise<Round | undefined> {
   const planner = { upsert, workload: new Workload(mappers, context.limits) };
-  const last = results.at(-1)?.kind;
-  const keys = spills.flatMap((spill) => spill.keys);
-  if (last === 'write') return undefined;
-  if (last === 'scatter') return joinRound(planner, keys, results);
-  const search = !last && keys.length > 0 ? await searchRound(planner, keys) : undefined;
-  return search ?? writeRound(planner, spills, results);
-}
-
-/** Undefined where no old file can hold a new key, and no new key can repeat. */
-async function searchRound(planner: Planner, keys: NewKeys[]): Promise<Round | undefined> {
-  const { upsert, workload } = planner;
-  const fields = keyFields(upsert);
-  const ranges = keys.map(({ range }) => range);
-  const candidates = upsert.oldFiles.flatMap((file, index) => {
-    const recorded = recordedRange(file, fields[0]);
-    const isEmpty = file.size === 0 || file.recorded?.rows === 0;
-    return isEmpty || (recorded && !ranges.some((range) => overlap(recorded, range))) ? [] : [index];
-  });
-  if (candidates.length === 0) {
-    const withRows = keys.filter(({ deleted }) => !deleted);
-    return provenDistinct(fields, withRows) ? undefined : joinRound(planner, withRows, []);
-  }
-  const sections = await cutSections(planner, candidates, 0);
-  const { groups, light } = workload.divide(sections, ({ bytes }) => bytes);
-  const fits = sumBy(keys, ({ bytes }) => bytes) <= TABLE_BYTES;
-  if (!fits)
-    return { tasks: groups.map((own) => ({ kind: 'scatter', sections: own, ranges })), light: false };
-  const range = ranges.reduce((left, right) => joinRanges(left, right)!);
-  return {
-    tasks: groups.map((own) => ({ kind: 'find', ...keyScratches(keys), range, sections: own })),
-    light,
+  if (results.at(-1)?.kind === 'write') return undefined;
+  const keyFields = findKeyFields(upsert);
+  const search: Search = {
+    keyFields,
+    deletesMissing: upsert.deletesMissing,
+    workload: planner.workload,
+    listFiles: () =>
+      upsert.oldFiles.flatMap((old, file) =>
+        old.size === 0 || old.recorded?.rows === 0 ? [] : { file, range: recordedRange(old, keyFields[0]) },
+      ),
+    cutFiles: (files) => cutSections(planner, files, 0),
   };
-}
-
-function joinRound({ workload }: Planner, keys: NewKeys[], scattered: UpsertResult[]): Round {
-  const bytes = sumBy([...keys, ...scattered.flatMap(({ sections }) => sections)], (each) => each.bytes);
-  const { groups, light } = workload.divide(BUCKETS, () => bytes / BUCKETS.length, 0);
-  const ids = { ...keyScratches(keys), oldKeys: listScratches(scattered) };
-  return { tasks: groups.map((buckets) => ({ kind: 'join', ...ids, buckets })), light };
+  return (await nextSearch(search, spills, results)) ?? writeRound(planner, spills, results);
 }
 
 /** Undefined where the splits have written all that there is to write. */
@@ -75,11 +47,7 @@ async function writeRound(
   results: UpsertResult[],
 ): Promise<Round | undefined> {
   const { upsert, workload } = planner;
-  const store = await openStore(upsert.location);
-  const found = results.filter(({ kind }) => kind !== 'scatter');
-  const ids = { rows: listScratches(spills), replaced: listScratches(found) };
-  const readTotals = (scratches: string[]) => scratchTotals(store, scratches);
-  const [newRows, replaced] = await Promise.all([ids.rows, ids.replaced].map(readTotals));
+  const { ids, newRows, replaced } = await findSetAside(await openStore(upsert.location), spills, results);
   const direct = spills.flatMap(({ files }) => files.map(({ key }) => getDirectory(key)));
   if (new Set([...newRows.keys(), ...direct]).size > MAX_PARTITIONS) throw tooManyPartitions();
 
@@ -107,15 +75,4 @@ async function cutSections(planner: Planner, files: number[], firstNumber: numbe
   const sections = await pMap(files, cut, { concurrency: CALLS_AT_ONCE });
   let number = firstNumber;
   return files.flatMap((file, at) => sections[at].map((part) => ({ number: number++, file, ...part })));
-}
-
-function keyScratches(keys: NewKeys[]) {
-  return {
-    keys: listScratches(keys.filter(({ deleted }) => !deleted)),
-    deletedKeys: listScratches(keys.filter(({ deleted }) => deleted)),
-  };
-}
-
-function listScratches(works: readonly Pick<Work, 'scratch'>[]): string[] {
-  return works.flatMap(({ scratch }) => scratch ?? []);
 }

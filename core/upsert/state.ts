@@ -1,9 +1,11 @@
+import type { RowSet } from '../batch/ops/row-set.ts';
+import type { Field } from '../batch/types.ts';
+import type { StoredFile } from '../dataset/stored-file.ts';
 import type { DataFile } from '../dataset/record.ts';
 import type { Section } from '../formats/format.ts';
 import type { InputOptions } from '../formats/input-options.ts';
 import type { RankRange } from '../dataset/ranks.ts';
-import type { OutputPlan, Work } from '../shuffle/output-plan.ts';
-import type { Store } from '../store/store.ts';
+import type { OutputPlan, Outputs, Work } from '../shuffle/output-plan.ts';
 
 export interface UpsertPlan extends OutputPlan {
   /** What a merge may replace. */
@@ -14,7 +16,23 @@ export interface UpsertPlan extends OutputPlan {
   input?: InputOptions;
 }
 
-export type TaskScope = { store: Store; upsert: UpsertPlan; signal: AbortSignal };
+/** What a split or a task of a round works with, in a directory or in an Iceberg table. */
+export interface TaskScope extends Outputs {
+  /** Empty without a merge key. */
+  keyFields: Field[];
+  signal: AbortSignal;
+  /** What is known of the first key column of an old file without opening it. */
+  getRange(file: number): RankRange | undefined;
+  openOld(file: number): Promise<OldFile>;
+}
+
+export interface OldFile extends StoredFile {
+  /** The rows that `read` still delivers, although they were deleted before this run. Such a file is never cut. */
+  findDeleted?(): Promise<RowSet | undefined>;
+}
+
+/** `deleted` keys come with no row, and their old rows only go. Old rows whose keys are not `present` go too. */
+export type KeyKind = 'written' | 'deleted' | 'present';
 
 /** One split's rows: in files of their own, or set aside under their partition directories. */
 export interface Spill extends Work {
@@ -24,8 +42,7 @@ export interface Spill extends Work {
 }
 
 export interface NewKeys {
-  /** These keys come with no row: the old rows that have them only go. */
-  deleted: boolean;
+  kind: KeyKind;
   /** Holds the keys, under their buckets. */
   scratch: string;
   /** What they take in a table in memory. */
@@ -59,11 +76,8 @@ export interface Output {
   keepEmpty?: boolean;
 }
 
-/** The scratches of the new rows' keys, and of the deleted keys. */
-interface KeyScratches {
-  keys: string[];
-  deletedKeys: string[];
-}
+/** The scratches of each kind of keys. `present` is absent unless the merge deletes what is missing. */
+export type KeyScratches = Record<Exclude<KeyKind, 'present'>, string[]> & { present?: string[] };
 
 /** The old rows that a merge takes out. */
 export interface MergeCounts {
@@ -73,10 +87,10 @@ export interface MergeCounts {
 
 export type UpsertTask =
   /** Looks for all new keys in some sections. */
-  | ({ kind: 'find'; range: RankRange; sections: OldSection[] } & KeyScratches)
+  | { kind: 'find'; keys: KeyScratches; range?: RankRange; sections: OldSection[] }
   /** Where the new keys do not fit in memory: sets the old keys aside under their buckets, and then joins by bucket. */
-  | { kind: 'scatter'; sections: OldSection[]; ranges: RankRange[] }
-  | ({ kind: 'join'; oldKeys: string[]; buckets: string[] } & KeyScratches)
+  | { kind: 'scatter'; sections: OldSection[]; ranges?: RankRange[] }
+  | { kind: 'join'; keys: KeyScratches; oldKeys: string[]; buckets: string[] }
   | { kind: 'write'; outputs: Output[]; rows: string[]; replaced: string[] };
 
 export type Task<Kind> = Extract<UpsertTask, { kind: Kind }>;

@@ -5,12 +5,12 @@ import { RowSet } from '../batch/ops/row-set.ts';
 import type { NewFile } from '../dataset/record.ts';
 import type { BatchWriter } from '../formats/format.ts';
 import { sumBy } from '../support/sum.ts';
-import { OutputFile } from '../shuffle/output-file.ts';
+import type { DataFileWriter } from '../dataset/data-file.ts';
 import { listBlocks } from '../shuffle/spill-index.ts';
 import { BlockReader } from '../shuffle/spill-file.ts';
 import { REPLACED_FIELDS, sectionTag } from './search.ts';
-import type { OldSection, Task, TaskScope } from './state.ts';
-import { type NumberedSection, openOldRows, readOldRows } from './old-rows.ts';
+import type { OldFile, OldSection, Task, TaskScope } from './state.ts';
+import { type NumberedSection, numberRows, readOldRows } from './old-rows.ts';
 
 /** Ending a file is mostly waiting, so small ones end behind the writing of the next. */
 const MOST_ENDING = 16;
@@ -19,8 +19,8 @@ const SMALL_BYTES = 1 << 20;
 const COPIED_ROWS = 50_000;
 const COPIED_BYTES = 1 << 20;
 
-export async function writeOutputs(scope: TaskScope, task: Task<'write'>): Promise<NewFile[]> {
-  const { store, upsert, signal } = scope;
+export async function writeOutputs(scope: TaskScope, task: Task<'write'>, copies = true): Promise<NewFile[]> {
+  const { store, fields, signal } = scope;
   const { outputs, rows, replaced } = task;
   const tags = outputs.flatMap(({ sections }) => sections.map(({ number }) => sectionTag(number)));
   const directories = outputs.map(({ directory }) => directory);
@@ -32,18 +32,17 @@ export async function writeOutputs(scope: TaskScope, task: Task<'write'>): Promi
     all[at].filter((_, block, { length }) => share && Math.floor((block * share[1]) / length) === share[0]),
   );
   const replacedRows = new BlockReader(store, replacedBlocks, REPLACED_FIELDS);
-  const newRows = new BlockReader(store, shares, upsert.layout.fields);
-  const files: OutputFile[] = [];
+  const newRows = new BlockReader(store, shares, fields);
+  const files: DataFileWriter[] = [];
   const idleWriters: BatchWriter[] = [];
   const endings: Promise<NewFile[]>[] = [];
   try {
     for (const [at, output] of outputs.entries()) {
-      const file = new OutputFile(store, upsert, { ...output, idleWriters });
+      const file = scope.open({ ...output, idleWriters });
       files.push(file);
       for (const old of output.sections) {
-        const dropped = new RowSet();
-        await replacedRows.readNext((batch) => dropped.add(batch));
-        await carryOver(scope, old, dropped, file);
+        const stored = await scope.openOld(old.file);
+        await carryOver(scope, stored, old, await findDropped(stored, replacedRows), file, copies);
       }
       await newRows.readNext((batch) => {
         signal.throwIfAborted();
@@ -63,10 +62,22 @@ export async function writeOutputs(scope: TaskScope, task: Task<'write'>): Promi
   }
 }
 
-async function carryOver(scope: TaskScope, old: OldSection, dropped: RowSet, output: OutputFile) {
-  const { upsert, signal } = scope;
-  const { fields } = upsert.layout;
-  const { file, sections } = await openOldRows(upsert, old);
+/** The rows of an old file that were deleted before, and those that the reader's next list replaces. */
+export async function findDropped(file: OldFile, replacedRows: BlockReader): Promise<RowSet> {
+  const dropped = (await file.findDeleted?.()) ?? new RowSet();
+  await replacedRows.readNext((batch) => dropped.add(batch));
+  return dropped;
+}
+
+async function carryOver(
+  { fields, signal }: TaskScope,
+  file: OldFile,
+  old: OldSection,
+  dropped: RowSet,
+  output: DataFileWriter,
+  copies: boolean,
+) {
+  const sections = await numberRows(file, old.section);
   await file.requireKnownColumns();
   const spare = createBatch(fields, 0);
   const waiting: NumberedSection[] = [];
@@ -84,7 +95,7 @@ async function carryOver(scope: TaskScope, old: OldSection, dropped: RowSet, out
       const rows = group.rows - dropped.countWithin(firstRow, group.rows);
       if (rows === 0) continue;
       const bytes = ((group.section.end - group.section.start) * rows) / group.rows;
-      if (rows >= COPIED_ROWS || bytes >= COPIED_BYTES) {
+      if (copies && (rows >= COPIED_ROWS || bytes >= COPIED_BYTES)) {
         signal.throwIfAborted();
         await encodeWaiting();
         const within = (first: number, count: number) => dropped.outside(firstRow + first, count);

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { rowsToBatch } from '../../core/batch/values.ts';
 import { openSink } from '../../core/sinks/registry.ts';
 import { duck, parquetIn } from '../support/duckdb.ts';
+import { IcebergReader } from '../support/iceberg.ts';
 import { filesUnder } from '../support/scratch.ts';
 import { readToy } from '../support/toy/sink.ts';
 import { listKinds, newContext, newRun, throughJson } from './source-and-sink.ts';
@@ -22,11 +23,20 @@ const directory = (name, settings) => ({
       : [],
 });
 
+const iceberg = (name, settings) => ({
+  ...directory(`Iceberg ${name}`, { format: 'iceberg', ...settings }),
+  read: async (_home, location) => (await new IcebergReader(location).query('FROM t ORDER BY id')) ?? [],
+});
+
 /** Each case keeps all its files under the home, where one listing finds them. `read` gives what a reader sees. */
 const CASES = {
   directory: [
     directory('directory that appends', { mode: 'append' }),
     { ...directory('directory that merges', { mergeKey: ['id'] }), deletes: true },
+  ],
+  iceberg: [
+    iceberg('table that appends', {}),
+    { ...iceberg('table that merges', { mergeKey: ['id'] }), deletes: true },
   ],
   module: [
     {

@@ -1,7 +1,8 @@
 import fs from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { uniqueName } from '../support/databases.ts';
 import { duck } from '../support/duckdb.ts';
+import { IcebergReader } from '../support/iceberg.ts';
 import { filesUnder, scratchDirectory } from '../support/scratch.ts';
 
 const WEEK_AND_A_DAY_MS = 8 * 86_400_000;
@@ -92,6 +93,8 @@ export class Lake {
     const keys = this.#all().flatMap((path) =>
       path.startsWith(`${location}/`) ? path.slice(location.length + 1) : [],
     );
+    if (keys.some((key) => /^(metadata|data|_sluice\/commits)\//.test(key)))
+      return this.#lookAtTable(location);
     const data = keys.filter((key) => !/(^|\/)[_.]/.test(key));
     // DuckDB caches a file by its path and the second of its last change, so each look gets new paths.
     const copy = scratchDirectory();
@@ -107,6 +110,39 @@ export class Lake {
       commits: keys.filter((key) => key.endsWith('.commit.json')).length,
       directories: [...new Set(data.map(dirname))].filter((name) => name !== '.').sort(),
     };
+  }
+
+  #openTable(location) {
+    if (!location.startsWith('s3:')) return new IcebergReader(location);
+    return IcebergReader.onGlue(this.#aws, this.database, basename(location), location);
+  }
+
+  /** A table on disk has committed once its metadata file is there, and readers see that once the hint is. */
+  async #lookAtTable(location) {
+    const table = this.#openTable(location);
+    const versions = table.paths().map((path) => Number(/\/v(\d+)\.metadata\.json$/.exec(path)?.[1] ?? 0));
+    const commits = Math.max(...versions, table.metadata()?.['metadata-log'].length + 1 || 0);
+    const rows = (await table.query(`SELECT ${SUMS} FROM t`)) ?? [[0, 0, 0, 0]];
+    return { sums: toSums(rows), marked: commits > 0, commits, directories: [] };
+  }
+
+  setProperties(location, properties) {
+    const table = this.#openTable(location);
+    const [path, metadata] = [table.metadataPath(), table.metadata()];
+    const bytes = Buffer.from(
+      JSON.stringify({ ...metadata, properties: { ...metadata.properties, ...properties } }),
+    );
+    if (!path.startsWith('s3:')) return fs.writeFileSync(path, bytes);
+    const key = path.slice(`s3://${this.bucket}/`.length);
+    this.#objects.set(key, { ...this.#objects.get(key), chunks: [bytes], size: bytes.length });
+  }
+
+  /** The files of Iceberg tables that no snapshot names. */
+  async orphans(locations) {
+    const tables = locations
+      .map((location) => this.#openTable(location))
+      .filter((table) => table.metadata()?.snapshots);
+    return (await Promise.all(tables.map((table) => table.orphans()))).flat();
   }
 
   /** The partition directories that the catalog has for a table. */
@@ -138,7 +174,7 @@ export class Lake {
 }
 
 function isScratch(path) {
-  return /\/\.sluice-|\/_sluice\/(?!log\/|seen\/|catalog\/|unreported\/|summary\.json)|\/work\/|\/running\//.test(
+  return /\/\.sluice-|\/_sluice\/(?!log\/|states\/|seen\/|catalog\/|unreported\/|summary\.json)|\/work\/|\/running\//.test(
     path,
   );
 }

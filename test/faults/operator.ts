@@ -9,10 +9,13 @@ import { contents } from '../built/import/support.ts';
 import { sluice, startSluice } from '../support/command.ts';
 import { ENGINES, uniqueName, useDatabase } from '../support/databases.ts';
 import { duck, parquetIn } from '../support/duckdb.ts';
+import { IcebergReader } from '../support/iceberg.ts';
 import { filesUnder, scratchDirectory } from '../support/scratch.ts';
 
 const APPEND = ['--incremental', 'append', '--check-column', 'id'];
 const IN_CATALOG = ['--hive-import', '--hive-table', 'out', '--warehouse-dir', '.'];
+const MERGE = ['--incremental', 'lastmodified', '--check-column', 'changed', '--merge-key', 'id'];
+const IN_ICEBERG = [...IN_CATALOG, '--as-iceberg'];
 const IN_DIRECTORY = ['--target-dir', 'out'];
 
 export const JOBS = {
@@ -24,8 +27,14 @@ export const JOBS = {
     key: 'PRIMARY KEY',
   },
   'a merge': {
-    incremental: ['--incremental', 'lastmodified', '--check-column', 'changed', '--merge-key', 'id'],
+    incremental: MERGE,
     place: IN_DIRECTORY,
+    key: 'PRIMARY KEY',
+  },
+  'an Iceberg table of rows with no key': { incremental: APPEND, place: IN_ICEBERG, key: '' },
+  'a merge into Iceberg': {
+    incremental: MERGE,
+    place: [...IN_ICEBERG, '--partition-by', 'region'],
     key: 'PRIMARY KEY',
   },
 };
@@ -55,6 +64,7 @@ class Operator {
       login: [...reader.flags.slice(0, 4), '--password-file', 'password'],
       roll: (sides) => rolls[at++ % rolls.length] % sides,
       merges: job.incremental.includes('--merge-key'),
+      iceberg: job.place.includes('--as-iceberg') ? new IcebergReader(join(cwd, 'out')) : undefined,
       inCatalog: job.place.includes('--hive-import'),
     });
     writeFileSync(join(cwd, 'password'), 'pw');
@@ -172,10 +182,11 @@ class Operator {
   async check(alsoAllowed = []) {
     const compared = ['id', 'birth', ...(this.merges ? ['price', ...this.columns] : [])].join(', ');
     const source = await this.sql(`SELECT ${compared} FROM $ WHERE ${this.where[1] ?? '1 = 1'}`);
-    const found =
-      this.dataFiles().length > 0
-        ? await duck(`SELECT COLUMNS(*)::text FROM (SELECT ${compared} FROM ${parquetIn(this.target)})`)
-        : [];
+    const select = (from) => `SELECT COLUMNS(*)::text FROM (SELECT ${compared} FROM ${from})`;
+    const reading =
+      this.iceberg?.query(select('t')) ??
+      (this.dataFiles().length > 0 ? duck(select(parquetIn(this.target))) : []);
+    const found = (await reading) ?? [];
     const lake = new Map(found.map((row) => [row[0], row]));
     expect(found.length, 'no row is there twice').toBe(lake.size);
     const owed = source.filter(([id]) => !this.waived.has(id));
@@ -275,6 +286,26 @@ const STEPS = {
     operator.forget((await duck(`SELECT id::text FROM '${path}'`)).flat());
     rmSync(path);
   },
+  async rollback(operator) {
+    if (!operator.iceberg) return;
+    await operator.runJob();
+    await operator.insert(operator.db, 'LOCALTIMESTAMP(6)');
+    const to = String(operator.iceberg.snapshot()['snapshot-id']);
+    await operator.succeed(['job', '--exec', 'j']);
+    await operator.succeed(['table', '--rollback', 'out', '--to', to, '--warehouse-dir', '.']);
+  },
+
+  async upkeep(operator) {
+    if (operator.iceberg)
+      await operator.succeed([
+        'table',
+        operator.pick(['--compact', '--purge']),
+        'out',
+        '--warehouse-dir',
+        '.',
+      ]);
+  },
+
   async 'going back'(operator) {
     const { waived } = operator;
     await operator.runJob('--last-value', '0');

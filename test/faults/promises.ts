@@ -35,6 +35,11 @@ export async function checkPromises(stage, scenario, before, fault, endings) {
         !((refused || isRepeat) && path.startsWith(lake.root) && /\.sluice-(draft\.|\w{64}$)/.test(path)),
     );
   expect(left, 'the rerun clears up').toEqual([]);
+  const orphans = await lake.orphans(scenario.catalogTable ? [] : (scenario.targets ?? []));
+  expect(
+    orphans.filter((path) => !path.includes('/.sluice-')),
+    'no file is left that no snapshot names',
+  ).toEqual([]);
 }
 
 /** Gives the number of runs that passed their commit point. */

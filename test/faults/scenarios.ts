@@ -7,6 +7,7 @@ import { SUMS, toSums } from './lake.ts';
 // Enough for two splits.
 const ROWS = 21_000;
 const EXPORT_ROWS = 3000;
+const MERGE = ['--incremental', 'lastmodified', '--check-column', 'changed', '--merge-key', 'id'];
 const NOTHING = [0, 0, 0, 0];
 
 const plus = (sums, more, times = 1) => sums.map((sum, index) => sum + times * more[index]);
@@ -59,13 +60,43 @@ export const SCENARIOS = {
   },
 
   async merge(stage) {
-    const incremental = ['--incremental', 'lastmodified', '--check-column', 'changed', '--merge-key', 'id'];
     const { job, target, expected } = await importing(stage, true, (target) => [
       '--target-dir',
       target,
-      ...incremental,
+      ...MERGE,
     ]);
     return { job, targets: [target], expected };
+  },
+
+  async 'Iceberg import'(stage) {
+    const { job, after, target } = await importing(stage, false, () => toIceberg(stage), { place: 'table' });
+    return { job, targets: [target], expected: (times) => plus(NOTHING, after, times) };
+  },
+
+  async 'Iceberg append'(stage) {
+    const { job, before, after, target } = await importing(stage, true, () => toIceberg(stage), {
+      place: 'table',
+    });
+    // With this, every commit also expires a snapshot and removes its files.
+    stage.lake.setProperties(target, { 'history.expire.max-snapshot-age-ms': '0' });
+    return { job, targets: [target], expected: (times) => plus(before, after, times) };
+  },
+
+  async 'Iceberg merge with a fork'(stage) {
+    const forks = [{ name: 'fork', to: { table: { name: 'fork' } } }];
+    const flags = () => [...toIceberg(stage), ...MERGE, '--partition-by', 'part'];
+    const { job, target, expected } = await importing(stage, true, flags, { place: 'table', forks });
+    return { job, targets: [target, target.replace(/copy$/, 'fork')], expected };
+  },
+
+  async 'Iceberg merge beside a directory'(stage) {
+    const directory = `${stage.lake.root}/fork`;
+    const forks = [{ name: 'fork', to: { directory } }];
+    const { job, target, expected } = await importing(stage, true, () => [...toIceberg(stage), ...MERGE], {
+      place: 'table',
+      forks,
+    });
+    return { job, targets: [target, directory], expected };
   },
 
   async export(stage) {
@@ -79,6 +110,10 @@ export const SCENARIOS = {
     return { ...scenario, expected: (times) => (times ? incoming : before) };
   },
 };
+
+function toIceberg({ lake: { root, database } }) {
+  return ['--as-iceberg', '--warehouse-dir', root, '--hive-database', database, '--hive-table', 'copy'];
+}
 
 function jobOf({ db, url }, tool, table, flags) {
   const passwordFile = join(scratchDirectory(), 'password');
@@ -96,9 +131,14 @@ async function createSource(db, rows) {
 }
 
 /** Fills the source, imports it if `filled`, and changes it. */
-async function importing(stage, filled, flagsFor, { forks = undefined, onlyInserts = false } = {}) {
+async function importing(
+  stage,
+  filled,
+  flagsFor,
+  { forks = undefined, onlyInserts = false, place = 'directory' } = {},
+) {
   const { db, lake, run } = stage;
-  const target = `${lake.root}/copy`;
+  const target = `${lake.root}${place === 'table' ? `/${lake.database}.db` : ''}/copy`;
   const job = { ...jobOf(stage, 'import', 'source', ['--as-parquetfile', ...flagsFor(target)]), forks };
   await createSource(db, 1000);
   const before = await sumsOf(db, 'source');

@@ -13,15 +13,26 @@ export class RowSet {
 
   /** The batch has one column, of row numbers. */
   add({ columns: [{ words }], rows }: Batch): void {
-    for (let row = 0; row < rows; row++) {
-      const word = words[row] >>> 5;
-      if (word >= this.bits.length) {
-        const larger = new Int32Array(word * 2 + 1);
-        larger.set(this.bits);
-        this.bits = larger;
-      }
-      this.bits[word] |= 1 << words[row];
+    for (let row = 0; row < rows; row++) this.addRow(words[row]);
+  }
+
+  addRow(row: number): void {
+    const word = row >>> 5;
+    if (word >= this.bits.length) {
+      const larger = new Int32Array(word * 2 + 1);
+      larger.set(this.bits);
+      this.bits = larger;
     }
+    this.bits[word] |= 1 << row;
+  }
+
+  has(row: number): boolean {
+    return row >>> 5 < this.bits.length && ((this.bits[row >>> 5] >>> row) & 1) === 1;
+  }
+
+  /** The first row of the set from `row` on, or `end` if there is none before it. */
+  nextFrom(row: number, end: number): number {
+    return this.next(0, row, end);
   }
 
   /** How many of the `count` rows from `first` are in the set. */

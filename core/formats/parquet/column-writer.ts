@@ -132,7 +132,7 @@ export class ColumnWriter {
     if (this.isList) {
       writeLevels(pending.repetitions, 1);
       writeLevels(pending.definitions, LIST_VALUE_LEVEL);
-    } else {
+    } else if (this.element.repetition_type === 'OPTIONAL') {
       writeLevels(pending.definitions, 1, pending.count === levels ? 1 : pending.count === 0 ? 0 : undefined);
     }
     const encoding = writeValues();

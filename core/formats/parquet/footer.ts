@@ -109,6 +109,7 @@ function elementThrift(element: SchemaElement): object {
     field_6: converted_type && ConvertedTypes.indexOf(converted_type),
     field_7: element.scale,
     field_8: element.precision,
+    field_9: element.field_id,
     // The library writes an integer's width as an i32, and strict readers want the i8 of the specification.
     field_10:
       logical_type?.type === 'INTEGER'

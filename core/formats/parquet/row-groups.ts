@@ -1,8 +1,8 @@
 // A file's row groups as a merge sees them: ranges to rule out by their bounds, and to carry over into a new file.
 import type { ByteSource } from '../../batch/bytes.ts';
-import { type Field, indexOfField, sameType } from '../../batch/types.ts';
+import { indexOfField, sameType } from '../../batch/types.ts';
 import { readChunks } from '../byte-reader.ts';
-import type { RowGroup } from '../format.ts';
+import type { RowGroup, RowGroups } from '../format.ts';
 import { decodeBounds, parseChunks } from './bounds.ts';
 import { PARQUET_CODECS } from './codecs.ts';
 import { writeKept } from './drop-rows.ts';
@@ -10,7 +10,7 @@ import { readMetadata, type StoredRowGroup } from './metadata.ts';
 import type { StoredColumn } from './stored-columns.ts';
 import { ParquetWriter } from './writer.ts';
 
-export async function listRowGroups(file: ByteSource): Promise<{ fields: Field[]; rowGroups: RowGroup[] }> {
+export async function listRowGroups(file: ByteSource): Promise<RowGroups> {
   const { columns, rowGroups, isOurs, footer } = await readMetadata(file);
   const { chunksByGroup, hasOrder } = parseChunks(footer);
   const fields = columns.map(({ field }) => field);
@@ -36,16 +36,17 @@ export async function listRowGroups(file: ByteSource): Promise<{ fields: Field[]
       },
     };
   };
-  return { fields, rowGroups: rowGroups.map(describe) };
+  return { fields, ids: columns.map(({ id }) => id), rowGroups: rowGroups.map(describe) };
 }
 
 /** INT96 does not say whether it is an instant, so it stands for both kinds of timestamp. */
 function sameColumns(stored: readonly StoredColumn[], { fields, columns }: ParquetWriter): boolean {
   return (
     stored.length === fields.length &&
-    stored.every(({ field, element }, index) => {
-      const { name, type } = fields[index];
-      if (field.name !== name || element.type !== columns[index].element.type) return false;
+    stored.every(({ field, id, element }, index) => {
+      const [{ name, type }, wanted] = [fields[index], columns[index].element];
+      if (field.name !== name || id !== fields[index].id) return false;
+      if (element.type !== wanted.type || element.repetition_type !== wanted.repetition_type) return false;
       if (element.type !== 'INT96') return sameType(field.type, type);
       return (field.type.kind === 'list') === (type.kind === 'list');
     })

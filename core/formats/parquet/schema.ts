@@ -1,5 +1,10 @@
 import type { SchemaElement } from 'hyparquet-writer';
-import { type Field, MAX_INT64_DECIMAL_PRECISION, type ScalarType } from '../../batch/types.ts';
+import {
+  countDecimalBytes,
+  type Field,
+  MAX_INT64_DECIMAL_PRECISION,
+  type ScalarType,
+} from '../../batch/types.ts';
 
 const MAX_INT32_DECIMAL_PRECISION = 9;
 const PLAIN_TYPES = {
@@ -12,13 +17,21 @@ const PLAIN_TYPES = {
 } as const;
 
 /** The schema elements of one field, from the top down to the one that holds its values. */
-export function schemaPath({ name, type }: Field, legacy: boolean): SchemaElement[] {
-  if (type.kind !== 'list') return [{ name, repetition_type: 'OPTIONAL', ...chooseStorage(type, legacy) }];
+export function schemaPath({ name, type, id, elementId, notNull }: Field, legacy: boolean): SchemaElement[] {
+  if (type.kind !== 'list')
+    return [
+      {
+        name,
+        field_id: id,
+        repetition_type: notNull ? 'REQUIRED' : 'OPTIONAL',
+        ...chooseStorage(type, legacy),
+      },
+    ];
   const list = { converted_type: 'LIST', logical_type: { type: 'LIST' } } as const;
   return [
-    { name, repetition_type: 'OPTIONAL', num_children: 1, ...list },
+    { name, field_id: id, repetition_type: 'OPTIONAL', num_children: 1, ...list },
     { name: 'list', repetition_type: 'REPEATED', num_children: 1 },
-    ...schemaPath({ name: 'element', type: type.element }, legacy),
+    ...schemaPath({ name: 'element', type: type.element, id: elementId }, legacy),
   ];
 }
 
@@ -55,8 +68,7 @@ function chooseStorage(type: ScalarType, legacy: boolean): Omit<SchemaElement, '
       const decimal = { converted_type: 'DECIMAL', precision, scale, logical_type } as const;
       if (!legacy && precision <= MAX_INT64_DECIMAL_PRECISION)
         return { ...decimal, type: precision <= MAX_INT32_DECIMAL_PRECISION ? 'INT32' : 'INT64' };
-      const type_length = Math.ceil((precision * Math.log2(10) + 1) / 8);
-      return { ...decimal, type: 'FIXED_LEN_BYTE_ARRAY', type_length };
+      return { ...decimal, type: 'FIXED_LEN_BYTE_ARRAY', type_length: countDecimalBytes(precision) };
     }
     default:
       return { type: PLAIN_TYPES[type.kind] };

@@ -31,6 +31,8 @@ export interface StoredColumn extends StoredField, Omit<Meaning, 'jdbcType'> {
   /** Which of a row group's chunks holds it. */
   chunk: number;
   element: SchemaElement;
+  /** The field id that an Iceberg table has given it. */
+  id?: number;
   /** A type that holds the bits of its values as stored. */
   storedType: ScalarType;
   /** Bytes per plain value; 0 where they vary. */
@@ -77,7 +79,7 @@ function storedColumn(node: SchemaTree, chunk: number, calendar: Calendar): Stor
   const optional = path.filter((step) => step.element.repetition_type !== 'REQUIRED');
   const isFlat = element.type !== undefined && repeated.length <= 1;
   const meaning = isFlat ? findMeaning(element, storedType, size) : 'a struct, map or nested list';
-  const stored = { chunk, element, storedType, size, valueLevel: optional.length };
+  const stored = { chunk, id: node.element.field_id, element, storedType, size, valueLevel: optional.length };
   if (typeof meaning === 'string') {
     const type = { kind: 'string' } as const;
     return { ...stored, type, field: { name, type }, unsupported: meaning };

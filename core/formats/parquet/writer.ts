@@ -1,5 +1,6 @@
 import type { Batch } from '../../batch/batch.ts';
 import type { ByteSink } from '../../batch/bytes.ts';
+import type { Column } from '../../batch/column.ts';
 import type { Field } from '../../batch/types.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { type BlockCodec, loadCodec } from '../compression.ts';
@@ -105,6 +106,19 @@ export class ParquetWriter implements BatchWriter {
     const chunks: Chunk[] = [];
     for (const [index, column] of this.columns.entries()) chunks.push(await encode(column, index));
     await this.emitRowGroup(chunks, rows);
+  }
+
+  /** Appends a row group whose first column has one value throughout, which then costs nothing for each row. */
+  writeBeside(constant: Column, { columns, rows }: Batch): Promise<void> {
+    return this.writeColumns(rows, async (column, index) => {
+      if (index === 0) {
+        column.writeIndexPage(new Uint8Array(rows).fill(1), new Int32Array(rows), rows, 1);
+        return column.finishIndexedChunk(constant, 1);
+      }
+      for (let from = 0; from < rows; from += SLICE_ROWS)
+        column.write(columns[index - 1], from, Math.min(rows, from + SLICE_ROWS));
+      return column.finishChunk();
+    });
   }
 
   async finish(): Promise<void> {

@@ -8,6 +8,7 @@ import { hasCode } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
 import { sumUp } from '../../upsert/outcome.ts';
 import type { Commit, TargetReport } from '../sink.ts';
+import { noteUnreported } from '../unreported.ts';
 import { type CommitPlan, DECLARED_NOTE, type TargetPlan, type Work, type Written } from './target.ts';
 
 type DirectoryCommit = Commit<CommitPlan, TargetPlan, Written>;
@@ -43,8 +44,11 @@ export async function abortTargets(
     return error;
   });
   // A partial run has a note of its own, by which the next fetches only what is missing.
-  for (const target of (pending || unattended) && !isPartial ? targets : [])
-    await (await import('./unreported.ts')).noteUnreported(run, target, listChanges(target).add);
+  for (const target of (pending || unattended) && !isPartial ? targets : []) {
+    const { plan, writer } = target;
+    if (plan.unreportedKey && plan.change.mode === 'append')
+      await noteUnreported(run, plan.unreportedKey, writer.location, listChanges(target).add);
+  }
   if (pending) throw pending;
   return targets.map(toReport);
 }

@@ -4,14 +4,8 @@ import { findExistingLayout } from '../../dataset/existing-layout.ts';
 import { hasCode } from '../../support/errors.ts';
 import type { TargetRequest } from '../sink.ts';
 import { planTarget } from './plan.ts';
-import type { DecimalColumn, FoundTarget, PlannedDirectory } from './target.ts';
-
-/*
- * A number of no declared size is read as the server's text, and becomes a decimal only on its way into a target.
- * So row hashes, converters and text files get the same digits, whatever type another target or run chose.
- */
-
-export const WIDE = { kind: 'decimal', precision: 38, scale: 18 } as const;
+import { type DecimalColumn, WIDE } from '../misfits.ts';
+import type { FoundTarget, PlannedDirectory } from './target.ts';
 
 /** `planTarget`, with a type for each number of no declared size. New columns that `textColumns` names stay text. */
 export async function planDecimals(

@@ -7,7 +7,8 @@ import type { Target } from '../../job/schema.ts';
 import type { Context } from '../../runner/context.ts';
 import { getStoreTraits } from '../../store/kinds.ts';
 import { joinLocation, resolveLocation, resolveWarehouse, splitLocation } from '../../store/location.ts';
-import { quoted, setting, SluiceError } from '../../support/errors.ts';
+import { quoted, SluiceError } from '../../support/errors.ts';
+import { checkTable } from '../targets.ts';
 import type { FoundTarget } from './target.ts';
 
 /** Resolves a job's target and looks at what is there. `read` decides what becomes of a commit that was cut short. */
@@ -37,7 +38,6 @@ export async function findTarget(
   }
 
   const name = tableName({ database: to.table.database, name: to.table.name ?? sourceName ?? '' });
-  const label = `Table ${quoted(`${name.database}.${name.name}`)}`;
   const external = to.table.location && resolveLocation(to.table.location, filesystem);
   const usual = findWarehouse(resolveWarehouse(to.warehouse, filesystem), name);
   // The table's own store decides which catalog it is in.
@@ -49,24 +49,12 @@ export async function findTarget(
   const known = await catalog.getTable(name);
   const location = known ? resolveLocation(known.location) : external || tableLocation(warehouse, name);
   const dataset = await open(location);
-  if (external && external !== location) {
-    const problem = `${label} lives at ${location}, not at ${external}, and a table does not move.`;
-    const wayOut = `Leave ${setting('external-table-dir')} out, or use another table name.`;
-    throw new SluiceError('USAGE', problem, wayOut);
-  }
   // Finishing a commit may have changed the table.
   const existing = dataset.number > 0 ? await catalog.getTable(name) : known;
+  checkTable(to.table, name, { exists: existing !== undefined, location, asked: external });
   if (existing?.bucketed) {
-    const problem = `${label} is bucketed, so queries would miss rows in files that are not.`;
+    const problem = `Table ${quoted(`${name.database}.${name.name}`)} is bucketed, so queries would miss rows in files that are not.`;
     throw new SluiceError('UNSUPPORTED', problem, 'Import into a table without buckets.');
-  }
-  if (existing && to.table.ifExists === 'fail') {
-    const wayOut = `Leave ${setting('create-hive-table')} (${setting('create-hcatalog-table')}) out to load into it.`;
-    throw new SluiceError('ALREADY_EXISTS', `${label} exists already.`, wayOut);
-  }
-  if (!existing && to.table.mustExist) {
-    const wayOut = `Add ${setting('create-hcatalog-table')}.`;
-    throw new SluiceError('NOT_FOUND', `${label} is not in the catalog.`, wayOut);
   }
   const isShared = !existing && isSharedPlace(location, filesystem);
   const projection = existing && parseProjection(existing);

@@ -1,46 +1,39 @@
 // Hive-style directories of data files, each with a commit log and perhaps a catalog table, as a sink.
 import { indexOfField } from '../../batch/types.ts';
 import { readDataset, readFinishedDataset, settleDataset } from '../../dataset/index.ts';
-import { UNREPORTED_DIRECTORY } from '../../dataset/log.ts';
 import type { Purpose, TargetState } from '../../dataset/target-state.ts';
-import { DEFAULT_FORMAT, loadFormat } from '../../formats/registry.ts';
+import { DEFAULT_FORMAT, getFileFormat, loadFormat } from '../../formats/registry.ts';
 import { resolveFilesystem } from '../../job/locations.ts';
-import type { DirectorySettings } from '../../job/transfer.ts';
+import type { LakeSettings } from '../../job/transfer.ts';
 import type { Run } from '../../runner/tool.ts';
 import { resolveWarehouse } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
-import { digest } from '../../support/digest.ts';
-import { quoted, setting, SluiceError } from '../../support/errors.ts';
+import { SluiceError } from '../../support/errors.ts';
 import type { PlannedTarget, Sink, TargetRequest } from '../sink.ts';
+import { refuseDottedName, refuseNested, toTargetJob } from '../targets.ts';
+import { findUnreported, toUnreportedKey } from '../unreported.ts';
 import { abortTargets, commitTargets } from './commit.ts';
 import { planDecimals } from './decimals.ts';
 import { explainTarget, listCollisions } from './explain.ts';
 import { findTarget } from './find.ts';
-import { textNotice } from './misfits.ts';
+import { textNotice } from '../misfits.ts';
 import { planCopy } from './plan.ts';
 import type { RoundTask } from './rounds.ts';
 import { describeStoredRows } from './stored-rows.ts';
 import type { CommitPlan, FoundTarget, TargetPlan, Written } from './target.ts';
 import { openWriter } from './write.ts';
 
-export function createSink(run: Run<DirectorySettings>): Sink<CommitPlan, TargetPlan, Written, RoundTask> {
+export function createSink(run: Run<LakeSettings>): Sink<CommitPlan, TargetPlan, Written, RoundTask> {
   const { id, job, context } = run;
   return {
     async open(table, purpose) {
-      if (job.isListed && table?.includes('.') && job.targets.some((to) => to.table && !to.table.name)) {
-        const wayOut = `Leave it out with ${setting('exclude-tables')}, and import it with ${setting('hive-table')}.`;
-        throw new SluiceError(
-          'USAGE',
-          `A catalog table cannot be called ${quoted(table)}, which has a dot.`,
-          wayOut,
-        );
-      }
+      refuseDottedName(job, table);
       const find = purpose === 'compare' ? findExisting : findTarget;
       const read = { write: settleDataset, 'dry-run': readDataset, compare: readFinishedDataset }[purpose];
       const found: FoundTarget[] = [];
       // In order: finishing the first one's commit finishes those of its forks.
       for (const to of job.targets) found.push(await find(to, table, context, read));
-      refuseNested(found);
+      refuseNested(found.map(({ dataset }) => dataset.location));
       // The first branch names the note in all.
       let unreportedKey: string | undefined;
       return found.map((target) => ({
@@ -48,11 +41,17 @@ export function createSink(run: Run<DirectorySettings>): Sink<CommitPlan, Target
         async plan(request) {
           const planned = await planBranch(target, request, purpose);
           if (request.increment) return planned;
-          unreportedKey ??= `${UNREPORTED_DIRECTORY}${digest([request.selection, planned.writer.fixed])}.json`;
+          unreportedKey ??= toUnreportedKey(request.selection, planned.writer.fixed);
           planned.plan.unreportedKey = unreportedKey;
           if (purpose === 'write' && target.dataset.hasUnreported && !request.resumes) {
-            const { findUnreported } = await import('./unreported.ts');
-            planned.unreported = await findUnreported(id, unreportedKey, target, planned);
+            const { change, reload } = planned.plan;
+            const table = target.catalog && `${target.catalog.name.database}.${target.catalog.name.name}`;
+            planned.unreported = await findUnreported(
+              id,
+              unreportedKey,
+              { ...target.dataset, table },
+              change.mode === 'append' && !reload,
+            );
           }
           return planned;
         },
@@ -78,7 +77,7 @@ export function createSink(run: Run<DirectorySettings>): Sink<CommitPlan, Target
     async warmUp() {
       const [to] = job.targets;
       await openStore(resolveWarehouse(to.directory ?? to.warehouse, await resolveFilesystem(to, context)));
-      await loadFormat(to.format ?? to.defaultFormat ?? DEFAULT_FORMAT);
+      await loadFormat(getFileFormat(to.format) ?? to.defaultFormat ?? DEFAULT_FORMAT);
       if (!to.mergeKey) return;
       await import('./rounds.ts');
       await import('../../formats/parquet/row-groups.ts');
@@ -105,6 +104,7 @@ async function planBranch(
   return {
     ...planned,
     deleteBy: change.mode === 'merge' ? keyIndexes : undefined,
+    deletesMissing: writer.deletesMissing,
     replaces: oldFiles > 0 || reload !== undefined,
     mustBeNew: change.mode === 'create',
     stored: describeStoredRows(writer, found.dataset.layout),
@@ -133,17 +133,8 @@ function toState({ to, dataset, catalog }: FoundTarget, rotates: boolean): Targe
     ...dataset,
     columns: dataset.layout?.fields.map(({ name }) => name) ?? [],
     partitions: dataset.layout?.partitions.map(({ name }) => name) ?? [],
-    merges: Boolean(to.mergeKey),
-    replaces: Boolean(to.mode?.startsWith('overwrite')) || to.table?.ifExists === 'recreate',
+    ...toTargetJob(to),
     hasCatalog: Boolean(catalog),
     rotates,
-    scope: to.partitions,
   };
-}
-
-function refuseNested(found: FoundTarget[]): void {
-  const roots = found.map(({ dataset }) => `${dataset.location}/`);
-  const shared = roots.find((root) => roots.filter((other) => other.startsWith(root)).length > 1);
-  if (shared)
-    throw new SluiceError('USAGE', `Two branches write under ${shared}.`, 'Give each a target of its own.');
 }

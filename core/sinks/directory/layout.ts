@@ -3,30 +3,28 @@ import {
   type ColumnType,
   type Field,
   indexOfField,
-  JDBC,
   sameType,
   getScalar,
   typeName,
 } from '../../batch/types.ts';
 import type { Comments } from '../../catalog/comments.ts';
-import { hiveType, parseHiveType } from '../../catalog/names.ts';
+import { hiveType } from '../../catalog/names.ts';
 import { isQueried } from '../../catalog/registry.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
-import type { SettingName } from '../../support/settings.ts';
 import type { FileFormat, Format } from '../../formats/format.ts';
-import { DEFAULT_FORMAT, FORMATS, loadFormat } from '../../formats/registry.ts';
+import { DEFAULT_FORMAT, FORMATS, getFileFormat, loadFormat } from '../../formats/registry.ts';
 import { RELOAD } from '../../dataset/reload-advice.ts';
 import {
   type ExistingLayout,
   findExistingLayout,
   requireSameDialect,
 } from '../../dataset/existing-layout.ts';
+import { declaredNames, notImported, retyped, toIncoming, withColumnTypes } from '../columns.ts';
 import { choosePartitions } from './partitions.ts';
 import { projectedPartitions } from './projected.ts';
 import type { FoundTarget, TargetPlan } from './target.ts';
 
 const OVERWRITE = `Import everything again with ${setting('overwrite')}, or cast the column in ${setting('query')}.`;
-const MAX_COLUMNS = 4096;
 
 export interface Replacing {
   /** No old file will be left. */
@@ -52,11 +50,7 @@ export async function chooseLayout(
 ): Promise<Choice> {
   const { replacesAll, recreate, declared } = replacing;
   const { to, dataset, catalog } = found;
-  const incoming = described.map(({ comment: _comment, fractionDigits: _digits, ...field }) => field);
-  if (incoming.length > MAX_COLUMNS) {
-    const problem = `There are ${incoming.length} columns, and the limit is ${MAX_COLUMNS}.`;
-    throw new SluiceError('LIMIT', problem, `Choose some with ${setting('columns')}.`);
-  }
+  const incoming = toIncoming(described);
   const startsAfresh = recreate || (replacesAll && !catalog?.existing && !found.reload);
   const old = startsAfresh ? undefined : await findExistingLayout(found.dataset, found.catalog?.existing);
   const binding = old !== undefined && (declared || (!replacesAll && dataset.files.length > 0));
@@ -124,54 +118,10 @@ function withStoredAs(
   return { ...field, storedAs: before || !catalog ? before?.storedAs : inTable };
 }
 
-function notImported(option: SettingName, column: string): SluiceError {
-  const problem = `${setting(option)} names ${quoted(column)}, which is not among the imported columns.`;
-  const wayOut = 'Check its spelling, or import it.';
-  return new SluiceError('USAGE', problem, { wayOut, subject: { column } });
-}
-
 function notForTable(location: string, misread: string): SluiceError {
   const problem = `The files of ${location} were written for a plain directory, and a table would misread ${misread}.`;
   const wayOut = `Add ${setting('hive-overwrite')}, or give the table another place.`;
   return new SluiceError('USAGE', problem, wayOut);
-}
-
-function withColumnTypes(fields: readonly Field[], types: Record<string, string>): Field[] {
-  const typed = [...fields];
-  for (const [name, hive] of Object.entries(types)) {
-    const index = indexOfField(fields, name);
-    if (index < 0) throw notImported('map-column-hive', name);
-    typed[index] = retyped(fields[index], parseHiveType(hive));
-  }
-  return typed;
-}
-
-/** Hive has one timestamp type, so naming it leaves ours as it is. */
-function retyped(field: Field, type: ColumnType): Field {
-  if (hiveType(type) === hiveType(field.type)) return field;
-  return { name: field.name, type, jdbcType: type.kind === 'string' ? JDBC.VARCHAR : undefined };
-}
-
-/**
- * Where a table's owner calls the columns otherwise, matching by name would fill them with NULL. Hive loads text by
- * position, so that is kept where it is the only reading. Answers with the table's name for each source column.
- */
-function declaredNames(
-  declared: readonly Field[],
-  incoming: readonly Field[],
-  byPosition: boolean,
-  location: string,
-): Map<string, string> | undefined {
-  const unknown = incoming.find(({ name }) => indexOfField(declared, name) < 0);
-  const unfilled = declared.find(({ name }) => indexOfField(incoming, name) < 0);
-  if (!unknown || !unfilled) return undefined;
-  const linesUp =
-    declared.length === incoming.length &&
-    incoming.every(({ name }, index) => [index, -1].includes(indexOfField(declared, name)));
-  if (byPosition && linesUp) return new Map(incoming.map(({ name }, index) => [name, declared[index].name]));
-  const problem = `The table at ${location} has no column ${quoted(unknown.name)}, and the import has none for its ${quoted(unfilled.name)}.`;
-  const wayOut = `If they are the same, rename it with AS in ${setting('query')}. If not, add the column to the table, or leave it out with ${setting('columns')}.`;
-  throw new SluiceError('SCHEMA_CHANGED', problem, { wayOut, subject: { column: unknown.name } });
 }
 
 /** Old columns keep their places, since text goes by position. New ones go last. */
@@ -215,7 +165,7 @@ async function chooseFormat(
   old: ExistingLayout | undefined,
   binding: boolean,
 ): Promise<FileFormat> {
-  const name = to.format ?? old?.format.name ?? to.defaultFormat ?? DEFAULT_FORMAT;
+  const name = getFileFormat(to.format) ?? old?.format.name ?? to.defaultFormat ?? DEFAULT_FORMAT;
   if (binding && old && old.format.name !== name) {
     const wayOut = 'Leave the format out to use theirs, or import into another place.';
     const problem = `The files of ${dataset.location} are ${old.format.name}, not ${name}.`;

@@ -3,6 +3,7 @@ import { type ColumnType, type Field, indexOfField, typeName } from '../../batch
 import type { Layout } from '../../dataset/record.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { ExistingLayout } from '../../dataset/existing-layout.ts';
+import { nameTaken } from '../columns.ts';
 import type { FoundTarget } from './target.ts';
 
 const STRING: ColumnType = { kind: 'string' };
@@ -75,9 +76,4 @@ function findSource(fields: readonly Field[], name: string, column: string, unit
   const what = unit ? `has no ${unit}` : 'cannot name a directory';
   const problem = `Column ${quoted(source.name)} is ${typeName(source.type)}, which ${what}.`;
   throw new SluiceError('USAGE', problem, 'Partition by another column.');
-}
-
-function nameTaken(name: string): SluiceError {
-  const wayOut = `Give the partition another name, or use ${setting('partition-by')} ${name} to partition by that column.`;
-  return new SluiceError('USAGE', `Partition ${quoted(name)} has the name of an imported column.`, wayOut);
 }

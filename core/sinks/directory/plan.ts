@@ -75,6 +75,7 @@ export async function planTarget(
       ...placed,
       ...beginWriter(dataset, attempt),
       route: isDirect ? { kind: 'direct', directory: scope, needsFile: !keepsFiles } : { kind: 'shuffle' },
+      deletesMissing: mode === 'merge' && staying.length > 0 ? to.deleteMissing : undefined,
       input: to.input,
       table: catalog && {
         warehouse: catalog.warehouse,

@@ -1,15 +1,16 @@
 // What the directory sink knows of a target: as it was found, for the tasks that write it, and for its commit.
-import type { Field } from '../../batch/types.ts';
 import type { Table, TableChange, TableName } from '../../catalog/catalog.ts';
 import type { Projection } from '../../catalog/projection.ts';
 import type { PackedFiles } from '../../dataset/packed-files.ts';
-import type { DatasetState, NewFile } from '../../dataset/record.ts';
+import type { DatasetState } from '../../dataset/record.ts';
 import type { FileRef, Reload } from '../../dataset/target-state.ts';
 import type { InputOptions } from '../../formats/input-options.ts';
 import type { Target } from '../../job/schema.ts';
 import type { OutputPlan } from '../../shuffle/output-plan.ts';
-import type { UpsertResult, Spill } from '../../upsert/state.ts';
+import type { UpsertResult } from '../../upsert/state.ts';
+import type { TargetColumns } from '../misfits.ts';
 import type { TargetWork } from '../sink.ts';
+import type { SplitWork } from '../split-writer.ts';
 
 /** A target as it stands before the run. */
 export interface FoundTarget {
@@ -24,9 +25,7 @@ export interface FoundTarget {
 }
 
 /** What a task needs to write to a target. */
-export interface TargetPlan extends OutputPlan {
-  /** The columns that the branch's converters deliver, under the names that they have in the target. */
-  incoming: Field[];
+export interface TargetPlan extends OutputPlan, TargetColumns {
   route:
     | /** Each split writes its own file. `needsFile`: without one, nothing would show the dataset's columns. */
       { kind: 'direct'; directory: string; needsFile: boolean }
@@ -35,20 +34,6 @@ export interface TargetPlan extends OutputPlan {
   /** How to read the files that no record describes. */
   input?: InputOptions;
   table?: Pick<TableChange, 'warehouse' | 'table'>;
-  /** Whether the table's owner declared its column types. */
-  declared: boolean;
-  isIncremental: boolean;
-  decimals: DecimalColumn[];
-}
-
-/** A number of no declared size that a target holds as a decimal. */
-export interface DecimalColumn {
-  /** Among the incoming columns. */
-  index: number;
-  /** Its name in the source. */
-  source: string;
-  /** The dataset does not have it yet, so it can still become text. */
-  isNew: boolean;
 }
 
 /** What becomes of the files that are there. `scope` is the directory that the run's fixed partition values confine it to. */
@@ -79,7 +64,7 @@ export interface CommitPlan {
 export type Work = TargetWork<CommitPlan, TargetPlan, Written>;
 export type PlannedDirectory = Pick<Work, 'plan' | 'writer'>;
 
-/** By a split, whose `extras` are the files that are not data, or by a task of a later round. */
-export type Written = (Spill & { kind: 'split'; extras: NewFile[] }) | UpsertResult;
+/** By a split, or by a task of a later round. */
+export type Written = SplitWork | UpsertResult;
 
 export const DECLARED_NOTE = 'declared-columns';

@@ -22,6 +22,7 @@ import {
   type SqlRun,
   type SqlSplit,
 } from './plan.ts';
+import { describeKeys } from './keys.ts';
 import { scanTable } from './scan.ts';
 import { bytesPerRow } from './split-size.ts';
 import { chooseGroup, chooseSplits } from './splits.ts';
@@ -68,7 +69,9 @@ export async function describeTable(
     for (const [branch, view] of views.entries())
       await refuseWithheldColumns(session, source, targets[branch], view);
     const hints = request.hints as RestartHints;
+    const viewed = views.map((view, branch) => ({ view, state: targets[branch] }));
     const whole: SqlPlan = {
+      keys: await describeKeys(run, session, source, selection, viewed),
       attempt,
       restarts,
       hints,
@@ -97,6 +100,7 @@ export async function describeTable(
     return {
       plan: planned,
       splits,
+      listsKeys: true,
       estimatedBytes: sumBy(splits, ({ estimatedRows }) => estimatedRows) * bytesPerRow(source),
       group: chooseGroup(run, planned),
       hints: { cohort: sharing.kind === 'cohort' && job.driver?.consistency !== 'snapshot' ? sharing : null },

@@ -3,7 +3,7 @@ import type { Explanation } from '../../runner/tool.ts';
 import { sumBy } from '../../support/sum.ts';
 import type { TableRequest } from '../source.ts';
 import { listNotices } from './conclude.ts';
-import { type SqlPlan, type SqlRun, type SqlSplit, useSession } from './plan.ts';
+import { selectNewRows, type SqlPlan, type SqlRun, type SqlSplit, useSession } from './plan.ts';
 
 export async function explainRead(
   run: SqlRun,
@@ -16,7 +16,8 @@ export async function explainRead(
   const load = increment && { load: increment.load, reason: increment.reason, fromValue: increment.from };
   const hidden = description.columns.filter(({ name }) => isHidden(name, ['redact', 'hash']));
   const splits = await useSession(run, async (session) =>
-    planned.map(({ index, condition, estimatedRows }) => {
+    planned.map((split) => {
+      const [{ index, estimatedRows }, condition] = [split, selectNewRows(plan, split)];
       const showsValues = hidden.some(({ name }) => condition?.includes(session.quoteName(name)));
       const sql = session.selectSql(
         description,

@@ -1,5 +1,6 @@
 // What the SQL source keeps between the steps of a run.
 import type { Description, ReadCounts, Session, Split } from '../../databases/database.ts';
+import { joinWithAnd } from '../../databases/source-sql.ts';
 import type { Json } from '../../dataset/record.ts';
 import type { SqlSettings } from '../../job/transfer.ts';
 import type { Run } from '../../runner/tool.ts';
@@ -62,6 +63,8 @@ export interface SqlPlan {
   /** Set when this run only fetches what a partial one left out. */
   resumed?: FailedSplits;
   incremental?: IncrementalPlan;
+  /** Selects the columns by which targets learn which rows remain. The splits then cover the whole table. */
+  keys?: Description;
   notices: string[];
 }
 
@@ -103,4 +106,9 @@ export interface SplitSummary extends ReadCounts {
   snapshot?: string;
   /** What the source counted for a validation: all rows under a shared snapshot, otherwise this split's. */
   counted?: number;
+}
+
+/** The condition for a split's new rows. Where keys are listed, the split's own takes in the old rows too. */
+export function selectNewRows({ keys, incremental }: SqlPlan, { condition }: Split): string | undefined {
+  return keys ? joinWithAnd(condition, incremental?.increment.condition) : condition;
 }

@@ -1,11 +1,19 @@
 // Reads splits: from the database's socket, past the rows that earlier runs have brought, to the transfer.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Batch, project } from '../../batch/batch.ts';
+import { indexOfField } from '../../batch/types.ts';
 import type { Session } from '../../databases/database.ts';
 import { digest } from '../../support/digest.ts';
 import { SluiceError } from '../../support/errors.ts';
 import type { Reader, RowOutput, Seat } from '../source.ts';
-import { publishesPartial, type SplitSummary, type SqlPlan, type SqlRun, type SqlSplit } from './plan.ts';
+import {
+  publishesPartial,
+  selectNewRows,
+  type SplitSummary,
+  type SqlPlan,
+  type SqlRun,
+  type SqlSplit,
+} from './plan.ts';
 import { canRejoin } from './review.ts';
 import { Snapshots, type Transaction } from './snapshot.ts';
 
@@ -52,7 +60,7 @@ async function readSplit(
   run: SqlRun,
   plan: SqlPlan,
   session: Session,
-  { index, condition }: SqlSplit,
+  split: SqlSplit,
   { readers }: Seat,
   output: RowOutput,
   signal: AbortSignal,
@@ -61,23 +69,38 @@ async function readSplit(
   const rowsPerSecond = maxRowsPerSecond / readers;
   const batchRows = Math.min(fetchSize, Math.ceil(rowsPerSecond / THROTTLE_STEPS_PER_SECOND));
   const incremental = plan.incremental && (await import('./incremental/run.ts'));
-  const filter = await incremental?.openFilter(plan.incremental!, index);
+  const filter = await incremental?.openFilter(plan.incremental!, split.index);
   const wanted = [...Array(plan.width).keys()];
   const write = (batch: Batch) =>
     output.write(batch.columns.length > plan.width ? project(batch, wanted) : batch);
   const startedMs = Date.now();
   let read = 0;
-  const options = { condition, fetchSize: batchRows < Infinity ? batchRows : undefined, signal };
-  const counts = await session.read(plan.description, options, async (batch) => {
-    read += batch.rows;
-    await write(filter ? filter.newRows(batch) : batch);
-    const earlyMs = startedMs + (read / rowsPerSecond) * 1000 - Date.now();
+  const options = { fetchSize: batchRows < Infinity ? batchRows : undefined, signal };
+  const pace = async (rows: number): Promise<void> => {
+    const earlyMs = startedMs + ((read += rows) / rowsPerSecond) * 1000 - Date.now();
     if (rowsPerSecond < Infinity && earlyMs > 0)
       await sleep(earlyMs, undefined, { signal }).catch(() => signal.throwIfAborted());
+  };
+  const condition = selectNewRows(plan, split);
+  const readsAll = condition === split.condition;
+  const keyIndexes = plan.keys?.fields.map(({ name }) => indexOfField(plan.description.fields, name));
+  const counts = await session.read(plan.description, { ...options, condition }, async (batch) => {
+    if (keyIndexes && readsAll) await output.keep(project(batch, keyIndexes));
+    const { rows } = batch;
+    await write(filter ? filter.newRows(batch) : batch);
+    await pace(rows);
   });
+  if (plan.keys && !readsAll)
+    await session.read(plan.keys, { ...options, condition: split.condition }, async (keys) => {
+      await output.keep(keys);
+      await pace(keys.rows);
+    });
   await session.beginRead(plan.description, { kind: 'open' });
   for (const batch of filter?.lastRows() ?? []) await write(batch);
-  return { ...counts, window: filter && (await incremental!.attachLists(run, plan, index, filter, output)) };
+  return {
+    ...counts,
+    window: filter && (await incremental!.attachLists(run, plan, split.index, filter, output)),
+  };
 }
 
 /** For a validation. Under one snapshot the first split counts the whole source, which also proves that the splits cover it. */
@@ -93,7 +116,7 @@ async function countRows(
   const interrupt = (): Promise<void> => session.close();
   signal.addEventListener('abort', interrupt);
   try {
-    const condition = isWhole ? plan.incremental?.increment.condition : split.condition;
+    const condition = isWhole ? plan.incremental?.increment.condition : selectNewRows(plan, split);
     const { rows } = await session.query(session.probeSql(plan.description, 'COUNT(*)', condition));
     return Number(rows[0][0]);
   } finally {

@@ -21,7 +21,7 @@ const SPLITS_PER_TIME_LIMIT = 4;
 /** How many splits to ask for, and how small one may be. */
 export function sizeSplits(
   run: SqlRun,
-  { description, hints, incremental }: SqlPlan,
+  { description, hints, incremental, keys }: SqlPlan,
   merges: boolean,
 ): Pick<SplitRequest, 'count' | 'minRows'> {
   if (incremental?.increment.counted) return { count: 1, minRows: 1 };
@@ -35,7 +35,7 @@ export function sizeSplits(
   const maxRows = Math.min(byTime, mappers > 1 ? MAX_SPLIT_BYTES / rowBytes : Infinity);
   const needed = Math.max(1, hints.minSplits ?? 1, description.estimatedRows / maxRows);
   const smallest =
-    incremental && merges
+    incremental && merges && !keys
       ? Math.min(MIN_CHANGED_ROWS, (2 * MIN_SPLIT_BYTES) / rowBytes)
       : Math.min(MIN_SPLIT_ROWS, MIN_SPLIT_BYTES / rowBytes);
   const minRows = hints.minSplits ? 1 : Math.min(smallest, maxRows / 2);

@@ -23,7 +23,10 @@ export async function chooseSplits(
 ): Promise<Choice> {
   const { splitBy, splitLimit, boundaryQuery, relaxedIsolation, consistency: asked } = run.job.driver ?? {};
   const { description, hints, attempt: name } = plan;
-  const [within, given] = [plan.incremental?.increment.condition, plan.resumed?.splits];
+  const [within, given] = [
+    plan.keys ? undefined : plan.incremental?.increment.condition,
+    plan.resumed?.splits,
+  ];
   const relaxed = Boolean(relaxedIsolation) && session.traits.readsUncommitted;
   const request = { ...sizeSplits(run, plan, merges), within, splitBy, splitLimit, boundaryQuery };
   const cut = async (by: SplitRequest['by']): Promise<SqlSplit[]> =>

@@ -87,6 +87,7 @@ function findRegion(error: unknown): string | undefined {
 
 /** The Region of a location's bucket, if S3 will say. */
 export async function fetchRegion(location: string): Promise<string | undefined> {
+  if (!location.startsWith('s3:')) return undefined;
   const [, , Bucket] = location.split('/');
   const region =
     buckets.get(Bucket)?.region ??

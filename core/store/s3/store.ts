@@ -41,10 +41,19 @@ const isStale = ({ modifiedMs }: Entry) => Date.now() - modifiedMs > ABANDONED_A
 export class S3Store implements Store {
   readonly traits = S3_TRAITS;
   readonly #prefix: Prefix;
+  readonly #tickets: Store;
   #probing: Promise<void> | undefined;
 
-  constructor(readonly location: string) {
+  constructor(
+    readonly location: string,
+    own?: Store,
+  ) {
+    this.#tickets = own ?? this;
     this.#prefix = new Prefix(location);
+  }
+
+  notingIn(own: Store): Store {
+    return new S3Store(this.location, own);
   }
 
   at(directory: string): Store {
@@ -154,7 +163,8 @@ export class S3Store implements Store {
 
   async stage(key: string, run: string): Promise<Upload> {
     // The commit will need them, and a refusal is better before the table has been read.
-    return new S3Upload(this, this.#prefix, key, run, () => this.#requireConditions());
+    const vet = async () => (this.#tickets === this ? this.#requireConditions() : undefined);
+    return new S3Upload(this.#tickets, this.#prefix, key, run, vet);
   }
 
   async complete(staged: Staged): Promise<Entry | undefined> {
@@ -177,23 +187,23 @@ export class S3Store implements Store {
   async discard(staged: Staged): Promise<void> {
     const { id, uploadId } = parseHandle(staged);
     await abortUpload(this.#prefix, { key: staged.key, uploadId });
-    await this.delete([TICKETS + id]);
+    await this.#tickets.delete([TICKETS + id]);
   }
 
   async discardRun(run: string, completed: readonly Staged[] = []): Promise<void> {
-    const keys = (await this.list(`${TICKETS}${checkRun(run)}/`)).map(({ key }) => key);
+    const keys = (await this.#tickets.list(`${TICKETS}${checkRun(run)}/`)).map(({ key }) => key);
     const done = new Set(completed.map((staged) => TICKETS + parseHandle(staged).id));
     const abort = async (key: string): Promise<void> => {
-      const ticket = done.has(key) ? undefined : await getJson<Ticket>(this, key);
+      const ticket = done.has(key) ? undefined : await getJson<Ticket>(this.#tickets, key);
       if (ticket) await abortUpload(this.#prefix, ticket);
     };
     await pMap(keys, abort, { concurrency: CALLS_AT_ONCE });
-    await this.delete(keys);
+    await this.#tickets.delete(keys);
   }
 
   async abandonedRuns(): Promise<string[]> {
     const getRun = ({ key }: Entry) => key.slice(TICKETS.length).split('/')[0];
-    const tickets = await this.list(TICKETS);
+    const tickets = await this.#tickets.list(TICKETS);
     return deadRuns(tickets.map((ticket) => ({ run: getRun(ticket), dead: isStale(ticket) })));
   }
 

@@ -9,8 +9,7 @@ import type { WantedField } from '../../formats/input-options.ts';
 import { UNNAMED_INDEX, unreadableColumn } from '../../formats/named-columns.ts';
 import { FORMATS } from '../../formats/registry.ts';
 import type { ExportJob } from '../../job/schema.ts';
-import type { InputFile } from './input.ts';
-import type { InputSection, Shape } from './state.ts';
+import type { InputFile, InputSection, Shape } from './state.ts';
 
 type Destination = ExportJob['to'];
 
@@ -60,9 +59,10 @@ export function matchColumns(to: Destination, target: Target, files: readonly In
     columns,
     keys: updateKeys(to, target, columns),
     shapes: [...kinds.values()].map(({ file, bindings }) => toShape(file, bindings, columns, target)),
-    pieces: matched.map(({ file: { location, file }, partitions, kind }): InputSection => ({
+    pieces: matched.map(({ file: { location, file, scan }, partitions, kind }): InputSection => ({
       location,
       entry: { key: file.key, size: file.size, etag: file.etag, modifiedMs: file.modifiedMs },
+      scan,
       shape: kind.index,
       constants: partitions.map(({ column, value }) => ({ column: columns.indexOf(column), value })),
     })),

@@ -2,9 +2,9 @@ import { resolveFilesystem } from '../../job/locations.ts';
 import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
 import pMap from 'p-map';
-import { type Field, indexOfField } from '../../batch/types.ts';
+import { indexOfField } from '../../batch/types.ts';
 import type { Table, TableName } from '../../catalog/catalog.ts';
-import { tableName, findWarehouse } from '../../catalog/names.ts';
+import { findWarehouse, tableLocation, tableName } from '../../catalog/names.ts';
 import { parseCatalogValue } from '../../catalog/partition-path.ts';
 import { matchTemplate } from '../../catalog/path-template.ts';
 import { isProjected, type Projection, parseProjection } from '../../catalog/projection.ts';
@@ -14,55 +14,39 @@ import { LOG_DIRECTORY } from '../../dataset/log.ts';
 import { type PartitionValue, parsePartitionValues } from '../../dataset/partitions.ts';
 import type { DataFile, Layout } from '../../dataset/record.ts';
 import { identifyFile } from '../../dataset/stored-file.ts';
-import { refuseTablesAbove } from '../../dataset/table-formats.ts';
+import { ICEBERG_SIGN, refuseTablesAbove } from '../../dataset/table-formats.ts';
 import { setting, quoted, SluiceError, unlessDenied } from '../../support/errors.ts';
-import type { InputFormat } from '../../formats/input-options.ts';
 import { detectTableFormat, FORMATS, loadFormat } from '../../formats/registry.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
 import { mayHoldRows, usersDialect } from '../../formats/text/writers.ts';
 import { expandPlaceholders } from '../../job/placeholders.ts';
 import { listAncestors, firstChildren } from '../../store/children.ts';
 import { CALLS_AT_ONCE } from '../../store/keys.ts';
+import { getStoreTraits } from '../../store/kinds.ts';
 import { resolveLocation, resolveWarehouse, splitLocation } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
-import type { ExportRun } from './state.ts';
+import type { Contents, ExportRun, Input, ListedFile } from './state.ts';
 
-interface ListedFile {
-  location: string;
-  /** Read under its ETag, so that a file which changes during the run fails it. */
-  file: DataFile;
-  partition: PartitionValue[];
-  /** That of the dataset of ours in which the file lies, whoever put it there. */
-  datasetLayout?: Layout;
-}
-
-export type InputFile = ListedFile & Contents;
-
-interface Contents {
-  format: InputFormat;
-  /** The file's columns, where it, its record or its table names them. */
-  names?: string[];
-  /** Set for lines or records that we wrote. */
-  writtenFields?: Field[];
-  /** The Hive type of each of `names`, where only the table knows what a line's fields are. */
-  hiveTypes?: string[];
-}
+type Listed = ListedFile & { file: DataFile };
 
 interface Listing {
   location: string;
-  files: ListedFile[];
+  files: Listed[];
   table?: Table;
 }
 
 /** The files to export, as of one moment, and the directory that holds them. */
-export async function findInput(run: ExportRun): Promise<{ location: string; files: InputFile[] }> {
+export async function findInput(run: ExportRun): Promise<Input> {
   const { context } = run;
   const { from } = expandPlaceholders(run.job, run.startedMs);
   const filesystem = await resolveFilesystem(from, context);
   const name = from.table && tableName(from.table);
-  const { location, files, table } = name
-    ? await listTable(run, findWarehouse(resolveWarehouse(from.warehouse, filesystem), name), name)
-    : await listPath(run, resolveLocation(from.directory ?? '', filesystem));
+  const place = name
+    ? findWarehouse(resolveWarehouse(from.warehouse, filesystem), name)
+    : resolveLocation(from.directory ?? '', filesystem);
+  if (from.catalog || from.snapshot || (await isIceberg(run, place, name)))
+    return (await import('./iceberg.ts')).findIcebergInput(run, from, name ? undefined : place);
+  const { location, files, table } = name ? await listTable(run, place, name) : await listPath(run, place);
   // A directory that has no level for a key is taken to be that partition's own.
   const wanted = Object.entries(from.partition ?? {}).filter(
     ([key]) => table || files.some(({ partition }) => indexOfField(partition, key) >= 0),
@@ -76,8 +60,22 @@ export async function findInput(run: ExportRun): Promise<{ location: string; fil
     throw new SluiceError('NOT_FOUND', problem, 'Check its keys and values.');
   }
   const filled = chosen.filter(({ file }) => mayHoldRows(file, from));
-  const toInput = async (file: ListedFile) => ({ ...file, ...(await inspect(run, file, table)) });
+  const toInput = async (file: Listed) => ({ ...file, ...(await inspect(run, file, table)) });
   return { location, files: await pMap(filled, toInput, { concurrency: CALLS_AT_ONCE }) };
+}
+
+/** `place` is the warehouse of a table with a `name`. */
+async function isIceberg(
+  { context }: ExportRun,
+  place: string,
+  name: TableName | undefined,
+): Promise<boolean> {
+  if (name && getStoreTraits(place).catalog === 'glue')
+    return (await import('../../catalog/glue.ts')).isIcebergTable(place, name);
+  const location = name ? tableLocation(place, name) : place;
+  context.checkLocation(location, 'read');
+  const names = (await firstChildren(location, 'metadata/').catch(unlessDenied)) ?? [];
+  return names.some((each) => ICEBERG_SIGN.test(`metadata/${each}`));
 }
 
 async function listPath(run: ExportRun, location: string): Promise<Listing> {
@@ -109,7 +107,7 @@ async function listGlob(run: ExportRun, pattern: string): Promise<Listing | unde
 }
 
 /** `key` is the file's path below the directory that was asked for. */
-type DirectoryFile = ListedFile & { key: string };
+type DirectoryFile = Listed & { key: string };
 
 async function listDirectory(
   run: ExportRun,
@@ -168,8 +166,8 @@ async function listTable(run: ExportRun, warehouse: string, name: TableName): Pr
   const own = await list(location);
   if (table.partitionColumns.length === 0) return { location, files: own, table };
   // A commit shows its files before the catalog has their partitions, so recorded files need no entry there.
-  const files: ListedFile[] = own.filter(({ file }) => file.recorded);
-  const strangers = new Map<string, ListedFile[]>();
+  const files: Listed[] = own.filter(({ file }) => file.recorded);
+  const strangers = new Map<string, Listed[]>();
   for (const listed of own.filter(({ file }) => !file.recorded)) {
     for (let directory = posix.dirname(listed.key); directory !== '.'; directory = posix.dirname(directory)) {
       const place = `${location}/${directory}`;
@@ -190,7 +188,7 @@ function toPartition({ partitionColumns }: Table, values: string[]): PartitionVa
 }
 
 /** The files that Athena reads. */
-async function listProjected(run: ExportRun, table: Table, projection: Projection): Promise<ListedFile[]> {
+async function listProjected(run: ExportRun, table: Table, projection: Projection): Promise<Listed[]> {
   const { root, template, domains, isDefault } = projection;
   const matchPartition = (key: string): PartitionValue[] | undefined => {
     const plain = isDefault ? key.replace(/%(?!2F)[\dA-F]{2}/g, (escape) => unescape(escape)) : key;
@@ -206,7 +204,7 @@ async function listProjected(run: ExportRun, table: Table, projection: Projectio
   });
 }
 
-async function inspect(run: ExportRun, listed: ListedFile, table: Table | undefined): Promise<Contents> {
+async function inspect(run: ExportRun, listed: Listed, table: Table | undefined): Promise<Contents> {
   const { from } = run.job;
   const source = (await openStore(listed.location)).open(listed.file);
   const { format, fields: written } = await identifyFile(listed.file, source, from);

@@ -22,7 +22,7 @@ export async function planExport(run: ExportRun): Promise<State> {
   }
   const perSplit = driver?.commitPerSplit ?? false;
   const { target, userStaging } = await withLoader(run, (loader) => describeTarget(run, loader));
-  const { location, files } = await findInput(run);
+  const { location, files, columns: tableColumns } = await findInput(run);
   const { pieces, columns, keys, shapes, notices } = matchColumns(to, target, files);
   for (const piece of pieces)
     for (const { column } of piece.constants) if (column >= 0) createConstant(piece, columns[column], column);
@@ -51,7 +51,16 @@ export async function planExport(run: ExportRun): Promise<State> {
     : { phase: stages ? 'stage' : 'write' };
   return {
     ...phase,
-    plan: { target: limitBulkLoad(target, columns), columns, keys, ...route, location, shapes, splits },
+    plan: {
+      target: limitBulkLoad(target, columns),
+      columns,
+      keys,
+      ...route,
+      location,
+      shapes,
+      tableColumns,
+      splits,
+    },
     transactions: perSplit ? splits.map((_, split) => `split-${split}`) : ['all'],
     input: { bytes, files: files.length, splits: splits.length, notices },
   };

@@ -2,7 +2,7 @@ import type { Batch, BatchConsumer } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
 import { valueText } from '../../batch/text/render.ts';
 import { RowError, type TargetColumn } from '../../databases/loader.ts';
-import { parsePartitionValue, readColumns } from '../../dataset/stored-file.ts';
+import { type ColumnSource, fromFile, parsePartitionValue, readColumns } from '../../dataset/stored-file.ts';
 import { getMessage, quoted, SluiceError } from '../../support/errors.ts';
 import type { RejectedRow } from '../../formats/format.ts';
 import { openStore } from '../../store/registry.ts';
@@ -35,20 +35,39 @@ export async function readSplit(
     let describeRow: ((row: number) => string) | undefined;
     const onPositions = (describe: (row: number) => string) => void (describeRow = describe);
     const request = { format, fields, writtenFields, section: input.section, onReject, onPositions, skipped };
-    await readColumns(file, request, { fields: plan.columns, origins }, async (batch) => {
-      run.context.signal.throwIfAborted();
-      if (batch.rows === 0) return;
-      await checkDayOrders(file.name, batch);
-      try {
-        check(batch);
-        await consume(batch);
-      } catch (error) {
-        if (!(error instanceof RowError)) throw error;
-        const place = [file.name, describeRow?.(error.row), showValues(batch, error)].filter(Boolean);
-        const subject = { file: file.name };
-        throw new LocatedError('BAD_VALUE', `${place.join(', ')}: ${getMessage(error)}`, { subject });
-      }
-    });
+    const { scan, section } = input;
+    const readTable: ColumnSource | undefined =
+      scan &&
+      (async (deliver) => {
+        const { openScanFile, readLiveRows } = await import('../../iceberg/deletes.ts');
+        await readLiveRows(
+          await openScanFile(scan, plan.tableColumns!),
+          fields,
+          section,
+          (batch, describe) => {
+            onPositions(describe);
+            return deliver(batch);
+          },
+        );
+      });
+    await readColumns(
+      readTable ?? fromFile(file, request),
+      { fields: plan.columns, origins },
+      async (batch) => {
+        run.context.signal.throwIfAborted();
+        if (batch.rows === 0) return;
+        await checkDayOrders(file.name, batch);
+        try {
+          check(batch);
+          await consume(batch);
+        } catch (error) {
+          if (!(error instanceof RowError)) throw error;
+          const place = [file.name, describeRow?.(error.row), showValues(batch, error)].filter(Boolean);
+          const subject = { file: file.name };
+          throw new LocatedError('BAD_VALUE', `${place.join(', ')}: ${getMessage(error)}`, { subject });
+        }
+      },
+    );
   }
   await keepSkipped(run, split, skipped);
 }

@@ -1,12 +1,47 @@
 import type { Field } from '../../batch/types.ts';
 import type { Loader, Target, TargetColumn } from '../../databases/loader.ts';
 import type { FileFormat, Section } from '../../formats/format.ts';
+import type { PartitionValue } from '../../dataset/partitions.ts';
+import type { Layout } from '../../dataset/record.ts';
+import type { InputFormat } from '../../formats/input-options.ts';
+import type { Columns, ScanFile } from '../../iceberg/scan.ts';
 import type { ExportJob } from '../../job/schema.ts';
 import type { Entry } from '../../store/store.ts';
 import { sumBy } from '../../support/sum.ts';
 import type { Run } from '../../runner/tool.ts';
 
 export type ExportRun = Run<ExportJob>;
+
+type FileEntry = Pick<Entry, 'key' | 'size'> & Partial<Entry>;
+
+export interface ListedFile {
+  location: string;
+  /** Read under its ETag, so that a file which changes during the run fails it. */
+  file: FileEntry;
+  partition: PartitionValue[];
+  /** That of the dataset of ours in which the file lies, whoever put it there. */
+  datasetLayout?: Layout;
+}
+
+export type InputFile = ListedFile & Contents & { scan?: ScanFile };
+
+export interface Contents {
+  format: InputFormat;
+  /** The file's columns, where it, its record or its table names them. */
+  names?: string[];
+  /** Set for lines or records that we wrote. */
+  writtenFields?: Field[];
+  /** The Hive type of each of `names`, where only the table knows what a line's fields are. */
+  hiveTypes?: string[];
+}
+
+export interface Input {
+  /** The directory that holds the files, and takes the quarantine. */
+  location: string;
+  files: InputFile[];
+  /** Those of an Iceberg table, whose files each have a `scan`. */
+  columns?: Columns;
+}
 
 /** How to read the files that have the same format and columns. */
 export interface Shape {
@@ -21,7 +56,8 @@ export interface Shape {
 /** A file, or a section of one. */
 export interface InputSection {
   location: string;
-  entry: Entry;
+  entry: FileEntry;
+  scan?: ScanFile;
   shape: number;
   section?: Section;
   /** The partition values that stand in for columns which the file lacks, by exported column. */
@@ -80,6 +116,7 @@ export interface Plan {
   /** The directory that holds the input, and its quarantine. */
   location: string;
   shapes: Shape[];
+  tableColumns?: Columns;
   /** By number. A task gets only the splits that it may have to read. */
   splits: Record<number, InputSection[]>;
 }

@@ -3,7 +3,7 @@ import type { Purpose, TargetState } from '../../dataset/target-state.ts';
 import type { PlannedTarget, Target } from '../../sinks/sink.ts';
 import type { ReadPlan, SourceTable, TargetView } from '../../sources/source.ts';
 import { digest } from '../../support/digest.ts';
-import { SluiceError } from '../../support/errors.ts';
+import { setting, SluiceError } from '../../support/errors.ts';
 import type { Chain } from '../../transform/index.ts';
 import { followNumbers, renamed } from '../../transform/lineage.ts';
 import { ROWS_NOTE } from './checks.ts';
@@ -76,22 +76,27 @@ export async function planTable(
       ownership,
       base,
     });
+    state.location = target.location ?? state.location;
     const view = viewTarget(fields, transforms, chain.fields, target);
     const lastWinsNotes = vouches ? vouchFor(origin, [...view.columns, ...view.unfilled]) : {};
-    const { plan, writer, deleteBy, replaces } = target;
+    const { plan, writer, deleteBy, deletesMissing, replaces } = target;
     const previousRows = state.notes[ROWS_NOTE] as number | undefined;
     planned.push({
       state,
       chain,
       target,
       view,
-      plan: { plan, writer, deleteBy, replaces, origin, lastWinsNotes, previousRows },
+      plan: { plan, writer, deleteBy, deletesMissing, replaces, origin, lastWinsNotes, previousRows },
     });
   }
   const read = await table.plan(planned.map(({ view }) => view)).catch((error: unknown) => {
     throw withoutHiddenValue(transfer, error, label);
   });
-  const { plan, splits, explain: _explain, ...reading } = read;
+  const { plan, splits, explain: _explain, listsKeys, ...reading } = read;
+  if (!listsKeys && planned.some(({ view }) => view.keyColumns)) {
+    const problem = `${setting('delete-missing')} needs every key of ${label}, and its source does not list them.`;
+    throw new SluiceError('UNSUPPORTED', problem, 'Leave it out.');
+  }
   if (new Set(splits.map((split) => split.index)).size < splits.length)
     throw new SluiceError('INTERNAL', `The source has given two splits of ${label} the same index.`);
   return {

@@ -80,6 +80,10 @@ async function readSplit(
     async delete(keys) {
       for (const writer of writers) await writer.delete(keys);
     },
+    async keep(batch) {
+      signal.throwIfAborted();
+      for (const writer of writers) await writer.keep(batch);
+    },
     attach: (key, bytes) => writers[0].attach(key, bytes),
   };
   try {

@@ -98,7 +98,11 @@ function readStage(transfer: Transfer, state: State): Stage<State, Task> {
 }
 
 function toPart({ index, plan: { label, fields, key, source, branches } }: Reading): ReadPart {
-  const writers = branches.map(({ writer, deleteBy }) => ({ writer, deleteBy }));
+  const writers = branches.map(({ writer, deleteBy, deletesMissing }) => ({
+    writer,
+    deleteBy,
+    deletesMissing,
+  }));
   return { table: index, label, fields, key, source, branches: writers, splits: [] };
 }
 

@@ -94,7 +94,10 @@ export interface TablePlan extends Omit<ReadPlan, 'plan' | 'splits' | 'explain'>
   notices: string[];
 }
 
-export interface BranchPlan extends Pick<PlannedTarget, 'plan' | 'writer' | 'deleteBy' | 'replaces'> {
+export interface BranchPlan extends Pick<
+  PlannedTarget,
+  'plan' | 'writer' | 'deleteBy' | 'deletesMissing' | 'replaces'
+> {
   origin: Origin;
   lastWinsNotes: Record<string, Json>;
   /** The rows that the last whole run wrote here. */
@@ -128,7 +131,7 @@ export interface SinkTask {
 /** A read task's share of one table. */
 export interface ReadPart extends Pick<TablePlan, 'label' | 'fields' | 'key' | 'source'> {
   table: number;
-  branches: Pick<BranchPlan, 'writer' | 'deleteBy'>[];
+  branches: Pick<BranchPlan, 'writer' | 'deleteBy' | 'deletesMissing'>[];
   splits: Split[];
 }
 

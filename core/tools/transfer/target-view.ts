@@ -10,7 +10,7 @@ export function viewTarget(
   fields: readonly Field[],
   transforms: Transforms[],
   converted: readonly Field[],
-  { stored, mustBeNew = false }: PlannedTarget,
+  { stored, mustBeNew = false, deletesMissing, deleteBy = [] }: PlannedTarget,
 ): TargetView {
   const sourceField = (column: string): Field => fields[indexOfField(fields, column)];
   const storedField = (column: string): Field | undefined => {
@@ -23,7 +23,15 @@ export function viewTarget(
   return {
     columns: (stored?.fields ?? converted).map(({ name }) => name),
     unfilled: stored?.unfilled ?? [],
+    absent: stored?.absent ?? [],
     mustBeNew,
+    keyColumns: deletesMissing
+      ? traceKey(
+          fields,
+          transforms,
+          deleteBy.map((index) => converted[index]),
+        )
+      : undefined,
     // A target that cannot be read back holds no column, and has no file to ask about.
     rows: {
       holds(column, spelled) {
@@ -44,6 +52,16 @@ export function viewTarget(
       },
     },
   };
+}
+
+/** The source's columns that a key is made of. A module or a JSON path may take it from any. */
+function traceKey(fields: readonly Field[], transforms: Transforms[], key: Field[]): string[] {
+  const names = fields.map(({ name }) => name);
+  const isOpaque = transforms.some(({ converters = [] }) =>
+    converters.some(({ type }) => type === 'module' || type === 'json'),
+  );
+  const isInKey = (column: string): boolean => indexOfField(key, lineage(transforms, column).name) >= 0;
+  return isOpaque || !names.some(isInKey) ? names : names.filter(isInKey);
 }
 
 /** The target's columns that the source can vouch for, which are all but those that name the run. */

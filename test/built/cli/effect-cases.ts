@@ -19,6 +19,7 @@ const FROM = `${EXPORT} --export-dir in`;
 const TIMES = 'export DB --table OWN --columns id,at --export-dir in';
 const MERGE = 'merge --merge-key id';
 const SAVE = `job --create j -- import LOGIN --password-file password --table pets --columns id,name --append`;
+const ICEBERG = `${NAMES} --as-iceberg`;
 const ON_S3 = `${NAMES} --target-dir s3://b/t`;
 const SPIED = `${ON_S3} -D fs.s3a.endpoint=SPY`;
 
@@ -26,6 +27,7 @@ const rows = (values) => `INSERT INTO OWN (id, name) VALUES ${values}`;
 const input = (content, more = {}) => ({ files: { 'in/a': content }, ...more });
 const stages = (settings) => ({ files: { stages: settings } });
 const loaded = { before: [`${HIVE} --where id=1`] };
+const loadedTwice = { before: [ICEBERG, ICEBERG] };
 const sides = { before: [`${NAMES} --target-dir a`, `${NAMES} --target-dir b --where id=1`] };
 const saved = { before: [SAVE] };
 const dropsNameless = stages({ checks: [{ type: 'not-null', column: 'name', onFail: 'drop' }] });
@@ -143,6 +145,17 @@ export const FLAG_CASES = {
     "ALTER TABLE OWN ADD PRIMARY KEY (id); INSERT INTO OWN SELECT n, 'old' FROM generate_series(1, 20) n", APPEND,
     'DELETE FROM OWN WHERE id > 15', APPEND, rows("(16, 'other'), (21, 'next')"),
   ] }],
+  'delete-missing': [`${OWN} --merge-key id`, '', '1 deleted', { before: [rows("(1, 'a')"), OWN, 'DELETE FROM OWN'] }],
+  'as-iceberg': [NAMES, '', 'version-hint.text'],
+  catalog: [ICEBERG, 'SPY', 'answered HTTP 403'],
+  'catalog-warehouse': [`${ICEBERG} --catalog SPY`, 'north', 'config?warehouse=north'],
+  'catalog-secret': [`${ICEBERG} --catalog SPY`, 'file:token', 'Bearer mine', { files: { token: 'mine' } }],
+  'catalog-sigv4': [`${ICEBERG} --catalog SPY`, 'glue', '/glue/aws4_request'],
+  snapshot: [`${EXPORT} --hcatalog-table pets`, 'gone', 'no snapshot, branch or tag "gone"', loadedTwice],
+  rollback: ['table', 'pets', 'is back at snapshot', loadedTwice],
+  to: ['table --rollback pets', 'gone', 'no snapshot, branch or tag "gone"', loadedTwice],
+  compact: ['table', 'pets', '2 old files removed', loadedTwice],
+  purge: ['table', 'pets', '2 old files removed', loadedTwice],
   'merge-key': [HIVE, 'id', 'pets holds 3 lines', loaded],
   'new-data': [`${MERGE} --onto b --target-dir m`, 'a', /^m holds 3 lines/m, { ...sides, without: '--new-data b' }],
   onto: [`${MERGE} --new-data b --target-dir m`, 'a', /^m holds 3 lines/m, { ...sides, without: '--onto b' }],

@@ -39,13 +39,18 @@ afterAll(async () => {
   await stack.close();
 });
 
-/** A store that refuses every request, and notes who made it. */
+/** A store or a catalog that refuses every request, and notes who made it. */
 async function startSpy() {
   const requests = [];
   const server = createServer((request, response) => {
     const { authorization, 'x-amz-security-token': token } = request.headers;
-    const key = ['mine', 'test'].find((secret) => authorization.endsWith(signature(request, secret)));
-    requests.push(`${authorization}, token ${token}, signed with the key "${key}"`);
+    const isS3 = authorization?.includes('/s3/');
+    const key = ['mine', 'test'].find((secret) => isS3 && authorization.endsWith(signature(request, secret)));
+    requests.push(
+      isS3
+        ? `${authorization}, token ${token}, signed with the key "${key}"`
+        : `${request.url} ${authorization}`,
+    );
     response.writeHead(403, { connection: 'close' }).end();
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

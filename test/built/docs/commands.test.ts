@@ -25,6 +25,7 @@ const GIVEN = {
   // Sqoop's files, up to its last value.
   'docs/guides/replacing-sqoop.md': `${IMPORT_ORDERS.replace('postgresql', 'mysql')} --where 'id <= 10' --target-dir s3://lake/data/orders`,
   '--help': `${IMPORT_ORDERS} --as-parquetfile --target-dir s3://lake/changes
+    ${IMPORT_ORDERS} --as-iceberg --hive-table shop.events --warehouse-dir s3://lake/warehouse
     echo '{ "tool": "import", "from": { "link": "shop", "table": "orders" }, "to": { "mode": "overwrite" } }' > job.json`,
 };
 

@@ -7,6 +7,7 @@ import { type Call, REGION, type Reply, ServiceError } from './protocol.ts';
 
 const MIN_PART_BYTES = 5 << 20;
 const MAX_KEYS = 1000;
+const SIGNED_CHUNKS = 'STREAMING-AWS4-HMAC-SHA256-PAYLOAD';
 const LIST_PARAMETERS = ['prefix', 'delimiter', 'marker', 'max-keys', 'encoding-type'];
 
 /** Bytes stay in the chunks that they arrived in, so that a large object is never copied. */
@@ -120,7 +121,7 @@ export class S3Double {
       key: decodeURIComponent(path),
       query: new URLSearchParams(search),
       headers,
-      chunks,
+      chunks: headers['x-amz-content-sha256'] === SIGNED_CHUNKS ? withoutSignatures(chunks) : chunks,
     };
     const operation = operationOf(method, request);
     const key = request.key || undefined;
@@ -217,6 +218,17 @@ export class S3Double {
 
 export function s3Failure({ status, code, message }: ServiceError): Reply {
   return { ...xml('Error', fields({ Code: code, Message: message })), status };
+}
+
+/** Over plain HTTP, the SDK for Java puts a line with a size and a signature before each piece of a body. */
+function withoutSignatures(chunks: Buffer[]): Buffer[] {
+  const [body, pieces] = [Buffer.concat(chunks), [] as Buffer[]];
+  for (let at = 0; at < body.length; at += pieces.at(-1)!.length + 2) {
+    const size = Number.parseInt(body.toString('latin1', at, at + 16), 16);
+    at = body.indexOf('\r\n', at) + 2;
+    pieces.push(body.subarray(at, at + size));
+  }
+  return pieces;
 }
 
 function operationOf(method: string, { key, query, headers }: Request): Operation | undefined {

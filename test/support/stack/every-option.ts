@@ -26,6 +26,10 @@ export function configWithEveryOption(overrides = {}) {
     prefix: 'raw',
     encryptionKeyArn: keyArn('lake'),
     catalogDatabases: ['staging'],
+    catalogs: [
+      { address: 'https://catalog.example.com:8181/api', warehouse: 'main', secret: 'lake/catalog' },
+      { address: 'arn:aws:s3tables:us-east-1:123456789012:bucket/tables' },
+    ],
     catalogKeyArn: keyArn('catalog'),
     lakeFormation: { databases: ['Sales'], locations: ['s3://company-lake/raw/'] },
     secretKeyArns: [keyArn('secrets')],

@@ -61,5 +61,5 @@ test("a task reads only its own tags' entries, from each of an index's tables", 
     [],
   ]);
   expect(lengths).toEqual([120, 120, 120, 40]);
-  expect((await scratchTotals(store, ['run/a'])).get('199')).toEqual({ bytes: 70 });
+  expect((await scratchTotals(store, ['run/a'])).get('199')).toEqual({ rows: 45, bytes: 70 });
 });

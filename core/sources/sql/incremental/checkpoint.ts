@@ -49,6 +49,8 @@ export interface Checkpoint {
   selection?: Selection;
   /** The columns that the job delivered. */
   columns?: string[];
+  /** The job appends each version of a row. */
+  keepsVersions?: true;
   last: string | null;
   /** What lies below `last`, but was passed over because a `--last-value` said so. */
   skipped: Span[];

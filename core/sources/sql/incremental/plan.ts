@@ -31,6 +31,8 @@ export interface IncrementRequest extends Omit<StartRequest, 'subject' | 'domain
   reloads?: string[];
   /** Whether the target must not exist, and no saved job remembers its runs. */
   isSingleUse: boolean;
+  /** Those of `columns` that a target does not have. */
+  absent: string[];
   lake: LakeRows;
   isHidden(column: string): boolean;
   /** Takes the lists that only this run needs. Absent in a dry run. */
@@ -145,12 +147,22 @@ async function planStart(probe: SourceProbe, request: Request): Promise<Start> {
   const start = chooseStart(request);
   const { previous } = start;
   if (!previous || !datasets.some((target) => target.merges)) return start;
-  const before = previous.columns ?? datasets.flatMap((each) => [...each.columns, ...datasets[0].partitions]);
+  const mergeAgain = (cause: string): Start => ({
+    ...start,
+    previous: undefined,
+    asked: undefined,
+    reason: `${cause}, so every row is merged again.`,
+  });
+  if (merges && previous.keepsVersions)
+    return mergeAgain('The job has kept every version of a row until now');
+  const delivered =
+    previous.columns ?? datasets.flatMap((each) => [...each.columns, ...datasets[0].partitions]);
+  // Another engine may have dropped or renamed a table's column.
+  const before = delivered.filter((name) => !request.absent.includes(name));
   const filled = await findFilledColumn(probe, previous, { now: columns, before });
   if (!filled) return start;
   const problem = `The column ${quoted(filled)} is new, and has values in rows that were imported without it`;
-  const reason = `${problem}, so every row is merged again.`;
-  if (merges) return { ...start, previous: undefined, asked: undefined, reason };
+  if (merges) return mergeAgain(problem);
   const obstacle = 'One branch appends, so they cannot be merged again.';
   throw new SluiceError('SCHEMA_CHANGED', `${problem}. ${obstacle}`, RELOAD);
 }
@@ -266,6 +278,7 @@ function carryOver(request: Request, start: Start, { undatedKey }: Listing, held
     subject,
     selection,
     columns,
+    keepsVersions: (settings.mode === 'lastmodified' && !request.merges) || undefined,
     base: dataset.number,
     continued: continued || previous?.continued || undefined,
     values: domain === 'number' ? { ...carried(known.values), unlisted } : undefined,

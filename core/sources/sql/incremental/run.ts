@@ -59,6 +59,7 @@ export async function planIncremental(
     run: attempt,
     datasets: targets,
     columns: [...new Set(views.flatMap(({ columns }) => columns))],
+    absent: views.flatMap(({ absent }) => absent),
     merges: targets.every((target) => target.merges),
     isTable,
     rotates,

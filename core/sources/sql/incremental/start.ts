@@ -1,17 +1,17 @@
 // Chooses the checkpoint that a run goes on from. One holds only for the rows, and the dataset, that made it.
 import { isDeepStrictEqual } from 'node:util';
-import type { DatasetState, Origin, Selection } from '../../../dataset/record.ts';
+import type { Origin, Selection } from '../../../dataset/record.ts';
 import { setting, quoted, SluiceError } from '../../../support/errors.ts';
 import type { Incremental } from '../../../job/schema.ts';
 import { OR_RELOAD, RELOAD, TRUST } from '../../../dataset/reload-advice.ts';
 import { compareValues, type Domain, goesBack, normalValue } from './check-column.ts';
 import { type Checkpoint, readCheckpoints, type Span } from './checkpoint.ts';
-import { filledFiles } from '../../../dataset/target-state.ts';
+import { filledFiles, type TargetState } from '../../../dataset/target-state.ts';
 import { asksTheSame, covers, mayOverlap, wasWrittenBy } from './ownership.ts';
 
 const OWN_TARGET = 'Give this run a target of its own, or change the job itself with job --update.';
 
-export type Dataset = Pick<DatasetState, 'location' | 'notes' | 'files' | 'committed' | 'lost'>;
+export type Dataset = Pick<TargetState, 'location' | 'notes' | 'undone' | 'files' | 'committed' | 'lost'>;
 
 /** A saved job's checkpoint as the home keeps it, for when its dataset has none. */
 export interface Remembered {
@@ -66,7 +66,23 @@ export interface Start {
 
 export type Spans = Record<'skipped' | 'reopened', Span[]>;
 
-export function chooseStart(request: StartRequest): Start {
+/** A script passes each run's last value to the next. That of a load which was rolled back would skip the load's rows. */
+function withoutUndoneValue(request: StartRequest): StartRequest {
+  const {
+    settings,
+    domain,
+    note,
+    datasets: [dataset],
+  } = request;
+  const asked = givenValue(settings, domain);
+  const isUndone = dataset.undone?.some((notes) => readCheckpoints({ notes }).get(note)?.last === asked);
+  const last = readCheckpoints(dataset).get(note)?.last;
+  if (typeof asked !== 'string' || !isUndone || goesBack(domain, asked, last)) return request;
+  return { ...request, settings: { ...settings, lastValue: undefined } };
+}
+
+export function chooseStart(given: StartRequest): Start {
+  const request = withoutUndoneValue(given);
   const { settings, job, note, selection, datasets } = request;
   const checkpoints = readCheckpoints(datasets[0]);
   const named = [...checkpoints].find(([, each]) => job !== undefined && each.job === job);

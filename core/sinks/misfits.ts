@@ -1,10 +1,41 @@
-import { type Batch, project } from '../../batch/batch.ts';
-import { type CastError, createCaster } from '../../batch/ops/cast.ts';
-import { indexOfField, typeName } from '../../batch/types.ts';
-import { Replan } from '../../runner/replan.ts';
-import { getMessage, quoted, setting, SluiceError } from '../../support/errors.ts';
-import { WIDE } from './decimals.ts';
-import type { TargetPlan } from './target.ts';
+import { type Batch, project } from '../batch/batch.ts';
+import { type CastError, createCaster } from '../batch/ops/cast.ts';
+import { type Field, indexOfField, typeName } from '../batch/types.ts';
+import { Replan } from '../runner/replan.ts';
+import { getMessage, quoted, setting, SluiceError } from '../support/errors.ts';
+
+/*
+ * A number of no declared size is read as the server's text, and becomes a decimal only on its way into a target.
+ * So row hashes, converters and text files get the same digits, whatever type another target or run chose.
+ */
+
+export const WIDE = { kind: 'decimal', precision: 38, scale: 18 } as const;
+
+/** A number of no declared size that a target holds as a decimal. */
+export interface DecimalColumn {
+  /** Among the incoming columns. */
+  index: number;
+  /** Its name in the source. */
+  source: string;
+  /** The dataset does not have it yet, so it can still become text. */
+  isNew: boolean;
+}
+
+/** A target's columns, and what the advice on a value that one cannot hold depends on. */
+export interface TargetColumns {
+  location: string;
+  /** The columns that the branch's converters deliver, under the names that they have in the target. */
+  incoming: Field[];
+  fields: Field[];
+  decimals: DecimalColumn[];
+  mergeKey?: string[];
+  /** The values of the partitions that the run fixes. */
+  fixed: Record<string, string>;
+  /** Whether the table's owner declared its column types. */
+  declared: boolean;
+  isIncremental: boolean;
+  table?: unknown;
+}
 
 export function textNotice(column: string): string {
   return `Column ${quoted(column)} is stored as text, because ${typeName(WIDE)} cannot hold one of its values exactly.`;
@@ -14,7 +45,7 @@ export function textNotice(column: string): string {
  * Throws what a batch's failure means if a decimal caused it: new columns start over as text. It looks at all of the
  * batch's columns, since each new start costs a query.
  */
-export function throwIfMisfit(target: TargetPlan, batch: Batch): void {
+export function throwIfMisfit(target: TargetColumns, batch: Batch): void {
   const needText = new Set<string>();
   for (const { index, source, isNew } of target.decimals) {
     const field = target.fields[indexOfField(target.fields, target.incoming[index].name)];
@@ -33,7 +64,7 @@ export function throwIfMisfit(target: TargetPlan, batch: Batch): void {
   );
 }
 
-function adviseOnMisfit(source: string, target: TargetPlan): string {
+function adviseOnMisfit(source: string, target: TargetColumns): string {
   const { location, declared, table, fixed, isIncremental } = target;
   const problem = `${location} keeps its type, and no value is rounded.`;
   if (declared) return `${problem} Give the table's column a type that holds the value, such as string.`;

@@ -1,0 +1,68 @@
+import type { Batch } from '../../batch/batch.ts';
+import { Column } from '../../batch/column.ts';
+import { createCaster } from '../../batch/ops/cast.ts';
+import { hasNull } from '../../batch/ops/compact.ts';
+import { repeated } from '../../batch/ops/constant.ts';
+import { setValue } from '../../batch/values.ts';
+import { openScope } from '../../iceberg/edits.ts';
+import { createPartitioner } from '../../iceberg/transforms.ts';
+import { fromPartitionValue } from '../../iceberg/types.ts';
+import type { Context } from '../../runner/context.ts';
+import { Replan } from '../../runner/replan.ts';
+import { quoted, setting, SluiceError } from '../../support/errors.ts';
+import { openSplit } from '../../upsert/spill.ts';
+import type { SplitInfo, SplitWriter } from '../sink.ts';
+import { createSplitWriter } from '../split-writer.ts';
+import type { TableWriter, Written } from './target.ts';
+
+export async function openWriter(
+  writer: TableWriter,
+  { index, estimatedRows }: SplitInfo,
+  context: Context,
+): Promise<SplitWriter<Written>> {
+  const { incoming, fields, constants, spec, run } = writer;
+  const { scope } = await openScope(writer, context);
+  const partitions = createPartitioner(spec, fields);
+  const expectedRows = typeof partitions === 'string' ? estimatedRows : undefined;
+  const data = openSplit(
+    { ...scope, open: (place) => scope.open({ ...place, expectedRows }) },
+    index,
+    partitions,
+  );
+  const cast = createCaster(incoming, fields);
+  const fixed = fields.map(({ id, type }) => {
+    if (!(id! in constants)) return undefined;
+    const one = new Column(type, 1);
+    setValue(one, 0, fromPartitionValue(type, constants[id!]));
+    return repeated(one);
+  });
+  return createSplitWriter(writer, { store: scope.store, run, split: index }, data, (batch) => {
+    const rows = {
+      fields,
+      rows: batch.rows,
+      columns: cast(batch).columns.map((column, at) => fixed[at]?.(batch) ?? column),
+    };
+    refuseNulls(writer, rows);
+    return rows;
+  });
+}
+
+/** A column that we made required becomes optional. A merge refuses a NULL in its key by itself. */
+function refuseNulls(
+  { solidLists, mergeKey, declared, location }: TableWriter,
+  { fields, columns, rows }: Batch,
+): void {
+  for (const [at, { name, id, notNull }] of fields.entries()) {
+    const column = columns[at];
+    const lacksValue = notNull && !mergeKey?.includes(name) && hasNull(column, rows);
+    if (!lacksValue && !(solidLists.includes(id!) && hasNull(column.items!, column.offsets[rows]))) continue;
+    const message = `Column ${quoted(name)} of ${location} takes no NULL${lacksValue ? '' : ' element'}, and a row has one.`;
+    if (lacksValue && !declared)
+      throw new Replan({ code: 'SCHEMA_CHANGED', message }, { optionalColumns: [name] });
+    throw new SluiceError(
+      'BAD_VALUE',
+      message,
+      `Make it optional, or leave such rows out with ${setting('where')}.`,
+    );
+  }
+}

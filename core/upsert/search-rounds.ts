@@ -1,0 +1,81 @@
+// Plans the rounds that find the old rows which a merge takes out.
+import type { Field } from '../batch/types.ts';
+import { joinRanges, overlap, type RankRange } from '../dataset/ranks.ts';
+import type { Workload } from '../runner/workload.ts';
+import type { Work } from '../shuffle/output-plan.ts';
+import { scratchTotals } from '../shuffle/spill-index.ts';
+import type { Store } from '../store/store.ts';
+import { sumBy } from '../support/sum.ts';
+import { KeyBitmap } from './key-bitmap.ts';
+import { BUCKETS, provenDistinct } from './new-keys.ts';
+import { TABLE_BYTES } from './search.ts';
+import type { KeyKind, KeyScratches, NewKeys, OldSection, Spill, UpsertResult, UpsertTask } from './state.ts';
+
+export type Round = { tasks: UpsertTask[]; light?: boolean };
+
+export interface Search {
+  keyFields: Field[];
+  deletesMissing?: boolean;
+  workload: Workload;
+  /** The old files that have rows, each with the range of its first key column where that is known. */
+  listFiles(): { file: number; range?: RankRange }[];
+  cutFiles(files: number[]): Promise<OldSection[]>;
+}
+
+/** Undefined once all such rows are known, and it is sure that no new key repeats. */
+export async function nextSearch(
+  search: Search,
+  spills: Spill[],
+  results: UpsertResult[],
+): Promise<Round | undefined> {
+  const { keyFields, deletesMissing, workload } = search;
+  const keys = spills.flatMap((spill) => spill.keys);
+  if (results.at(-1)?.kind === 'scatter') return joinRound(search, keys, results);
+  if (results.length > 0 || (keys.length === 0 && !deletesMissing)) return undefined;
+  const ranges = deletesMissing ? undefined : keys.map(({ range }) => range);
+  const candidates = search
+    .listFiles()
+    .filter(({ range }) => !range || (ranges?.some((own) => overlap(range, own)) ?? true));
+  if (candidates.length === 0) {
+    const written = keys.filter(({ kind }) => kind === 'written');
+    return provenDistinct(keyFields, written) ? undefined : joinRound(search, written, []);
+  }
+  const all = await search.cutFiles(candidates.map(({ file }) => file));
+  const { groups, light } = workload.divide(all, ({ bytes }) => bytes);
+  const range = keys.reduce<RankRange | undefined>((whole, each) => joinRanges(whole, each.range), undefined);
+  const fits = sumBy(keys, ({ bytes }) => bytes) <= TABLE_BYTES || KeyBitmap.suits(keyFields, range!);
+  if (!fits)
+    return { tasks: groups.map((sections) => ({ kind: 'scatter', sections, ranges })), light: false };
+  const scratches = listKeyScratches(search, keys);
+  return { tasks: groups.map((sections) => ({ kind: 'find', keys: scratches, range, sections })), light };
+}
+
+function joinRound(search: Search, keys: NewKeys[], scattered: UpsertResult[]): Round {
+  const bytes = sumBy([...keys, ...scattered.flatMap(({ sections }) => sections)], (each) => each.bytes);
+  const { groups, light } = search.workload.divide(BUCKETS, () => bytes / BUCKETS.length, 0);
+  const ids = { keys: listKeyScratches(search, keys), oldKeys: listScratches(scattered) };
+  return { tasks: groups.map((buckets) => ({ kind: 'join', ...ids, buckets })), light };
+}
+
+function listKeyScratches({ deletesMissing }: Search, keys: NewKeys[]): KeyScratches {
+  const list = (wanted: KeyKind) => listScratches(keys.filter(({ kind }) => kind === wanted));
+  return {
+    written: list('written'),
+    deleted: list('deleted'),
+    present: deletesMissing ? list('present') : undefined,
+  };
+}
+
+function listScratches(works: readonly Pick<Work, 'scratch'>[]): string[] {
+  return works.flatMap(({ scratch }) => scratch ?? []);
+}
+
+/** What the splits and the search have set aside: the new rows by partition, and the replaced ones by section. */
+export async function findSetAside(store: Store, spills: Spill[], results: UpsertResult[]) {
+  const found = results.filter(({ kind }) => kind !== 'scatter');
+  const ids = { rows: listScratches(spills), replaced: listScratches(found) };
+  const [newRows, replaced] = await Promise.all(
+    [ids.rows, ids.replaced].map((own) => scratchTotals(store, own)),
+  );
+  return { ids, newRows, replaced };
+}
