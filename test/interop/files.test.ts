@@ -23,7 +23,7 @@ let spark, python;
 beforeAll(async () => {
   spark = startSpark({ packages: [SPARK_AVRO], settings: REBASE_MODES });
   python = startPython('dataframes.py');
-  await duck(`LOAD '${await python.call('duckdb_avro')}'`);
+  await duck(`LOAD '${await python.call('duckdb_extension', 'avro')}'`);
 });
 afterAll(() => Promise.all([spark?.stop(), python?.stop()]));
 

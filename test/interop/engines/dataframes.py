@@ -1,13 +1,14 @@
-"""The Parquet readers behind pandas. Each gives rows as arrays, with values as text and binary as Base64."""
+"""The readers behind pandas. Each gives rows as arrays, with values as text and binary as Base64."""
 from serve import serve
 
 import base64
+import importlib
 import pathlib
 
-import duckdb_extension_avro
 import fastparquet as fast
 import numpy
 from pyarrow import parquet
+from pyiceberg.table import StaticTable
 
 
 def as_text(value):
@@ -31,9 +32,17 @@ def fastparquet(path, columns):
     return [[as_text(value) for value in row] for row in frame.itertuples(index=False)]
 
 
-def duckdb_avro():
-    """Where DuckDB's Avro extension is, so that DuckDB need not download it."""
-    return str(next(pathlib.Path(duckdb_extension_avro.__file__).parent.rglob("*.duckdb_extension")))
+def pyiceberg(location, columns, condition):
+    """The rows of a table on disk, and how many files it had to read for them."""
+    scan = StaticTable.from_metadata(location).scan(row_filter=condition)
+    rows = scan.to_arrow().select(columns).to_pylist()
+    return {"rows": [[as_text(value) for value in row.values()] for row in rows], "files": len(list(scan.plan_files()))}
 
 
-serve(pyarrow, fastparquet, duckdb_avro)
+def duckdb_extension(name):
+    """Where an extension of DuckDB is, so that DuckDB need not download it."""
+    package = importlib.import_module(f"duckdb_extension_{name}")
+    return str(next(pathlib.Path(package.__file__).parent.rglob("*.duckdb_extension")))
+
+
+serve(pyarrow, fastparquet, pyiceberg, duckdb_extension)

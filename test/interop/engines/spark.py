@@ -1,6 +1,7 @@
 """A small local Spark with Hive's SerDes, in UTC."""
 from serve import argument, serve
 
+import iceberg_java
 from pyspark.sql import SparkSession, functions as F, types as T
 
 spark = (
@@ -73,5 +74,9 @@ def save(frame, name, way, path):
         writer.partitionBy(*way.get("partitions", [])).save(path)
 
 
-serve(query, write)
+def iceberg(name, *arguments):
+    return getattr(iceberg_java, name)(spark, *arguments)
+
+
+serve(query, write, iceberg)
 spark.stop()

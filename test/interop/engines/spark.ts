@@ -18,6 +18,8 @@ export function startSpark({ packages = [], settings = {} } = {}) {
     query: (sql, session = {}) => call('query', sql, session),
     write: ({ directory, columns, rows, copies, ways }) =>
       call('write', directory, columns, rows, copies, ways),
+    /** Calls a function of iceberg_java.py. */
+    iceberg: (...args) => call('iceberg', ...args),
     stop,
   };
 }

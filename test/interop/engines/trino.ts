@@ -3,14 +3,21 @@ import { once } from 'node:events';
 import { mkdirSync, openSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parse } from 'lossless-json';
-import pRetry from 'p-retry';
+import pRetry, { type Options } from 'p-retry';
 import { freePort } from '../../../scripts/servers.ts';
 import { REGION } from '../../support/aws/protocol.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { installTrino, JAVA_OPTIONS } from './install.ts';
 
+type Properties = Record<string, string | number | boolean>;
+type Page = {
+  data?: string[][];
+  nextUri?: string;
+  error?: { message: string; failureInfo?: { cause?: Error } };
+};
+
 /** The settings by which a connector finds the Glue and S3 doubles. */
-export function onDoubles(endpoint) {
+export function onDoubles(endpoint: string) {
   return {
     'hive.metastore.glue.endpoint-url': endpoint,
     'hive.metastore.glue.region': REGION,
@@ -25,10 +32,13 @@ export function onDoubles(endpoint) {
 }
 
 /** Starts Trino on loopback, in UTC. `catalogs` has each catalog's properties, `connector.name` among them. */
-export async function startTrino(catalogs) {
+export async function startTrino(
+  catalogs: Record<string, Properties>,
+  javaOptions = [...JAVA_OPTIONS, '-Xmx2g'],
+) {
   const [home, directory, port] = [installTrino(), scratchDirectory(), await freePort()];
   const url = `http://127.0.0.1:${port}`;
-  const configure = (path, properties) => {
+  const configure = (path: string, properties: Properties) => {
     mkdirSync(dirname(join(directory, path)), { recursive: true });
     const lines = Object.entries(properties).map(([name, value]) => `${name}=${value}\n`);
     writeFileSync(join(directory, path), lines.join(''));
@@ -46,19 +56,24 @@ export async function startTrino(catalogs) {
     configure(`etc/catalog/${name}.properties`, properties);
   // Loading all of its plugins would take minutes.
   mkdirSync(join(directory, 'plugin'));
-  for (const name of new Set(Object.values(catalogs).map((catalog) => catalog['connector.name'])))
+  for (const name of new Set(Object.values(catalogs).map((catalog) => String(catalog['connector.name']))))
     symlinkSync(join(home, 'plugin', name), join(directory, 'plugin', name));
 
   const logPath = join(directory, 'trino.log');
   const log = openSync(logPath, 'w');
-  const options = [...JAVA_OPTIONS, '-Xmx2g', '-Djdk.attach.allowAttachSelf=true'];
+  const options = [...javaOptions, '-Djdk.attach.allowAttachSelf=true'];
   const child = spawn(
     'java',
     [...options, '-Dconfig=etc/config.properties', '-cp', join(home, 'lib/*'), 'io.trino.server.TrinoServer'],
     { cwd: directory, stdio: ['ignore', log, log] },
   );
   const exited = once(child, 'exit');
-  const retrying = (shouldRetry) => ({ retries: 2400, factor: 1, minTimeout: 250, shouldRetry });
+  const retrying = (shouldRetry: Options['shouldRetry']) => ({
+    retries: 2400,
+    factor: 1,
+    minTimeout: 250,
+    shouldRetry,
+  });
   await pRetry(
     () => runQuery(url, 'SELECT 1', {}),
     retrying(() => child.exitCode === null),
@@ -70,7 +85,7 @@ export async function startTrino(catalogs) {
   const whileStarting = retrying(({ error }) => error.message.includes('No nodes available'));
   return {
     /** Gives rows as arrays. Numbers are text, so that none is rounded, and binary is Base64. */
-    query: (sql, session = {}) => pRetry(() => runQuery(url, sql, session), whileStarting),
+    query: (sql: string, session = {}) => pRetry(() => runQuery(url, sql, session), whileStarting),
     async stop() {
       child.kill('SIGKILL');
       await exited;
@@ -78,16 +93,18 @@ export async function startTrino(catalogs) {
   };
 }
 
-async function runQuery(url, sql, session) {
+async function runQuery(url: string, sql: string, session: Properties) {
   const headers = {
     'X-Trino-User': 'test',
     'X-Trino-Client-Capabilities': 'PARAMETRIC_DATETIME',
-    'X-Trino-Session': Object.entries(session).map((pair) => pair.join('=')),
+    'X-Trino-Session': Object.entries(session)
+      .map((pair) => pair.join('='))
+      .join(),
   };
   const rows = [];
   let response = await fetch(`${url}/v1/statement`, { method: 'POST', headers, body: sql });
   for (;;) {
-    const { data = [], error, nextUri } = parse(await response.text(), null, String);
+    const { data = [], error, nextUri } = parse(await response.text(), null, String) as Page;
     if (error) throw new Error(`Trino: ${error.message} ${error.failureInfo?.cause?.message ?? ''}`);
     for (const row of data) rows.push(row);
     if (!nextUri) return rows;
