@@ -7,6 +7,7 @@ import { openSources, place } from './sources.ts';
 import type { Suite } from './suite.ts';
 import { handlers, s3 } from './suites/aws.ts';
 import { exports } from './suites/exports.ts';
+import { icebergImports, icebergMerges } from './suites/iceberg.ts';
 import { formats, hugeValues, imports, options, shapes, small, verification } from './suites/imports.ts';
 import { merges } from './suites/merges.ts';
 
@@ -16,6 +17,8 @@ const SUITES: Record<string, Suite> = {
   formats,
   options,
   merges,
+  'iceberg-imports': icebergImports,
+  'iceberg-merges': icebergMerges,
   exports,
   shapes,
   'huge-values': hugeValues,

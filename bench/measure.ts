@@ -81,7 +81,7 @@ export function writing(
 
 export function sizeMb(directory: string): number {
   const files = readdirSync(directory, { recursive: true, encoding: 'utf8' }).filter((path) =>
-    /(^|\/)part-[^/]*$/.test(path),
+    /(^|\/)part-[^/]*$|^data\/.*\.parquet$/.test(path),
   );
   return files.reduce((total, path) => total + statSync(join(directory, path)).size, 0) / 1e6;
 }

@@ -14,7 +14,7 @@ spark = (
     .config("spark.ui.enabled", "false")
     .config("spark.ui.showConsoleProgress", "false")
     .config("spark.sql.session.timeZone", "UTC")
-    .config("spark.jars", sys.argv[1])
+    .config(map=json.loads(sys.argv[1]))
     .getOrCreate()
 )
 process = f"/proc/{spark._jvm.ProcessHandle.current().pid()}"
@@ -30,9 +30,14 @@ def peak_mb():
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
 
 
-def run(url, properties, table, directory, predicates=None, export=False):
-    if export:
+def run(url=None, properties=None, table=None, directory=None, predicates=None, export=False, iceberg=None, sql=None):
+    if sql:
+        spark.sql(sql)
+    elif export:
         spark.read.parquet(directory).coalesce(2).write.jdbc(url, table, "append", properties)
+    elif iceberg:
+        rows = spark.read.jdbc(url, table, predicates=predicates, properties=properties)
+        rows.writeTo(iceberg).tableProperty("write.parquet.compression-codec", "snappy").create()
     else:
         spark.read.jdbc(url, table, predicates=predicates, properties=properties).write.parquet(directory)
 

@@ -4,6 +4,8 @@ import { join, resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { ADMIN } from '../../scripts/servers.ts';
 import { installPython, installSystemPackages } from '../../test/interop/engines/install.ts';
+import { icebergOnDisk, SPARK_ICEBERG } from '../../test/interop/engines/spark-iceberg.ts';
+import { CACHE } from '../../test/support/install.ts';
 import type { Measurement } from '../measure.ts';
 import { place, type Source } from '../sources.ts';
 
@@ -11,9 +13,13 @@ const JARS = ['/usr/share/java/postgresql.jar', '/usr/share/java/mariadb-java-cl
 const WARM_RUN = 3;
 
 export interface SparkRequest {
-  source: Source;
-  table: string;
-  directory: string;
+  source?: Source;
+  table?: string;
+  directory?: string;
+  /** The Iceberg table to create, in place of a directory. */
+  iceberg?: string;
+  /** A statement, in place of all the rest. */
+  sql?: string;
   predicates?: string[];
   export?: boolean;
 }
@@ -35,9 +41,15 @@ export function openSpark(): Spark | string {
     PYSPARK_PYTHON: python,
     SPARK_LOCAL_IP: '127.0.0.1',
   };
+  const settings = {
+    'spark.jars': JARS.join(),
+    'spark.jars.ivy': join(CACHE, 'ivy'),
+    'spark.jars.packages': SPARK_ICEBERG,
+    ...icebergOnDisk(place('output', 'ice')),
+  };
   const log = join(cwd, 'spark.log');
   const start = () => {
-    const child = spawn(python, [resolve('bench/peers/spark.py'), JARS.join()], {
+    const child = spawn(python, [resolve('bench/peers/spark.py'), JSON.stringify(settings)], {
       cwd,
       env,
       stdio: ['pipe', 'pipe', openSync(log, 'w')],
@@ -50,7 +62,7 @@ export function openSpark(): Spark | string {
       const { child, answers } = (session ??= start());
       for (let run = 1; ; run++) {
         child.stdin!.write(
-          `${JSON.stringify(requests().map(({ source, ...rest }) => ({ ...rest, ...jdbc(source) })))}\n`,
+          `${JSON.stringify(requests().map(({ source, ...rest }) => ({ ...rest, ...(source && jdbc(source)) })))}\n`,
         );
         const answer = await answers.next();
         if (answer.done) throw new Error(`Spark failed; see ${log}`);
