@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { cached, needPackage, runInstaller } from '../support/install.ts';
+import { cached, needPackage, pythonProgram, runInstaller } from '../support/install.ts';
 
 const GATEWAY_VERSION = 'v1.8.0';
 /** Any Go from 1.21 on fetches this one by itself. */
@@ -21,12 +21,7 @@ export function gatewayProgram() {
 }
 
 export function cfnLintProgram() {
-  const directory = cached(`cfn-lint-${CFN_LINT_VERSION}`, (environment) => {
-    needPackage('python3-venv', ['python3', '-c', 'import ensurepip']);
-    runInstaller(['python3', '-m', 'venv', environment]);
-    runInstaller([join(environment, 'bin/pip'), 'install', '--quiet', `cfn-lint==${CFN_LINT_VERSION}`]);
-  });
-  return join(directory, 'bin/cfn-lint');
+  return pythonProgram('cfn-lint', CFN_LINT_VERSION);
 }
 
 export default function install() {

@@ -34,3 +34,13 @@ export function needPackage(name: string, [program, ...args]: string[]) {
   runInstaller([...apt, 'update']);
   runInstaller([...apt, 'install', '-y', name]);
 }
+
+/** A program from PyPI, in an environment of its own. */
+export function pythonProgram(name: string, version: string, program = name) {
+  const directory = cached(`${name}-${version}`, (environment) => {
+    needPackage('python3-venv', ['python3', '-c', 'import ensurepip']);
+    runInstaller(['python3', '-m', 'venv', environment]);
+    runInstaller([join(environment, 'bin/pip'), 'install', '--quiet', `${name}==${version}`]);
+  });
+  return join(directory, 'bin', program);
+}

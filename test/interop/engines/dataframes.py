@@ -1,6 +1,7 @@
 """The readers behind pandas. Each gives rows as arrays, with values as text and binary as Base64."""
 from serve import serve
 
+# isort: split
 import base64
 import importlib
 import pathlib

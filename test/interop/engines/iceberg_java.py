@@ -43,7 +43,7 @@ def start_rest_catalog(spark, warehouse):
             body = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
             try:
                 status, text = 200, "{}" if path == ["config"] else mapper.writeValueAsString(answer(path, body))
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - the client gets it
                 cause = error.java_exception.toString() if isinstance(error, Py4JJavaError) else repr(error)
                 status = next((status for word, status in STATUSES.items() if word in cause), 400)
                 text = json.dumps({"error": {"message": cause}})

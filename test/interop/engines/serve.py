@@ -14,6 +14,6 @@ def serve(*functions):
         name, *arguments = json.loads(line)
         try:
             answer = {"result": named[name](*arguments)}
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001 - the caller gets it
             answer = {"error": f"{name}: {type(error).__name__}: {error}"[:3000]}
         print(json.dumps(answer), file=answers, flush=True)

@@ -1,8 +1,13 @@
 """A small local Spark with Hive's SerDes, in UTC."""
 from serve import argument, serve
 
+# isort: split
+from functools import partial
+
 import iceberg_java
-from pyspark.sql import SparkSession, functions as F, types as T
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 spark = (
     SparkSession.builder.master("local[1]")
@@ -62,7 +67,7 @@ def write(directory, columns, rows, copies, ways):
     frame = spark.range(copies).crossJoin(values).coalesce(1).cache()
     for name, way in ways.items():
         part = frame.drop(*way.get("without", []))
-        with_settings(way.get("settings", {}), lambda: save(part, name, way, f"{directory}/{name}"))
+        with_settings(way.get("settings", {}), partial(save, part, name, way, f"{directory}/{name}"))
 
 
 def save(frame, name, way, path):
