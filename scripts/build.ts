@@ -10,12 +10,13 @@ import { createCommonChunk } from './common-chunk.ts';
 import { collectNotices } from './notices.ts';
 
 await rm('dist', { recursive: true, force: true });
+const plugins = [await createCommonChunk()];
 const [command, cdk, handlers] = await Promise.all([
   build({
     ...bundleOptions,
     entryPoints: { sluice: 'cli/main.ts', client: 'client/index.ts', worker: 'client/local/worker.ts' },
     outdir: 'dist',
-    plugins: [await createCommonChunk()],
+    plugins,
   }),
   // Apart from the rest, so that the command shares no chunk with code that needs CDK.
   build({ ...bundleOptions, entryPoints: { cdk: 'infra/index.ts' }, outdir: 'dist' }),
