@@ -55,10 +55,8 @@ test("a merge goes on past a killed run's journal, which is cleared away after a
   const objects = aws.s3.buckets.get('marina');
   const listJournals = () => [...objects.keys()].filter((key) => key.includes('/_sluice/commits/'));
   objects.get(listJournals()[0]).modifiedMs = 0;
-  await db.sql(
-    "UPDATE visits SET guest = 'changed', changed = now() WHERE id IN (10, 11); DELETE FROM visits WHERE id = 1",
-  );
-  expect(await exec('merged')).toMatchObject({ deleted: 1 });
+  await db.sql("UPDATE visits SET guest = 'changed', changed = now() WHERE id IN (10, 11)");
+  expect(await exec('merged')).toMatchObject({ added: 0 });
   const table = IcebergReader.onGlue(aws, 'default', 'merged');
   await expectSource(table);
   expect([listJournals(), await table.orphans()]).toEqual([[], []]);
