@@ -4,7 +4,7 @@ import { FORMAT_VERSION } from '../store/versioned.ts';
 import type { Swap } from './catalogs/catalog.ts';
 import { chooseExpired, listUnneeded, requirePurgeable } from './expiry.ts';
 import type { LoadedManifest } from './manifests.ts';
-import { createMetadata, findCurrent, type Metadata } from './metadata.ts';
+import { createMetadata, findCurrent, getRoot, type Metadata } from './metadata.ts';
 import {
   checkProposal,
   type Edit,
@@ -102,7 +102,7 @@ export async function createChange(
     update({ action: 'remove-snapshots', 'snapshot-ids': expired.map((each) => each['snapshot-id']) });
 
   const after = listLiveFiles(next, manifests).map(({ file }) => file);
-  const state = createState(view, { ...proposal, edits }, attempt, after, next.location.replace(/\/+$/, ''));
+  const state = createState(view, { ...proposal, edits }, attempt, after, getRoot(next));
   return {
     updates,
     next,

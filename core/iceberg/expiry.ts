@@ -14,7 +14,7 @@ const LATEST_KEPT = 300;
 /** Finding what may go takes reads and a listing, so it waits until this share of the snapshots is due. */
 const DUE_SHARE = 0.1;
 
-export function allowsRemoval({ properties }: Metadata): boolean {
+function allowsRemoval({ properties }: Metadata): boolean {
   return properties['gc.enabled']?.toLowerCase() !== 'false';
 }
 

@@ -218,3 +218,8 @@ export function findColumn(
   }
   return undefined;
 }
+
+/** The table's location as a prefix to which `/` and a key are added. Other writers may end it in a slash. */
+export function getRoot({ location }: Metadata): string {
+  return location.replace(/\/+$/, '');
+}

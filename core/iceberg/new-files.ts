@@ -34,7 +34,7 @@ export interface TableFileSpec extends Omit<FileSpec, 'stem' | 'format'> {
 }
 
 /** Partitions are hidden, so a name shows none of their values. */
-export function toStem({ run, tag, label }: Pick<TableFileSpec, 'run' | 'tag' | 'label'>): string {
+function toStem({ run, tag, label }: Pick<TableFileSpec, 'run' | 'tag' | 'label'>): string {
   return `data/${digest(tag)}-${label}-${run}`;
 }
 

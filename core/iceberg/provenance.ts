@@ -18,7 +18,7 @@ export interface Traced {
 }
 
 /** Equal for files that can be joined without hiding anything that a later run asks of them. */
-export function getOwner(provenance: Provenance | undefined): string {
+function getOwner(provenance: Provenance | undefined): string {
   const { selection, checkpoint, treatments, mixed } = provenance?.origin ?? {};
   return digest([selection?.source, checkpoint && [checkpoint, selection?.filter], treatments, mixed]);
 }

@@ -5,7 +5,7 @@ import { slices } from '../support/slices.ts';
 import { sumBy } from '../support/sum.ts';
 import { CONTENT, type ContentFile, type Entry, STATUS } from './manifest-schemas.ts';
 import { encodeManifest, encodeManifestList, type LoadedManifest } from './manifests.ts';
-import { findCurrent, type Metadata, type Snapshot } from './metadata.ts';
+import { findCurrent, getRoot, type Metadata, type Snapshot } from './metadata.ts';
 import { type NewTableFile, toContentFile } from './new-files.ts';
 import { listLiveFiles } from './scan.ts';
 import { parseTag } from './transforms.ts';
@@ -39,7 +39,7 @@ export async function createSnapshot(
   change: SnapshotChange,
   name: string,
 ): Promise<NewSnapshot> {
-  const location = metadata.location.replace(/\/+$/, '');
+  const location = getRoot(metadata);
   const stamp = {
     // 53 bits, which every reader of JSON keeps exact.
     'snapshot-id': Number(randomBytes(8).readBigUInt64LE() >> 11n),

@@ -25,7 +25,7 @@ const SOURCES: Record<string, string[]> = {
   hour: ['timestamp'],
 };
 
-export function parseTransform(transform: string): { name: string; size: number } {
+function parseTransform(transform: string): { name: string; size: number } {
   const [, name = transform, size] = /^(\w+)\[(\d+)\]$/.exec(transform) ?? [];
   return { name, size: Number(size) };
 }

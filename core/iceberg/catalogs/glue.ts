@@ -12,7 +12,7 @@ import { hiveType } from '../../catalog/names.ts';
 import { openStore } from '../../store/registry.ts';
 import { unlessAws } from '../../support/aws.ts';
 import { setting, SluiceError } from '../../support/errors.ts';
-import { getSchema, type IcebergType, type Metadata } from '../metadata.ts';
+import { getRoot, getSchema, type IcebergType, type Metadata } from '../metadata.ts';
 import { toLocation } from '../paths.ts';
 import { toReadable } from '../types.ts';
 import type { IcebergCatalog, LoadedTable, Swap, TableAddress } from './catalog.ts';
@@ -44,7 +44,7 @@ export class GlueCatalog implements IcebergCatalog {
     const { bytes, tidy } = encodeMetadata(base, next);
     await (await openStore(toLocation(next.location))).put(key, bytes);
     const old = base?.version as GlueTable | undefined;
-    const input = toTableInput(table.name, next, `${next.location.replace(/\/+$/, '')}/${key}`, old);
+    const input = toTableInput(table.name, next, `${getRoot(next)}/${key}`, old);
     const isMade = await callGlue(table.location!, 'update', table, async (glue) => {
       // Glue limits a table's versions, and Iceberg has its own.
       const update = {

@@ -1,6 +1,6 @@
 import { indexOfField } from '../../batch/types.ts';
 import { CODEC_KEY, describeOutput, toCodecProperty } from '../../iceberg/edits.ts';
-import { createMetadata, type SchemaField } from '../../iceberg/metadata.ts';
+import { createMetadata, getRoot, type SchemaField } from '../../iceberg/metadata.ts';
 import { listOverwritten, type Overwrite, toBase } from '../../iceberg/proposal.ts';
 import { toPlannedFiles } from '../../iceberg/provenance.ts';
 import { countLiveRows, describeColumns, findRange, toSeenFile } from '../../iceberg/scan.ts';
@@ -111,7 +111,7 @@ export function planTable(found: FoundTable, request: TargetRequest): PlannedTar
   };
   const plan: TablePlan = {
     mode: mode === 'merge' ? mode : overwrite ? 'overwrite' : 'append',
-    root: metadata.location.replace(/\/+$/, ''),
+    root: getRoot(metadata),
     base: toBase(view),
     isExclusive: mode !== 'append' || reload !== undefined,
     definition: { schema, partitions, lastColumnId },
