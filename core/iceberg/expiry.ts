@@ -5,7 +5,15 @@ import { quoted, SluiceError } from '../support/errors.ts';
 import { slices } from '../support/slices.ts';
 import type { Manifest } from './manifest-schemas.ts';
 import { type LoadedManifest, readManifest, readManifestList } from './manifests.ts';
-import { findCurrent, findSnapshot, listAncestry, MAIN, type Metadata, type Snapshot } from './metadata.ts';
+import {
+  findCurrent,
+  findSnapshot,
+  listAncestry,
+  listNewestFirst,
+  MAIN,
+  type Metadata,
+  type Snapshot,
+} from './metadata.ts';
 import { toLocation, unlessGone } from './paths.ts';
 
 const KEPT_MS = 7 * 86_400_000;
@@ -52,9 +60,7 @@ export function chooseExpired(metadata: Metadata, nowMs: number): Snapshot[] {
           : ancestry;
     }),
   );
-  const newestFirst = metadata.snapshots.toSorted(
-    (a, b) => b['sequence-number'] - a['sequence-number'] || b['timestamp-ms'] - a['timestamp-ms'],
-  );
+  const newestFirst = listNewestFirst(metadata);
   const ancestry = listAncestry(metadata, findCurrent(metadata));
   const isKept = (snapshot: Snapshot): boolean => {
     if (ownAgeMs >= 0) return nowMs - snapshot['timestamp-ms'] <= ownAgeMs;

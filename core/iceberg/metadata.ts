@@ -223,3 +223,10 @@ export function findColumn(
 export function getRoot({ location }: Metadata): string {
   return location.replace(/\/+$/, '');
 }
+
+/** Format 1 has no sequence numbers, so time decides there. */
+export function listNewestFirst({ snapshots }: Metadata): Snapshot[] {
+  return snapshots.toSorted(
+    (a, b) => b['sequence-number'] - a['sequence-number'] || b['timestamp-ms'] - a['timestamp-ms'],
+  );
+}
