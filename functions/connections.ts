@@ -47,6 +47,8 @@ export async function releaseConnections(context: LambdaContext, run: string): P
 
 function listCapped({ deployment }: LambdaContext): CappedLink[] {
   return deployment.links.flatMap((link) =>
-    'connect' in link && link.maxConnections ? { name: link.name, maxConnections: link.maxConnections } : [],
+    'maxConnections' in link && link.maxConnections
+      ? { name: link.name, maxConnections: link.maxConnections }
+      : [],
   );
 }

@@ -52,6 +52,7 @@ async function resolveConnection(link: DatabaseLink, read: typeof readSecret): P
     const { username, password } = parseDatabaseSecret(await read(link.passwordSecret));
     return { ...place, username: link.username ?? username, password };
   }
+  if (link.connector === 'kafka' || link.connector === 'schema-registry') return place;
   const { Signer } = await import('@aws-sdk/rds-signer');
   const { host, port } = parseUrl(place);
   const { username = '' } = link;

@@ -6,6 +6,7 @@ import { build, type Metafile } from 'esbuild';
 import { getMessage } from '../core/support/errors.ts';
 import { HANDLERS, SNAPPY_BINARY } from '../infra/handlers.ts';
 import { bundleOptions } from './bundle-options.ts';
+import { kafkaLibrary } from './kafka-library.ts';
 
 const require = createRequire(import.meta.url);
 
@@ -18,6 +19,7 @@ export async function buildHandlers(outdir: string): Promise<Metafile> {
     external: ['pg-native', '*.node', '*.wasi.cjs', '@napi-rs/*'],
     define: { __dirname: 'import.meta.dirname' },
     plugins: [
+      kafkaLibrary,
       {
         // A split-off CommonJS module has only a default export, so these two get their names back.
         name: 'named-exports',

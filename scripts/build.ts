@@ -7,10 +7,11 @@ import { jobSchema } from '../core/job/schema.ts';
 import { buildHandlers } from './build-handlers.ts';
 import { bundleOptions } from './bundle-options.ts';
 import { createCommonChunk } from './common-chunk.ts';
+import { kafkaLibrary } from './kafka-library.ts';
 import { collectNotices } from './notices.ts';
 
 await rm('dist', { recursive: true, force: true });
-const plugins = [await createCommonChunk()];
+const plugins = [kafkaLibrary, await createCommonChunk()];
 const [command, cdk, handlers] = await Promise.all([
   build({
     ...bundleOptions,

@@ -1,8 +1,7 @@
-import { createHash } from 'node:crypto';
-import { mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { ADMIN } from '../../scripts/servers.ts';
-import { CACHE, cached, needPackage, runInstaller } from '../../test/support/install.ts';
+import { cached, digestFiles, mavenJars, needPackage, runInstaller } from '../../test/support/install.ts';
 import { freshOutput, type Measurement, measureJson, shell } from '../measure.ts';
 import type { Source } from '../sources.ts';
 
@@ -36,25 +35,9 @@ export interface Decoding extends Measurement {
 
 /** Installs Debezium if need be, and gives the peer's class path. */
 export function compileDebeziumPeer(): string {
-  const digest = (...paths: string[]): string =>
-    paths
-      .reduce((hash, path) => hash.update(readFileSync(path)), createHash('sha256'))
-      .digest('hex')
-      .slice(0, 12);
   needPackage('default-jdk-headless', ['javac', '-version']);
-  const jars = cached(`debezium-${digest(POM)}`, (directory) => {
-    needPackage('maven', ['mvn', '--version']);
-    runInstaller([
-      'mvn',
-      '--batch-mode',
-      '--quiet',
-      `--file=${POM}`,
-      `-Dmaven.repo.local=${join(CACHE, 'maven')}`,
-      `-DoutputDirectory=${directory}`,
-      'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies',
-    ]);
-  });
-  const classes = cached(`debezium-peer-${digest(POM, PEER)}`, (directory) =>
+  const jars = mavenJars('debezium', POM);
+  const classes = cached(`debezium-peer-${digestFiles(POM, PEER)}`, (directory) =>
     runInstaller(['javac', '-Xlint:all', '-Werror', '-proc:none', '-cp', `${jars}/*`, '-d', directory, PEER]),
   );
   return `${classes}:${jars}/*`;

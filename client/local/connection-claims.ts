@@ -91,5 +91,7 @@ export function withOwnClaims(context: Context): Context {
 
 async function findCapped(home: Store, name: string): Promise<CappedLink | undefined> {
   const link = await new Links(home).get(name);
-  return 'connect' in link && link.maxConnections ? { name, maxConnections: link.maxConnections } : undefined;
+  return 'maxConnections' in link && link.maxConnections
+    ? { name, maxConnections: link.maxConnections }
+    : undefined;
 }

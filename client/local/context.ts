@@ -3,7 +3,7 @@ import type { Connection } from '../../core/databases/database.ts';
 import { getMessage, quoted, SluiceError } from '../../core/support/errors.ts';
 import { createBundleOptions } from '../../core/support/bundle.ts';
 import { memoize } from '../../core/support/memoize.ts';
-import type { Link } from '../../core/home/links.ts';
+import type { DatabaseLink, Link } from '../../core/home/links.ts';
 import type { DatabaseAccess } from '../../core/job/schema.ts';
 import { parseDatabaseSecret, readSecret } from '../../core/support/secrets.ts';
 import type { Context } from '../../core/runner/context.ts';
@@ -39,7 +39,7 @@ export async function createRunContext(settings: LocalSettings): Promise<Context
   const connection = memoize(async (access: DatabaseAccess): Promise<Connection> => {
     const found = access.link ? await link(access.link) : access;
     if (!('connect' in found) || !found.connect) throw wrongLink(access.link, 'a database');
-    const { connect: url, username, parameters, passwordFile, passwordSecret } = found;
+    const { connect: url, username, parameters, passwordFile, passwordSecret } = found as DatabaseLink;
     if (passwordSecret) {
       const secret = parseDatabaseSecret(await readSecret(passwordSecret));
       return { url, parameters, username: username ?? secret.username, password: secret.password };

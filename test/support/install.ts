@@ -1,5 +1,6 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 
@@ -43,4 +44,28 @@ export function pythonProgram(name: string, version: string, program = name) {
     runInstaller([join(environment, 'bin/pip'), 'install', '--quiet', `${name}==${version}`]);
   });
   return join(directory, 'bin', program);
+}
+
+/** A short digest of files, for the name of what is made from them. */
+export function digestFiles(...paths: string[]) {
+  return paths
+    .reduce((hash, path) => hash.update(readFileSync(path)), createHash('sha256'))
+    .digest('hex')
+    .slice(0, 12);
+}
+
+/** A directory with the jars that a POM depends on, from Maven Central. */
+export function mavenJars(name: string, pom: string) {
+  return cached(`${name}-${digestFiles(pom)}`, (directory) => {
+    needPackage('maven', ['mvn', '--version']);
+    runInstaller([
+      'mvn',
+      '--batch-mode',
+      '--quiet',
+      `--file=${pom}`,
+      `-Dmaven.repo.local=${join(CACHE, 'maven')}`,
+      `-DoutputDirectory=${directory}`,
+      'org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies',
+    ]);
+  });
 }

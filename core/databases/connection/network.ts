@@ -29,7 +29,7 @@ export async function connectWithTls<T>(
   }
 }
 
-async function tlsOptions({ host, tls }: Address) {
+export async function tlsOptions({ host, tls }: Pick<Address, 'host' | 'tls'>) {
   const [ca, cert, key] = await Promise.all([tls.ca, tls.certificate, tls.key].map(readPem));
   const verify = tls.mode === 'verify-ca' || tls.mode === 'verify-full';
   const { checkServerIdentity, createSecureContext, rootCertificates } = await import('node:tls');
@@ -71,7 +71,7 @@ export async function readPem(source: string | undefined): Promise<string | unde
 const unusable = (what: string, cause: unknown) =>
   new SluiceError('USAGE', `${what}: ${getMessage(cause)}`, { cause });
 
-const UNREACHABLE: Record<string, string> = {
+export const UNREACHABLE: Record<string, string> = {
   ECONNREFUSED: 'the connection was refused',
   ETIMEDOUT: 'it did not answer in time',
   EHOSTUNREACH: 'there is no route to it',

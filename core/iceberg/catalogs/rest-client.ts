@@ -1,10 +1,10 @@
 // Calls to an Iceberg REST catalog, with a token, OAuth's client credentials, or AWS's signature.
 import type { CatalogSettings } from '../../job/schema.ts';
 import { type ErrorCode, getMessage, quoted, setting, SluiceError } from '../../support/errors.ts';
+import { isEncryptedOrLocal, isPassingStatus } from '../../support/http.ts';
 import { parseExactly, stringifyExactly } from '../metadata.ts';
 
 const TIMEOUT_MS = 60_000;
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** `secret` is the secret's value here, and not its name. */
 export interface RestSettings extends CatalogSettings {
@@ -102,7 +102,7 @@ export class RestClient {
     const wayOut = `Check the credential and the scope in ${setting('catalog-secret')}.`;
     throw new SluiceError('AUTHENTICATION', `${url.origin} gave no token (HTTP ${status}).`, {
       wayOut,
-      transient: isPassing(status),
+      transient: isPassingStatus(status),
     });
   }
 
@@ -140,12 +140,8 @@ export class RestClient {
     // The refusal of a token or a signature may quote it.
     const said = status === 401 ? undefined : (error?.message ?? message)?.split('\n')[0];
     const problem = `The catalog at ${this.settings.address} answered HTTP ${status}${said ? `: ${quoted(said, 300)}` : ''}.`;
-    return new SluiceError(code, problem, { wayOut, transient: isPassing(status) });
+    return new SluiceError(code, problem, { wayOut, transient: isPassingStatus(status) });
   }
-}
-
-function isPassing(status: number): boolean {
-  return status === 429 || status >= 500;
 }
 
 /** Anything else in a header would make `fetch` throw an error that quotes it. */
@@ -153,11 +149,11 @@ function isToken(value: unknown): value is string {
   return typeof value === 'string' && /^[!-~]+$/.test(value);
 }
 
-function requireEncryption({ protocol, hostname, origin }: URL): void {
-  if (protocol === 'https:' || LOOPBACK.test(hostname)) return;
+function requireEncryption(url: URL): void {
+  if (isEncryptedOrLocal(url)) return;
   throw new SluiceError(
     'USAGE',
-    `The catalog's secret would go to ${origin} in clear.`,
+    `The catalog's secret would go to ${url.origin} in clear.`,
     'Use an https:// URL.',
   );
 }
