@@ -2,10 +2,9 @@
 import { createBatch } from '../batch/batch.ts';
 import { Column } from '../batch/column.ts';
 import { repeated } from '../batch/ops/constant.ts';
-import { appendRows } from '../batch/ops/take.ts';
+import { appendRows, everyRow } from '../batch/ops/take.ts';
 import { setValue } from '../batch/values.ts';
 import type { NewFile } from '../dataset/record.ts';
-import { everyRow } from '../shuffle/sorter.ts';
 import { numberRows, readOldRows } from '../upsert/old-rows.ts';
 import { readRowList } from '../upsert/row-lists.ts';
 import type { Output, TaskScope } from '../upsert/state.ts';

@@ -1,17 +1,9 @@
 import { type Batch, BATCH_BYTES, batchByteLength, batchCapacity, createBatch } from '../batch/batch.ts';
-import { appendRows } from '../batch/ops/take.ts';
+import { appendRows, everyRow } from '../batch/ops/take.ts';
 import type { Field } from '../batch/types.ts';
 import type { Store } from '../store/store.ts';
 import { Permuter } from './permute.ts';
 import { ScratchWriter, type TaggedRows } from './spill-file.ts';
-
-let counting = new Int32Array(0);
-
-/** 0, 1, 2 and so on: the list that names every row of a batch. */
-export function everyRow(rows: number): Int32Array {
-  if (counting.length < rows) counting = Int32Array.from({ length: rows }, (_, row) => row);
-  return counting;
-}
 
 /** Sets rows aside by group, in bounded memory. Groups are small numbers, and are stored under their tags. */
 export class Sorter {

@@ -80,6 +80,10 @@ export interface PlannedTarget<Plan = unknown, Writer = unknown> {
   writer: Writer;
   /** The places of the incoming columns by which it deletes rows. Empty if it has no row yet, and absent if it cannot delete. */
   deleteBy?: number[];
+  /** The places of the incoming columns by which a new row replaces an old one. It takes one row for each such key. */
+  replacesBy?: number[];
+  /** Its readers see rows in the order in which they were written, so no two splits may share a stream of a log. */
+  keepsOrder?: boolean;
   /** It also deletes every row whose key the source does not list. */
   deletesMissing?: boolean;
   /** Where the catalog has only now given the target its place. */
@@ -135,15 +139,18 @@ export interface UnreportedAppend {
 
 export type SplitInfo = { index: number; estimatedRows: number; brief?: unknown };
 
-/** It ends with `finish` or `discard`. A batch may be reused once the call has ended. */
+/** Rows that a check has failed, or records of the source that make no row. The two have other columns. */
+export type Rejection = 'rejected' | 'unreadable';
+
+/** It ends with `finish` or `discard`. A batch may be reused once the call has ended. Only `last-wins/` looks at `events`. */
 export interface SplitWriter<Written = unknown> {
-  write(rows: Batch): Promise<void>;
+  write(rows: Batch, events?: Batch): Promise<void>;
   /** Takes the columns of `deleteBy`. A key that the same run also writes stays, with its new row. */
-  delete?(keys: Batch): Promise<void>;
+  delete?(keys: Batch, events?: Batch): Promise<void>;
   /** Takes the columns of `deleteBy`, for rows that the source still has. Only where the target `deletesMissing`. */
   keep?(keys: Batch): Promise<void>;
   /** Keeps rejected rows beside the target, with their reason as the last column. */
-  quarantine?(rows: Batch): Promise<void>;
+  quarantine?(rows: Batch, kind: Rejection): Promise<void>;
   /** Adds a file to the commit. */
   attach?(key: string, bytes: Uint8Array): Promise<Staged>;
   /** `rows` are those that it has stored, to be held against those that were read. */

@@ -22,6 +22,8 @@ import type { Hiding } from '../transform/lineage.ts';
  * `Split` or a `Summary`. Those are JSON without secrets.
  */
 export interface Source<Plan = unknown, Part extends Split = Split, Summary = unknown> {
+  /** Its rows come with their events, and one key may have many. A target that replaces rows by key gets the last. */
+  isLog?: boolean;
   listTables(lake: LakeView): Promise<TableList>;
   /** Runs as the one task of the first stage, if `listTables` asks for that. */
   discover?(ticket: unknown): Promise<Discovery>;
@@ -37,8 +39,8 @@ export interface Source<Plan = unknown, Part extends Split = Split, Summary = un
   conclude?(plan: Plan, progress: ReadProgress<Part, Summary>, rows: Record<string, number>): Conclusion;
   /** Just before the commit of a whole read. `decision` is the key in the home that will say how it ended. */
   prepareCommit?(plan: Plan, progress: ReadProgress<Part, Summary>, decision: string): Promise<void>;
-  /** After the commit. A run that dies in between never gets here. */
-  acknowledge?(plan: Plan): Promise<void>;
+  /** After the commit. A run that dies in between never gets here. It may give a notice for the report. */
+  acknowledge?(plan: Plan): Promise<string | void>;
   /** Once every table has ended, with the `memo` of their list. Gives the run's report, to which it may add. */
   finish?(memo: unknown, tables: TableEnding[], report: ToolReport, wasAborted: boolean): Promise<ToolReport>;
   /** Holds a group's lease, as `Tool.hold` says. */
@@ -127,6 +129,8 @@ export interface SourceTable<Plan = unknown, Part extends Split = Split> {
   /** One for each target. */
   ownership?: Ownership[];
   base?: MergeBase;
+  /** Says why the run ends here, and leaves the targets as they are: it has no row, and the columns are not known yet. */
+  whyEmpty?: string;
 
   /** Called once the targets have accepted the columns. */
   plan(targets: TargetView[]): Promise<ReadPlan<Plan, Part>>;
@@ -148,6 +152,10 @@ export interface TargetView {
   mustBeNew: boolean;
   /** Set where it deletes the rows that the source no longer has: the source's columns that tell it which remain. */
   keyColumns?: string[];
+  /** Set where a new row replaces an old one: the source's columns that make the key, as far as the converters show them. */
+  mergeColumns?: string[];
+  /** No two splits may share a stream of a log. */
+  keepsOrder?: boolean;
   /** Set where it can compare a whole read with its rows: the least number of spans that suits it. */
   spans?: number;
   rows: LakeRows;
@@ -221,7 +229,10 @@ export interface Reader<Plan, Part, Summary> {
 
 /** A batch may be reused once the call has ended. */
 export interface RowOutput {
-  write(rows: Batch): Promise<void>;
+  /** A log gives `events` too, with the `EVENT_FIELDS`. A row whose event deletes needs only its key. */
+  write(rows: Batch, events?: Batch): Promise<void>;
+  /** Quarantines records that make no row, in columns of the source's choice, with the reason last. */
+  reject(records: Batch): Promise<void>;
   /** Takes the table's key columns. A key that the same run also writes stays, with its new row. */
   delete(keys: Batch): Promise<void>;
   /** Takes some columns of rows that the table has, whether or not the run writes them. */

@@ -55,7 +55,7 @@ export async function buildChain(
       if (rows === 0 || good[1] - good[0] === rows) return { kept: batch, dropped: 0, rejected: 0 };
       compact(kept, batch, good);
       const removed = rows - kept.rows;
-      const rest = { kept, filteredKeys: filteredKeys?.(batch, status) };
+      const rest = { kept, keptRuns: good.slice(), ...filteredKeys?.(batch, status) };
       if (!status.anyRejected) return { ...rest, dropped: removed, rejected: 0 };
       compact(quarantined, batch, status.findRuns(QUARANTINED));
       let [rejected, next] = [0, 0];
@@ -74,7 +74,7 @@ function keyCollector(fields: readonly Field[], transforms: Transforms[], indexe
   const keys = createBatch(indexes.map((index) => fields[index]));
   const types = transforms.flatMap(({ converters = [] }) => converters.map(({ type }) => type));
   const moduleFollowsFilter = types.lastIndexOf('module') > types.indexOf('filter');
-  return (batch: Batch, status: RowStatus): Batch | undefined => {
+  return (batch: Batch, status: RowStatus) => {
     const all = project(batch, indexes);
     const rows: number[] = [];
     for (let row = 0; row < batch.rows; row++) {
@@ -87,8 +87,9 @@ function keyCollector(fields: readonly Field[], transforms: Transforms[], indexe
       }
     }
     keys.rows = 0;
-    appendRows(keys, all, Int32Array.from(rows), rows.length);
-    return rows.length > 0 ? keys : undefined;
+    const filteredRows = Int32Array.from(rows);
+    appendRows(keys, all, filteredRows, rows.length);
+    return rows.length > 0 ? { filteredKeys: keys, filteredRows } : undefined;
   };
 }
 

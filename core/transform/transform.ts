@@ -40,6 +40,9 @@ interface Converted {
   quarantined?: Batch;
   /** The converted keys of the rows that a filter dropped, if the chain was given a key. */
   filteredKeys?: Batch;
+  /** The rows of the input that those keys come from, and the runs that `kept` does, unless it has them all. */
+  filteredRows?: Int32Array;
+  keptRuns?: Int32Array;
 }
 
 export interface Chain {

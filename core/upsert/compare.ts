@@ -2,11 +2,11 @@
 // old rows does that as it reads. Any other sets its rows aside by their hashes, and two more rounds compare bucket by bucket.
 import { type Batch, batchByteLength, createBatch, project } from '../batch/batch.ts';
 import { RowHashes } from '../batch/ops/row-hash.ts';
-import { appendRows } from '../batch/ops/take.ts';
+import { appendRows, everyRow } from '../batch/ops/take.ts';
 import { type Field, indexOfField } from '../batch/types.ts';
 import type { Span } from '../dataset/target-state.ts';
 import { Replan } from '../runner/replan.ts';
-import { everyRow, Sorter } from '../shuffle/sorter.ts';
+import { Sorter } from '../shuffle/sorter.ts';
 import { BlockReader } from '../shuffle/spill-file.ts';
 import { type Block, listBlocks } from '../shuffle/spill-index.ts';
 import { sumBy } from '../support/sum.ts';

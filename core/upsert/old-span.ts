@@ -4,7 +4,7 @@ import type { Column } from '../batch/column.ts';
 import { type Field, indexOfField } from '../batch/types.ts';
 import type { RankRange } from '../dataset/ranks.ts';
 import type { Span } from '../dataset/target-state.ts';
-import { everyRow } from '../shuffle/sorter.ts';
+import { everyRow } from '../batch/ops/take.ts';
 import { numberRows, readOldRows } from './old-rows.ts';
 import type { TaskScope } from './state.ts';
 

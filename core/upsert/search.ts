@@ -1,6 +1,6 @@
 // The rounds that find the old rows which new ones replace, and refuse a new key that repeats.
 import { type Batch, createBatch } from '../batch/batch.ts';
-import { appendRows } from '../batch/ops/take.ts';
+import { appendRows, everyRow } from '../batch/ops/take.ts';
 import type { Field } from '../batch/types.ts';
 import { sumBy } from '../support/sum.ts';
 import { KeyBitmap } from './key-bitmap.ts';
@@ -9,7 +9,6 @@ import { BUCKETS, BucketSorter, repeatedKey } from './new-keys.ts';
 import { overlap, type RankRange } from '../dataset/ranks.ts';
 import { listBlocks, type Block } from '../shuffle/spill-index.ts';
 import { BlockReader } from '../shuffle/spill-file.ts';
-import { everyRow } from '../shuffle/sorter.ts';
 import type { KeyScratches, MergeCounts, OldSection, Share, Task, TaskScope, UpsertResult } from './state.ts';
 import { numberRows, readOldRows } from './old-rows.ts';
 import { readRowList, RowLists } from './row-lists.ts';
@@ -245,7 +244,7 @@ export class Searcher {
 }
 
 /** Tells the keys that other passes take. Undefined if there is only one. */
-function outsideShare(keys: Batch, [pass, passes]: Share): IsSkipped | undefined {
+export function outsideShare(keys: Batch, [pass, passes]: Share): IsSkipped | undefined {
   if (passes === 1) return undefined;
   const hashes = hashKeys(keys).slice(0, keys.rows);
   // Multiplied, because the bucket and the table go by the hash's own bits.

@@ -2,6 +2,14 @@ import type { Batch } from '../batch.ts';
 import type { Column } from '../column.ts';
 import { SHORT_BYTES, createView } from './copy-bytes.ts';
 
+let counting = new Int32Array(0);
+
+/** 0, 1, 2 and so on: the list that names every row of a batch. */
+export function everyRow(rows: number): Int32Array {
+  if (counting.length < rows) counting = Int32Array.from({ length: rows }, (_, row) => row);
+  return counting;
+}
+
 /** Appends the rows of `from` that the first `count` entries of `rows` name. The batches have the same types. */
 export function appendRows(into: Batch, from: Batch, rows: Int32Array, count: number): void {
   into.columns.forEach((column, index) => takeRows(column, into.rows, from.columns[index], rows, count));

@@ -100,12 +100,14 @@ async function planBranch(
   const { writer } = planned;
   const { change, reload } = planned.plan;
   const oldFiles = 'old' in change ? (change.mode === 'merge' ? change.old.files : change.old).length : 0;
-  const keyIndexes = oldFiles > 0 ? writer.mergeKey?.map((name) => indexOfField(writer.incoming, name)) : [];
+  const mergeKey = change.mode === 'merge' ? writer.mergeKey : undefined;
+  const replacesBy = mergeKey?.map((name) => indexOfField(writer.incoming, name));
   const stored = describeStoredRows(writer, found.dataset.layout);
   const comparesJson = purpose === 'compare' && writer.fields.some(({ nested }) => nested);
   return {
     ...planned,
-    deleteBy: change.mode === 'merge' ? keyIndexes : undefined,
+    replacesBy,
+    deleteBy: replacesBy && oldFiles === 0 ? [] : replacesBy,
     deletesMissing: writer.deletesMissing,
     replaces: oldFiles > 0 || reload !== undefined,
     mustBeNew: change.mode === 'create',

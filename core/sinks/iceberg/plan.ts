@@ -148,16 +148,13 @@ export function planTable(found: FoundTable, request: TargetRequest): PlannedTar
     removable: removable.map((file) => [file.tag, countLiveRows(file)]),
     version: mirror && loaded && removable.length === 0 && isAsItWas() ? findVersion(metadata) : undefined,
   };
+  const replacesBy = mode === 'merge' ? mergeKey?.map((name) => indexOfField(incoming, name)) : undefined;
   return {
     plan,
     writer,
     location: place.own,
-    deleteBy:
-      mode === 'merge' && old.length > 0
-        ? mergeKey?.map((name) => indexOfField(incoming, name))
-        : mode === 'merge' || mirror
-          ? []
-          : undefined,
+    replacesBy,
+    deleteBy: mode === 'merge' && old.length > 0 ? replacesBy : mode === 'merge' || mirror ? [] : undefined,
     comparison: isMirrored ? describeComparison(found, plan, request.hints.spills === true) : undefined,
     deletesMissing,
     replaces: removable.length > 0 || reload !== undefined || (mode === 'merge' && old.length > 0),

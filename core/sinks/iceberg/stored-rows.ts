@@ -1,5 +1,5 @@
 import { createBatch } from '../../batch/batch.ts';
-import { appendRows } from '../../batch/ops/take.ts';
+import { appendRows, everyRow } from '../../batch/ops/take.ts';
 import { createCaster, widens } from '../../batch/ops/cast.ts';
 import { type Field, indexOfField } from '../../batch/types.ts';
 import { openScanFile, readLiveRows } from '../../iceberg/deletes.ts';
@@ -7,7 +7,6 @@ import { hasConstants } from '../../iceberg/proposal.ts';
 import { type Columns, describeColumns } from '../../iceberg/scan.ts';
 import { parsePartitionText } from '../../iceberg/types.ts';
 import type { Target } from '../../job/schema.ts';
-import { everyRow } from '../../shuffle/sorter.ts';
 import { toIncoming } from '../columns.ts';
 import type { StoredRows, TargetRequest } from '../sink.ts';
 import { findMarker } from './mirror.ts';

@@ -1,8 +1,10 @@
 import { type Batch, createBatch, project } from '../../batch/batch.ts';
+import { DELETES } from '../../batch/events.ts';
 import { createCaster } from '../../batch/ops/cast.ts';
-import { hasNull } from '../../batch/ops/compact.ts';
-import { appendRows } from '../../batch/ops/take.ts';
+import { compact, hasNull } from '../../batch/ops/compact.ts';
+import { appendRows, everyRow } from '../../batch/ops/take.ts';
 import type { Field } from '../../batch/types.ts';
+import { quarantine } from '../../sinks/quarantine.ts';
 import type { SplitWriter } from '../../sinks/sink.ts';
 import type { Split } from '../../sources/source.ts';
 import type { Staged } from '../../store/store.ts';
@@ -17,6 +19,9 @@ export class BranchWriter {
   /** Give the target's keys for those of deleted rows, and for those of rows that remain. */
   #convertDeleted?: (rows: Batch) => Batch;
   #convertPresent?: (rows: Batch) => Batch;
+  /** The rows that were events which delete. */
+  #deletions = 0;
+  readonly #spares = new Map<string, Batch>();
 
   static async open(transfer: Transfer, part: ReadPart, branch: number, split: Split): Promise<BranchWriter> {
     const [target, { transforms }] = [part.branches[branch], transfer.branches[branch]];
@@ -39,28 +44,29 @@ export class BranchWriter {
     private readonly openConverter: (given: readonly Field[]) => Promise<(rows: Batch) => Batch>,
   ) {}
 
-  async write(batch: Batch): Promise<void> {
-    const { kept, dropped, rejected, quarantined, filteredKeys } = this.chain.apply(batch);
-    this.#counts.dropped += dropped;
-    this.#counts.rejected += rejected;
-    if (kept.rows > 0) await this.writer.write(kept);
-    // A row that a filter drops takes its old version with it. One that is quarantined keeps it.
-    if (filteredKeys) await this.writer.delete!(filteredKeys);
-    if (!quarantined?.rows) return;
-    this.#counts.quarantined += quarantined.rows;
-    await (this.writer.quarantine?.(quarantined) ??
-      refuse('rejected rows', 'Have the checks drop them, or fail.'));
+  async write(batch: Batch, events?: Batch): Promise<void> {
+    if (!events || !this.target.deleteBy) return this.convert(batch);
+    const deletes = events.columns[DELETES].words.subarray(0, batch.rows);
+    if (!deletes.includes(1)) return this.convert(batch, events);
+    const take = (wanted: number): [Batch, Batch] => {
+      const rows = everyRow(batch.rows).subarray(0, batch.rows).filter((row) => deletes[row] === wanted);
+      return [this.take('rows', batch, rows), this.take('events', events, rows)];
+    };
+    await this.convert(...take(0));
+    const [gone, order] = take(1);
+    this.#deletions += gone.rows;
+    await this.deleteRows(this.part.fields, gone, order);
   }
 
-  async delete(keys: Batch): Promise<void> {
-    const { part, target } = this;
-    if (keys.rows === 0 || target.deleteBy?.length === 0) return;
-    const given = part.key.map((key) => part.fields.find(({ name }) => name === key)!);
-    const converted = target.deleteBy && (this.#convertDeleted ??= await this.openConverter(given))(keys);
-    if (converted && !converted.columns.some((column) => hasNull(column, converted.rows)))
-      return this.writer.delete!(converted);
-    const problem = `Rows were deleted from ${part.label}, and the target cannot find them by ${part.key.join(', ')}.`;
-    throw new SluiceError('USAGE', problem, `Give it that key, with ${setting('merge-key')}.`);
+  async reject(records: Batch): Promise<void> {
+    this.#counts.rejected += records.rows;
+    this.#counts.quarantined += records.rows;
+    await quarantine(this.writer, records, 'unreadable');
+  }
+
+  delete(keys: Batch): Promise<void> {
+    const { key, fields } = this.part;
+    return this.deleteRows(key.map((column) => fields.find(({ name }) => name === column)!), keys);
   }
 
   async keep(rows: Batch): Promise<void> {
@@ -70,18 +76,58 @@ export class BranchWriter {
   }
 
   attach(key: string, bytes: Uint8Array): Promise<Staged> {
-    return (
-      this.writer.attach?.(key, bytes) ??
-      refuse("the files of the source's checkpoint", 'Use another target.')
-    );
+    if (this.writer.attach) return this.writer.attach(key, bytes);
+    const problem = "The target has no place for the files of the source's checkpoint.";
+    throw new SluiceError('UNSUPPORTED', problem, 'Use another target.');
   }
 
   async finish(): Promise<BranchResult> {
-    return { ...this.#counts, ...(await this.writer.finish()) };
+    const { rows, written } = await this.writer.finish();
+    return { ...this.#counts, rows: rows + this.#deletions, written };
   }
 
   discard(): Promise<void> {
     return this.writer.discard();
+  }
+
+  private async convert(batch: Batch, events?: Batch): Promise<void> {
+    const { kept, keptRuns, dropped, rejected, quarantined, filteredKeys, filteredRows } = this.chain.apply(batch);
+    this.#counts.dropped += dropped;
+    this.#counts.rejected += rejected;
+    if (events && keptRuns) compact(this.spare('some', events), events, keptRuns);
+    if (kept.rows > 0) await this.writer.write(kept, events && keptRuns ? this.spare('some', events) : events);
+    // A row that a filter drops takes its old version with it. One that is quarantined keeps it.
+    if (filteredKeys) {
+      const order = events && this.take('some', events, filteredRows!);
+      order?.columns[DELETES].words.fill(1);
+      await this.writer.delete!(filteredKeys, order);
+    }
+    if (!quarantined?.rows) return;
+    this.#counts.quarantined += quarantined.rows;
+    await quarantine(this.writer, quarantined, 'rejected');
+  }
+
+  private async deleteRows(given: readonly Field[], keys: Batch, events?: Batch): Promise<void> {
+    const { part, target } = this;
+    if (keys.rows === 0 || target.deleteBy?.length === 0) return;
+    const converted = target.deleteBy && (this.#convertDeleted ??= await this.openConverter(given))(keys);
+    if (converted && !converted.columns.some((column) => hasNull(column, converted.rows)))
+      return this.writer.delete!(converted, events);
+    const problem = `Rows were deleted from ${part.label}, and the target cannot find them by ${part.key.join(', ')}.`;
+    throw new SluiceError('USAGE', problem, `Give it that key, with ${setting('merge-key')}.`);
+  }
+
+  /** Some rows of a batch, in one that the next call with the same name reuses. */
+  private take(name: string, from: Batch, rows: Int32Array): Batch {
+    const spare = this.spare(name, from);
+    spare.rows = 0;
+    appendRows(spare, from, rows, rows.length);
+    return spare;
+  }
+
+  private spare(name: string, { fields }: Batch): Batch {
+    if (!this.#spares.has(name)) this.#spares.set(name, createBatch(fields, 0));
+    return this.#spares.get(name)!;
   }
 }
 
@@ -109,8 +155,4 @@ function withoutNulls(keys: Batch): Batch {
   const whole = createBatch(keys.fields, rows.length);
   appendRows(whole, keys, rows, rows.length);
   return whole;
-}
-
-function refuse(what: string, wayOut: string): never {
-  throw new SluiceError('UNSUPPORTED', `The target has no place for ${what}.`, wayOut);
 }

@@ -47,14 +47,15 @@ export async function abortTable(transfer: Transfer, table: Table, cause: Failur
 
 async function committed(transfer: Transfer, table: Committing, reports: TargetReport[]): Promise<Ended> {
   const { index, name, plan } = table;
-  await transfer.source.acknowledge?.(plan.source);
+  const notice = await transfer.source.acknowledge?.(plan.source);
+  const notices = notice ? [...plan.notices, notice] : plan.notices;
   return {
     phase: 'ended',
     index,
     name,
     group: plan.group?.name,
     version: reports[0].version,
-    outcome: { report: reportTable(transfer, table, reports) },
+    outcome: { report: reportTable(transfer, { ...table, plan: { ...plan, notices } }, reports) },
   };
 }
 

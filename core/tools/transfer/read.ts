@@ -73,16 +73,17 @@ async function readSplit(
 ): Promise<SplitResult> {
   const writers: BranchWriter[] = [];
   let [rows, isWriting] = [0, false];
+  const deliver = async ({ rows: count }: Batch, write: (writer: BranchWriter) => Promise<void>) => {
+    signal.throwIfAborted();
+    isWriting = true;
+    for (const writer of writers) await write(writer);
+    isWriting = false;
+    rows += count;
+    transfer.context.onRows(count);
+  };
   const output: RowOutput = {
-    async write(batch: Batch) {
-      signal.throwIfAborted();
-      const count = batch.rows;
-      isWriting = true;
-      for (const writer of writers) await writer.write(batch);
-      isWriting = false;
-      rows += count;
-      transfer.context.onRows(count);
-    },
+    write: (batch, events) => deliver(batch, (writer) => writer.write(batch, events)),
+    reject: (records) => deliver(records, (writer) => writer.reject(records)),
     async delete(keys) {
       for (const writer of writers) await writer.delete(keys);
     },

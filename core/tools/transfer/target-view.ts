@@ -10,8 +10,10 @@ export function viewTarget(
   fields: readonly Field[],
   transforms: Transforms[],
   converted: readonly Field[],
-  { stored, mustBeNew = false, deletesMissing, deleteBy = [], comparison }: PlannedTarget,
+  target: PlannedTarget,
 ): TargetView {
+  const { stored, mustBeNew = false, deletesMissing, deleteBy = [], replacesBy, comparison } = target;
+  const trace = (key: number[]) => traceKey(fields, transforms, key.map((index) => converted[index]));
   const sourceField = (column: string): Field => fields[indexOfField(fields, column)];
   const storedField = (column: string): Field | undefined => {
     const { name, converters } = lineage(transforms, column);
@@ -26,13 +28,9 @@ export function viewTarget(
     absent: stored?.absent ?? [],
     mustBeNew,
     spans: comparison?.spans,
-    keyColumns: deletesMissing
-      ? traceKey(
-          fields,
-          transforms,
-          deleteBy.map((index) => converted[index]),
-        )
-      : undefined,
+    keyColumns: deletesMissing ? (trace(deleteBy) ?? fields.map(({ name }) => name)) : undefined,
+    mergeColumns: replacesBy && (trace(replacesBy) ?? []),
+    keepsOrder: target.keepsOrder,
     // A target that cannot be read back holds no column, and has no file to ask about.
     rows: {
       holds(column, spelled) {
@@ -55,14 +53,14 @@ export function viewTarget(
   };
 }
 
-/** The source's columns that a key is made of. A module or a JSON path may take it from any. */
-function traceKey(fields: readonly Field[], transforms: Transforms[], key: Field[]): string[] {
+/** The source's columns that a key is made of. Undefined where a module or a JSON path may take it from any. */
+function traceKey(fields: readonly Field[], transforms: Transforms[], key: Field[]): string[] | undefined {
   const names = fields.map(({ name }) => name);
   const isOpaque = transforms.some(({ converters = [] }) =>
     converters.some(({ type }) => type === 'module' || type === 'json'),
   );
   const isInKey = (column: string): boolean => indexOfField(key, lineage(transforms, column).name) >= 0;
-  return isOpaque || !names.some(isInKey) ? names : names.filter(isInKey);
+  return isOpaque || !names.some(isInKey) ? undefined : names.filter(isInKey);
 }
 
 /** The target's columns that the source can vouch for, which are all but those that name the run. */

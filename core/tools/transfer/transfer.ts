@@ -23,7 +23,9 @@ export async function openTransfer(
     openSource({ ...run, job: settings.from }),
     openSink({ ...run, job: settings.to }),
   ]);
-  return { ...run, ...settings, source, sink };
+  if (!source.isLog) return { ...run, ...settings, source, sink };
+  const { withLastWins } = await import('../../sinks/last-wins/index.ts');
+  return { ...run, ...settings, source, sink: withLastWins(sink, run) };
 }
 
 /** `key` has the places of a merge key among the converted columns. */
