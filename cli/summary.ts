@@ -12,6 +12,7 @@ const COUNTERS = {
   unmatched: 'matched no row',
   dropped: 'dropped',
   quarantined: 'quarantined',
+  backlog: 'left for later runs',
   zeroDates: 'zero dates as NULL',
   unrepresentable: 'unrepresentable values as NULL',
 } as const;
@@ -104,7 +105,11 @@ export function listSnapshots(snapshots: SnapshotReport[]): string[] {
 }
 
 /** What kind of run an incremental job's was. */
-function describeLoad({ load, reason, fromValue, lastValue }: Report): string[] {
+function describeLoad({ load, reason, fromValue, lastValue, offsets, rowsRead = 0 }: Report): string[] {
+  if (offsets)
+    return [
+      `  Read ${counted(rowsRead, 'record')}${load === 'full' ? ', with no checkpoint to go on from' : ' since the checkpoint'}.`,
+    ];
   if (fromValue === undefined) return [];
   const to = typeof lastValue === 'string' ? ` up to ${lastValue}` : '';
   const kind = load === 'full' ? 'Full load' : `Increment from ${fromValue ?? 'the beginning'}`;

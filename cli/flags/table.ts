@@ -23,7 +23,7 @@ export const NO_MAINFRAME = 'Mainframe datasets are not a source. Only MySQL, Ma
 // prettier-ignore
 export const FLAG_GROUPS = [
   { title: 'Connection', tools: [...CONNECTING, 'link'], flags: {
-    connect: works('URL', 'A jdbc:mysql://, jdbc:mariadb:// or jdbc:postgresql:// URL; "jdbc:" is optional.'),
+    connect: works('URL', 'A jdbc:mysql://, jdbc:mariadb:// or jdbc:postgresql:// URL, where "jdbc:" is optional, or kafka://HOST:PORT.'),
     link: works('NAME', 'A saved or deployed database link, in place of the other connection flags.', only(...CONNECTING)),
     username: works('USER', 'The database account.'),
     password: works('PASSWORD', 'The password, which is never saved. Other users of the machine can see it.', PROMPTING),
@@ -156,6 +156,16 @@ export const FLAG_GROUPS = [
     compact: works('[DATABASE.]TABLE', 'Join small files, and rewrite those with deleted rows.', only('table')),
     purge: works('[DATABASE.]TABLE', 'Erase deleted and replaced values from storage, and the history with them.', only('table')),
   } },
+  { title: 'Kafka', tools: ['import', 'export'], flags: {
+    topic: works('A,B', 'With --connect kafka://HOST:PORT, the topics that an import reads, as names or globs, or the one that an export writes.'),
+    'value-format': works('json|avro|text|bytes', "The format of the records' values. Default: json."),
+    'schema-registry': works('URL|LINK', "The registry of Avro values' schemas. One that needs an account is named by its link."),
+    'value-schema': works('FIELD=TYPE,...', 'The types of some fields, such as price=decimal(9,2). The others are inferred.', only('import')),
+    'start-at': works('earliest|latest|TIME', 'Where the first run starts. Default: earliest.', only('import')),
+    'max-records': works('N', 'The most records that one run reads into a table, oldest first.', only('import')),
+    'consumer-group': works('GROUP', "Set this group's offsets after each commit, for lag monitors.", only('import')),
+    'accept-lost': works('', 'Go on although Kafka has removed records that no run has read.', only('import')),
+  } },
   { title: 'Incremental import and merge', tools: ONE_IMPORT, flags: {
     incremental: works('append|lastmodified', 'Import only new, or new and changed, rows.'),
     'check-column': works('COLUMN', 'The column that shows which rows are new or changed.'),
@@ -185,7 +195,7 @@ export const FLAG_GROUPS = [
     stages: works('FILE', 'A local JSON file of transforms: converters, checks, runChecks and forks.'),
     'commit-policy': works('all|successful', 'With successful, publish the splits that succeeded. Default: all.', only(...IMPORTS)),
     'min-rows': works('N', 'Fail before the commit with fewer rows than this.'),
-    'max-rejected': works('N', 'The most rows that checks may reject, or lines that an export may quarantine.', only(...ONE_IMPORT, 'export')),
+    'max-rejected': works('N', "The most rows that checks may reject, or unreadable lines or Kafka records that may be quarantined.", only(...ONE_IMPORT, 'export')),
     'max-drop-percent': works('PERCENT', 'Fail before the commit if the rows fall by more than this since the previous run.'),
     validator: refused('CLASS', NO_VALIDATOR, { unless: /^org\.apache\.sqoop\.validation\.RowCountValidator$/, ...only(...TRANSFERS) }),
     'validation-threshold': refused('CLASS', NO_VALIDATOR, { unless: /^org\.apache\.sqoop\.validation\.AbsoluteValidationThreshold$/, ...only(...TRANSFERS) }),

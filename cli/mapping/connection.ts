@@ -56,7 +56,10 @@ function toAccount([key, value]: [string, string]): [string, string][] {
 }
 
 /** `--map-column-java` and `--map-column-hive`, whose types may hold commas: `price=DECIMAL(10,2)`. */
-export function columnMap(options: Options, flag: 'map-column-java' | 'map-column-hive'): Patch | undefined {
+export function columnMap(
+  options: Options,
+  flag: 'map-column-java' | 'map-column-hive' | 'value-schema',
+): Patch | undefined {
   const text = options.filled(flag);
   if (text === undefined) return undefined;
   const entries = text.split(/,(?!\s*\d+\s*\))/).filter((entry) => entry.trim() !== '');

@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { FORMATS, getFileFormat } from '../../core/formats/registry.ts';
 import { type ImportAllJob, type ImportJob, MAX_MAPPERS } from '../../core/job/schema.ts';
+import { isKafkaUrl } from '../../core/kafka/url.ts';
 import { type Options, usageError } from '../options.ts';
 import { columnMap } from './connection.ts';
+import { mapKafkaSource } from './kafka-source.ts';
 import { type Patch, section, unless } from './overlay.ts';
 import { mapTarget } from './target.ts';
 
@@ -11,8 +13,10 @@ const NO_CONDITION =
 
 export function mapImport(options: Options, access: Patch, saved: ImportJob | undefined): Patch {
   const [table, query] = [options.filled('table'), options.filled('query')];
-  if (!options.oneOf('table', 'query') && !saved)
-    throw usageError(`${options.tool} needs --table TABLE or --query SQL.`);
+  if (!options.oneOf('table', 'query', 'topic') && !saved) {
+    const needed = isKafkaUrl(options.text('connect')) ? '--topic TOPIC' : '--table TABLE or --query SQL';
+    throw usageError(`${options.tool} needs ${needed}.`);
+  }
   if (query !== undefined) refuseLostConditions(query);
   return {
     tool: 'import',
@@ -23,6 +27,7 @@ export function mapImport(options: Options, access: Patch, saved: ImportJob | un
       columns: options.list('columns'),
       where: options.text('where')?.trim() === '' ? null : options.text('where'),
       ...mapValueSettings(options),
+      ...mapKafkaSource(options, options.has('topic') || saved?.from.topics !== undefined),
     },
     to: mapTarget(options, saved && (saved.to ?? {})),
     driver: mapReadDriver(options),

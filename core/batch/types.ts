@@ -64,6 +64,8 @@ export const JDBC = {
 } as const;
 
 export const MAX_DECIMAL_PRECISION = 38;
+/** For numbers of no declared size. */
+export const WIDE = { kind: 'decimal', precision: MAX_DECIMAL_PRECISION, scale: 18 } as const;
 export const MAX_INT64_DECIMAL_PRECISION = 18;
 export const INTEGER_DIGITS: Partial<Record<Kind, number>> = { int8: 3, int16: 5, int32: 10, int64: 19 };
 

@@ -31,7 +31,7 @@ export function appendZigzag(out: ByteBuffer, low: number, high = Math.floor(low
 /** Reads through untrusted bytes, and throws rather than pass their end. */
 export class Cursor {
   readonly view: DataView;
-  readonly end: number;
+  end: number;
   at = 0;
   /** The upper word of the integer that was read last. */
   high = 0;

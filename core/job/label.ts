@@ -2,7 +2,7 @@ import { resolveLocation, resolveWarehouse } from '../store/location.ts';
 import { type Lake, listResources, type Use } from './resources.ts';
 import type { DatabaseAccess, Job } from './schema.ts';
 
-type Database = DatabaseAccess & { table?: string; call?: string; query?: string };
+type Database = DatabaseAccess & { table?: string; call?: string; query?: string; topics?: string[] };
 
 /** A day, and perhaps its time, as scripts put it into a path: `2027-01-31`, `20270131` or `2027/01/31/02`. */
 const DATE = /(?<!\d)20\d\d([-/_]?)(0[1-9]|1[0-2])\1[0-3]\d([-/_:T]?\d\d){0,3}(?!\d)/g;
@@ -30,9 +30,10 @@ export function labelJob(job: Job, filesystem: string | undefined): string {
     : `${job.tool} --${job.action} ${to}`;
 }
 
-function describeDatabase({ link, connect = '', schema, table, call, query }: Database): string {
+function describeDatabase({ link, connect = '', schema, table, call, query, topics }: Database): string {
   const server = link ?? connect.replace(/^[a-z:]*\/\/|[?;].*/gis, '');
-  const object = query === undefined ? [schema, table ?? call].filter(Boolean).join('.') : '(query)';
+  const object =
+    query === undefined ? [schema, table ?? call ?? topics?.join()].filter(Boolean).join('.') : '(query)';
   return `${server} ${object}`.trimEnd();
 }
 

@@ -3,6 +3,7 @@ import { createOffsets } from '../formats/time-zone.ts';
 import { refuseCredentials } from '../store/location.ts';
 import { holdsPassword } from './access.ts';
 import { forkTarget } from './forks.ts';
+import { checkKafkaSource, refuseKafka } from './kafka-source.ts';
 import { listLocations } from './locations.ts';
 import { expandPlaceholders, hasPlaceholder } from './placeholders.ts';
 import { parseWith } from './problems.ts';
@@ -137,15 +138,17 @@ function checkAccess(access: DatabaseAccess): void {
 
 function checkImport(job: ImportJob): void {
   const { from, incremental, driver, forks = [] } = job;
-  checkSource(from, driver);
+  const targets = [job.to ?? {}, ...forks.map((fork) => forkTarget(job, fork))];
+  if (from.topics) checkKafkaSource(job, targets);
+  else checkSource(from, driver);
   refuse(
-    job.reload && !incremental && !job.to?.mergeKey,
+    job.reload && !incremental && !from.topics && !job.to?.mergeKey,
     `${setting('reload')} is for incremental and merging jobs.`,
     `To replace the rows of any other, use ${setting('overwrite')}.`,
   );
   const repeated = firstRepeated(['main', ...forks.map((fork) => fork.name)]);
   refuse(repeated, `Two branches are called ${quoted(repeated ?? '')}. The job's own target is "main".`);
-  for (const to of [job.to ?? {}, ...forks.map((fork) => forkTarget(job, fork))]) {
+  for (const to of targets) {
     checkTarget(to, driver, from.query);
     refuse(
       incremental && (to.mode?.startsWith('overwrite') || to.table?.ifExists === 'recreate'),
@@ -201,6 +204,7 @@ function checkTransfer({ from, to, driver }: TransferJob): void {
 }
 
 function checkSource(from: ImportJob['from'], driver: DriverSettings | undefined): void {
+  refuseKafka(from);
   refuse(!from.table === !from.query, `Give either ${setting('table')} or ${setting('query')}.`);
   checkIsolation(driver);
 }

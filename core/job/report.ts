@@ -41,6 +41,9 @@ export interface Report extends TargetReport {
   /** The check values that an incremental import went from and to. */
   fromValue?: string | null;
   lastValue?: string | null;
+  /** For each topic, the next offset of each partition, and how many offsets a cap has left for later runs. */
+  offsets?: Record<string, number[]>;
+  backlog?: number;
   /** Rows whose check value lies in the future. They come once their time has. */
   heldBack?: number;
   rowsRead?: number;

@@ -1,3 +1,4 @@
+import { toRegistryAccess } from '../kafka/url.ts';
 import type { CatalogSettings, DatabaseAccess, Job, Target } from './schema.ts';
 import type { Transforms } from './transforms.ts';
 
@@ -57,8 +58,12 @@ function listSections(job: Job): Partial<Resources> & { branches?: Transforms[] 
     case 'import':
     case 'import-all-tables': {
       const { to = {}, forks = [] } = { forks: undefined, ...job };
+      const registry = job.tool === 'import' && job.from.kafka?.schemaRegistry;
       return {
-        databases: [{ database: job.from, use: 'read' }],
+        databases: [job.from, ...(registry ? [toRegistryAccess(registry)] : [])].map((database) => ({
+          database,
+          use: 'read',
+        })),
         lakes: [
           { lake: to, use: 'write' },
           ...forks.map((fork) => ({ lake: fork.to, use: 'write' as const, parent: to })),

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { CALENDAR_NAMES, WRITER_NAMES } from '../formats/input-options.ts';
+import { kafkaSourceKeys } from './kafka-source-keys.ts';
 import { transforms } from './transforms.ts';
 
 const name = z.string().min(1);
@@ -210,7 +211,7 @@ const common = {
 const importJob = z.strictObject({
   tool: z.literal('import'),
   ...common,
-  from: source,
+  from: source.extend(kafkaSourceKeys),
   to: target.optional(),
   driver: driver.optional(),
   incremental: incremental.optional(),

@@ -1,5 +1,6 @@
 // Import, import-all-tables, sync and merge are all transfers: from a source, through each branch's transforms, to a sink.
 import { forkTarget } from './forks.ts';
+import { type KafkaSourceSettings, toKafkaSource } from './kafka-source.ts';
 import { expandPlaceholders } from './placeholders.ts';
 import type {
   ExportJob,
@@ -61,7 +62,8 @@ export interface LakeSettings {
   rotates: boolean;
 }
 
-export type SourceSettings = SqlSettings | SyncSettings | FilesSettings | ModuleSettings;
+export type SourceSettings =
+  SqlSettings | SyncSettings | KafkaSourceSettings | FilesSettings | ModuleSettings;
 export type SinkSettings = LakeSettings | ModuleSettings;
 
 /** One way from the source to a target. */
@@ -133,6 +135,7 @@ function toSyncTransfer(job: SyncJob, epochMs: number): TransferSettings {
 function toSource(job: Exclude<TransferringJob, SyncJob>, given: TransferringJob): SourceSettings {
   switch (job.tool) {
     case 'import':
+      if (job.from.topics) return toKafkaSource(job, listTargets(job));
       return { ...job, kind: 'sql', identity: (job.incremental ? (given as ImportJob) : job).from };
     case 'import-all-tables':
       return { ...job, kind: 'sql', identity: job.from, excludeTables: job.from.excludeTables ?? [] };
@@ -145,9 +148,8 @@ function toSource(job: Exclude<TransferringJob, SyncJob>, given: TransferringJob
 
 function toSink(job: TransferringJob, given: TransferringJob): SinkSettings {
   if (job.tool === 'transfer' && job.to.kind === 'module') return job.to;
-  const forks = job.tool === 'import' ? (job.forks ?? []).map((fork) => forkTarget(job, fork)) : [];
   const { directory = '', warehouse = '' } = (given.to ?? {}) as Target;
-  const targets = [(job.to ?? {}) as Target, ...forks];
+  const targets = listTargets(job);
   const tables = targets.filter(({ format }) => format === 'iceberg').length;
   return {
     kind: tables === 0 ? 'directory' : tables === targets.length ? 'iceberg' : 'mixed',
@@ -155,4 +157,9 @@ function toSink(job: TransferringJob, given: TransferringJob): SinkSettings {
     isListed: !('table' in job.from),
     rotates: (directory + warehouse).includes('${'),
   };
+}
+
+function listTargets(job: TransferringJob): Target[] {
+  const forks = job.tool === 'import' ? (job.forks ?? []).map((fork) => forkTarget(job, fork)) : [];
+  return [(job.to ?? {}) as Target, ...forks];
 }

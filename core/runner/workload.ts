@@ -35,11 +35,11 @@ export class Workload {
   ): { groups: T[][]; light: boolean } {
     const weigh = (item: T): number => countBytes(item) + itemBytes;
     const total = sumBy(items, weigh);
-    const light = total < LIGHT_BYTES;
-    const count = Math.min(
-      this.mostTasks,
-      Math.max(light ? 1 : this.mappers, Math.ceil(total / this.taskBytes)),
-    );
-    return { groups: divideEvenly(items, weigh, count), light };
+    return { groups: divideEvenly(items, weigh, this.countTasks(total)), light: total < LIGHT_BYTES };
+  }
+
+  countTasks(bytes: number): number {
+    const least = bytes < LIGHT_BYTES ? 1 : this.mappers;
+    return Math.min(this.mostTasks, Math.max(least, Math.ceil(bytes / this.taskBytes)));
   }
 }

@@ -1,6 +1,6 @@
 import { type Batch, project } from '../batch/batch.ts';
 import { type CastError, createCaster } from '../batch/ops/cast.ts';
-import { type Field, indexOfField, typeName } from '../batch/types.ts';
+import { type Field, indexOfField, typeName, WIDE } from '../batch/types.ts';
 import { Replan } from '../runner/replan.ts';
 import { getMessage, quoted, setting, SluiceError } from '../support/errors.ts';
 
@@ -8,8 +8,6 @@ import { getMessage, quoted, setting, SluiceError } from '../support/errors.ts';
  * A number of no declared size is read as the server's text, and becomes a decimal only on its way into a target.
  * So row hashes, converters and text files get the same digits, whatever type another target or run chose.
  */
-
-export const WIDE = { kind: 'decimal', precision: 38, scale: 18 } as const;
 
 /** A number of no declared size that a target holds as a decimal. */
 export interface DecimalColumn {

@@ -11,6 +11,8 @@ export async function openSource(run: Run<SourceSettings>): Promise<Source> {
       return (await import('./sql/index.ts')).createSource({ ...run, job });
     case 'sync':
       return (await import('./sync/index.ts')).createSource({ ...run, job });
+    case 'kafka':
+      return (await import('./kafka/index.ts')).createSource({ ...run, job });
     case 'files':
       return (await import('./files/index.ts')).createSource({ ...run, job });
     case 'module':

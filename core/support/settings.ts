@@ -43,6 +43,10 @@ export const SETTING_KEYS = {
 
   changes: 'changes', 'unbounded-log': 'unboundedLog', drop: 'drop', 'keep-deleted': 'defaults.keepDeleted', tables: 'from.tables',
   every: 'everySeconds', 'scan-every': 'scanEveryHours',
+
+  topic: 'from.topics', 'value-format': 'kafka.valueFormat', 'schema-registry': 'kafka.schemaRegistry',
+  'value-schema': 'from.kafka.valueSchema', 'start-at': 'from.kafka.startAt', 'max-records': 'from.kafka.maxRecords',
+  'accept-lost': 'from.kafka.acceptLost', 'max-rows-per-second': 'driver.maxRowsPerSecond',
 };
 
 export type SettingName = keyof typeof SETTING_KEYS;
@@ -74,7 +78,7 @@ function toJobValue(name: SettingName, value: string): unknown {
       (_, code: string) => ESCAPES[code] ?? String.fromCharCode(parseInt(code, 8)),
     );
   const [, column, type] = /^(.*)=(\w+)$/s.exec(text) ?? [];
-  if (name === 'map-column-java') return { [column]: type };
+  if (name === 'map-column-java' || name === 'value-schema') return { [column]: type };
   return /^\d+$/.test(text) && name !== 'last-value' ? Number(text) : text;
 }
 

@@ -97,6 +97,13 @@ export function widens(from: ColumnType, to: ColumnType): boolean {
   return digits <= (INTEGER_DIGITS[to.kind] ?? 0);
 }
 
+/** Query engines widen a stored value within its family only, and do not all rescale decimals. */
+export function readsAs(stored: ColumnType, wanted: ColumnType): boolean {
+  if (stored.kind === 'list') return wanted.kind === 'list' && readsAs(stored.element, wanted.element);
+  if (stored.kind === 'decimal') return wanted.kind === 'decimal' && wanted.scale === stored.scale;
+  return stored.kind.replace(/\d+/, '') === wanted.kind.replace(/\d+/, '');
+}
+
 function getScale(type: ColumnType): number | undefined {
   return type.kind === 'decimal' ? type.scale : type.kind in INTEGER_DIGITS ? 0 : undefined;
 }
@@ -117,7 +124,7 @@ function share({ valid, words, offsets, bytes }: Column, result: Column): Column
 /** Converts one value that is not NULL, or gives the reason why it cannot. */
 type Converter = (source: Column, row: number, result: Column, at: number) => string | undefined;
 
-function createConverter(from: ColumnType, to: ColumnType, jdbcType?: number): Converter {
+export function createConverter(from: ColumnType, to: ColumnType, jdbcType?: number): Converter {
   if (from.kind === 'list' && to.kind === 'list')
     return listConverter(createConverter(from.element, to.element));
   if (from.kind === 'binary' || to.kind === 'binary') return bytesConverter(from, to);

@@ -31,6 +31,8 @@ const SHOWN_BYTES = 1024;
 
 export interface DecoderOptions {
   habits?: Habits;
+  /** For each field, in place of those that its type and the habits give. */
+  parsers?: ValueParsers[];
   /** Names that are known and not wanted. With `all`, any key that is no column is left out; otherwise it is an error. */
   leavesOut?: readonly { name: string }[] | 'all';
   otherKeys?: InputFormat['otherKeys'];
@@ -55,7 +57,7 @@ export class JsonRowDecoder {
 
   constructor(
     readonly fields: readonly WantedField[],
-    { habits = {}, leavesOut = [], otherKeys, onKey, onValue }: DecoderOptions = {},
+    { habits = {}, parsers, leavesOut = [], otherKeys, onKey, onValue }: DecoderOptions = {},
   ) {
     this.onValue = onValue;
     this.leavesOutAll = leavesOut === 'all';
@@ -66,7 +68,7 @@ export class JsonRowDecoder {
       onKey?.(name, this.objects);
       return all ? known.indexOf(matchKey(all, name)!) : indexOfField(known, name);
     });
-    this.parsers = fields.map((field) => createValueParsers(field, habits));
+    this.parsers = parsers ?? fields.map((field) => createValueParsers(field, habits));
     this.setBy = new Float64Array(fields.length);
   }
 

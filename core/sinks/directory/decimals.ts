@@ -1,10 +1,10 @@
 import { FORMATS } from '../../formats/registry.ts';
-import { type ColumnType, indexOfField, sameType, getScalar } from '../../batch/types.ts';
+import { type ColumnType, indexOfField, sameType, getScalar, WIDE } from '../../batch/types.ts';
 import { findExistingLayout } from '../../dataset/existing-layout.ts';
 import { hasCode } from '../../support/errors.ts';
 import type { TargetRequest } from '../sink.ts';
 import { planTarget } from './plan.ts';
-import { type DecimalColumn, WIDE } from '../misfits.ts';
+import type { DecimalColumn } from '../misfits.ts';
 import type { FoundTarget, PlannedDirectory } from './target.ts';
 
 /** `planTarget`, with a type for each number of no declared size. New columns that `textColumns` names stay text. */

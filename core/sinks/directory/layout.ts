@@ -1,4 +1,4 @@
-import { widens } from '../../batch/ops/cast.ts';
+import { readsAs, widens } from '../../batch/ops/cast.ts';
 import {
   type ColumnType,
   type Field,
@@ -161,13 +161,6 @@ function evolve(
     throw new SluiceError('SCHEMA_CHANGED', problem, { wayOut, subject: { column: field.name } });
   });
   return [...kept, ...incoming.filter((field) => !matched.has(field))];
-}
-
-/** Query engines widen a stored value within its family only, and do not all rescale decimals. */
-function readsAs(stored: ColumnType, wanted: ColumnType): boolean {
-  if (stored.kind === 'list') return wanted.kind === 'list' && readsAs(stored.element, wanted.element);
-  if (stored.kind === 'decimal') return wanted.kind === 'decimal' && wanted.scale === stored.scale;
-  return stored.kind.replace(/\d+/, '') === wanted.kind.replace(/\d+/, '');
 }
 
 async function chooseFormat(

@@ -7,6 +7,7 @@ import {
   indexOfField,
   sameType,
   typeName,
+  WIDE,
 } from '../../batch/types.ts';
 import { tableColumns } from '../../catalog/names.ts';
 import { RELOAD } from '../../dataset/reload-advice.ts';
@@ -16,7 +17,7 @@ import { type Definition, listPartitionSources } from '../../iceberg/updates.ts'
 import type { Target } from '../../job/schema.ts';
 import { quoted, setting, SluiceError } from '../../support/errors.ts';
 import { declaredNames, nameTaken, notImported, withColumnTypes } from '../columns.ts';
-import { type DecimalColumn, WIDE } from '../misfits.ts';
+import type { DecimalColumn } from '../misfits.ts';
 import type { TargetRequest } from '../sink.ts';
 
 export interface Evolution {

@@ -38,7 +38,12 @@ export function withLastWins(sink: Sink, { id, context }: Run): Sink<unknown, Wr
           const planned = await plan(request);
           const { writer: own, replacesBy: key, deleteBy = [] } = planned;
           if (!key) return { ...planned, writer: { own }, deleteBy: undefined };
-          const keyed = { attempt: request.attempt, fields: request.fields, key, deletes: deleteBy.length > 0 };
+          const keyed = {
+            attempt: request.attempt,
+            fields: request.fields,
+            key,
+            deletes: deleteBy.length > 0,
+          };
           return { ...planned, writer: { own, keyed }, deleteBy: key };
         },
       })),
@@ -82,7 +87,8 @@ export function withLastWins(sink: Sink, { id, context }: Run): Sink<unknown, Wr
       }
     },
 
-    commit: async (commit, checkpoints) => withRows(commit, await sink.commit(toOwnCommit(commit), checkpoints)),
+    commit: async (commit, checkpoints) =>
+      withRows(commit, await sink.commit(toOwnCommit(commit), checkpoints)),
     abort: async (commit, unattended) => withRows(commit, await sink.abort(toOwnCommit(commit), unattended)),
   };
 }

@@ -16,6 +16,7 @@ import {
 import { checkRead, countRows } from './checks.ts';
 import { abortTable, commitTable, toCommit, toReadProgress } from './commit.ts';
 import { planTable } from './plan.ts';
+import { reportEmpty } from './report.ts';
 import {
   type Begun,
   type Committing,
@@ -59,7 +60,9 @@ export async function planOrCommit(
   if (table.phase === 'commit') return commitTable(transfer, table);
   const planned = await planTable(transfer, table, 'write', cohort);
   const hasUnreported = planned.branches.some(({ target }) => target.unreported);
-  const report = hasUnreported && (await (await import('./repeat.ts')).reportRepeat(transfer, planned));
+  const report = planned.table.whyEmpty
+    ? reportEmpty(transfer, planned.table.whyEmpty)
+    : hasUnreported && (await (await import('./repeat.ts')).reportRepeat(transfer, planned));
   if (report) return { phase: 'ended', index: table.index, name: table.name, outcome: { report } };
   const { splits: left } = planned.read;
   const reading: Reading = {

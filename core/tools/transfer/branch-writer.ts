@@ -49,7 +49,9 @@ export class BranchWriter {
     const deletes = events.columns[DELETES].words.subarray(0, batch.rows);
     if (!deletes.includes(1)) return this.convert(batch, events);
     const take = (wanted: number): [Batch, Batch] => {
-      const rows = everyRow(batch.rows).subarray(0, batch.rows).filter((row) => deletes[row] === wanted);
+      const rows = everyRow(batch.rows)
+        .subarray(0, batch.rows)
+        .filter((row) => deletes[row] === wanted);
       return [this.take('rows', batch, rows), this.take('events', events, rows)];
     };
     await this.convert(...take(0));
@@ -66,7 +68,10 @@ export class BranchWriter {
 
   delete(keys: Batch): Promise<void> {
     const { key, fields } = this.part;
-    return this.deleteRows(key.map((column) => fields.find(({ name }) => name === column)!), keys);
+    return this.deleteRows(
+      key.map((column) => fields.find(({ name }) => name === column)!),
+      keys,
+    );
   }
 
   async keep(rows: Batch): Promise<void> {
@@ -91,11 +96,13 @@ export class BranchWriter {
   }
 
   private async convert(batch: Batch, events?: Batch): Promise<void> {
-    const { kept, keptRuns, dropped, rejected, quarantined, filteredKeys, filteredRows } = this.chain.apply(batch);
+    const { kept, keptRuns, dropped, rejected, quarantined, filteredKeys, filteredRows } =
+      this.chain.apply(batch);
     this.#counts.dropped += dropped;
     this.#counts.rejected += rejected;
     if (events && keptRuns) compact(this.spare('some', events), events, keptRuns);
-    if (kept.rows > 0) await this.writer.write(kept, events && keptRuns ? this.spare('some', events) : events);
+    if (kept.rows > 0)
+      await this.writer.write(kept, events && keptRuns ? this.spare('some', events) : events);
     // A row that a filter drops takes its old version with it. One that is quarantined keeps it.
     if (filteredKeys) {
       const order = events && this.take('some', events, filteredRows!);

@@ -59,7 +59,7 @@ export async function planTable(
   const selection =
     table.selection ?? (base ? undefined : { relation: digest(label), source: digest(label) });
   const planned: PlannedBranch[] = [];
-  for (const [branch, { transforms }] of transfer.branches.entries()) {
+  for (const [branch, { transforms }] of table.whyEmpty ? [] : transfer.branches.entries()) {
     const [state, ownership] = [states[branch], table.ownership?.[branch]];
     const chain = await openTransforms(transfer, fields, transforms);
     const treatments = await digestTreatments(fields, transforms, transfer.context.secret);

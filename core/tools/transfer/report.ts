@@ -1,5 +1,6 @@
 import type { BranchReport, ToolReport } from '../../job/report.ts';
 import type { TargetReport } from '../../sinks/sink.ts';
+import { setting, SluiceError } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
 import type { BranchResult, Committing, Ended, State } from './state.ts';
 import type { Transfer } from './transfer.ts';
@@ -36,6 +37,13 @@ export function reportTable(transfer: Transfer, table: Committing, targets: Targ
     failures: failed.length > 0 ? failed.map(({ failure }) => failure) : undefined,
     notices: notices.length > 0 ? notices : undefined,
   };
+}
+
+export function reportEmpty({ branches }: Transfer, why: string): ToolReport {
+  if (branches.some(({ runChecks }) => runChecks?.minRows))
+    throw new SluiceError('CHECK_FAILED', `${why} The run has fewer rows than ${setting('min-rows')}.`);
+  const nothing = { rows: 0, bytes: 0, files: 0, splits: 0 };
+  return { status: 'succeeded', ...nothing, consistency: 'snapshot', unchanged: true, notices: [why] };
 }
 
 /** Tells the source how its tables have ended, and gives the run's report. */

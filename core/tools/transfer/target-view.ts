@@ -13,7 +13,12 @@ export function viewTarget(
   target: PlannedTarget,
 ): TargetView {
   const { stored, mustBeNew = false, deletesMissing, deleteBy = [], replacesBy, comparison } = target;
-  const trace = (key: number[]) => traceKey(fields, transforms, key.map((index) => converted[index]));
+  const trace = (key: number[]) =>
+    traceKey(
+      fields,
+      transforms,
+      key.map((index) => converted[index]),
+    );
   const sourceField = (column: string): Field => fields[indexOfField(fields, column)];
   const storedField = (column: string): Field | undefined => {
     const { name, converters } = lineage(transforms, column);
