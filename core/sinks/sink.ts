@@ -142,7 +142,7 @@ export type SplitInfo = { index: number; estimatedRows: number; brief?: unknown 
 /** Rows that a check has failed, or records of the source that make no row. The two have other columns. */
 export type Rejection = 'rejected' | 'unreadable';
 
-/** It ends with `finish` or `discard`. A batch may be reused once the call has ended. Only `last-wins/` looks at `events`. */
+/** It ends with `finish` or `discard`. A batch may be reused once the call has ended. No sink need look at `events`. */
 export interface SplitWriter<Written = unknown> {
   write(rows: Batch, events?: Batch): Promise<void>;
   /** Takes the columns of `deleteBy`. A key that the same run also writes stays, with its new row. */

@@ -4,7 +4,7 @@ import { createCaster } from '../../batch/ops/cast.ts';
 import { compact, hasNull } from '../../batch/ops/compact.ts';
 import { appendRows, everyRow } from '../../batch/ops/take.ts';
 import type { Field } from '../../batch/types.ts';
-import { quarantine } from '../../sinks/quarantine.ts';
+import { quarantine } from './quarantine.ts';
 import type { SplitWriter } from '../../sinks/sink.ts';
 import type { Split } from '../../sources/source.ts';
 import type { Staged } from '../../store/store.ts';

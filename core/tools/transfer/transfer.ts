@@ -24,7 +24,7 @@ export async function openTransfer(
     openSink({ ...run, job: settings.to }),
   ]);
   if (!source.isLog) return { ...run, ...settings, source, sink };
-  const { withLastWins } = await import('../../sinks/last-wins/index.ts');
+  const { withLastWins } = await import('./last-wins/index.ts');
   return { ...run, ...settings, source, sink: withLastWins(sink, run) };
 }
 

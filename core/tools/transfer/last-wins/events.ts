@@ -1,18 +1,18 @@
 // Sets a split's events aside by key, and later hands the last of each key to the target's own writer.
-import { type Batch, createBatch, project } from '../../batch/batch.ts';
-import { DELETES, EVENT_FIELDS } from '../../batch/events.ts';
-import { createCaster } from '../../batch/ops/cast.ts';
-import { appendRows } from '../../batch/ops/take.ts';
-import type { Field } from '../../batch/types.ts';
-import { BlockReader } from '../../shuffle/spill-file.ts';
-import { type Block, listBlocks } from '../../shuffle/spill-index.ts';
-import type { Store } from '../../store/store.ts';
-import { divideEvenly } from '../../support/divide.ts';
-import { sumBy } from '../../support/sum.ts';
-import { BucketSorter } from '../../upsert/new-keys.ts';
-import { outsideShare, TABLE_BYTES } from '../../upsert/search.ts';
-import type { Share } from '../../upsert/state.ts';
-import type { SplitWriter } from '../sink.ts';
+import { type Batch, createBatch, project } from '../../../batch/batch.ts';
+import { DELETES, EVENT_FIELDS } from '../../../batch/events.ts';
+import { createCaster } from '../../../batch/ops/cast.ts';
+import { appendRows } from '../../../batch/ops/take.ts';
+import type { Field } from '../../../batch/types.ts';
+import { BlockReader } from '../../../shuffle/spill-file.ts';
+import { type Block, listBlocks } from '../../../shuffle/spill-index.ts';
+import type { Store } from '../../../store/store.ts';
+import { divideEvenly } from '../../../support/divide.ts';
+import { sumBy } from '../../../support/sum.ts';
+import { BucketSorter } from '../../../upsert/new-keys.ts';
+import { outsideShare, TABLE_BYTES } from '../../../upsert/search.ts';
+import type { Share } from '../../../upsert/state.ts';
+import type { SplitWriter } from '../../../sinks/sink.ts';
 import { Winners } from './winners.ts';
 
 /** So many events' keys mostly fit in memory. */

@@ -1,6 +1,6 @@
-import type { Batch } from '../batch/batch.ts';
-import { SluiceError } from '../support/errors.ts';
-import type { Rejection, SplitWriter } from './sink.ts';
+import type { Batch } from '../../batch/batch.ts';
+import { SluiceError } from '../../support/errors.ts';
+import type { Rejection, SplitWriter } from '../../sinks/sink.ts';
 
 export function quarantine(writer: SplitWriter, rows: Batch, kind: Rejection): Promise<void> {
   if (writer.quarantine) return writer.quarantine(rows, kind);

@@ -1,17 +1,25 @@
 // A log may have many events for one key, and a target that replaces rows by key takes one. This stands between the two:
 // the splits set their events aside, and a round of its own gives the sink the last of each key, as if splits had read them.
-import type { Context } from '../../runner/context.ts';
-import { RunFiles } from '../../runner/run-files.ts';
-import type { Run } from '../../runner/tool.ts';
-import { Workload } from '../../runner/workload.ts';
-import { removeScratch } from '../../shuffle/spill-file.ts';
-import { scratchTotals } from '../../shuffle/spill-index.ts';
-import { joinLocation } from '../../store/location.ts';
-import { openStore } from '../../store/registry.ts';
-import type { Store } from '../../store/store.ts';
-import { sumBy } from '../../support/sum.ts';
+import type { Context } from '../../../runner/context.ts';
+import { RunFiles } from '../../../runner/run-files.ts';
+import type { Run } from '../../../runner/tool.ts';
+import { Workload } from '../../../runner/workload.ts';
+import { removeScratch } from '../../../shuffle/spill-file.ts';
+import { scratchTotals } from '../../../shuffle/spill-index.ts';
+import { joinLocation } from '../../../store/location.ts';
+import { openStore } from '../../../store/registry.ts';
+import type { Store } from '../../../store/store.ts';
+import { sumBy } from '../../../support/sum.ts';
 import { quarantine } from '../quarantine.ts';
-import type { Commit, Round, Sink, SplitInfo, SplitWriter, TargetReport, TargetWork } from '../sink.ts';
+import type {
+  Commit,
+  Round,
+  Sink,
+  SplitInfo,
+  SplitWriter,
+  TargetReport,
+  TargetWork,
+} from '../../../sinks/sink.ts';
 import type { Keyed } from './events.ts';
 
 /** Each `own` is that of the sink behind this one. */

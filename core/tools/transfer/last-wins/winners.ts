@@ -1,10 +1,10 @@
 // Finds the last event of each key.
-import { type Batch, batchByteLength, createBatch, project } from '../../batch/batch.ts';
-import type { Column } from '../../batch/column.ts';
-import { EVENT_FIELDS, POSITION, STREAM, TIME } from '../../batch/events.ts';
-import { copyValue } from '../../batch/ops/take.ts';
-import type { Field } from '../../batch/types.ts';
-import { hashKeys, KeyTable, TABLE_BYTES_PER_KEY } from '../../shuffle/key-table.ts';
+import { type Batch, batchByteLength, createBatch, project } from '../../../batch/batch.ts';
+import type { Column } from '../../../batch/column.ts';
+import { EVENT_FIELDS, POSITION, STREAM, TIME } from '../../../batch/events.ts';
+import { copyValue } from '../../../batch/ops/take.ts';
+import type { Field } from '../../../batch/types.ts';
+import { hashKeys, KeyTable, TABLE_BYTES_PER_KEY } from '../../../shuffle/key-table.ts';
 
 const NUMBER: Field = { name: 'number', type: { kind: 'int32' } };
 
