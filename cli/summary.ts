@@ -128,8 +128,12 @@ function part(name: string, report: ToolReport | BranchReport): string {
   return `${oneLine(name)}: ${[counted(report.rows, 'row') + destination(report), ...amounts(report)].join(', ')}`;
 }
 
-function destination({ table, location }: Pick<ToolReport, 'table' | 'location'>, isExport = false): string {
-  if (isExport && location !== undefined) return ` from ${oneLine(location)}${destination({ table })}`;
+function destination(
+  { table, topic, location }: Pick<ToolReport, 'table' | 'topic' | 'location'>,
+  isExport = false,
+): string {
+  if (isExport && location !== undefined) return ` from ${oneLine(location)}${destination({ table, topic })}`;
+  if (topic !== undefined && location === undefined) return ` to topic ${oneLine(topic)}`;
   if (table === undefined) return location === undefined ? '' : ` to ${oneLine(location)}`;
   return ` to table ${oneLine(table)}${location === undefined ? '' : ` (${oneLine(location)})`}`;
 }
@@ -141,6 +145,7 @@ function amounts(report: Partial<ToolReport> & Pick<Report, 'files' | 'bytes'>):
   });
   const removed = report.filesRemoved ? [`${counted(report.filesRemoved, 'old file')} removed`] : [];
   const added = report.replaced || report.deleted ? [`${grouped(report.added ?? 0)} added`] : [];
+  if (report.delivery) return [size(report.bytes), 'at least once', ...counters];
   return [counted(report.files, 'file'), size(report.bytes), ...added, ...counters, ...removed];
 }
 

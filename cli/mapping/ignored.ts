@@ -19,7 +19,7 @@ export function refuseIgnoredFlags(options: Options, job: ImportJob | ImportAllJ
       `${spelling(forTable)} needs ${needed}, or the rows would go to a plain directory. Add that, or name the directory with --warehouse-dir${job.tool === 'import' ? ' or --target-dir' : ''}.`,
     );
   }
-  const key = options.has('append') ? options.list('merge-key') : undefined;
+  const key = options.has('append') && !options.has('to') ? options.list('merge-key') : undefined;
   if (key && options.tool === 'import' && !bringsNewKeysOnly(job as ImportJob, key)) {
     throw usageError(
       '--append keeps the old row of a key, and --merge-key replaces it. Remove --append to merge, or --merge-key to keep every version, as Sqoop did.',

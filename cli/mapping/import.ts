@@ -7,6 +7,7 @@ import { columnMap } from './connection.ts';
 import { mapKafkaSource } from './kafka-source.ts';
 import { type Patch, section, unless } from './overlay.ts';
 import { mapTarget } from './target.ts';
+import { mapTopicTarget } from './topic.ts';
 
 const NO_CONDITION =
   /(?<![\w.$]|\bas\s+)(?:where|and)\s*(?:;?\s*$|\)|\s(?:and|group\s+by|order\s+by|limit\s+\d+)\b)/i;
@@ -29,7 +30,7 @@ export function mapImport(options: Options, access: Patch, saved: ImportJob | un
       ...mapValueSettings(options),
       ...mapKafkaSource(options, options.has('topic') || saved?.from.topics !== undefined),
     },
-    to: mapTarget(options, saved && (saved.to ?? {})),
+    to: mapTopicTarget(options, saved) ?? mapTarget(options, saved && (saved.to ?? {})),
     driver: mapReadDriver(options),
     incremental: mapIncremental(options, saved),
     reload: options.on('reload'),

@@ -22,6 +22,7 @@ import { overlay, type Patch, section, unless } from './overlay.ts';
 import { readCompression } from './storage.ts';
 import { mapSync } from './sync.ts';
 import { mapCatalog, mapLake, staticPartitions, readTableName } from './target.ts';
+import { mapExportedTopic } from './topic.ts';
 
 const TRANSFORMS_FILE_KEYS = ['converters', 'checks', 'runChecks', 'forks'];
 
@@ -67,7 +68,8 @@ function readTransformsFile(options: Options): Patch {
 }
 
 function mapExport(options: Options, access: Patch, saved: ExportJob | undefined): Patch {
-  if (!options.oneOf('table', 'call') && !saved)
+  const kafka = mapExportedTopic(options, saved);
+  if (!options.oneOf('table', 'call') && !saved && !kafka)
     throw usageError('export needs --table TABLE or --call PROCEDURE.');
   if (!options.oneOf('export-dir', 'hcatalog-table') && !saved) {
     throw usageError('export needs --export-dir PATH or --hcatalog-table TABLE.');
@@ -104,6 +106,7 @@ function mapExport(options: Options, access: Patch, saved: ExportJob | undefined
       stagingTable: options.filled('staging-table'),
       clearStagingTable: options.on('clear-staging-table'),
       mapColumnJava: columnMap(options, 'map-column-java'),
+      kafka,
     },
     driver: section({
       mappers: readMappers(options),

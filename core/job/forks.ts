@@ -5,6 +5,8 @@ import type { Branch, ImportJob, Target } from './schema.ts';
 /** A fork's target, with what it leaves unsaid taken from the job's own. */
 export function forkTarget({ to: main = {} }: ImportJob, fork: Branch): Target {
   const { to } = fork;
+  const mergeKey = main.mergeKey?.map((column) => renamed([fork], column));
+  if (to.kafka) return { ...to, mergeKey: to.mergeKey ?? (to.kafka.recordKey ? undefined : mergeKey) };
   const target: Target = { ...to };
   if ((to.link ?? to.filesystem) === undefined) {
     target.link = main.link;
@@ -20,7 +22,7 @@ export function forkTarget({ to: main = {} }: ImportJob, fork: Branch): Target {
   target.emptyPartition ??= main.emptyPartition;
   if ((to.mode ?? to.mergeKey) !== undefined) return target;
   target.mode = main.mode;
-  target.mergeKey = main.mergeKey?.map((column) => renamed([fork], column));
+  target.mergeKey = mergeKey;
   target.deleteMissing ??= main.deleteMissing;
   // An overwrite is confined by its partitions, and would replace the whole fork without them.
   if (main.mode?.startsWith('overwrite'))

@@ -20,7 +20,7 @@ export interface KafkaSourceSettings {
 export const isGlob = (pattern: string): boolean => /[*?]/.test(pattern);
 
 const isNamed = (to: Target): boolean =>
-  (to.table ? (to.table.name ?? to.table.location) : to.directory) !== undefined;
+  (to.table ? (to.table.name ?? to.table.location) : (to.directory ?? to.kafka)) !== undefined;
 
 const isSingle = (topics: string[]): boolean => topics.length === 1 && !isGlob(topics[0]);
 
@@ -37,8 +37,9 @@ export function toKafkaSource(
     runChecks,
     isOneTable: isSingle(from.topics!) || isNamed(targets[0]),
     inCatalog: targets.some(({ table }) => table),
-    keyColumns: targets.flatMap(({ mergeKey = [], partitions = [] }) => [
+    keyColumns: targets.flatMap(({ mergeKey = [], partitions = [], kafka }) => [
       ...mergeKey,
+      ...(kafka?.recordKey ?? []),
       ...partitions.map((partition) => partition.column ?? partition.name),
     ]),
   };

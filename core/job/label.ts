@@ -2,7 +2,14 @@ import { resolveLocation, resolveWarehouse } from '../store/location.ts';
 import { type Lake, listResources, type Use } from './resources.ts';
 import type { DatabaseAccess, Job } from './schema.ts';
 
-type Database = DatabaseAccess & { table?: string; call?: string; query?: string; topics?: string[] };
+type Database = DatabaseAccess & {
+  table?: string;
+  call?: string;
+  query?: string;
+  topics?: string[];
+  topic?: string;
+  kafka?: object;
+};
 
 /** A day, and perhaps its time, as scripts put it into a path: `2027-01-31`, `20270131` or `2027/01/31/02`. */
 const DATE = /(?<!\d)20\d\d([-/_]?)(0[1-9]|1[0-2])\1[0-3]\d([-/_:T]?\d\d){0,3}(?!\d)/g;
@@ -15,7 +22,9 @@ export function labelJob(job: Job, filesystem: string | undefined): string {
   const { databases, lakes, modules } = listResources(job);
   const describeSide = (side: Use, end: unknown): string =>
     [
-      ...databases.filter(({ use }) => use === side).map(({ database }) => describeDatabase(database)),
+      ...databases
+        .filter(({ use, isRegistry }) => use === side && !isRegistry)
+        .map(({ database }) => describeDatabase(database)),
       ...lakes
         .filter(({ lake }) => lake === end || (end === undefined && side === 'write'))
         .slice(0, 1)
@@ -30,10 +39,10 @@ export function labelJob(job: Job, filesystem: string | undefined): string {
     : `${job.tool} --${job.action} ${to}`;
 }
 
-function describeDatabase({ link, connect = '', schema, table, call, query, topics }: Database): string {
+function describeDatabase(database: Database): string {
+  const { link, connect = '', schema, table, call, query, topic, topics } = { ...database, ...database.kafka };
   const server = link ?? connect.replace(/^[a-z:]*\/\/|[?;].*/gis, '');
-  const object =
-    query === undefined ? [schema, table ?? call ?? topics?.join()].filter(Boolean).join('.') : '(query)';
+  const object = query === undefined ? [schema, table ?? call ?? topic ?? topics?.join()].filter(Boolean).join('.') : '(query)';
   return `${server} ${object}`.trimEnd();
 }
 

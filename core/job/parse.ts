@@ -21,6 +21,7 @@ import {
   type Target,
   type TransferJob,
 } from './schema.ts';
+import { checkTopicBranches, checkTopicExport, checkTopicTarget } from './topic.ts';
 
 /** Under the 256 KiB that Step Functions takes as input, with room for what the machine adds. */
 const MAX_JOB_BYTES = 200_000;
@@ -148,6 +149,7 @@ function checkImport(job: ImportJob): void {
   );
   const repeated = firstRepeated(['main', ...forks.map((fork) => fork.name)]);
   refuse(repeated, `Two branches are called ${quoted(repeated ?? '')}. The job's own target is "main".`);
+  checkTopicBranches(job);
   for (const to of targets) {
     checkTarget(to, driver, from.query);
     refuse(
@@ -222,6 +224,7 @@ function checkInput({ timeZone }: { timeZone?: string } = {}): void {
 }
 
 function checkTarget(to: Target, driver: DriverSettings | undefined, query?: string): void {
+  if (to.kafka) return checkTopicTarget(to);
   checkInput(to.input);
   checkIceberg(to);
   refuse(
@@ -264,17 +267,19 @@ function checkTarget(to: Target, driver: DriverSettings | undefined, query?: str
   );
 }
 
-function checkExport({ from, to, driver }: ExportJob): void {
+function checkExport(job: ExportJob): void {
+  const { from, to, driver } = job;
   checkInput(from);
   refuse(
     from.catalog && !from.table,
     `${setting('catalog')} needs ${setting('hcatalog-table')}, which names the table in it.`,
   );
-  refuse(!to.table === !to.call, `Give either ${setting('table')} or ${setting('call')}.`);
   refuse(
     !from.directory === !from.table,
     `Give either ${setting('export-dir')} or ${setting('hcatalog-table')}.`,
   );
+  if (to.kafka) return checkTopicExport(job);
+  refuse(!to.table === !to.call, `Give either ${setting('table')} or ${setting('call')}.`);
   const whole = to.replace ? 'replace' : to.createTable ? 'create-table' : undefined;
   if (whole) {
     refuse(to.call, `${setting(whole)} needs a table, and ${setting('call')} names a procedure.`);

@@ -8,6 +8,9 @@ interface TargetReport {
   files: number;
   location?: string;
   table?: string;
+  topic?: string;
+  /** Set where the target takes rows at once, so that some may arrive twice. */
+  delivery?: 'at-least-once';
   /** Of `rows`, those that are new; the old rows that a merge replaced; and those that it deleted. */
   added?: number;
   replaced?: number;

@@ -4,7 +4,7 @@ import type { Transforms } from './transforms.ts';
 
 export type Use = 'read' | 'write';
 
-/** A section of a job that names a database. */
+/** A section of a job that names a database, a Kafka cluster or a schema registry. */
 type Database = DatabaseAccess & { query?: string; where?: string };
 
 /** A section of a job that names places in the lake. */
@@ -20,7 +20,7 @@ export interface Lake extends Pick<
 
 /** What a job needs. All but `tables` are the job's own sections, so a caller that has a copy may change them. */
 interface Resources {
-  databases: { database: Database; use: Use }[];
+  databases: { database: Database; use: Use; isRegistry?: true }[];
   /** The job's main one is first. A lake takes the link, filesystem or warehouse that it leaves out from its `parent`. */
   lakes: { lake: Lake; use: Use; parent?: Lake }[];
   /** In the catalog of their store. One with no name is called after its source. */
@@ -58,16 +58,18 @@ function listSections(job: Job): Partial<Resources> & { branches?: Transforms[] 
     case 'import':
     case 'import-all-tables': {
       const { to = {}, forks = [] } = { forks: undefined, ...job };
-      const registry = job.tool === 'import' && job.from.kafka?.schemaRegistry;
+      const targets: Target[] = [to, ...forks.map((fork) => fork.to)];
       return {
-        databases: [job.from, ...(registry ? [toRegistryAccess(registry)] : [])].map((database) => ({
-          database,
-          use: 'read',
-        })),
-        lakes: [
-          { lake: to, use: 'write' },
-          ...forks.map((fork) => ({ lake: fork.to, use: 'write' as const, parent: to })),
+        databases: [
+          { database: job.from, use: 'read' },
+          ...listRegistry(job.tool === 'import' ? job.from.kafka : undefined),
+          ...targets.flatMap(({ kafka }) =>
+            kafka ? [{ database: kafka, use: 'write' as const }, ...listRegistry(kafka)] : [],
+          ),
         ],
+        lakes: targets.flatMap((lake) =>
+          lake.kafka ? [] : { lake, use: 'write', ...(lake !== to && { parent: to }) },
+        ),
         branches: job.tool === 'import' ? [job, ...forks] : [],
       };
     }
@@ -85,7 +87,10 @@ function listSections(job: Job): Partial<Resources> & { branches?: Transforms[] 
         ],
       };
     case 'export':
-      return { databases: [{ database: job.to, use: 'write' }], lakes: [{ lake: job.from, use: 'read' }] };
+      return {
+        databases: [{ database: job.to, use: 'write' }, ...listRegistry(job.to.kafka)],
+        lakes: [{ lake: job.from, use: 'read' }],
+      };
     case 'table':
       return { lakes: [{ lake: job.to, use: job.action === 'history' ? 'read' : 'write' }] };
     case 'transfer':
@@ -96,6 +101,12 @@ function listSections(job: Job): Partial<Resources> & { branches?: Transforms[] 
         branches: [job],
       };
   }
+}
+
+function listRegistry({ schemaRegistry }: { schemaRegistry?: string } = {}): Resources['databases'] {
+  return schemaRegistry
+    ? [{ database: toRegistryAccess(schemaRegistry), use: 'read', isRegistry: true }]
+    : [];
 }
 
 /** Whether the catalog is a server of its own, which may choose where a table lies. */

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { CALENDAR_NAMES, WRITER_NAMES } from '../formats/input-options.ts';
+import { REGISTRY_ADDRESS, TOPIC_NAME } from '../kafka/url.ts';
 import { kafkaSourceKeys } from './kafka-source-keys.ts';
 import { transforms } from './transforms.ts';
 
@@ -15,7 +16,7 @@ export const MAX_MAPPERS = 256;
 
 export const databaseAccess = z.strictObject({
   link: name.optional().describe('A saved or deployed link, in place of the other connection settings.'),
-  connect: name.optional().describe('A JDBC URL, without a password.'),
+  connect: name.optional().describe('A JDBC or Kafka URL, without a password.'),
   username: z.string().optional(),
   passwordFile: name.optional().describe('The location of a file that holds the password.'),
   passwordSecret: name.optional().describe('The id of a Secrets Manager secret that holds the password.'),
@@ -117,6 +118,20 @@ const snapshot = name.optional();
 
 const format = z.enum(['parquet', 'text', 'avro', 'sequencefile', 'jsonlines']);
 
+const schemaRegistry = z
+  .string()
+  .regex(REGISTRY_ADDRESS, "must be a link's name, or an http:// or https:// URL with no account or query")
+  .describe("The URL of the registry of Avro values' schemas, or a link to it.");
+
+const topic = z.strictObject({
+  topic: z.string().regex(TOPIC_NAME, "must be one topic's name: up to 249 letters, digits, dots, - and _"),
+  valueFormat: z.enum(['json', 'avro', 'text', 'bytes']).optional().describe('Default: `json`.'),
+  schemaRegistry: schemaRegistry.optional(),
+  recordKey: names.optional().describe("The columns of each record's key. Default: the primary key."),
+  compression: z.enum(['none', 'gzip', 'snappy', 'lz4', 'zstd']).optional().describe('Default: `none`.'),
+  text: text.optional(),
+});
+
 const target = z.strictObject({
   ...lake,
   table: catalogTable.optional().describe('Registers the data in the catalog.'),
@@ -150,6 +165,11 @@ const target = z.strictObject({
     .strictObject(input)
     .optional()
     .describe('How a merge, or verify, reads the files that others wrote there.'),
+  kafka: databaseAccess
+    .omit({ schema: true })
+    .extend(topic.shape)
+    .optional()
+    .describe('A topic, in place of the lake.'),
 });
 
 const driver = z.strictObject({
@@ -228,7 +248,7 @@ const importAllJob = z.strictObject({
   tool: z.literal('import-all-tables'),
   ...common,
   from: databaseAccess.extend({ excludeTables: z.array(name).optional(), ...valueMapping }),
-  to: target,
+  to: target.omit({ kafka: true }),
   driver: driver.optional(),
 });
 
@@ -276,6 +296,7 @@ const exportJob = z.strictObject({
     stagingTable: name.optional(),
     clearStagingTable: z.boolean().optional(),
     mapColumnJava: valueMapping.mapColumnJava,
+    kafka: topic.optional().describe('A topic, in place of a table.'),
   }),
   driver: driver
     .pick({ mappers: true, validate: true })
@@ -296,7 +317,10 @@ const transferJob = z.strictObject({
   tool: z.literal('transfer'),
   ...common,
   from: z.discriminatedUnion('kind', [source.extend({ kind: z.literal('sql') }), ownModule]),
-  to: z.discriminatedUnion('kind', [target.extend({ kind: z.literal('directory') }), ownModule]),
+  to: z.discriminatedUnion('kind', [
+    target.omit({ kafka: true }).extend({ kind: z.literal('directory') }),
+    ownModule,
+  ]),
   driver: driver.optional(),
   ...transforms.shape,
   runChecks: runChecks.optional(),

@@ -14,6 +14,7 @@ import type {
   Target,
 } from './schema.ts';
 import { type SyncTable, toConverters } from './sync.ts';
+import { type TopicTarget, toTopicTarget } from './topic.ts';
 import type { Transforms } from './transforms.ts';
 
 export type TransferringJob = Exclude<Job, ExportJob | TableJob>;
@@ -62,9 +63,16 @@ export interface LakeSettings {
   rotates: boolean;
 }
 
-export type SourceSettings =
-  SqlSettings | SyncSettings | KafkaSourceSettings | FilesSettings | ModuleSettings;
-export type SinkSettings = LakeSettings | ModuleSettings;
+/** Kafka topics, by themselves or as forks of a job whose own target is in the lake. */
+export interface KafkaSettings {
+  kind: 'kafka';
+  targets: TopicTarget[];
+  /** The other branches, and for each of all the branches whether it is a topic. */
+  lake?: { settings: LakeSettings; isTopic: boolean[] };
+}
+
+export type SourceSettings = SqlSettings | SyncSettings | KafkaSourceSettings | FilesSettings | ModuleSettings;
+export type SinkSettings = LakeSettings | KafkaSettings | ModuleSettings;
 
 /** One way from the source to a target. */
 export interface BranchSettings {
@@ -149,14 +157,19 @@ function toSource(job: Exclude<TransferringJob, SyncJob>, given: TransferringJob
 function toSink(job: TransferringJob, given: TransferringJob): SinkSettings {
   if (job.tool === 'transfer' && job.to.kind === 'module') return job.to;
   const { directory = '', warehouse = '' } = (given.to ?? {}) as Target;
-  const targets = listTargets(job);
+  const all = listTargets(job);
+  const targets = all.filter(({ kafka }) => !kafka);
   const tables = targets.filter(({ format }) => format === 'iceberg').length;
-  return {
+  const settings: LakeSettings = {
     kind: tables === 0 ? 'directory' : tables === targets.length ? 'iceberg' : 'mixed',
     targets,
     isListed: !('table' in job.from),
     rotates: (directory + warehouse).includes('${'),
   };
+  if (targets.length === all.length) return settings;
+  const lake =
+    targets.length > 0 ? { settings, isTopic: all.map(({ kafka }) => kafka !== undefined) } : undefined;
+  return { kind: 'kafka', targets: all.filter(({ kafka }) => kafka).map(toTopicTarget), lake };
 }
 
 function listTargets(job: TransferringJob): Target[] {

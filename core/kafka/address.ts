@@ -2,7 +2,7 @@ import { Parameters } from '../databases/connection/url-parameters.ts';
 import type { TlsSettings } from '../databases/connection/url-tls.ts';
 import type { Connection } from '../databases/database.ts';
 import type { Host } from '../databases/engine.ts';
-import { quoted, SluiceError } from '../support/errors.ts';
+import { quoted, setting, SluiceError } from '../support/errors.ts';
 import { isKafkaUrl, splitKafkaUrl } from './url.ts';
 
 /** All that a cluster's URL and properties say. It holds the password. */
@@ -59,7 +59,7 @@ export function parseKafkaAddress(connection: Connection): KafkaAddress {
     throw new SluiceError(
       'USAGE',
       'The URL of a Kafka connection names only brokers.',
-      `Give the topic with --topic.`,
+      `Give the topic with ${setting('topic')}.`,
     );
   const parameters = new Parameters([...Object.entries(connection.parameters ?? {}), ...pairs]);
   const login = readLogin(parameters, connection, brokers[0].host);

@@ -68,6 +68,13 @@ export class Cluster {
     readonly close: () => void,
   ) {}
 
+  /** The brokers that the URL names, as `host:port,host:port`. */
+  get bootstrap(): string {
+    return this.router.address.brokers
+      .map(({ host, port }) => `${host.includes(':') ? `[${host}]` : host}:${port}`)
+      .join(',');
+  }
+
   /** The topics that the account may describe, in order, without Kafka's own. */
   async listTopics(): Promise<string[]> {
     const { topics } = await this.router.retry(() => this.router.readMetadata(null));

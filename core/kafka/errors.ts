@@ -21,6 +21,16 @@ export class TopicGone extends SluiceError {
   }
 }
 
+/** One of the protocol's errors. `reason` is Kafka's name for it. */
+export class Refusal extends SluiceError {
+  constructor(
+    readonly reason: string,
+    ...rest: ConstructorParameters<typeof SluiceError>
+  ) {
+    super(...rest);
+  }
+}
+
 const CODES: [RegExp, ErrorCode, string?][] = [
   [
     /AUTHORIZATION_FAILED$/,
@@ -46,7 +56,7 @@ export function refusal(errorCode: number, doing: string, detail?: string | null
   const [, code = 'DATABASE', wayOut] = CODES.find(([pattern]) => pattern.test(name)) ?? [];
   const reason = detail ? quoted(detail, 300) : known?.message;
   const problem = `Kafka refused to ${doing}: ${name}${reason ? ` (${reason.replace(/\.$/, '')})` : ''}.`;
-  return new SluiceError(code, problem, { wayOut, transient: known?.canRetry ?? false });
+  return new Refusal(name, code, problem, { wayOut, transient: known?.canRetry ?? false });
 }
 
 interface LibraryError extends Error {

@@ -2,7 +2,7 @@
 import pRetry from 'p-retry';
 import * as z from 'zod';
 import type { Context } from '../runner/context.ts';
-import { type ErrorCode, getMessage, isTransient, quoted, SluiceError } from '../support/errors.ts';
+import { type ErrorCode, getMessage, isTransient, quoted, setting, SluiceError } from '../support/errors.ts';
 import { isEncryptedOrLocal, isPassingStatus } from '../support/http.ts';
 import { isRegistryUrl, toRegistryAccess } from './url.ts';
 
@@ -29,9 +29,9 @@ const schemaReply = z.object({
 const idReply = z.object({ id: z.int32().nonnegative() });
 
 const REFUSALS: Record<number, [ErrorCode, string]> = {
-  401: ['AUTHENTICATION', `Keep its account in a link, and name that with --schema-registry.`],
+  401: ['AUTHENTICATION', `Keep its account in a link, and name that with ${setting('schema-registry')}.`],
   403: ['DENIED', 'Grant the account that right in the registry.'],
-  404: ['NOT_FOUND', `Check that --schema-registry names the topic's own registry.`],
+  404: ['NOT_FOUND', `Check that ${setting('schema-registry')} names the topic's own registry.`],
   409: ['SCHEMA_CHANGED', "Change the subject's compatibility level, or use another topic."],
 };
 
@@ -117,7 +117,7 @@ export class SchemaRegistry {
     throw new SluiceError(
       'CATALOG',
       `${this.url} does not answer as a schema registry does.`,
-      `Check --schema-registry.`,
+      `Check ${setting('schema-registry')}.`,
     );
   }
 

@@ -39,15 +39,15 @@ export async function planRun(id: string, job: Job, context: Context): Promise<S
   const files = new RunFiles(context.home, id);
   const run = { ...(await beginRun(id, job, context)), id, context };
   const known = await alreadyAt(files, 0);
-  return known ?? record(run, files, 0, await (await loadTool(job.tool)).plan(run));
+  return known ?? record(run, files, 0, await (await loadTool(job)).plan(run));
 }
 
 export async function explainRun(job: Job, context: Context): Promise<Explanation> {
-  return (await loadTool(job.tool)).explain(unrecordedRun(job, context));
+  return (await loadTool(job)).explain(unrecordedRun(job, context));
 }
 
 export async function warmUp(job: Job, context: Context): Promise<void> {
-  await (await loadTool(job.tool)).warmUp?.(unrecordedRun(job, context));
+  await (await loadTool(job)).warmUp?.(unrecordedRun(job, context));
 }
 
 /** Runs one task of a stage, unless it has a result already or the run has moved on. */
@@ -138,7 +138,7 @@ async function openStage(files: RunFiles, number: number, context: Context, name
     throw new SluiceError('UNSUPPORTED', problem, 'Stop it with that release.');
   }
   const run = { ...start, id: files.id, context: { ...context, allowedMappers: stage.allowedMappers } };
-  return { tool: await loadTool(start.job.tool), run, stage, part };
+  return { tool: await loadTool(start.job), run, stage, part };
 }
 
 /** A step that sees to many tables at once would otherwise open a connection for each. */
@@ -158,7 +158,7 @@ async function record(run: Run<Job>, files: RunFiles, number: number, next: Next
   const ended = await files.outcome();
   if (!ended) return toStep(run.id, number, stage);
   // An abort has overtaken this step, and could not know what the step was setting up.
-  if ('failure' in ended) await (await loadTool(run.job.tool)).abort(run, next.state, ended.failure);
+  if ('failure' in ended) await (await loadTool(run.job)).abort(run, next.state, ended.failure);
   return finish(files, ended);
 }
 

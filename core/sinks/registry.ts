@@ -13,6 +13,8 @@ export async function openSink(run: Run<SinkSettings>): Promise<Sink> {
       return (await import('./iceberg/index.ts')).createSink({ ...run, job });
     case 'mixed':
       return (await import('./mixed.ts')).createSink({ ...run, job });
+    case 'kafka':
+      return (await import('./kafka/index.ts')).createSink({ ...run, job }, openSink);
     case 'module':
       return (await loadFactory<Sink>(run, job.module, 'createSink'))(run);
   }

@@ -47,6 +47,7 @@ export const SETTING_KEYS = {
   topic: 'from.topics', 'value-format': 'kafka.valueFormat', 'schema-registry': 'kafka.schemaRegistry',
   'value-schema': 'from.kafka.valueSchema', 'start-at': 'from.kafka.startAt', 'max-records': 'from.kafka.maxRecords',
   'accept-lost': 'from.kafka.acceptLost', 'max-rows-per-second': 'driver.maxRowsPerSecond',
+  'record-key': 'kafka.recordKey',
 };
 
 export type SettingName = keyof typeof SETTING_KEYS;

@@ -25,11 +25,9 @@ export const openWriter: Format['openWriter'] = async (format, fields, sink) => 
   const codecName = CODEC_NAMES[format.codec];
   const codec = await loadAvroCodec(codecName);
   const sync = randomBytes(SYNC_BYTES);
-  const stored = fields.map((field) => ({ ...field, type: storedType(field) }));
   const hasEpochs = fields.some(({ storedAs }) => storedAs === 'epoch-millis');
   const epochs = hasEpochs ? (await import('../epoch-millis.ts')).writeEpochMillis(fields) : undefined;
-  const toStored = createCaster(epochs?.stored ?? fields, stored);
-  const encodeRows = rowEncoder(stored);
+  const encode = createRecordEncoder(fields, epochs?.stored);
   const block = new ByteBuffer();
   const framed = new ByteBuffer();
   let rows = 0;
@@ -61,11 +59,8 @@ export const openWriter: Format['openWriter'] = async (format, fields, sink) => 
     rows = block.length = framed.length = 0;
   };
   return {
-    async write(given) {
-      const batch = toStored(epochs?.convert(given) ?? given);
-      // No value takes twice the room that it has in a batch, its branch and lengths included.
-      block.reserve(2 * batchByteLength(batch) + SLACK);
-      block.length = encodeRows(batch, block.bytes, block.view, block.length);
+    async write(batch) {
+      encode(epochs?.convert(batch) ?? batch)(0, batch.rows, block);
       rows += batch.rows;
       if (block.length >= BLOCK_BYTES) await flush();
     },
@@ -73,14 +68,30 @@ export const openWriter: Format['openWriter'] = async (format, fields, sink) => 
   };
 };
 
+/** For a batch, gives what appends some of its rows as records of `createSchema`. `given` are the batch's own fields. */
+export function createRecordEncoder(fields: readonly Field[], given = fields) {
+  const stored = fields.map((field) => ({ ...field, type: storedType(field) }));
+  const [toStored, encodeRows] = [createCaster(given, stored), rowEncoder(stored)];
+  return (rows: Batch) => {
+    const batch = toStored(rows);
+    // No value takes twice the room that it has in a batch, its branch and lengths included.
+    const room = 2 * batchByteLength(batch) + SLACK;
+    return (first: number, end: number, out: ByteBuffer): void => {
+      out.reserve(room);
+      out.length = encodeRows(batch, first, end, out);
+    };
+  };
+}
+
 function rowEncoder(fields: readonly Field[]) {
   const encoders = fields.map((field) => createEncoder(field, field.type));
   // Integers are most of most tables, and a call through the array costs as much as writing one.
   const integerWidths = Uint8Array.from(encoders, (encoder) =>
     encoder === putInt ? 1 : encoder === putLong ? 2 : 0,
   );
-  return ({ columns, rows }: Batch, bytes: Buffer, view: DataView, at: number): number => {
-    for (let row = 0; row < rows; row++) {
+  return ({ columns }: Batch, first: number, end: number, { bytes, view, length }: ByteBuffer): number => {
+    let at = length;
+    for (let row = first; row < end; row++) {
       for (let index = 0; index < columns.length; index++) {
         const column = columns[index];
         const valid = column.valid[row];

@@ -27,7 +27,8 @@ type Found = Omit<NewColumn, 'isKey'> & OwnField;
 const LABEL = 'the input';
 const TEXT = { kind: 'string' } as const;
 
-export async function designTarget(run: ExportRun, input: Input) {
+/** The input's own columns, as the job chooses and maps them. */
+export async function designColumns(run: ExportRun, input: Input) {
   const { to } = run.job;
   const notices: string[] = [];
   const found = rename(await listColumns(run, input, notices), input, to.columns);
@@ -49,11 +50,17 @@ export async function designTarget(run: ExportRun, input: Input) {
     isJson: field.nested ?? (field as Found).isJson,
     isKey: keys.has(chosen[at]),
   }));
+  return { columns, keys: [...keys], notices };
+}
+
+export async function designTarget(run: ExportRun, input: Input) {
+  const { to } = run.job;
+  const { columns, keys, notices } = await designColumns(run, input);
   return withLoader(run, async (loader) => {
     const { session, creator } = loader;
     const { target, types, options } = await creator.design(to.table!, to.schema, columns);
     const lines = columns.map(({ name }, at) => `${session.quoteName(name)} ${types[at]}`);
-    if (keys.size > 0) lines.push(`PRIMARY KEY (${columnList(session, [...keys])})`);
+    if (keys.length > 0) lines.push(`PRIMARY KEY (${columnList(session, keys)})`);
     const creation = `CREATE TABLE ${loader.tableSql(target)} (\n  ${lines.join(',\n  ')}\n)${options ? ` ${options}` : ''}`;
     return { target, creation, notices, createsAtOnce: creator.atOnce !== undefined };
   });

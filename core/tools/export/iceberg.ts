@@ -33,7 +33,9 @@ export async function findIcebergInput(
   const nested = schema.fields.find((column) => !toReadable(column));
   if (nested && !job.to.columns)
     throw unreadableColumn(location, nested.name, 'a struct, map or nested list');
-  const all = listLiveFiles(metadata, await readManifests(metadata, snapshot)).map(({ file }) => file);
+  const live = listLiveFiles(metadata, await readManifests(metadata, snapshot));
+  const commits = new Map(live.map(({ file, entry }) => [file, Number(entry.sequence_number)]));
+  const all = [...commits.keys()];
   const columns = describeColumns(metadata, schema, all);
 
   const isChosen = ({ constants = {}, path }: ScanFile): boolean =>
@@ -61,7 +63,11 @@ export async function findIcebergInput(
       format: { name: 'parquet', codec: 'snappy' } as const,
       names,
       scan,
+      commit: commits.get(scan),
     };
   });
-  return { location, files, columns };
+  const key = schema['identifier-field-ids']?.map(
+    (id) => schema.fields.find((field) => field.id === id)?.name ?? '',
+  );
+  return { location, files, columns, key };
 }

@@ -12,7 +12,7 @@ import { openCatalog } from '../../catalog/registry.ts';
 import { readFinishedDataset } from '../../dataset/index.ts';
 import { LOG_DIRECTORY } from '../../dataset/log.ts';
 import { type PartitionValue, parsePartitionValues } from '../../dataset/partitions.ts';
-import type { DataFile, Layout } from '../../dataset/record.ts';
+import type { DataFile, DatasetState } from '../../dataset/record.ts';
 import { identifyFile } from '../../dataset/stored-file.ts';
 import { ICEBERG_SIGN, refuseTablesAbove } from '../../dataset/table-formats.ts';
 import { setting, quoted, SluiceError, unlessDenied } from '../../support/errors.ts';
@@ -127,8 +127,8 @@ async function listDirectory(
   const root = await findRoot(run, location);
   const recorded = root === undefined || root === location ? undefined : await listRecorded(root, location);
   if (recorded?.length) return recorded;
-  const { files, exists, layout } = await readFinishedDataset(location, isRead);
-  return exists ? files.map((file) => toListed(location, layout, file)) : undefined;
+  const dataset = await readFinishedDataset(location, isRead);
+  return dataset.exists ? dataset.files.map((file) => toListed(dataset, file)) : undefined;
 }
 
 /** The nearest directory with a log of ours: this one, or one above it that the account may see. */
@@ -144,18 +144,17 @@ async function findRoot(run: ExportRun, location: string): Promise<string | unde
 /** The files of a directory that is a dataset of ours, or a partition of one. */
 async function listRecorded(root: string, location: string): Promise<DirectoryFile[] | undefined> {
   const prefix = `${location}/`.slice(root.length).replace(/^\//, '');
-  const { files, layout } = await readFinishedDataset(root, (key) => key.startsWith(prefix));
+  const dataset = await readFinishedDataset(root, (key) => key.startsWith(prefix));
+  const { files, layout } = dataset;
   if (!layout?.template && !/^([^/]*=[^/]*\/)*$/.test(prefix)) return undefined;
-  return files
-    .filter(({ key }) => key.startsWith(prefix))
-    .map((file) => toListed(root, layout, file, prefix));
+  return files.filter(({ key }) => key.startsWith(prefix)).map((file) => toListed(dataset, file, prefix));
 }
 
-function toListed(location: string, layout: Layout | undefined, file: DataFile, prefix = ''): DirectoryFile {
+function toListed({ location, layout, committed }: DatasetState, file: DataFile, prefix = ''): DirectoryFile {
   const key = file.key.slice(prefix.length);
   const datasetLayout = file.recorded?.layout ?? layout;
   const partition = parsePartitionValues(datasetLayout ? file : { key }, datasetLayout);
-  return { location, file, key, partition, datasetLayout };
+  return { location, file, key, partition, datasetLayout, commit: committed.get(file.key)?.commit };
 }
 
 async function listTable(run: ExportRun, warehouse: string, name: TableName): Promise<Listing> {

@@ -8,7 +8,7 @@ import type { RejectedRow } from '../../formats/format.ts';
 import { openStore } from '../../store/registry.ts';
 import { createDayOrderCheck } from '../../runner/day-orders.ts';
 import { keepSkipped } from './skipped.ts';
-import type { InputSection, Writer } from './state.ts';
+import type { ExportRun, InputSection, Plan, Writer } from './state.ts';
 import { createValueChecks } from './value-checks.ts';
 
 const MAX_VALUES_SHOWN = 8;
@@ -16,9 +16,11 @@ const MAX_VALUES_SHOWN = 8;
 /** A failure that names the row at fault. */
 export class LocatedError extends SluiceError {}
 
+export type ReadPlan = Pick<Plan, 'columns' | 'shapes' | 'tableColumns' | 'splits'>;
+
 /** Delivers a split's rows as batches of the exported columns. A RowError from `consume` gets its place. */
 export async function readSplit(
-  { run, plan }: Writer,
+  { run, plan }: { run: ExportRun; plan: ReadPlan },
   split: number,
   onReject: ((row: RejectedRow) => void) | undefined,
   consume: BatchConsumer,

@@ -22,6 +22,8 @@ export interface ListedFile {
   partition: PartitionValue[];
   /** That of the dataset of ours in which the file lies, whoever put it there. */
   datasetLayout?: Layout;
+  /** The number of the commit that brought it, in a dataset of ours or an Iceberg table. */
+  commit?: number;
 }
 
 export type InputFile = ListedFile & Contents & { scan?: ScanFile };
@@ -44,6 +46,8 @@ export interface Input {
   files: InputFile[];
   /** Those of an Iceberg table, whose files each have a `scan`. */
   columns?: Columns;
+  /** The columns that an Iceberg table says tell its rows apart. */
+  key?: string[];
   /** The entry of any other catalog table. */
   table?: CatalogTable;
   /** Whether `files` leaves out some that have no bytes. */

@@ -113,3 +113,8 @@ export async function readTopic(topic: string) {
   }
   return records;
 }
+
+/** Each record's key and value, as text or null. */
+export async function readTexts(topic: string) {
+  return (await readTopic(topic)).map(({ key, value }) => [key && String(key), value && String(value)]);
+}

@@ -1,0 +1,55 @@
+// Forks that take rows at once, beside targets in the lake. They have acknowledged every row before the lake commits, so they
+// go by the checkpoint of the job's own target, and need none of their own.
+import type { Destination } from './home-checkpoint.ts';
+import type { Commit, Sink, Target, TargetReport, TargetRequest } from './sink.ts';
+
+interface Writer {
+  follows: boolean;
+  own: unknown;
+}
+
+/** `follows` has an entry for each branch, and the first is false. */
+export function withFollowers(
+  lake: Sink,
+  destination: Destination<unknown, unknown>,
+  follows: boolean[],
+): Sink<unknown, Writer> {
+  const leading = <Item>(items: Item[]): Item[] => items.filter((_, branch) => !follows[branch]);
+  const toLake = (commit: Commit<unknown, Writer>): Commit => ({
+    ...commit,
+    targets: leading(commit.targets).map((target) => ({ ...target, writer: target.writer.own })),
+  });
+  const report = ({ targets }: Commit<unknown, Writer>, ofLake: TargetReport[] | undefined) =>
+    ofLake &&
+    targets.map(({ writer, written }) =>
+      writer.follows ? destination.report(writer.own, written) : ofLake.shift()!,
+    );
+
+  return {
+    async open(table, purpose, settings) {
+      const ofLake = await lake.open(table, purpose, settings);
+      const { notes } = ofLake[0].state;
+      const others = (await destination.open(table, purpose)).map(({ name, merges, plan }): Target => ({
+        state: { location: name, notes, merges },
+        plan: async (request) => ({ ...(await plan(request)), plan: null }),
+      }));
+      return follows.map((isFollower) => {
+        const target = (isFollower ? others : ofLake).shift()!;
+        const plan = async (request: TargetRequest) => {
+          const planned = await target.plan(request);
+          return { ...planned, writer: { follows: isFollower, own: planned.writer } };
+        };
+        return { state: target.state, plan };
+      });
+    },
+    openWriter: (writer, split) => (writer.follows ? destination : lake).openWriter(writer.own, split),
+    discard: async (writer, written) => (writer.follows ? undefined : lake.discard(writer.own, written)),
+    nextRound: async (work, mappers) =>
+      work.writer.follows ? undefined : lake.nextRound?.({ ...work, writer: work.writer.own }, mappers),
+    runTask: (writer, task) => lake.runTask!(writer.own, task),
+    commit: async (commit, checkpoints) =>
+      report(commit, await lake.commit(toLake(commit), leading(checkpoints))),
+    abort: async (commit, unattended) => report(commit, await lake.abort(toLake(commit), unattended)),
+    warmUp: async () => lake.warmUp?.(),
+  };
+}
