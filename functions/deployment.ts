@@ -109,7 +109,15 @@ export function checkModule({ modules }: Deployment, name: string): number {
 export function checkJob(deployment: Deployment, job: Job): void {
   const { databases, lakes, catalogs, modules, secrets } = listResources(job);
   for (const catalog of catalogs) deployedCatalog(deployment, catalog);
-  for (const { database } of databases) databaseLink(deployment, database);
+  for (const { database, isRegistry } of databases) {
+    if (isRegistry && database.connect)
+      throw new SluiceError(
+        'DENIED',
+        'On a stack a job reaches a schema registry only through a link.',
+        `Give ${setting('schema-registry')} the name of one.`,
+      );
+    databaseLink(deployment, database);
+  }
   for (const { lake, use } of lakes) {
     if (lake.link !== undefined) linkLocation(deployment, lake.link);
     // A bucket's name may be unknown until deploy time, so the steps check the places on S3.

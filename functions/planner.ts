@@ -47,7 +47,9 @@ async function plan(event: PlanEvent, context: LambdaContext): Promise<Progress>
   const { schedule, ...rest } = scheduled ? input : { schedule: undefined };
   const job = parseJob(scheduled ? rest : input);
   if (chooseMachine(job) !== machine) {
-    const problem = `The ${machine} state machine does not run ${job.tool} jobs.`;
+    const kind =
+      machine === 'import' && job.tool === 'import' ? 'jobs that write to Kafka' : `${job.tool} jobs`;
+    const problem = `The ${machine} state machine does not run ${kind}.`;
     throw new SluiceError('USAGE', problem, 'Use the other one.');
   }
   if (scheduled && !job.scheduledTime) {

@@ -31,6 +31,17 @@ const databaseLink = z.strictObject({
   securityGroupId: text.optional(),
 });
 
+const service = databaseLink.pick({ secret: true, username: true, securityGroupId: true });
+const globs = z.array(text).optional();
+const kafkaLink = service.extend({
+  brokers: text,
+  port: z.number().int().optional(),
+  iam: z
+    .strictObject({ clusterArn: text, readTopics: globs, writeTopics: globs, consumerGroups: globs })
+    .optional(),
+  parameters: named(z.string()).optional(),
+});
+
 // IAM ignores an alias where it expects a key, so a grant to one would deploy and then be denied.
 const keyArn = text.regex(/^arn:[^:]+:kms:[^:]+:\d+:key\//, "Give the key's own ARN, which ends in key/ID");
 
@@ -68,6 +79,8 @@ const configSchema = z.strictObject({
   alarmTopicArn: text.optional(),
   eventBusArn: text.or(z.literal(false)).optional(),
   links: named(databaseLink).default({}),
+  kafka: named(kafkaLink).default({}),
+  schemaRegistries: named(service.extend({ schemaRegistry: text })).default({}),
   buckets: named(
     z.strictObject({
       bucket: text,
@@ -96,7 +109,12 @@ export function stackFromConfig(app: Construct, path: string): Stack {
   const config = readConfig(path);
   const stack = new Stack(app, config.name);
   const sluice = new Sluice(stack, 'Sluice', createProps(stack, config, dirname(path)));
-  for (const [name, { secret, securityGroupId, ...link }] of Object.entries(config.links)) {
+  const links = [
+    ...Object.entries(config.links),
+    ...Object.entries(config.kafka),
+    ...Object.entries(config.schemaRegistries),
+  ];
+  for (const [name, { secret, securityGroupId, ...link }] of links) {
     sluice.addLink(name, {
       ...link,
       secret: given(secret, (id) => importSecret(stack, `Link ${name}`, id)),

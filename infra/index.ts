@@ -4,8 +4,11 @@ export type {
   CatalogProps,
   DatabaseLinkProps,
   JobOptions,
+  KafkaLinkProps,
   LakeFormationProps,
+  MskIamProps,
   S3LinkProps,
+  SchemaRegistryLinkProps,
   SluiceProps,
   VpcEndpoint,
 } from './props.ts';

@@ -46,6 +46,6 @@ export function toDatabaseLink(name: string, props: DatabaseLinkProps): Database
 }
 
 /** Puts a digit in place of each value that is known only at deploy time. */
-function withStandIns(text: string): string {
+export function withStandIns(text: string): string {
   return text.replace(/\$\{Token\[[^\]]*\]\}/g, '1');
 }

@@ -84,6 +84,45 @@ export interface DatabaseLinkProps {
   readonly allowAccessTo?: IConnectable;
 }
 
+export interface KafkaLinkProps {
+  /** The bootstrap brokers, as `host:port,host:port`. */
+  readonly brokers: string;
+  /** The port to open to the functions. Default: those in `brokers`. */
+  readonly port?: number;
+  /** For SASL. Holds `{"username": ..., "password": ...}`, as MSK has it, or only the password. */
+  readonly secret?: ISecret;
+  /** Default: the secret's. */
+  readonly username?: string;
+  /** In place of `secret`: MSK's IAM access control. */
+  readonly iam?: MskIamProps;
+  /** Kafka's client properties. TLS is on, and a secret is for SCRAM-SHA-512, unless they say otherwise. */
+  readonly parameters?: Record<string, string>;
+  /** The cluster or security group to open to the functions. */
+  readonly allowAccessTo?: IConnectable;
+}
+
+/** Each name may have `*` in it. */
+export interface MskIamProps {
+  readonly clusterArn: string;
+  /** Default: all. */
+  readonly readTopics?: string[];
+  /** Default: none. */
+  readonly writeTopics?: string[];
+  /** Those whose offsets runs may set. Default: none. */
+  readonly consumerGroups?: string[];
+}
+
+export interface SchemaRegistryLinkProps {
+  /** Its URL. */
+  readonly schemaRegistry: string;
+  /** For basic authentication. Holds `{"username": ..., "password": ...}`, or only the password. */
+  readonly secret?: ISecret;
+  /** Default: the secret's. */
+  readonly username?: string;
+  /** The server or security group to open to the functions. */
+  readonly allowAccessTo?: IConnectable;
+}
+
 export interface CatalogProps {
   /** A REST catalog's URL, or the ARN of an S3 table bucket. Jobs name the catalog by it. */
   readonly address: string;

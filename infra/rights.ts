@@ -14,6 +14,9 @@ const GRANTEES = {
   events: ['planner', 'publisher', 'aborter'],
   /** An aborter drops an export's staging tables. */
   database: HANDLERS,
+  /** Kafka has no snapshot to hold. An aborter that finishes a commit sets the consumer group's offsets. */
+  cluster: ['planner', 'worker', 'importer', 'publisher', 'aborter'],
+  produce: ['worker', 'importer'],
 } satisfies Record<string, readonly Handler[]>;
 
 type Right = keyof typeof GRANTEES;

@@ -33,12 +33,21 @@ import {
 } from './grants.ts';
 import type { Handler } from './handlers.ts';
 import { createJobAlarms, type JobAlarms } from './job-alarms.ts';
+import { allowCluster, toKafkaLink, toRegistryLink } from './kafka-links.ts';
 import { Area, createBucket, expireAbandonedUploads } from './lake.ts';
 import { grantInLakeFormation } from './lake-formation.ts';
 import { getSecretId, getPort, toDatabaseLink } from './links.ts';
 import { createMachines, type Machines } from './machines.ts';
 import { createAlarm, createDashboard, createLostEventsAlarm, type Watch } from './monitoring.ts';
-import type { CatalogProps, DatabaseLinkProps, JobOptions, S3LinkProps, SluiceProps } from './props.ts';
+import type {
+  CatalogProps,
+  DatabaseLinkProps,
+  JobOptions,
+  KafkaLinkProps,
+  S3LinkProps,
+  SchemaRegistryLinkProps,
+  SluiceProps,
+} from './props.ts';
 import { listGrantees } from './rights.ts';
 import { createDeadLetterQueue, createSchedule, findOwnSchedule } from './schedule.ts';
 
@@ -139,8 +148,11 @@ export class Sluice extends Construct implements IConnectable {
     this.node.addValidation({ validate: () => this.#problems() });
   }
 
-  /** Lets jobs reach a database, or another bucket, by this name. */
-  addLink(name: string, props: DatabaseLinkProps | S3LinkProps): void {
+  /** Lets jobs reach a database, a Kafka cluster, a schema registry or another bucket, by this name. */
+  addLink(
+    name: string,
+    props: DatabaseLinkProps | KafkaLinkProps | SchemaRegistryLinkProps | S3LinkProps,
+  ): void {
     checkName('link', name);
     const { links, readOnlyLinks } = this.#deployment;
     if (links.some((link) => link.name === name)) throw twice('link', name);
@@ -152,13 +164,25 @@ export class Sluice extends Construct implements IConnectable {
       for (const lambda of listGrantees('readOnlyPlace', this.functions)) allowArea(lambda, area, 'read');
       return;
     }
+    if ('brokers' in props || 'schemaRegistry' in props) {
+      const { link, ports } = 'brokers' in props ? toKafkaLink(name, props) : toRegistryLink(name, props);
+      links.push(link);
+      if (props.secret)
+        for (const lambda of listGrantees('cluster', this.functions)) allowSecret(lambda, props.secret);
+      if ('brokers' in props && props.iam) allowCluster(this.functions, props.iam);
+      for (const port of ports) this.#openPort(name, Port.tcp(port), props.allowAccessTo);
+      return;
+    }
     links.push(toDatabaseLink(name, props));
     const { secret, iamResourceId, username, allowAccessTo } = props;
     for (const lambda of listGrantees('database', this.functions)) {
       if (secret) allowSecret(lambda, secret);
       if (iamResourceId && username) allowDatabaseUser(lambda, this, iamResourceId, username);
     }
-    const port = Port.tcp(getPort(props));
+    this.#openPort(name, Port.tcp(getPort(props)), allowAccessTo);
+  }
+
+  #openPort(name: string, port: Port, allowAccessTo: IConnectable | undefined): void {
     if (!allowAccessTo) return this.connections.allowToAnyIpv4(port, 'A Sluice link');
     if (!this.functions.worker.isBoundToVpc)
       throw new SluiceError('USAGE', `Link ${quoted(name)} has allowAccessTo, so the construct needs a vpc.`);

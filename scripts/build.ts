@@ -20,7 +20,12 @@ const [command, cdk, handlers] = await Promise.all([
     plugins,
   }),
   // Apart from the rest, so that the command shares no chunk with code that needs CDK.
-  build({ ...bundleOptions, entryPoints: { cdk: 'infra/index.ts' }, outdir: 'dist' }),
+  build({
+    ...bundleOptions,
+    entryPoints: { cdk: 'infra/index.ts' },
+    outdir: 'dist',
+    plugins: [kafkaLibrary],
+  }),
   buildHandlers('dist/handlers'),
   promisify(execFile)('node_modules/.bin/tsc', ['--project', 'scripts/tsconfig.types.json']),
 ]);

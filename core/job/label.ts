@@ -40,9 +40,21 @@ export function labelJob(job: Job, filesystem: string | undefined): string {
 }
 
 function describeDatabase(database: Database): string {
-  const { link, connect = '', schema, table, call, query, topic, topics } = { ...database, ...database.kafka };
+  const {
+    link,
+    connect = '',
+    schema,
+    table,
+    call,
+    query,
+    topic,
+    topics,
+  } = { ...database, ...database.kafka };
   const server = link ?? connect.replace(/^[a-z:]*\/\/|[?;].*/gis, '');
-  const object = query === undefined ? [schema, table ?? call ?? topic ?? topics?.join()].filter(Boolean).join('.') : '(query)';
+  const object =
+    query === undefined
+      ? [schema, table ?? call ?? topic ?? topics?.join()].filter(Boolean).join('.')
+      : '(query)';
   return `${server} ${object}`.trimEnd();
 }
 

@@ -6,6 +6,8 @@ import type { DatabaseAccess, ExportJob, ImportJob, Target } from './schema.ts';
 export type TopicTarget = NonNullable<ExportJob['to']['kafka']> & {
   access: DatabaseAccess;
   mergeKey?: string[];
+  /** Set where the rows come from topics. */
+  source?: DatabaseAccess & { topics: string[] };
 };
 
 export function toTopicTarget({ kafka, mergeKey }: Target): TopicTarget {

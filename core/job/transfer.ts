@@ -71,7 +71,8 @@ export interface KafkaSettings {
   lake?: { settings: LakeSettings; isTopic: boolean[] };
 }
 
-export type SourceSettings = SqlSettings | SyncSettings | KafkaSourceSettings | FilesSettings | ModuleSettings;
+export type SourceSettings =
+  SqlSettings | SyncSettings | KafkaSourceSettings | FilesSettings | ModuleSettings;
 export type SinkSettings = LakeSettings | KafkaSettings | ModuleSettings;
 
 /** One way from the source to a target. */
@@ -169,7 +170,13 @@ function toSink(job: TransferringJob, given: TransferringJob): SinkSettings {
   if (targets.length === all.length) return settings;
   const lake =
     targets.length > 0 ? { settings, isTopic: all.map(({ kafka }) => kafka !== undefined) } : undefined;
-  return { kind: 'kafka', targets: all.filter(({ kafka }) => kafka).map(toTopicTarget), lake };
+  const { from } = job as ImportJob;
+  const source = from.topics && { ...from, topics: from.topics };
+  return {
+    kind: 'kafka',
+    targets: all.flatMap((to) => (to.kafka ? { ...toTopicTarget(to), source } : [])),
+    lake,
+  };
 }
 
 function listTargets(job: TransferringJob): Target[] {

@@ -119,7 +119,7 @@ export function withHomeCheckpoint<Writer, Sent>(
       const writer = await destination.openWriter(own, split);
       return {
         ...extras,
-        write: (rows) => writer.write(rows),
+        write: (rows, events) => writer.write(rows, events),
         delete: writer.delete?.bind(writer),
         async finish() {
           const { rows, written } = await writer.finish();

@@ -82,7 +82,10 @@ export interface PlannedTarget<Plan = unknown, Writer = unknown> {
   deleteBy?: number[];
   /** The places of the incoming columns by which a new row replaces an old one. It takes one row for each such key. */
   replacesBy?: number[];
-  /** Its readers see rows in the order in which they were written, so no two splits may share a stream of a log. */
+  /**
+   * Its readers see rows in the order in which they were written, so no two splits may share a stream of a log. Unless it
+   * `replacesBy` a key, it is given a log's deletions in their place, as rows with `events`.
+   */
   keepsOrder?: boolean;
   /** It also deletes every row whose key the source does not list. */
   deletesMissing?: boolean;

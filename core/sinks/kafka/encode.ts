@@ -1,5 +1,5 @@
 // A row as a record's key and value.
-import { type Batch, project } from '../../batch/batch.ts';
+import type { Batch } from '../../batch/batch.ts';
 import type { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { createRenderer } from '../../batch/text/render.ts';
 import type { Field } from '../../batch/types.ts';
@@ -13,7 +13,7 @@ export type ValueFormat =
   | { name: 'json' }
   | { name: 'avro'; schemaId: number }
   | { name: 'text'; dialect: TextDialect }
-  | { name: 'bytes'; column: number };
+  | { name: 'bytes' };
 
 /** Appends a row's bytes, or gives false for a null. */
 export type RowBytes = (row: number, out: ByteBuffer) => boolean;
@@ -38,10 +38,8 @@ export function createValueEncoder(format: ValueFormat, fields: readonly Field[]
       const encoder = new RowEncoder(format.dialect, fields, { lines: false });
       return (batch) => (row, out) => encoder.encode(batch, row, row + 1, out) > row;
     }
-    case 'bytes': {
-      const encode = encodeColumn(fields[format.column]);
-      return (batch) => encode(project(batch, [format.column]));
-    }
+    case 'bytes':
+      return encodeColumn(fields[0]);
   }
 }
 
@@ -56,6 +54,7 @@ function encodeColumn({ type }: Field): Encoder {
 }
 
 function encodeJson(fields: readonly Field[]): Encoder {
+  if (fields.length === 0) return () => (_row, out) => (out.appendAscii('{}'), true);
   const encoder = new JsonRowEncoder(fields);
   return (batch) => (row, out) => {
     encoder.encodeRow(batch, row, out);

@@ -1,11 +1,13 @@
 // Kafka topics as a sink. Records are visible as soon as they are sent, and the checkpoint lies in the home.
-import { project } from '../../batch/batch.ts';
+import { type Batch, project } from '../../batch/batch.ts';
+import { DELETES } from '../../batch/events.ts';
 import type { TopicTarget } from '../../job/topic.ts';
 import type { KafkaSettings, LakeSettings } from '../../job/transfer.ts';
 import { openCluster } from '../../kafka/cluster.ts';
 import { KAFKA_CODECS, loadKafkaCodec } from '../../kafka/codecs.ts';
 import type { Context } from '../../runner/context.ts';
 import type { Run } from '../../runner/tool.ts';
+import { setting, SluiceError } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
 import { withFollowers } from '../followers.ts';
 import { type Destination, withHomeCheckpoint } from '../home-checkpoint.ts';
@@ -37,22 +39,36 @@ export function createDestination(targets: TopicTarget[], context: Context): Des
   return {
     open: (_table, purpose) => Promise.all(targets.map((to) => findTopic(to, purpose, context))),
 
-    async openWriter({ access, topic, fields, key, value, compression }) {
+    async openWriter({ access, topic, fields, key, columns, needsValue, value, compression }) {
       const encodeKey = createKeyEncoder(key.map((place) => fields[place]));
-      const encodeValue = createValueEncoder(value, fields);
+      const encodeValue = createValueEncoder(
+        value,
+        columns.map((place) => fields[place]),
+      );
       const codec = { ...(await loadKafkaCodec(compression)), id: KAFKA_CODECS.indexOf(compression) };
       const cluster = await openCluster(access, context, { reachedBefore: true });
       const producer = new TopicProducer(cluster, topic, codec);
       let [rows, tombstones] = [0, 0];
+      const sendTombstones = (keys: Batch): Promise<void> => {
+        tombstones += keys.rows;
+        return producer.send(keys.rows, encodeKey(keys), NULLS);
+      };
       return {
-        write(batch) {
+        async write(batch, events) {
           rows += batch.rows;
-          return producer.send(batch.rows, encodeKey(project(batch, key)), encodeValue(batch));
+          const keys = project(batch, key);
+          // Deletions come in batches of their own.
+          if (!events?.columns[DELETES].words[0])
+            return producer.send(batch.rows, encodeKey(keys), encodeValue(project(batch, columns)));
+          if (!needsValue) return sendTombstones(keys);
+          const problem = `The source has a tombstone, which has no value to take ${setting('record-key')} from.`;
+          throw new SluiceError(
+            'USAGE',
+            problem,
+            `Leave it out to keep each record's own key, or use ${setting('merge-key')}.`,
+          );
         },
-        delete(keys) {
-          tombstones += keys.rows;
-          return producer.send(keys.rows, encodeKey(keys), NULLS);
-        },
+        delete: sendTombstones,
         async finish() {
           await producer.flush();
           cluster.close();

@@ -21,6 +21,10 @@ export interface TopicWriter {
   fields: readonly Field[];
   /** The places of the key's columns. */
   key: number[];
+  /** The places of the value's columns. */
+  columns: number[];
+  /** The key is made of a value's fields, which a tombstone lacks. */
+  needsValue: boolean;
   value: ValueFormat;
   compression: KafkaCodecName;
 }
@@ -41,6 +45,7 @@ export async function findTopic(
     );
   const { topic: name, access, mergeKey, compression = 'none' } = to;
   const { clusterId, brokers, topic, isCompacted } = await describe(to, context);
+  await refuseLoop(to, clusterId, context);
   const location = `kafka://${brokers}/${name}`;
   return {
     name: `kafka-${name}`,
@@ -48,7 +53,18 @@ export async function findTopic(
     identity: [clusterId, topic.id],
     merges: mergeKey !== undefined,
     async plan({ fields, key: sourceKey }) {
-      const key = findKey(to, fields) ?? sourceKey;
+      // What a topic's source says of each record is no part of its value.
+      const isPlace = (place: number) => to.source !== undefined && fields[place].name.startsWith('_kafka_');
+      const recordKey = [...fields.keys()].filter(
+        (place) => isPlace(place) && fields[place].name === '_kafka_key',
+      );
+      const key = findKey(to, fields) ?? (to.source ? recordKey : sourceKey);
+      const places = chooseColumns(
+        to,
+        [...fields.keys()].filter((place) => !isPlace(place)),
+        key,
+      );
+      const valueFields = places.map((place) => fields[place]);
       const giveKey = `Name the columns of one with ${setting('record-key')}.`;
       if (key.length === 0 && isCompacted)
         throw new SluiceError(
@@ -56,13 +72,25 @@ export async function findTopic(
           `The topic ${quoted(name)} is compacted, and the rows have no key.`,
           giveKey,
         );
-      const value = await chooseValue(to, { fields, key }, purpose, context);
+      const value = await chooseValue(to, valueFields, purpose, context);
       const keyNames = key.map((place) => fields[place].name);
-      const columns = fields.map(({ name, type }) => ({ name, type: typeName(type) }));
+      const columns = valueFields.map(({ name, type }) => ({ name, type: typeName(type) }));
       const keyed = key.length > 0 ? `keyed by ${keyNames.join(', ')}` : 'no key';
       return {
-        writer: { access, location, topic, fields, key, value, compression },
+        writer: {
+          access,
+          location,
+          topic,
+          fields,
+          key,
+          columns: places,
+          needsValue: !key.every(isPlace),
+          value,
+          compression,
+        },
         deleteBy: mergeKey && key,
+        replacesBy: mergeKey && key,
+        keepsOrder: !mergeKey,
         notices: [
           AT_LEAST_ONCE,
           ...(key.length > 0 ? [] : [`The records have no key, and so no order. ${giveKey}`]),
@@ -116,14 +144,36 @@ function findKey({ recordKey, mergeKey }: TopicTarget, fields: readonly Field[])
   return places && [...new Set(places)];
 }
 
+async function refuseLoop(
+  { source, topic }: TopicTarget,
+  clusterId: string,
+  context: Context,
+): Promise<void> {
+  if (!source || !(await import('picomatch')).default(source.topics, { dot: true })(topic)) return;
+  const cluster = await openCluster(source, context);
+  cluster.close();
+  if (cluster.id !== clusterId) return;
+  const problem = `The job reads the topic ${quoted(topic)} and writes to it, so each run would copy the records of the last.`;
+  throw new SluiceError('USAGE', problem, 'Write to another topic.');
+}
+
+function chooseColumns({ valueFormat }: TopicTarget, all: number[], key: number[]): number[] {
+  const places =
+    valueFormat === 'bytes' && all.length > 1 ? all.filter((place) => !key.includes(place)) : all;
+  if (valueFormat !== 'bytes' || places.length === 1) return places;
+  const problem = `A value of bytes is one column, and the rows have ${places.length} besides their key.`;
+  throw new SluiceError('USAGE', problem, `Choose with ${setting('columns')}, or use another format.`);
+}
+
 async function chooseValue(
   { topic, valueFormat: name = 'json', schemaRegistry, text }: TopicTarget,
-  { fields, key }: Pick<TopicWriter, 'fields' | 'key'>,
+  fields: readonly Field[],
   purpose: Purpose,
   context: Context,
 ): Promise<ValueFormat> {
   switch (name) {
     case 'json':
+    case 'bytes':
       return { name };
     case 'text':
       return { name, dialect: resolveDialect(text, 'sqoop') };
@@ -132,12 +182,6 @@ async function chooseValue(
       const schema = createSchema(fields, topic);
       const registry = await openSchemaRegistry(schemaRegistry!, context);
       return { name, schemaId: purpose === 'write' ? await registry.register(`${topic}-value`, schema) : 0 };
-    }
-    case 'bytes': {
-      const others = [...fields.keys()].filter((place) => fields.length === 1 || !key.includes(place));
-      if (others.length === 1) return { name, column: others[0] };
-      const problem = `A value of bytes is one column, and the rows have ${others.length} besides their key.`;
-      throw new SluiceError('USAGE', problem, `Choose with ${setting('columns')}, or use another format.`);
     }
   }
 }

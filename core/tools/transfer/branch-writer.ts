@@ -45,7 +45,9 @@ export class BranchWriter {
   ) {}
 
   async write(batch: Batch, events?: Batch): Promise<void> {
-    if (!events || !this.target.deleteBy) return this.convert(batch);
+    const { deleteBy, keepsOrder } = this.target;
+    if (events && keepsOrder && !deleteBy) return this.writeInOrder(batch, events);
+    if (!events || !deleteBy) return this.convert(batch);
     const deletes = events.columns[DELETES].words.subarray(0, batch.rows);
     if (!deletes.includes(1)) return this.convert(batch, events);
     const take = (wanted: number): [Batch, Batch] => {
@@ -95,6 +97,21 @@ export class BranchWriter {
     return this.writer.discard();
   }
 
+  /** A deletion has no values for a filter or a check to judge, so it passes them by. */
+  private async writeInOrder(batch: Batch, events: Batch): Promise<void> {
+    const deletes = events.columns[DELETES].words.subarray(0, batch.rows);
+    if (!deletes.includes(1)) return this.convert(batch);
+    const convertWhole = (this.#convertDeleted ??= await this.openConverter(this.part.fields));
+    for (let start = 0, end; start < deletes.length; start = end) {
+      end = deletes.indexOf(1 - deletes[start], start);
+      if (end < 0) end = deletes.length;
+      const places = everyRow(end).subarray(start, end);
+      const rows = this.take('rows', batch, places);
+      if (deletes[start] === 0) await this.convert(rows);
+      else await this.writer.write(convertWhole(rows), this.take('events', events, places));
+    }
+  }
+
   private async convert(batch: Batch, events?: Batch): Promise<void> {
     const { kept, keptRuns, dropped, rejected, quarantined, filteredKeys, filteredRows } =
       this.chain.apply(batch);
@@ -138,7 +155,7 @@ export class BranchWriter {
   }
 }
 
-/** A key goes through the converters as a row that is NULL elsewhere. No filter or check can judge such a row. */
+/** A key goes through the converters as a row that is NULL elsewhere. No filter or check can judge such a row. With no `deleteBy`, it stays whole. */
 async function openKeyConverter(
   transfer: Transfer,
   { fields, branches }: ReadPart,
@@ -150,7 +167,8 @@ async function openKeyConverter(
   }));
   const chain = await openTransforms(transfer, fields, transforms);
   const widen = createCaster(given, fields);
-  return (keys) => project(chain.apply(widen(keys)).kept, branches[branch].deleteBy!);
+  const { deleteBy = [...chain.fields.keys()] } = branches[branch];
+  return (keys) => project(chain.apply(widen(keys)).kept, deleteBy);
 }
 
 /** A merge stores no row whose key has a NULL. */

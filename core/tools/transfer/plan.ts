@@ -82,14 +82,24 @@ export async function planTable(
     state.location = target.location ?? state.location;
     const view = viewTarget(fields, transforms, chain.fields, target);
     const lastWinsNotes = vouches ? vouchFor(origin, [...view.columns, ...view.unfilled]) : {};
-    const { plan, writer, deleteBy, deletesMissing, replaces } = target;
+    const { plan, writer, deleteBy, deletesMissing, keepsOrder, replaces } = target;
     const previousRows = state.notes[ROWS_NOTE] as number | undefined;
     planned.push({
       state,
       chain,
       target,
       view,
-      plan: { plan, writer, deleteBy, deletesMissing, replaces, origin, lastWinsNotes, previousRows },
+      plan: {
+        plan,
+        writer,
+        deleteBy,
+        deletesMissing,
+        keepsOrder,
+        replaces,
+        origin,
+        lastWinsNotes,
+        previousRows,
+      },
     });
   }
   const read = await table.plan(planned.map(({ view }) => view)).catch((error: unknown) => {

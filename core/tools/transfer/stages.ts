@@ -106,10 +106,11 @@ export function toPart({
   settings,
   plan: { label, fields, key, source, branches },
 }: Reading): ReadPart {
-  const writers = branches.map(({ writer, deleteBy, deletesMissing }) => ({
+  const writers = branches.map(({ writer, deleteBy, deletesMissing, keepsOrder }) => ({
     writer,
     deleteBy,
     deletesMissing,
+    keepsOrder,
   }));
   return { table: index, settings, label, fields, key, source, branches: writers, splits: [] };
 }

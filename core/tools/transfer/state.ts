@@ -98,7 +98,7 @@ export interface TablePlan extends Omit<ReadPlan, 'plan' | 'splits' | 'explain'>
 
 export interface BranchPlan extends Pick<
   PlannedTarget,
-  'plan' | 'writer' | 'deleteBy' | 'deletesMissing' | 'replaces'
+  'plan' | 'writer' | 'deleteBy' | 'deletesMissing' | 'keepsOrder' | 'replaces'
 > {
   origin: Origin;
   lastWinsNotes: Record<string, Json>;
@@ -134,7 +134,7 @@ export interface SinkTask {
 export interface ReadPart extends Pick<TablePlan, 'label' | 'fields' | 'key' | 'source'> {
   table: number;
   settings?: unknown;
-  branches: Pick<BranchPlan, 'writer' | 'deleteBy' | 'deletesMissing'>[];
+  branches: Pick<BranchPlan, 'writer' | 'deleteBy' | 'deletesMissing' | 'keepsOrder'>[];
   splits: Split[];
 }
 

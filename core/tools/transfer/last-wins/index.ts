@@ -61,7 +61,7 @@ export function withLastWins(sink: Sink, { id, context }: Run): Sink<unknown, Wr
       if (keyed) return openSplit(await openScratch(), keyed, openOwn);
       const writer = await openOwn();
       return {
-        write: (rows) => writer.write(rows),
+        write: (rows, events) => writer.write(rows, events),
         quarantine: writer.quarantine?.bind(writer),
         finish: () => writer.finish().then(({ rows, written }) => ({ rows, written: { own: written } })),
         discard: () => writer.discard(),
