@@ -22,6 +22,11 @@ export const kafkaLibrary: Plugin = {
     onLoad({ filter: /./, namespace: 'no-validator' }, () => ({
       contents: 'export class Ajv2020 { addKeyword() {} }',
     }));
+    // MSK's signer is given its credentials. Its own ways to find them would grow the chunks that every run on AWS loads.
+    onResolve({ filter: /^@aws-sdk\/(client-sts|credential-providers)$/ }, ({ path, importer }) =>
+      importer.includes('aws-msk-iam-sasl-signer-js') ? { path, namespace: 'unused' } : undefined,
+    );
+    onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: '' }));
     onResolve({ filter: /^(mnemonist|avsc|scule)$/ }, async ({ path, importer, kind, resolveDir }) =>
       importer.includes(LIBRARY)
         ? { ...(await resolve(path, { kind, resolveDir })), sideEffects: false }

@@ -1,19 +1,15 @@
-import { generateAuthToken } from 'aws-msk-iam-sasl-signer-js';
+import { generateAuthTokenFromCredentialsProvider } from 'aws-msk-iam-sasl-signer-js';
+import { glueClient } from '../catalog/glue.ts';
 import { getMessage, SluiceError } from '../support/errors.ts';
 
-/** A token for MSK's IAM login, signed with the AWS credentials of this process. It lasts 15 minutes. */
-export async function signToken(region = process.env.AWS_REGION): Promise<string> {
-  if (!region)
-    throw new SluiceError(
-      'USAGE',
-      "The brokers' names do not show the cluster's Region.",
-      'Set aws.region in the URL.',
-    );
+/** A token for MSK's IAM login, which lasts 15 minutes. The Region is the cluster's, or else the user's. */
+export async function signToken(region: string | undefined): Promise<string> {
+  // Any client will do, for the credentials that the SDK finds.
+  const { config } = await glueClient({ region });
   try {
-    return (await generateAuthToken({ region })).token;
+    const signing = { region: await config.region(), awsCredentialsProvider: config.credentials };
+    return (await generateAuthTokenFromCredentialsProvider(signing)).token;
   } catch (cause) {
-    throw new SluiceError('AUTHENTICATION', `Cannot sign the IAM login to Kafka: ${getMessage(cause)}`, {
-      cause,
-    });
+    throw new SluiceError('AUTHENTICATION', `Cannot sign the IAM login to Kafka: ${getMessage(cause)}`, { cause });
   }
 }
