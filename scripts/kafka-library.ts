@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Plugin } from 'esbuild';
+import { build, type Plugin } from 'esbuild';
 
 const LIBRARY = join('@platformatic', 'kafka');
 
@@ -22,15 +22,27 @@ export const kafkaLibrary: Plugin = {
     onLoad({ filter: /./, namespace: 'no-validator' }, () => ({
       contents: 'export class Ajv2020 { addKeyword() {} }',
     }));
-    // MSK's signer is given its credentials. Its own ways to find them would grow the chunks that every run on AWS loads.
-    onResolve({ filter: /^@aws-sdk\/(client-sts|credential-providers)$/ }, ({ path, importer }) =>
-      importer.includes('aws-msk-iam-sasl-signer-js') ? { path, namespace: 'unused' } : undefined,
-    );
-    onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: '' }));
     onResolve({ filter: /^(mnemonist|avsc|scule)$/ }, async ({ path, importer, kind, resolveDir }) =>
       importer.includes(LIBRARY)
         ? { ...(await resolve(path, { kind, resolveDir })), sideEffects: false }
         : undefined,
     );
+    // MSK's signer requires parts of the AWS SDK, which would then stay whole in the chunks that every run on AWS loads.
+    // It is given its credentials, so it needs only one of them, and gets a copy of its own.
+    onResolve({ filter: /^@aws-sdk\// }, ({ path, importer }) =>
+      importer.includes('aws-msk-iam-sasl-signer-js') ? { path, namespace: 'for-signer' } : undefined,
+    );
+    onLoad({ filter: /./, namespace: 'for-signer' }, async ({ path }) => {
+      if (/client-sts|credential-providers/.test(path)) return { contents: '' };
+      const { outputFiles } = await build({
+        entryPoints: [path],
+        bundle: true,
+        write: false,
+        platform: 'node',
+        format: 'esm',
+        mainFields: ['module', 'main'],
+      });
+      return { contents: outputFiles[0].text, resolveDir: '.' };
+    });
   },
 };

@@ -1,5 +1,4 @@
 // The settings and rules of an import that reads topics.
-import * as z from 'zod';
 import { isKafkaUrl, TOPIC_NAME } from '../kafka/url.ts';
 import { quoted, setting, SluiceError } from '../support/errors.ts';
 import type { DriverSettings, ImportJob, RunChecks, Target } from './schema.ts';
@@ -51,7 +50,9 @@ export function parseStart(text = 'earliest'): 'earliest' | 'latest' | number {
   if (word === 'earliest' || word === 'latest') return word;
   const [, day, time = '00:00', zone = 'Z'] =
     /^(\d{4}-\d\d-\d\d)(?:[t ]([\d:.]+) ?(z|[+-]\d\d:?\d\d)?)?$/.exec(word) ?? [];
-  const ms = z.iso.date().safeParse(day).success ? Date.parse(`${day}T${time}${zone.toUpperCase()}`) : NaN;
+  // Not by zod, which every worker would then load. A day past its month's end would roll over.
+  const ms =
+    day && new Date(day).toJSON()?.startsWith(day) ? Date.parse(`${day}T${time}${zone.toUpperCase()}`) : NaN;
   if (ms <= Date.now()) return ms;
   const problem = `${setting('start-at')} is ${quoted(text)}, which ${Number.isNaN(ms) ? 'is no time' : 'lies in the future'}.`;
   throw new SluiceError(

@@ -10,6 +10,8 @@ export async function signToken(region: string | undefined): Promise<string> {
     const signing = { region: await config.region(), awsCredentialsProvider: config.credentials };
     return (await generateAuthTokenFromCredentialsProvider(signing)).token;
   } catch (cause) {
-    throw new SluiceError('AUTHENTICATION', `Cannot sign the IAM login to Kafka: ${getMessage(cause)}`, { cause });
+    throw new SluiceError('AUTHENTICATION', `Cannot sign the IAM login to Kafka: ${getMessage(cause)}`, {
+      cause,
+    });
   }
 }

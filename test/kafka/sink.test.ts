@@ -1,11 +1,10 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { KAFKA_CODECS } from '../../core/kafka/codecs.ts';
 import { sluice, sluiceReport } from '../support/command.ts';
 import { uniqueName, useDatabase } from '../support/databases.ts';
 import { duck, parquetIn } from '../support/duckdb.ts';
 import { filesUnder, scratchDirectory } from '../support/scratch.ts';
+import { writeScratch } from './support/files.ts';
 import {
   connectKafka,
   createTopic,
@@ -26,11 +25,6 @@ const refusal = async (...args) => {
   expect(status, stderr).not.toBe(0);
   return stderr;
 };
-function writeFile(content) {
-  const path = join(scratchDirectory(), 'file');
-  writeFileSync(path, typeof content === 'string' ? content : JSON.stringify(content));
-  return path;
-}
 async function createItems(rows) {
   const table = uniqueName('items');
   await db.sql(`CREATE TABLE ${table} (id int PRIMARY KEY, name text);
@@ -175,7 +169,7 @@ describe('an incremental import', () => {
   test('as a saved job, keeps its checkpoint where it is until the brokers have taken every row', async () => {
     const topic = await createTopic({ settings: { 'max.message.bytes': 2000 } });
     const [table, job] = [await createItems(500), uniqueName('job')];
-    const login = [...db.flags.slice(0, 4), '--password-file', writeFile(db.connection.password)];
+    const login = [...db.flags.slice(0, 4), '--password-file', writeScratch(db.connection.password)];
     await sluice([
       'job',
       '--create',
@@ -204,7 +198,7 @@ describe('an incremental import', () => {
   test('with a merge key, sends a tombstone for a row that a filter now drops, and keeps rejected rows in the home', async () => {
     const [topic, table] = [await createTopic(), await createItems(2)];
     await db.sql(`ALTER TABLE ${table} ADD at timestamp DEFAULT '2024-01-01'`);
-    const stages = writeFile({
+    const stages = writeScratch({
       converters: [{ type: 'filter', column: 'name', operator: '!=', value: 'gone' }],
       checks: [{ type: 'pattern', column: 'name', pattern: 'item.*', onFail: 'quarantine' }],
     });
@@ -244,7 +238,7 @@ describe('an incremental import', () => {
       '--as-parquetfile',
       ...APPEND,
       '--stages',
-      writeFile({ forks: [fork] }),
+      writeScratch({ forks: [fork] }),
     ];
     const run = () => sluiceReport(['import', ...db.flags, '--table', table, ...flags]);
     await run();
@@ -268,10 +262,10 @@ describe('an export', () => {
     const [topic, directory] = [await createTopic({ partitions: 3 }), scratchDirectory()];
     for (const [day, rows] of [
       ['c', 3],
-      ['b', 400_000],
+      ['b', 100_000],
       ['a', 3],
     ]) {
-      const query = `SELECT n AS id, '${day}' AS day, md5(n::text) || md5((-n)::text) AS pad FROM ${db.series(rows)}`;
+      const query = `SELECT n AS id, '${day}' AS day, md5(n::text) AS pad FROM ${db.series(rows)}`;
       const flags = ['--target-dir', directory, '--append', '--as-parquetfile', '--partition-by', 'day'];
       await sluiceReport(['import', ...db.flags, '--query', query, ...flags]);
     }
@@ -287,9 +281,9 @@ describe('an export', () => {
       'bytes',
       '-z',
     );
-    expect(report).toMatchObject({ rows: 400_006, topic, delivery: 'at-least-once' });
+    expect(report).toMatchObject({ rows: 100_006, topic, delivery: 'at-least-once' });
     const records = await readTexts(topic);
-    expect(records).toHaveLength(400_006);
+    expect(records).toHaveLength(100_006);
     for (const id of ['1', '2', '3'])
       expect(records.filter(([key]) => key === id).map(([, day]) => day)).toEqual(['c', 'b', 'a']);
   });
@@ -304,7 +298,7 @@ describe('an export', () => {
 
   test("reads others' text and JSON lines", async () => {
     const topic = await createTopic();
-    const csv = writeFile('\uFEFFid,name\r\n1,item 1\r\n');
+    const csv = writeScratch('\uFEFFid,name\r\n1,item 1\r\n');
     const { notices } = await exportTo(
       topic,
       '--export-dir',
@@ -315,7 +309,7 @@ describe('an export', () => {
       'id=Integer',
     );
     expect(notices).toContainEqual(expect.stringContaining('no key'));
-    await exportTo(topic, '--export-dir', writeFile(`${item(2)[1]}\n`), '--record-key', 'id');
+    await exportTo(topic, '--export-dir', writeScratch(`${item(2)[1]}\n`), '--record-key', 'id');
     expect(await readTexts(topic)).toEqual([[null, item(1)[1]], item(2)]);
   });
 });

@@ -41,6 +41,8 @@ test('connectors come with the schema of their links', () => {
   expect(connectors.map(({ name, configSchema }) => [name, configSchema.required])).toEqual([
     ['mysql', ['connect']],
     ['postgresql', ['connect']],
+    ['kafka', ['connect']],
+    ['schema-registry', ['connect']],
     ['s3', ['location']],
     ['local', ['location']],
   ]);
