@@ -1,9 +1,8 @@
 import { DuckDBInstance } from '@duckdb/node-api';
-import type { Table } from './tables.ts';
 
 /** Fails unless DuckDB finds the same rows in two directories of files. */
 export async function requireSameRows(
-  table: Table,
+  table: { columns: (readonly [name: string, type: string, ...unknown[]])[]; rows: number },
   left: string,
   right: string,
   suffix = 'parquet',

@@ -4,12 +4,13 @@ import { cpus } from 'node:os';
 import type { Measurement } from './measure.ts';
 import { openSpark } from './peers/spark.ts';
 import { openSources, place } from './sources.ts';
-import type { Suite } from './suite.ts';
+import type { Results, Suite } from './suite.ts';
 import { handlers, s3 } from './suites/aws.ts';
 import { exports } from './suites/exports.ts';
 import { icebergImports, icebergMerges } from './suites/iceberg.ts';
 import { formats, hugeValues, imports, options, shapes, small, verification } from './suites/imports.ts';
 import { jsonLines } from './suites/json-lines.ts';
+import { kafka } from './suites/kafka.ts';
 import { merges } from './suites/merges.ts';
 import { othersFiles } from './suites/others-files.ts';
 import { sync, SYNC_FILTERS } from './suites/sync.ts';
@@ -32,7 +33,10 @@ const SUITES: Record<string, Suite> = {
   verify: verification,
 };
 
-const NAMES = [...Object.keys(SUITES), 'sync'];
+/** These start servers of their own, and need no database. */
+const STANDALONE: Record<string, (results: Results) => Promise<void>> = { kafka };
+
+const NAMES = [...Object.keys(SUITES), ...Object.keys(STANDALONE), 'sync'];
 
 function requireAmong(names: readonly string[], name: string, what: string): void {
   if (names.includes(name)) return;
@@ -44,7 +48,7 @@ const chosen = process.argv.length > 2 ? process.argv.slice(2) : NAMES;
 // The sync suite has servers of its own, and can be narrowed: `sync:idle:postgres`.
 const isSync = (name: string): boolean => name.split(':')[0] === 'sync';
 const syncs = chosen.filter(isSync).map((name) => name.split(':').slice(1));
-const shared = chosen.filter((name) => !isSync(name));
+const shared = chosen.filter((name) => !isSync(name) && !Object.hasOwn(STANDALONE, name));
 for (const name of shared) requireAmong(NAMES, name, 'suite');
 for (const filter of syncs.flat()) requireAmong(SYNC_FILTERS, filter, 'part or engine');
 
@@ -82,6 +86,7 @@ console.log(
 );
 try {
   if (shared.length > 0) await runShared();
+  for (const name of chosen.filter((each) => Object.hasOwn(STANDALONE, each))) await STANDALONE[name]({ group, row });
   for (const filters of syncs) await sync({ group, row }, filters);
 } finally {
   rmSync(place('output'), { recursive: true });

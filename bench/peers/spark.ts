@@ -30,8 +30,8 @@ export interface Spark {
   stop(): void;
 }
 
-/** Spark over JDBC, or what is missing for it. */
-export function openSpark(): Spark | string {
+/** Spark over JDBC, or what is missing for it. `packages` come from Maven Central. */
+export function openSpark(packages = [SPARK_ICEBERG]): Spark | string {
   if (!JARS.every(existsSync)) return 'missing: install libpostgresql-jdbc-java and libmariadb-java';
   installSystemPackages();
   const [python, cwd] = [installPython(), place('spark')];
@@ -44,8 +44,8 @@ export function openSpark(): Spark | string {
   const settings = {
     'spark.jars': JARS.join(),
     'spark.jars.ivy': join(CACHE, 'ivy'),
-    'spark.jars.packages': SPARK_ICEBERG,
-    ...icebergOnDisk(place('output', 'ice')),
+    'spark.jars.packages': packages.join(),
+    ...(packages.includes(SPARK_ICEBERG) && icebergOnDisk(place('output', 'ice'))),
   };
   const log = join(cwd, 'spark.log');
   const start = () => {

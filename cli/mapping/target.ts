@@ -204,6 +204,9 @@ export function staticPartitions(options: Options, savedKeys: string[]): Partiti
 
 /** Iceberg's partitions are hidden, so they need no name. Spark gives a transform's size first, and Trino last. */
 function dynamicPartition(text: string, isIceberg: boolean): Partition {
+  // Readers skip a directory that begins with an underscore, so such a column is better off under another name.
+  const renamed = /^(?<name>[^=]+?)\s*=\s*(?<column>_\w+)$/.exec(text)?.groups;
+  if (renamed) return { name: renamed.name, column: renamed.column };
   const [, given, word, inside] =
     /^(?:([^=]+?)\s*=\s*)?(hour|day|month|year|bucket|truncate)s?\s*\(\s*(.+?)\s*\)$/is.exec(text) ?? [];
   if (word === undefined && !text.includes('=') && !/^(hour|day|month|year|bucket|truncate)\s*\(/i.test(text))
