@@ -34,7 +34,7 @@ export async function strikeScenario(
   const lake = new Lake(aws, store, homeStore);
   const { url } = await proxyTo(db, (chunk, link) => stage.watch?.(chunk, link));
   const stage = { aws, db, lake, url, watch: undefined, run: (job) => runInProcess(job, lake.home) };
-  const scenario = await SCENARIOS[name](stage);
+  const scenario = await (SCENARIOS[name] ?? db.scenarios[name])(stage);
   const before = await lookAt(stage, scenario);
   lake.save();
   stage.reportsBefore = lake.reports();

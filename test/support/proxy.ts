@@ -6,7 +6,7 @@ import { onTestFinished } from 'vitest';
  * A loopback proxy in front of a test's database, for the rest of the test. `watch` sees each chunk before it
  * is passed on. If it answers 'cut', both sides are dropped instead; if 'hold', nothing more is passed on in
  * that direction; a buffer is passed on in the chunk's place; and a promise delays the chunk.
- * `flags` connect through it without TLS.
+ * `flags` connect through it without TLS. A server that advertises its address gives the `proxyPort` that it names.
  */
 export async function proxyTo(database, watch = (_chunk, _link) => undefined) {
   const sockets = new Set();
@@ -39,7 +39,7 @@ export async function proxyTo(database, watch = (_chunk, _link) => undefined) {
         }
       });
     }
-  }).listen(0, '127.0.0.1');
+  }).listen(database.proxyPort ?? 0, '127.0.0.1');
   await once(server, 'listening');
   onTestFinished(() => {
     server.close();

@@ -2,13 +2,14 @@ import { isUtf8 } from 'node:buffer';
 import type { Batch } from '../../batch/batch.ts';
 import { ByteBuffer, spells } from '../../batch/byte-buffer.ts';
 import type { Column } from '../../batch/column.ts';
+import { createView } from '../../batch/ops/copy-bytes.ts';
 import { indexOfField } from '../../batch/types.ts';
 import { quoted, setting } from '../../support/errors.ts';
 import { describeBadValue } from '../errors.ts';
 import type { KeySearch } from '../format.ts';
 import type { InputFormat, WantedField } from '../input-options.ts';
 import { matchKey } from '../match-name.ts';
-import { Keys } from './keys.ts';
+import { hasLead, Keys, setLead } from './keys.ts';
 import {
   CLOSE_ARRAY,
   CLOSE_OBJECT,
@@ -24,6 +25,7 @@ import {
   skipValue,
   unescape,
 } from './scan.ts';
+import { readInteger, StringCopier } from './usual.ts';
 import { createValueParsers, type Habits, type ValueParsers } from './values.ts';
 
 const NULL = Buffer.from('null');
@@ -46,6 +48,12 @@ export interface DecoderOptions {
 export class JsonRowDecoder {
   private readonly keys: Keys;
   private readonly parsers: ValueParsers[];
+  /** For each column whose usual values need no parser. */
+  private readonly copiers: (StringCopier | undefined)[];
+  private readonly takesIntegers: boolean[];
+  /** The bytes that it was last given. */
+  private bytes: Buffer = Buffer.alloc(0);
+  private view = createView(this.bytes);
   private readonly leavesOutAll: boolean;
   private readonly onValue: DecoderOptions['onValue'];
   /** For each column, the number of the last object that had it. */
@@ -69,7 +77,14 @@ export class JsonRowDecoder {
       return all ? known.indexOf(matchKey(all, name)!) : indexOfField(known, name);
     });
     this.parsers = parsers ?? fields.map((field) => createValueParsers(field, habits));
+    this.copiers = fields.map(({ type, isJson }) => (type.kind === 'string' && !isJson ? new StringCopier() : undefined));
+    this.takesIntegers = fields.map(({ type }) => type.kind === 'int32' || type.kind === 'int64');
     this.setBy = new Float64Array(fields.length);
+  }
+
+  getView(bytes: Buffer): DataView {
+    if (bytes !== this.bytes) this.view = createView((this.bytes = bytes));
+    return this.view;
   }
 
   /** Stores one object in a row, or says what is wrong with it, as text that follows its position. */
@@ -88,22 +103,42 @@ export class JsonRowDecoder {
     const object = ++this.objects;
     let at = skipSpace(bytes, start, end);
     if (at === end || bytes[at] !== OPEN_OBJECT) return `: ${show(bytes, start, end)} is not a JSON object.`;
-    let key = this.keys.opening;
+    const view = this.getView(bytes);
+    const { copiers, takesIntegers, keys } = this;
+    const limit = bytes.length;
+    let key = keys.opening;
     let filled = 0;
-    at = skipSpace(bytes, at + 1, end);
-    for (let more = at === end || bytes[at] !== CLOSE_OBJECT; more;) {
-      if (at === end || bytes[at] !== QUOTE) return describeSyntax(bytes, start, end, at);
-      const next = this.keys.read(key, bytes, at + 1, end);
-      if (next === undefined) return describeSyntax(bytes, start, end, end);
-      key = next;
-      const first = skipColon(bytes, at + 1 + key.spelling.length, end);
-      if (first < 0) return describeSyntax(bytes, start, end, ~first);
+    for (at++; ; ) {
+      let first: number;
+      if (key !== keys.opening && key.next !== undefined && hasLead(key.next, view, at, end)) {
+        key = key.next;
+        first = skipSpace(bytes, at + key.leadBytes, end);
+      } else {
+        const before = at;
+        const isFirst = key === keys.opening;
+        at = skipSpace(bytes, at, end);
+        if (at < end && bytes[at] === CLOSE_OBJECT) break;
+        if (!isFirst && (at === end || bytes[at] !== COMMA)) return describeSyntax(bytes, start, end, at);
+        if (!isFirst) at = skipSpace(bytes, at + 1, end);
+        if (at === end || bytes[at] !== QUOTE) return describeSyntax(bytes, start, end, at);
+        const next = keys.read(key, bytes, at + 1, end);
+        if (next === undefined) return describeSyntax(bytes, start, end, end);
+        key = next;
+        first = skipColon(bytes, at + 1 + key.spelling.length, end);
+        if (first < 0) return describeSyntax(bytes, start, end, ~first);
+        if (!isFirst && key.lead === undefined) setLead(key, view, before, first);
+      }
+      if (first === end) return describeSyntax(bytes, start, end, end);
       const { column } = key;
       if (column >= 0 && column < parsers.length) {
         if (setBy[column] === object)
           return `: the object has two keys for column ${quoted(this.fields[column].name)}.`;
         setBy[column] = object;
         filled++;
+        const copier = copiers[column];
+        if (copier !== undefined) at = copier.copy(view, limit, first, end, columns[column], row);
+        else at = takesIntegers[column] ? readInteger(bytes, first, end, columns[column], row) : -1;
+        if (at >= 0) continue;
         at = this.decodeValue(parsers[column], bytes, first, end, columns[column], row);
         if (at >= 0 && this.reason !== undefined) return this.badValue(column, bytes, first, at);
       } else if (column >= 0 || this.leavesOutAll) {
@@ -113,11 +148,7 @@ export class JsonRowDecoder {
         return `: the key ${quoted(key.name)} is none of the columns. On an export, name those that you want with ${setting('columns')}.`;
       }
       if (at < 0) return describeSyntax(bytes, start, end, ~at);
-      at = skipSpace(bytes, at, end);
-      more = at < end && bytes[at] === COMMA;
-      if (more) at = skipSpace(bytes, at + 1, end);
     }
-    if (at === end || bytes[at] !== CLOSE_OBJECT) return describeSyntax(bytes, start, end, at);
     at = skipSpace(bytes, at + 1, end);
     if (at < end) return describeSyntax(bytes, start, end, at);
     if (filled < parsers.length)

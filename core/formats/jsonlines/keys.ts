@@ -13,12 +13,29 @@ export interface Key {
   spelling: Buffer;
   /** The key that followed it last time. Rows mostly repeat their order, so comparing with it spares a search. */
   next: Key | undefined;
+  /** What first stood between another value and this key's, such as `,"id":`, as words of which the last may overlap. */
+  lead: Int32Array | undefined;
+  leadBytes: number;
+}
+
+/** Whether a key's lead begins at `start`. Keys are most of a row, so they are compared four bytes at a time. */
+export function hasLead({ lead, leadBytes }: Key, view: DataView, start: number, end: number): boolean {
+  if (lead === undefined || start + leadBytes > end) return false;
+  const last = lead.length - 1;
+  let differences = view.getInt32(start + leadBytes - 4, true) ^ lead[last];
+  for (let word = 0; word < last; word++) differences |= view.getInt32(start + 4 * word, true) ^ lead[word];
+  return differences === 0;
+}
+
+export function setLead(key: Key, view: DataView, start: number, end: number): void {
+  const length = Math.ceil((key.leadBytes = end - start) / 4);
+  key.lead = Int32Array.from({ length }, (_, word) => view.getInt32(Math.min(start + 4 * word, end - 4), true));
 }
 
 /** Finds the column of a key by its bytes, and makes a string only of a key that is new. */
 export class Keys {
   /** Stands before an object's first key. */
-  readonly opening: Key = { name: '', column: -1, spelling: Buffer.alloc(0), next: undefined };
+  readonly opening: Key = createKey('', -1, Buffer.alloc(0));
   private readonly byHash = new Map<number, Key[]>();
   private remembered = 0;
 
@@ -53,6 +70,10 @@ export class Keys {
     const text = new ByteBuffer(spelling.length);
     const isText = unescape(spelling, 0, spelling.length, text) === undefined;
     const name = (isText ? text.contents() : spelling).toString();
-    return { name, column: this.findColumn(name), spelling, next: undefined };
+    return createKey(name, this.findColumn(name), spelling);
   }
+}
+
+function createKey(name: string, column: number, spelling: Buffer): Key {
+  return { name, column, spelling, next: undefined, lead: undefined, leadBytes: 0 };
 }

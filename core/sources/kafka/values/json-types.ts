@@ -17,6 +17,7 @@ export const INFERRED_TYPES: ColumnType[] = [
 const HABITS = { json: { base64: true } };
 /** A double keeps any number of so many digits, and none needs more than the second to be told from its neighbours. */
 const [SAFE_DIGITS, DOUBLE_DIGITS] = [15, 17];
+const EXPONENT_BITS = 0x7ff00000;
 const [LETTER_T, LETTER_F] = Buffer.from('tf');
 
 const refuse =
@@ -48,12 +49,14 @@ const parseTruth: Parser = (bytes, start, end, column, row) =>
 /** Takes a number that a double prints as, to that many digits. */
 const parseDouble: Parser = (bytes, start, end, column, row) => {
   const reason = parseFloat64(bytes, start, end, column, row);
-  if (reason !== undefined || end - start <= SAFE_DIGITS) return reason;
+  // The smallest numbers have fewer digits.
+  const safeDigits = (column.words[2 * row + 1] & EXPONENT_BITS) === 0 ? 1 : SAFE_DIGITS;
+  if (reason !== undefined || end - start <= safeDigits) return reason;
   const text = bytes.toString('latin1', start, end);
   const value = Number(text);
   if (String(value) === text) return undefined;
   const written = readScientific(text);
-  if (typeof written === 'string' || written.digits.length <= SAFE_DIGITS) return undefined;
+  if (typeof written === 'string' || written.digits.length < safeDigits) return undefined;
   const { length } = written.digits;
   const isPrinted = (digits: string) => JSON.stringify(readScientific(digits)) === JSON.stringify(written);
   return length <= DOUBLE_DIGITS && [String(value), value.toPrecision(length)].some(isPrinted)
