@@ -1,26 +1,14 @@
 // Avro with a schema registry. Each value names its schema, and the fields of all of them make one set of columns.
-import { Column } from '../../../batch/column.ts';
-import { createConverter, readsAs, widens } from '../../../batch/ops/cast.ts';
-import { valueText } from '../../../batch/text/render.ts';
-import { isText } from '../../../batch/text/utf8.ts';
-import { type ColumnType, getScalar, indexOfField, sameType } from '../../../batch/types.ts';
+import type { Column } from '../../../batch/column.ts';
+import { readsAs, widens } from '../../../batch/ops/cast.ts';
+import { type ColumnType, indexOfField, sameType } from '../../../batch/types.ts';
 import { type StoredColumn, storedColumn } from '../../../formats/avro/decoders.ts';
-import { type RecordField, type Schema, skipValue } from '../../../formats/avro/stored-schema.ts';
-import type { Decoder } from '../../../formats/avro/scalars.ts';
-import { Cursor } from '../../../formats/binary.ts';
-import { describeBadValue } from '../../../formats/errors.ts';
+import type { RecordField, Schema } from '../../../formats/avro/stored-schema.ts';
 import { statedCalendar } from '../../../formats/legacy-calendar.ts';
 import { WIRE_HEADER_BYTES } from '../../../kafka/schema-registry.ts';
-import { getMessage, setting } from '../../../support/errors.ts';
-import {
-  countType,
-  type Decode,
-  getKey,
-  type IsWanted,
-  nameColumn,
-  type ValueColumn,
-  type ValueFormat,
-} from './format.ts';
+import { setting } from '../../../support/errors.ts';
+import { openRecordDecoder } from './avro-record.ts';
+import { type Decode, getKey, type IsWanted, nameColumn, type ValueColumn, type ValueFormat } from './format.ts';
 
 /** A schema by its id, or why the registry has none that we can use. */
 export type FindSchema = (id: number) => Promise<Schema | string>;
@@ -28,12 +16,10 @@ export type FindSchema = (id: number) => Promise<Schema | string>;
 const CALENDAR = statedCalendar('gregorian');
 const NO_FRAME = `: the value does not begin with the id of a schema. To keep any value as it is, use ${setting('value-format', 'bytes')}.`;
 
-/** A value that its column cannot hold. */
-class Misfit extends Error {}
-
 /** The id that a key or a value begins with, or -1. */
 export function readSchemaId(bytes: Buffer, start: number, end: number): number {
-  return end - start >= WIRE_HEADER_BYTES && bytes[start] === 0 ? bytes.readInt32BE(start + 1) : -1;
+  if (end - start < WIRE_HEADER_BYTES || bytes[start] !== 0) return -1;
+  return (bytes[start + 1] << 24) | (bytes[start + 2] << 16) | (bytes[start + 3] << 8) | bytes[start + 4];
 }
 
 /** Its findings are the ids of schemas. Unless `flattens`, a record too is one column. */
@@ -110,51 +96,11 @@ function join(own: ColumnType, other: ColumnType, isStored: boolean): ColumnType
   return { kind: [own, other].some((type) => type.kind === 'binary') ? 'binary' : 'string' };
 }
 
-function openVersion(version: StoredColumn[], columns: ValueColumn[], into: readonly Column[]): Decode {
-  const indexes = version.map(({ field }) => findColumn(columns, version, field.name));
-  const targets = indexes.map((index) => into[index]);
-  const decoders = version.map((stored, at): Decoder =>
-    indexes[at] < 0
-      ? (cursor) => skipValue(cursor, stored.schema)
-      : createDecoder(stored, columns[indexes[at]]),
-  );
-  const absent = into.filter((column) => !targets.includes(column));
-  const texts = targets.filter((column) => column && getScalar(column.type).kind === 'string');
-  let cursor = new Cursor(Buffer.alloc(0));
-  return (bytes, start, end, row) => {
-    if (cursor.bytes !== bytes) cursor = new Cursor(bytes);
-    cursor.at = start;
-    cursor.end = end;
-    try {
-      for (let at = 0; at < decoders.length; at++) decoders[at](cursor, targets[at], row);
-    } catch (error) {
-      return error instanceof Misfit
-        ? error.message
-        : `: the value does not fit its Avro schema: ${getMessage(error)}.`;
-    }
-    if (cursor.at !== end) return ': the value does not end where its Avro schema does.';
-    for (let at = 0; at < texts.length; at++)
-      if (!holdsText(texts[at], row)) return ': the value has a string that is not UTF-8.';
-    for (let at = 0; at < absent.length; at++) absent[at].setNull(row);
-    return undefined;
-  };
-}
-
-function holdsText({ items, offsets, bytes }: Column, row: number): boolean {
-  if (!items) return isText(bytes, offsets[row], offsets[row + 1]);
-  for (let item = offsets[row]; item < offsets[row + 1]; item++) if (!holdsText(items, item)) return false;
-  return true;
-}
-
-/** Converts each value exactly, where the column has another type than the field. */
-function createDecoder({ field, decode }: StoredColumn, wanted: ValueColumn): Decoder {
-  if (sameType(field.type, wanted.type)) return decode;
-  const isCount = wanted.perSecond !== undefined && field.type.kind !== 'timestamp';
-  const convert = createConverter(field.type, isCount ? countType(wanted.perSecond!) : wanted.type);
-  const value = new Column(field.type, 1);
-  return (cursor, column, row) => {
-    decode(cursor, value, 0);
-    const reason = value.valid[0] === 0 ? void column.setNull(row) : convert(value, 0, column, row);
-    if (reason !== undefined) throw new Misfit(describeBadValue(wanted, valueText(value, 0)!, reason));
-  };
+function openVersion(version: StoredColumn[], fields: ValueColumn[], columns: readonly Column[]): Decode {
+  const indexes = version.map(({ field }) => findColumn(fields, version, field.name));
+  const matches = indexes.map((index, at) => ({
+    stored: version[at],
+    wanted: index < 0 ? undefined : { field: fields[index], column: columns[index] },
+  }));
+  return openRecordDecoder(matches, columns.filter((_, index) => !indexes.includes(index)));
 }

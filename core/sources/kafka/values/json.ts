@@ -1,7 +1,7 @@
 // JSON objects, whose top-level fields are the columns.
 import type { Batch } from '../../../batch/batch.ts';
 import { Column } from '../../../batch/column.ts';
-import { isLongText } from '../../../batch/text/utf8.ts';
+import { isText } from '../../../batch/text/utf8.ts';
 import { indexOfField } from '../../../batch/types.ts';
 import { JsonRowDecoder } from '../../../formats/jsonlines/decode.ts';
 import { OPEN_ARRAY, OPEN_OBJECT, QUOTE } from '../../../formats/jsonlines/scan.ts';
@@ -113,7 +113,7 @@ function decodeObject(
       return `: the value is no JSON, and begins as Avro does. If it is that, give ${setting('schema-registry')}.`;
     first += WIRE_HEADER_BYTES;
   } else if (bytes[start] === 0xef && end - start > 3 && bytes.readUInt16BE(start + 1) === 0xbbbf) first += 3;
-  if (!isLongText(bytes, decoder.getView(bytes), first, end))
+  if (!isText(bytes, first, end, decoder.getView(bytes)))
     return `: the value is not UTF-8, as JSON must be. To keep any value as it is, use ${setting('value-format', 'bytes')}.`;
   return decoder.decode(bytes, first, end, batch, row, true);
 }
