@@ -86,7 +86,8 @@ console.log(
 );
 try {
   if (shared.length > 0) await runShared();
-  for (const name of chosen.filter((each) => Object.hasOwn(STANDALONE, each))) await STANDALONE[name]({ group, row });
+  for (const name of chosen.filter((each) => Object.hasOwn(STANDALONE, each)))
+    await STANDALONE[name]({ group, row });
   for (const filters of syncs) await sync({ group, row }, filters);
 } finally {
   rmSync(place('output'), { recursive: true });

@@ -28,7 +28,11 @@ export const FIELDS = [
   ['created_at', TIMESTAMP, 'timestamptz', 'TIMESTAMP'],
 ] as const;
 
-export const AVRO_SCHEMA = { type: 'record', name: 'Order', fields: FIELDS.map(([name, type]) => ({ name, type })) };
+export const AVRO_SCHEMA = {
+  type: 'record',
+  name: 'Order',
+  fields: FIELDS.map(([name, type]) => ({ name, type })),
+};
 
 const STATUSES = ['placed', 'paid', 'packed', 'shipped', 'delivered', 'returned'];
 const WORDS = ['red', 'oak', 'linen', 'desk', 'lamp', 'café', 'chair', 'small', 'steel', 'mug', 'wool'];
@@ -43,7 +47,13 @@ function makeOrder(number: number) {
   return {
     order_id: 5_000_000_000 + number,
     customer_id: mix(1) % 2_000_000,
-    session: [2, 3, 4].map((salt) => mix(salt << 24).toString(16).padStart(8, '0')).join('-'),
+    session: [2, 3, 4]
+      .map((salt) =>
+        mix(salt << 24)
+          .toString(16)
+          .padStart(8, '0'),
+      )
+      .join('-'),
     status: STATUSES[(mix(5) >>> 8) % STATUSES.length],
     product: [6, 7, 8].map((salt) => WORDS[(mix(salt << 24) >>> 8) % WORDS.length]).join(' '),
     quantity: 1 + ((mix(9) >>> 8) % 12),
@@ -55,7 +65,11 @@ function makeOrder(number: number) {
 }
 
 /** Gives the topic's name. It is filled once, and kept with the cluster. */
-export async function ensureTopic(kafka: KafkaCluster, format: 'json' | 'avro', schemaId: number): Promise<string> {
+export async function ensureTopic(
+  kafka: KafkaCluster,
+  format: 'json' | 'avro',
+  schemaId: number,
+): Promise<string> {
   const topic = `orders-${format}-${RECORDS}`;
   const marker = join(kafka.directory, `${topic}.filled`);
   if (existsSync(marker)) return topic;
@@ -73,9 +87,12 @@ export async function ensureTopic(kafka: KafkaCluster, format: 'json' | 'avro', 
     return header + type.toBuffer({ ...rest, price: cents, created_at: ms * 1000 }).toString('latin1');
   };
   const flags = ['-P', '-b', kafka.bootstrap, '-t', topic, '-K', AFTER_KEY, '-D', AFTER_VALUE];
-  const settings = ['batch.size=16384', 'linger.ms=100', 'enable.idempotence=true'].flatMap((each) => ['-X', each]);
+  const settings = ['batch.size=16384', 'linger.ms=100', 'enable.idempotence=true'].flatMap((each) => [
+    '-X',
+    each,
+  ]);
   const kcat = spawn('kcat', [...flags, ...settings], { stdio: ['pipe', 'inherit', 'inherit'] });
-  for (let number = 0; number < RECORDS; ) {
+  for (let number = 0; number < RECORDS;) {
     let chunk = '';
     for (const end = Math.min(RECORDS, number + 200); number < end; number++) {
       const order = makeOrder(number);

@@ -77,7 +77,9 @@ export class JsonRowDecoder {
       return all ? known.indexOf(matchKey(all, name)!) : indexOfField(known, name);
     });
     this.parsers = parsers ?? fields.map((field) => createValueParsers(field, habits));
-    this.copiers = fields.map(({ type, isJson }) => (type.kind === 'string' && !isJson ? new StringCopier() : undefined));
+    this.copiers = fields.map(({ type, isJson }) =>
+      type.kind === 'string' && !isJson ? new StringCopier() : undefined,
+    );
     this.takesIntegers = fields.map(({ type }) => type.kind === 'int32' || type.kind === 'int64');
     this.setBy = new Float64Array(fields.length);
   }
@@ -108,7 +110,7 @@ export class JsonRowDecoder {
     const limit = bytes.length;
     let key = keys.opening;
     let filled = 0;
-    for (at++; ; ) {
+    for (at++; ;) {
       let first: number;
       if (key !== keys.opening && key.next !== undefined && hasLead(key.next, view, at, end)) {
         key = key.next;

@@ -29,7 +29,9 @@ export function hasLead({ lead, leadBytes }: Key, view: DataView, start: number,
 
 export function setLead(key: Key, view: DataView, start: number, end: number): void {
   const length = Math.ceil((key.leadBytes = end - start) / 4);
-  key.lead = Int32Array.from({ length }, (_, word) => view.getInt32(Math.min(start + 4 * word, end - 4), true));
+  key.lead = Int32Array.from({ length }, (_, word) =>
+    view.getInt32(Math.min(start + 4 * word, end - 4), true),
+  );
 }
 
 /** Finds the column of a key by its bytes, and makes a string only of a key that is new. */

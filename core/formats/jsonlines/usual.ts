@@ -23,7 +23,9 @@ export class StringCopier {
       // The lowest byte that is zero gets its top bit set here, and no lower byte does.
       const quotes = word ^ 0x22222222;
       const backslashes = word ^ 0x5c5c5c5c;
-      const found = ((((quotes - 0x01010101) | 0) & ~quotes) | (((backslashes - 0x01010101) | 0) & ~backslashes)) & 0x80808080;
+      const found =
+        ((((quotes - 0x01010101) | 0) & ~quotes) | (((backslashes - 0x01010101) | 0) & ~backslashes)) &
+        0x80808080;
       if (found === 0) continue;
       const first = at + ((31 - Math.clz32(found & -found)) >> 3);
       if (first >= end || from.getUint8(first) !== QUOTE) return -1;

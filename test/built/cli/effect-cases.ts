@@ -22,6 +22,8 @@ const MERGE = 'merge --merge-key id';
 const SAVE = `job --create j -- import LOGIN --password-file password --table pets --columns id,name --append`;
 const ICEBERG = `${NAMES} --as-iceberg`;
 const SYNC = 'sync DB --schema other';
+// These stop short of a cluster. test/kafka has the effects there.
+const TO_TOPIC = `${PETS} --to l/t`;
 const ON_S3 = `${NAMES} --target-dir s3://b/t`;
 const SPIED = `${ON_S3} -D fs.s3a.endpoint=SPY`;
 
@@ -156,6 +158,17 @@ export const FLAG_CASES = {
   'catalog-sigv4': [`${ICEBERG} --catalog SPY`, 'glue', '/glue/aws4_request'],
   snapshot: [`${EXPORT} --hcatalog-table pets`, 'gone', 'no snapshot, branch or tag "gone"', loadedTwice],
   rollback: ['table', 'pets', 'is back at snapshot', loadedTwice],
+  topic: ['export --link l --export-dir in', 't', 'no link'],
+  'value-format': [TO_TOPIC, 'avro', 'needs --schema-registry'],
+  'schema-registry': [`${TO_TOPIC} --value-format avro`, 'r', 'no link'],
+  'to-value-format': [TO_TOPIC, 'avro', 'needs --schema-registry'],
+  'to-schema-registry': [`${TO_TOPIC} --value-format avro`, 'r', 'no link'],
+  'value-schema': [PETS, 'id=int32', 'is for an import from Kafka'],
+  'start-at': ['import --link l --topic t', 'soon', 'which is no time'],
+  'max-records': ['import --link l --topic t', '0', 'must be at least 1'],
+  'consumer-group': [PETS, 'g', 'is for an import from Kafka'],
+  'accept-lost': [PETS, '', 'is for an import from Kafka'],
+  'record-key': [`${TO_TOPIC} --merge-key id`, 'id', 'cannot be used together'],
   to: ['table --rollback pets', 'gone', 'no snapshot, branch or tag "gone"', loadedTwice],
   compact: ['table', 'pets', '2 old files removed', loadedTwice],
   purge: ['table', 'pets', '2 old files removed', loadedTwice],

@@ -34,8 +34,11 @@ const helpExamples = TOOL_NAMES.flatMap((tool) => toolHelp(tool).match(/^ {2}slu
   .filter((code) => !/\d{14}-/.test(code))
   .map((code) => ({ kind: 'sh', code }));
 
+/** These are run in the suite that has their server. */
+const ELSEWHERE = new Set([TUTORIAL, 'docs/guides/kafka.md']);
+
 const withCommands = [...pages, { path: '--help', blocks: helpExamples }].filter(
-  ({ path, blocks }) => path !== TUTORIAL && blocks.some(({ kind }) => kind === 'sh'),
+  ({ path, blocks }) => !ELSEWHERE.has(path) && blocks.some(({ kind }) => kind === 'sh'),
 );
 
 describe.each(withCommands)('$path', ({ path, blocks }) => {

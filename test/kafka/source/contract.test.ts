@@ -10,10 +10,18 @@ describe('the source kafka', () =>
       let topic;
       beforeAll(async () => {
         topic = await createTopic({ partitions: 2 });
-        const toRecord = ([id, name]) => ({ partition: id % 2, value: { id, name, padding: 'x'.repeat(500) } });
+        const toRecord = ([id, name]) => ({
+          partition: id % 2,
+          value: { id, name, padding: 'x'.repeat(500) },
+        });
         await send(topic, listRows(rows).map(toRecord));
       });
-      const from = () => ({ connect: kafkaUrl(), topics: [topic], columns: ['id', 'name'], kafka: { valueSchema: { id: 'int32' } } });
+      const from = () => ({
+        connect: kafkaUrl(),
+        topics: [topic],
+        columns: ['id', 'name'],
+        kafka: { valueSchema: { id: 'int32' } },
+      });
       return () => ({ tool: 'import', from: from(), to, driver });
     },
   }));

@@ -19,7 +19,17 @@ function toServer(broker) {
   const { behind, front } = kafka.brokers[broker - 1];
   const url = `kafka://localhost:${front}`;
   const restart = () => restartBroker(kafka, broker);
-  return { engine: 'kafka', broker, url, flags: ['--connect', url], server: { port: behind }, proxyPort: front, connection: KAFKA_ACCOUNT, restart, scenarios };
+  return {
+    engine: 'kafka',
+    broker,
+    url,
+    flags: ['--connect', url],
+    server: { port: behind },
+    proxyPort: front,
+    connection: KAFKA_ACCOUNT,
+    restart,
+    scenarios,
+  };
 }
 
 async function createTopicOn(broker) {
@@ -28,12 +38,25 @@ async function createTopicOn(broker) {
   return topic;
 }
 
-const toRecord = ([id, version]) => ({ partition: id % 2, key: String(id), value: version && { id, version, padding: PADDING } });
-const toSums = (rows) => [() => 1, ([id]) => id, ([id]) => id * id, ([id, version]) => id * version].map((term) => rows.reduce((sum, row) => sum + term(row), 0));
+const toRecord = ([id, version]) => ({
+  partition: id % 2,
+  key: String(id),
+  value: version && { id, version, padding: PADDING },
+});
+const toSums = (rows) =>
+  [() => 1, ([id]) => id, ([id]) => id * id, ([id, version]) => id * version].map((term) =>
+    rows.reduce((sum, row) => sum + term(row), 0),
+  );
 
 async function importing({ db, run }, to, forks, [first, second], [before, after]) {
   const topic = await createTopicOn(db.broker);
-  const job = { tool: 'import', from: { connect: db.url, topics: [topic] }, to, forks, driver: { mappers: 2 } };
+  const job = {
+    tool: 'import',
+    from: { connect: db.url, topics: [topic] },
+    to,
+    forks,
+    driver: { mappers: 2 },
+  };
   await send(topic, first.map(toRecord));
   await run(job);
   await send(topic, second.map(toRecord), { perBatch: 100 });
@@ -44,7 +67,10 @@ const scenarios = {
   async 'Kafka append'(stage) {
     const directory = `${stage.lake.root}/copy`;
     const [first, second] = [range(100, (id) => [id, 1]), range(ROWS, (id) => [id, 2])];
-    return { targets: [directory], ...(await importing(stage, { directory }, undefined, [first, second], [first, [...first, ...second]])) };
+    return {
+      targets: [directory],
+      ...(await importing(stage, { directory }, undefined, [first, second], [first, [...first, ...second]])),
+    };
   },
 
   async 'Kafka merge into Iceberg, beside a directory'(stage) {
@@ -54,7 +80,10 @@ const scenarios = {
     const first = range(100, (id) => [id, 1]);
     const second = [...range(ROWS, (at) => [50 + (at % 700), 2 + at]), ...range(20, (id) => [id * 5, null])];
     const after = [...new Map([...first, ...second])].filter(([, version]) => version);
-    return { targets: [`${root}/${database}.db/copy`, `${root}/fork`], ...(await importing(stage, to, forks, [first, second], [first, after])) };
+    return {
+      targets: [`${root}/${database}.db/copy`, `${root}/fork`],
+      ...(await importing(stage, to, forks, [first, second], [first, after])),
+    };
   },
 };
 
@@ -63,11 +92,21 @@ describe('the fault campaign', () => {
   const strike = (name, at, faults, count) => {
     const store = STORES[(at + SEED) % 2];
     const choose = (kinds) => kinds.flatMap((calls) => calls.slice(0, count));
-    return strikeScenario(name, { aws, db: toServer(at + 1), store, seed: SEED * 10 + at, faults, choose, tally });
+    return strikeScenario(name, {
+      aws,
+      db: toServer(at + 1),
+      store,
+      seed: SEED * 10 + at,
+      faults,
+      choose,
+      tally,
+    });
   };
 
   test('an append and a merge keep their promises', { timeout: CALLS * 600_000 }, async () => {
-    const broken = await Promise.all(Object.keys(scenarios).map((name, at) => strike(name, at, FAULTS, CALLS)));
+    const broken = await Promise.all(
+      Object.keys(scenarios).map((name, at) => strike(name, at, FAULTS, CALLS)),
+    );
     expect(broken.flat()).toEqual([]);
   });
 
@@ -82,10 +121,15 @@ test.for([
   ['its broker restarts', () => restartBroker(kafka, 1)],
 ])('a read goes on when %s', async ([, change]) => {
   const topic = await createTopicOn(1);
-  await send(topic, range(3 * ROWS, (id) => toRecord([id, 1])), { perBatch: 100 });
+  await send(
+    topic,
+    range(3 * ROWS, (id) => toRecord([id, 1])),
+    { perBatch: 100 },
+  );
   let [changed, later] = [undefined, 0];
   // The plan's samples are smaller than this.
-  const watch = (_chunk, link) => (link.received > 4e6 && !changed ? (changed = change(topic)) : void (changed && later++));
+  const watch = (_chunk, link) =>
+    link.received > 4e6 && !changed ? (changed = change(topic)) : void (changed && later++);
   await Promise.all([1, 2].map((broker) => proxyTo(toServer(broker), watch)));
   const { toArguments, select } = importer(['--topic', topic]);
   await sluiceReport(toArguments(['-m', '2']).with(2, toServer(1).url));

@@ -4,20 +4,34 @@ import { describe, expect, test } from 'vitest';
 import { poll } from '../../../core/support/poll.ts';
 import { sluice, sluiceReport } from '../../support/command.ts';
 import { IcebergReader } from '../../support/iceberg.ts';
-import { awaitTopic, createTopic, deleteTopic, kafkaTool, kafkaUrl, kcat, readTopic, withAdmin } from '../support/kafka.ts';
+import {
+  awaitTopic,
+  createTopic,
+  deleteTopic,
+  kafkaTool,
+  kafkaUrl,
+  kcat,
+  readTopic,
+  withAdmin,
+} from '../support/kafka.ts';
 import { importer, openProducer, range, send, toMessages, useTopic, values } from './support.ts';
 
-const numbered = (from, count, partitions = 1) => range(count, (at) => ({ partition: at % partitions, value: { id: from + at } }));
+const numbered = (from, count, partitions = 1) =>
+  range(count, (at) => ({ partition: at % partitions, value: { id: from + at } }));
 const ids = (from, count) => range(count, (at) => [String(from + at)]);
 const expire = (topic, offset, partition = 0) =>
-  withAdmin((admin) => admin.deleteRecords({ topics: [{ name: topic, partitions: [{ partition, offset: BigInt(offset) }] }] }));
+  withAdmin((admin) =>
+    admin.deleteRecords({ topics: [{ name: topic, partitions: [{ partition, offset: BigInt(offset) }] }] }),
+  );
 
 describe.concurrent('offsets', () => {
   test('the same command appends what is new, in a partition that was added too', async () => {
     const { topic, run, select } = await useTopic(numbered(0, 10, 2), { partitions: 2 });
     expect(await run()).toMatchObject({ rows: 10, load: 'full', offsets: { [topic]: [5, 5] } });
     expect(await run()).toMatchObject({ rows: 0, files: 0, load: 'increment' });
-    await withAdmin((admin) => admin.createPartitions({ topics: [{ name: topic, count: 3, assignments: null }] }));
+    await withAdmin((admin) =>
+      admin.createPartitions({ topics: [{ name: topic, count: 3, assignments: null }] }),
+    );
     await awaitTopic(topic, (all) => all.length === 3 && all.every(({ leaderId }) => leaderId > 0));
     await send(topic, numbered(10, 6, 3));
     expect(await run('--start-at', 'latest')).toMatchObject({ rows: 6, offsets: { [topic]: [7, 7, 2] } });
@@ -26,7 +40,9 @@ describe.concurrent('offsets', () => {
 
   test('only committed records come, and a run ends at an open transaction or a marker', async () => {
     const { topic, run, select } = await useTopic();
-    const [first, second] = ['a', 'b'].map((name) => openProducer({ idempotent: true, transactionalId: topic + name }));
+    const [first, second] = ['a', 'b'].map((name) =>
+      openProducer({ idempotent: true, transactionalId: topic + name }),
+    );
     const begin = async (producer, from) => {
       const transaction = await producer.beginTransaction();
       await transaction.send({ messages: toMessages(topic, numbered(from, 2)) });
@@ -58,8 +74,13 @@ describe.concurrent('offsets', () => {
     await run();
     await send(topic, numbered(5, 10));
     await expire(topic, 12);
-    expect(await fail()).toMatch(/removed 7 records of the topic .* offsets 5 to 11 of partition 0.*--accept-lost/);
-    expect(await run('--accept-lost')).toMatchObject({ rows: 3, notices: [expect.stringContaining('7 records')] });
+    expect(await fail()).toMatch(
+      /removed 7 records of the topic .* offsets 5 to 11 of partition 0.*--accept-lost/,
+    );
+    expect(await run('--accept-lost')).toMatchObject({
+      rows: 3,
+      notices: [expect.stringContaining('7 records')],
+    });
     expect(await run()).toMatchObject({ rows: 0 });
     expect(await select('id')).toEqual([...ids(2, 3), ...ids(12, 3)]);
   });
@@ -92,7 +113,10 @@ describe.concurrent('offsets', () => {
 
   test('an empty topic makes no table until it has a record', async () => {
     const { topic, root, run, select } = await useTopic();
-    expect(await run('--merge-key', 'id')).toMatchObject({ rows: 0, notices: [expect.stringContaining('no record')] });
+    expect(await run('--merge-key', 'id')).toMatchObject({
+      rows: 0,
+      notices: [expect.stringContaining('no record')],
+    });
     expect(readdirSync(root)).toEqual([]);
     await send(topic, numbered(0, 1));
     await run('--merge-key', 'id');
@@ -100,20 +124,32 @@ describe.concurrent('offsets', () => {
   });
 
   test('a cap drains a backlog, oldest first, and a group follows the commits', async () => {
-    const records = range(30, (id) => ({ partition: id < 20 ? 0 : 1 + (id % 2), time: 1e12 + id, value: { id } }));
+    const records = range(30, (id) => ({
+      partition: id < 20 ? 0 : 1 + (id % 2),
+      time: 1e12 + id,
+      value: { id },
+    }));
     const { topic, run, select } = await useTopic(records, { partitions: 3 });
     const flags = ['--max-records', '24', '--consumer-group', topic];
     expect(await run(...flags)).toMatchObject({ rows: 24, backlog: 6 });
     expect(await select('id')).toEqual(ids(0, 24));
     const lags = await kafkaTool('consumer.group.ConsumerGroupCommand', ['--describe', '--group', topic]);
     const listed = lags.split('\n').filter((line) => line.startsWith(topic));
-    expect(listed.map((line) => line.split(/ +/).slice(2, 6).join()).sort()).toEqual(['0,20,20,0', '1,2,5,3', '2,2,5,3']);
+    expect(listed.map((line) => line.split(/ +/).slice(2, 6).join()).sort()).toEqual([
+      '0,20,20,0',
+      '1,2,5,3',
+      '2,2,5,3',
+    ]);
     expect(await run(...flags)).toMatchObject({ rows: 6, backlog: 0 });
     expect(await select('id')).toEqual(ids(0, 30));
   });
 
   test('tasks are even where one partition has most of the bytes', async () => {
-    const records = (from) => range(8000, (id) => ({ partition: id % 8, value: { id: from + id, text: 'x'.repeat(id % 8 ? 150 : 10_000) } }));
+    const records = (from) =>
+      range(8000, (id) => ({
+        partition: id % 8,
+        value: { id: from + id, text: 'x'.repeat(id % 8 ? 150 : 10_000) },
+      }));
     const { topic, run, select } = await useTopic([], { partitions: 8 });
     for (const from of [0, 8000]) {
       await send(topic, records(from), { perBatch: 400 });
@@ -132,21 +168,31 @@ describe.concurrent('offsets', () => {
     await run(...flags);
     await sluiceReport(['table', '--rollback', 'events', '--warehouse-dir', root]);
     await Promise.all([run(...flags), run(...flags)]);
-    expect(await new IcebergReader(join(root, 'events')).query('SELECT id FROM t ORDER BY 1')).toEqual(ids(0, 4));
+    expect(await new IcebergReader(join(root, 'events')).query('SELECT id FROM t ORDER BY 1')).toEqual(
+      ids(0, 4),
+    );
   });
 
   test('globs give each topic a table, or all of them the one that is named', async () => {
     const stem = await createTopic();
     const names = [`${stem}.eu-west`, `${stem}.us`];
-    for (const [at, name] of names.entries()) await send(await createTopic({ name }), values({ id: at, [`only${at}`]: true }));
+    for (const [at, name] of names.entries())
+      await send(await createTopic({ name }), values({ id: at, [`only${at}`]: true }));
     const { root, run, fail, select } = importer(['--topic', `${stem}.*`]);
     const { tables } = await run('--warehouse-dir', root, '--hive-import');
-    expect(tables.map(({ report }) => [report.table, report.rows])).toEqual(names.map((name) => [`default.${name.replace(/\W/g, '_')}`, 1]));
+    expect(tables.map(({ report }) => [report.table, report.rows])).toEqual(
+      names.map((name) => [`default.${name.replace(/\W/g, '_')}`, 1]),
+    );
     await run('--partition-by', 'topic=_kafka_topic');
-    expect(await select('topic, id, only0, only1')).toEqual([[names[0], '0', true, null], [names[1], '1', null, true]]);
+    expect(await select('topic, id, only0, only1')).toEqual([
+      [names[0], '0', true, null],
+      [names[1], '1', null, true],
+    ]);
     await send(await createTopic({ name: `${stem}.asia` }), numbered(2, 1));
     expect((await run('--partition-by', 'topic=_kafka_topic')).rows).toBe(1);
-    expect(await importer(['--topic', `${stem}.x*`]).fail()).toContain('no topic that the account may see matches');
+    expect(await importer(['--topic', `${stem}.x*`]).fail()).toContain(
+      'no topic that the account may see matches',
+    );
     expect(await fail('--delete-target-dir')).toContain('--reload');
   });
 
@@ -156,11 +202,17 @@ describe.concurrent('offsets', () => {
     await sluiceReport(['job', '--exec', topic]);
     await send(topic, numbered(2, 1));
     expect((await sluiceReport(['job', '--exec', topic])).rows).toBe(1);
-    writeFileSync(join(root, 'fork.json'), JSON.stringify({ forks: [{ name: 'late', to: { directory: join(root, 'late') } }] }));
+    writeFileSync(
+      join(root, 'fork.json'),
+      JSON.stringify({ forks: [{ name: 'late', to: { directory: join(root, 'late') } }] }),
+    );
     const forked = ['job', '--exec', topic, '--', '--stages', join(root, 'fork.json')];
     expect((await sluice(forked)).stderr).toContain('has not got as far');
     await sluiceReport([...forked, '--reload']);
-    expect([await select('id'), await select('id', 'ORDER BY 1', join(root, 'late'))]).toEqual([ids(0, 3), ids(0, 3)]);
+    expect([await select('id'), await select('id', 'ORDER BY 1', join(root, 'late'))]).toEqual([
+      ids(0, 3),
+      ids(0, 3),
+    ]);
   });
 
   test('the checkpoint of the first release opens', async ({ onTestFinished }) => {
@@ -172,6 +224,10 @@ describe.concurrent('offsets', () => {
     const flags = ['import', '--connect', kafkaUrl(), '--topic', topic, '--target-dir', join(root, 'orders')];
     expect((await sluice(flags)).stderr).toContain('The target has the old one up to 2 offsets in all');
     await sluiceReport([...flags, '--accept-lost']);
-    expect(await importer([]).select('DISTINCT id, price', 'ORDER BY 1', join(root, 'orders'))).toEqual([['1', '1.50'], ['2', '2.00'], ['3', '7.00']]);
+    expect(await importer([]).select('DISTINCT id, price', 'ORDER BY 1', join(root, 'orders'))).toEqual([
+      ['1', '1.50'],
+      ['2', '2.00'],
+      ['3', '7.00'],
+    ]);
   });
 });

@@ -12,14 +12,21 @@ const toBytes = (item) =>
     ? (item ?? undefined)
     : Buffer.from(typeof item === 'string' ? item : JSON.stringify(item));
 
-export const range = (length, make = (number) => number) => Array.from({ length }, (_, number) => make(number));
+export const range = (length, make = (number) => number) =>
+  Array.from({ length }, (_, number) => make(number));
 
 const producers = [];
 afterAll(() => Promise.all(producers.map((producer) => producer.close(true))));
 
 /** The library's own producer, which shares no code with our decoder. */
 export function openProducer(options = {}) {
-  const producer = new Producer({ clientId: 'test', bootstrapBrokers: kafka.bootstrap.split(','), retries: 50, retryDelay: 200, ...options });
+  const producer = new Producer({
+    clientId: 'test',
+    bootstrapBrokers: kafka.bootstrap.split(','),
+    retries: 50,
+    retryDelay: 200,
+    ...options,
+  });
   producers.push(producer);
   return producer;
 }
@@ -38,7 +45,11 @@ export const toMessages = (topic, records) =>
 export async function send(topic, records, { perBatch = 1000, compression = undefined } = {}) {
   const producer = openProducer();
   for (let at = 0; at < records.length; at += perBatch)
-    await producer.send({ messages: toMessages(topic, records.slice(at, at + perBatch)), acks: -1, compression });
+    await producer.send({
+      messages: toMessages(topic, records.slice(at, at + perBatch)),
+      acks: -1,
+      compression,
+    });
 }
 
 export const values = (...all) => all.map((value) => ({ value }));
@@ -73,8 +84,13 @@ export function importer(topicFlags) {
       expect(status, stderr).toBe(1);
       return stderr;
     },
-    select: (what, rest = 'ORDER BY ALL', place = target) => duck(`SELECT ${what} FROM ${parquetIn(place)} ${rest}`),
-    selectIceberg: (what, rest = 'ORDER BY ALL') => new IcebergReader(target).query(`SELECT ${what} FROM t ${rest}`),
-    types: async () => Object.fromEntries((await duck(`DESCRIBE FROM ${parquetIn(target)}`)).map(([name, type]) => [name, type])),
+    select: (what, rest = 'ORDER BY ALL', place = target) =>
+      duck(`SELECT ${what} FROM ${parquetIn(place)} ${rest}`),
+    selectIceberg: (what, rest = 'ORDER BY ALL') =>
+      new IcebergReader(target).query(`SELECT ${what} FROM t ${rest}`),
+    types: async () =>
+      Object.fromEntries(
+        (await duck(`DESCRIBE FROM ${parquetIn(target)}`)).map(([name, type]) => [name, type]),
+      ),
   };
 }

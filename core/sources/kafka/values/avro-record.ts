@@ -37,12 +37,19 @@ class Step {
   constructor({ stored, wanted }: Match) {
     const { schema, field } = stored;
     this.column = wanted?.column ?? new Column(field.type, 0);
-    this.decode = wanted ? checkText(convert(stored, wanted.field), wanted.column) : (cursor) => skipValue(cursor, schema);
+    this.decode = wanted
+      ? checkText(convert(stored, wanted.field), wanted.column)
+      : (cursor) => skipValue(cursor, schema);
     const value = withoutNull(schema);
     if (!wanted || !value || !sameType(field.type, wanted.field.type) || field.storedAs) return;
     if (schema.type === 'union') this.mark = 2 * schema.branches.indexOf(value);
     const isInteger = value.type === 'int' || value.type === 'long';
-    if (isInteger && /^(date|(local-)?timestamp-micros)?$/.test(value.logicalType ?? '') && field.type.kind !== 'string') this.kind = INTEGER;
+    if (
+      isInteger &&
+      /^(date|(local-)?timestamp-micros)?$/.test(value.logicalType ?? '') &&
+      field.type.kind !== 'string'
+    )
+      this.kind = INTEGER;
     if (value.type === 'string') this.kind = STRING;
   }
 }
@@ -58,7 +65,9 @@ export function openRecordDecoder(matches: Match[], others: Column[]): Decode {
     try {
       decodeFields(steps, cursor, row);
     } catch (error) {
-      return error instanceof Misfit ? error.message : `: the value does not fit its Avro schema: ${getMessage(error)}.`;
+      return error instanceof Misfit
+        ? error.message
+        : `: the value does not fit its Avro schema: ${getMessage(error)}.`;
     }
     for (let at = 0; at < others.length; at++) others[at].setNull(row);
     return cursor.at === end ? undefined : ': the value does not end where its Avro schema does.';

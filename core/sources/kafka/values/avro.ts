@@ -8,7 +8,14 @@ import { statedCalendar } from '../../../formats/legacy-calendar.ts';
 import { WIRE_HEADER_BYTES } from '../../../kafka/schema-registry.ts';
 import { setting } from '../../../support/errors.ts';
 import { openRecordDecoder } from './avro-record.ts';
-import { type Decode, getKey, type IsWanted, nameColumn, type ValueColumn, type ValueFormat } from './format.ts';
+import {
+  type Decode,
+  getKey,
+  type IsWanted,
+  nameColumn,
+  type ValueColumn,
+  type ValueFormat,
+} from './format.ts';
 
 /** A schema by its id, or why the registry has none that we can use. */
 export type FindSchema = (id: number) => Promise<Schema | string>;
@@ -102,5 +109,8 @@ function openVersion(version: StoredColumn[], fields: ValueColumn[], columns: re
     stored: version[at],
     wanted: index < 0 ? undefined : { field: fields[index], column: columns[index] },
   }));
-  return openRecordDecoder(matches, columns.filter((_, index) => !indexes.includes(index)));
+  return openRecordDecoder(
+    matches,
+    columns.filter((_, index) => !indexes.includes(index)),
+  );
 }

@@ -23,13 +23,28 @@ const field = fc.constantFrom(
 );
 const topic = fc
   .array(field, { minLength: 1, maxLength: 6 })
-  .chain((fields) => fc.tuple(fc.constant(fields), fc.array(fc.tuple(...fields.map(([, value]) => value)), { minLength: 1, maxLength: 5 })));
+  .chain((fields) =>
+    fc.tuple(
+      fc.constant(fields),
+      fc.array(fc.tuple(...fields.map(([, value]) => value)), { minLength: 1, maxLength: 5 }),
+    ),
+  );
 
 test('what avsc writes is read back, and no value that is cut short is', async () => {
   await fc.assert(
     fc.asyncProperty(topic, fc.nat(5), async ([fields, rows], slack) => {
-      const schema = { type: 'record', name: 'Row', fields: fields.map(([type], at) => ({ name: `f${at}`, type })) };
-      const [type, format] = [avro.Type.forSchema(schema), createAvroFormat(async () => parseSchema(schema), () => true)];
+      const schema = {
+        type: 'record',
+        name: 'Row',
+        fields: fields.map(([type], at) => ({ name: `f${at}`, type })),
+      };
+      const [type, format] = [
+        avro.Type.forSchema(schema),
+        createAvroFormat(
+          async () => parseSchema(schema),
+          () => true,
+        ),
+      ];
       const columns = await format.chooseColumns([], ['7']);
       const batch = createBatch(columns, rows.length);
       const decode = await format.openDecoder(columns, ['7'], batch);
@@ -39,7 +54,9 @@ test('what avsc writes is read back, and no value that is cut short is', async (
         expect(decode(bytes, 0, 4 + value.length, batch.rows)).toBeDefined();
         expect(decode(bytes, 0, 5 + value.length, batch.rows++)).toBeUndefined();
       }
-      expect(batchToRows(batch).map((row) => row.map((each) => (typeof each === 'bigint' ? Number(each) : each)))).toEqual(rows);
+      expect(
+        batchToRows(batch).map((row) => row.map((each) => (typeof each === 'bigint' ? Number(each) : each))),
+      ).toEqual(rows);
     }),
     { seed: 17, numRuns: 200 },
   );

@@ -32,9 +32,12 @@ test('the inferred type gives every number back with the same digits', async () 
       expect(problems.join('')).toBe('');
       const [column] = batch.columns;
       const spell = (text, row) =>
-        column.type.kind === 'float64' && readScientific(text).digits !== readScientific(String(getValue(column, row))).digits
+        column.type.kind === 'float64' &&
+        readScientific(text).digits !== readScientific(String(getValue(column, row))).digits
           ? getValue(column, row).toPrecision(readScientific(text).digits.length)
-          : column.type.kind === 'float64' ? String(getValue(column, row)) : valueText(column, row);
+          : column.type.kind === 'float64'
+            ? String(getValue(column, row))
+            : valueText(column, row);
       expect(numbers.map(spell).map(readScientific)).toEqual(numbers.map(readScientific));
     }),
     { seed: 17, numRuns: 1500 },
@@ -42,14 +45,19 @@ test('the inferred type gives every number back with the same digits', async () 
 });
 
 test('any objects fit the columns that were inferred from them', async () => {
-  const object = fc.dictionary(fc.constantFrom('a', 'A', 'b', '', '_kafka_key', 'a_2', '!a', '0a'), fc.jsonValue({ maxDepth: 1 }));
+  const object = fc.dictionary(
+    fc.constantFrom('a', 'A', 'b', '', '_kafka_key', 'a_2', '!a', '0a'),
+    fc.jsonValue({ maxDepth: 1 }),
+  );
   await fc.assert(
     fc.asyncProperty(fc.array(object, { minLength: 1, maxLength: 5 }), async (objects) => {
       const { columns, batch, problems } = await infer(objects.map((each) => JSON.stringify(each)));
       expect(problems.join('')).toBe('');
       expect(new Set(columns.map(({ name }) => name.toLowerCase())).size).toBe(columns.length);
       const counts = objects.map((_, row) => batch.columns.filter(({ valid }) => valid[row]).length);
-      expect(counts).toEqual(objects.map((each) => Object.values(each).filter((value) => value !== null).length));
+      expect(counts).toEqual(
+        objects.map((each) => Object.values(each).filter((value) => value !== null).length),
+      );
     }),
     { seed: 17, numRuns: 200 },
   );
@@ -71,5 +79,7 @@ test.for([
 });
 
 test('values whose keys are data are refused', async () => {
-  await expect(infer(Array.from({ length: 1001 }, (_, key) => `{"${key}": 1}`))).rejects.toThrow(/more than 1000 different fields/);
+  await expect(infer(Array.from({ length: 1001 }, (_, key) => `{"${key}": 1}`))).rejects.toThrow(
+    /more than 1000 different fields/,
+  );
 });
