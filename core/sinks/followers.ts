@@ -1,8 +1,9 @@
 // Forks that take rows at once, beside targets in the lake. They have acknowledged every row before the lake commits, so they
 // go by the checkpoint of the job's own target, and need none of their own.
-import type { Destination } from './home-checkpoint.ts';
+import { ABORT_NOTE, type Destination, refuseRace, sendsVersions } from './home-checkpoint.ts';
 import type { Commit, Sink, Target, TargetReport, TargetRequest } from './sink.ts';
 
+/** A follower's plan is only whether it sends versions of rows. */
 interface Writer {
   follows: boolean;
   own: unknown;
@@ -29,9 +30,9 @@ export function withFollowers(
     async open(table, purpose, settings) {
       const ofLake = await lake.open(table, purpose, settings);
       const { notes } = ofLake[0].state;
-      const others = (await destination.open(table, purpose)).map(({ name, merges, plan }): Target => ({
-        state: { location: name, notes, merges },
-        plan: async (request) => ({ ...(await plan(request)), plan: null }),
+      const others = (await destination.open(table, purpose)).map((target): Target => ({
+        state: { location: target.name, notes, merges: target.merges },
+        plan: async (request) => ({ ...(await target.plan(request)), plan: sendsVersions(target, request) }),
       }));
       return follows.map((isFollower) => {
         const target = (isFollower ? others : ofLake).shift()!;
@@ -47,9 +48,14 @@ export function withFollowers(
     nextRound: async (work, mappers) =>
       work.writer.follows ? undefined : lake.nextRound?.({ ...work, writer: work.writer.own }, mappers),
     runTask: (writer, task) => lake.runTask!(writer.own, task),
-    commit: async (commit, checkpoints) =>
-      report(commit, await lake.commit(toLake(commit), leading(checkpoints))),
+    async commit(commit, checkpoints) {
+      const sent = commit.targets.some(
+        ({ writer, plan, rows }) => writer.follows && plan === true && rows > 0,
+      );
+      return report(commit, await lake.commit(toLake(commit), leading(checkpoints)).catch(refuseRace(sent)));
+    },
     abort: async (commit, unattended) => report(commit, await lake.abort(toLake(commit), unattended)),
     warmUp: async () => lake.warmUp?.(),
+    abortNote: ABORT_NOTE,
   };
 }

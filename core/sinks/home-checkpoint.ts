@@ -8,6 +8,7 @@ import { type Context, windDownMs } from '../runner/context.ts';
 import { joinLocation } from '../store/location.ts';
 import { openStore } from '../store/registry.ts';
 import { digest } from '../support/digest.ts';
+import { hasCode, setting, SluiceError } from '../support/errors.ts';
 import { openExtras } from './extras.ts';
 import type {
   Commit,
@@ -20,6 +21,8 @@ import type {
   TargetWork,
 } from './sink.ts';
 import { refuseNested } from './targets.ts';
+
+export const ABORT_NOTE = 'Rows that the run had sent by then stay in the target.';
 
 const NO_FILES: Layout = { format: { name: 'parquet', codec: 'none' }, fields: [], partitions: [] };
 
@@ -44,6 +47,8 @@ export interface RemoteTarget<Writer> {
   identity: unknown;
   /** A new row replaces the old one with its key. */
   merges: boolean;
+  /** Its rows may be versions of one another even where the source calls them additions, as those of a log are. */
+  hasVersions?: boolean;
   plan(request: TargetRequest): Promise<Omit<PlannedTarget<never, Writer>, 'plan' | 'location'>>;
 }
 
@@ -51,6 +56,7 @@ interface CheckpointPlan {
   base: number;
   /** The quarantined rows that a reload removes. */
   outdated: FileRef[];
+  hasVersions: boolean;
 }
 
 interface CheckpointWriter<Writer> {
@@ -105,7 +111,11 @@ export function withHomeCheckpoint<Writer, Sent>(
             const planned = await target.plan(request);
             return {
               ...planned,
-              plan: { base: dataset.number, outdated: request.ownership?.reload?.extras ?? [] },
+              plan: {
+                base: dataset.number,
+                outdated: request.ownership?.reload?.extras ?? [],
+                hasVersions: sendsVersions(target, request),
+              },
               writer: { location, run: request.attempt, own: planned.writer },
             };
           },
@@ -136,9 +146,9 @@ export function withHomeCheckpoint<Writer, Sent>(
 
     async commit(commit, checkpoints) {
       const requests = commit.targets.map((target, branch) => toRequest(target, checkpoints[branch]));
-      return (await commitRun(toDecision(commit), requests, timeLimit())) === 'committed'
-        ? report(commit)
-        : undefined;
+      const sent = commit.targets.some(({ plan, rows }) => plan.hasVersions && rows > 0);
+      const outcome = await commitRun(toDecision(commit), requests, timeLimit()).catch(refuseRace(sent));
+      return outcome === 'committed' ? report(commit) : undefined;
     },
 
     async abort(commit) {
@@ -148,6 +158,25 @@ export function withHomeCheckpoint<Writer, Sent>(
     },
 
     warmUp: destination.warmUp,
+    abortNote: ABORT_NOTE,
+  };
+}
+
+export function sendsVersions({ hasVersions }: RemoteTarget<unknown>, { increment }: TargetRequest): boolean {
+  return increment === 'changes' || Boolean(hasVersions);
+}
+
+/** The loser of a race usually plans again, finds nothing new and succeeds. But what it has sent may have undone newer rows. */
+export function refuseRace(hasSentVersions: boolean) {
+  return (error: unknown): never => {
+    if (!hasSentVersions || !hasCode(error, 'CONFLICT')) throw error;
+    const problem =
+      'Another run of the job sent rows at the same time, so an older version of a row may have followed a newer one.';
+    throw new SluiceError(
+      'OUTCOME_UNKNOWN',
+      problem,
+      `Send the current rows with ${setting('reload')}, and let no two runs overlap.`,
+    );
   };
 }
 

@@ -48,6 +48,8 @@ export interface Sink<Plan = unknown, Writer = unknown, Written = unknown, Task 
    */
   abort(commit: Commit<Plan, Writer, Written>, unattended: boolean): Promise<TargetReport[] | undefined>;
   warmUp?(): Promise<void>;
+  /** Set where an abort cannot take rows back: a sentence that says so, for the failure of a table that was being read. */
+  abortNote?: string;
 }
 
 /** A target as it was found. It lives only while the table is planned. */

@@ -185,7 +185,7 @@ describe('an incremental import', () => {
     expect(await sluiceReport(['job', '--exec', job])).toMatchObject({ rows: 500, lastValue: '500' });
     await db.sql(`INSERT INTO ${table} VALUES (501, 'item 501'), (502, repeat('x', 3000))`);
     expect(await refusal('job', '--exec', job)).toMatch(
-      /record of 3\d{3} bytes.*takes up to 2000.*max.message.bytes/,
+      /record of 3\d{3} bytes.*takes up to 2000.*stay in the target.*max.message.bytes/,
     );
     await db.sql(`UPDATE ${table} SET name = 'item 502' WHERE id = 502`);
     expect(await sluiceReport(['job', '--exec', job])).toMatchObject({ rows: 2, fromValue: '500' });

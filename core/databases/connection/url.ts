@@ -1,4 +1,4 @@
-import { quoted, SluiceError } from '../../support/errors.ts';
+import { quoted, setting, SluiceError } from '../../support/errors.ts';
 import type { Connection } from '../database.ts';
 import type { Address, Engine, Host } from '../engine.ts';
 import { ENGINES } from '../engines.ts';
@@ -14,6 +14,10 @@ function splitUrl(url: string): UrlParts & { engine: Engine; scheme: string; sta
   const scheme = name.toLowerCase();
   const engine = ENGINES.find(({ schemes }) => schemes.includes(scheme));
   if (engine) return { engine, scheme, start, ...engine.splitUrl(rest) };
+  if (scheme === 'kafka') {
+    const wayOut = `Only an import or an export can use it, with ${setting('topic')} in place of a table.`;
+    throw new SluiceError('USAGE', 'The connection leads to Kafka, and not to a database.', wayOut);
+  }
   if (!/^jdbc:./i.test(start) && !(start && rest.startsWith('//')))
     throw malformed('does not start with a database type');
   const products = ENGINES.flatMap((each) => each.products);

@@ -52,6 +52,7 @@ export async function findTopic(
     // By its id, so that a topic which is made again gets every row again.
     identity: [clusterId, topic.id],
     merges: mergeKey !== undefined,
+    hasVersions: to.source !== undefined,
     async plan({ fields, key: sourceKey }) {
       // What a topic's source says of each record is no part of its value.
       const isPlace = (place: number) => to.source !== undefined && fields[place].name.startsWith('_kafka_');

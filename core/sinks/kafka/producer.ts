@@ -12,7 +12,7 @@ const BATCH_BYTES = 2 ** 20;
 const BATCH_SHARE = 0.97;
 const PENDING_BYTES = 4 * 2 ** 20;
 /** A record is copied several times on its way out, and a worker's memory is limited. */
-const MOST_RECORD_BYTES = 16 * 2 ** 20;
+const MOST_RECORD_BYTES = 8 * 2 ** 20;
 /** Records with no key go to one partition at a time, for this long. */
 const STICKY_BYTES = 64 * 1024;
 const SEQUENCES = 2 ** 31;

@@ -6,6 +6,8 @@ import { countMappers } from '../../runner/mappers.ts';
 import type { Next, Tool } from '../../runner/tool.ts';
 import { createDestination } from '../../sinks/kafka/index.ts';
 import type { Purpose } from '../../dataset/target-state.ts';
+import { ABORT_NOTE } from '../../sinks/home-checkpoint.ts';
+import { withNote } from '../../support/failure-note.ts';
 import { sumBy } from '../../support/sum.ts';
 import { matchColumns } from './columns.ts';
 import { designColumns } from './design.ts';
@@ -89,7 +91,7 @@ export const tool: Tool<ExportJob, State, Task, Result> = {
 
   // A record cannot be taken back.
   discard: async () => {},
-  abort: async () => undefined,
+  abort: async (_run, _state, failure) => ({ failure: withNote(failure, ABORT_NOTE) }),
 };
 
 async function resolve(run: ExportRun, purpose: Purpose) {

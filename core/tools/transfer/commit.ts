@@ -3,6 +3,7 @@ import { RunFiles } from '../../runner/run-files.ts';
 import type { Commit, TargetReport } from '../../sinks/sink.ts';
 import type { ReadProgress } from '../../sources/source.ts';
 import { type Failure, hasCode } from '../../support/errors.ts';
+import { withNote } from '../../support/failure-note.ts';
 import { sumBy } from '../../support/sum.ts';
 import { countRows, ROWS_NOTE } from './checks.ts';
 import { reportTable } from './report.ts';
@@ -33,7 +34,8 @@ export async function commitTable(transfer: Transfer, table: Committing): Promis
 /** Ends a table with a failure, and discards what it has staged. If its commit had begun, it succeeds instead. */
 export async function abortTable(transfer: Transfer, table: Table, cause: Failure): Promise<Ended> {
   if (table.phase === 'ended') return table;
-  const { unattended = false, ...failure } = cause;
+  const { unattended = false, ...failure } =
+    table.phase === 'plan' ? cause : withNote(cause, transfer.sink.abortNote);
   const ended: Ended = { phase: 'ended', index: table.index, name: table.name, outcome: { failure } };
   if (table.phase === 'plan') return ended;
   try {

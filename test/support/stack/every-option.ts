@@ -64,6 +64,23 @@ export function configWithEveryOption(overrides = {}) {
         iamResourceId: 'db-ABC123',
       },
     },
+    kafka: {
+      events: { brokers: 'b1.example.com:9096,b2.example.com:9096', secret: 'events/login', username: 'etl' },
+      msk: {
+        brokers: 'b-1.example.com:9098',
+        port: 9098,
+        iam: {
+          clusterArn: 'arn:aws:kafka:us-east-1:123456789012:cluster/events/0a1b-2',
+          readTopics: ['clicks-*'],
+          writeTopics: ['orders'],
+          consumerGroups: ['lake'],
+        },
+        parameters: { 'client.id': 'lake' },
+      },
+    },
+    schemaRegistries: {
+      schemas: { schemaRegistry: 'https://schemas.example.com:8081', secret: 'schemas/login' },
+    },
     buckets: {
       inbox: { bucket: 'partner', prefix: 'in', readOnly: true, encryptionKeyArn: keyArn('inbox') },
       outbox: { bucket: 'partner', prefix: 'out', encryptionKeyArn: keyArn('outbox') },

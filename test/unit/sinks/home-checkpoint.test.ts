@@ -14,12 +14,12 @@ async function openSink(home, identity = 'first') {
 }
 
 /** An attempt that has attached a list, and will move the note `reached`. */
-async function begin(home, attempt, reached) {
+async function begin(home, attempt, reached, increment = 'additions') {
   const sink = await openSink(home);
-  const { plan, writer } = await (await sink.open('t', 'write'))[0].plan({ attempt });
+  const { plan, writer } = await (await sink.open('t', 'write'))[0].plan({ attempt, increment });
   const output = await sink.openWriter(writer, { index: 0, estimatedRows: 0 });
   await output.attach(`_sluice/seen/${attempt}`, Buffer.from(`list of ${attempt}`));
-  const targets = [{ plan, writer, written: [(await output.finish()).written], rows: 0 }];
+  const targets = [{ plan, writer, written: [(await output.finish()).written], rows: 1 }];
   const commit = { attempt, decision: `decisions/${attempt}`, targets, isPartial: false };
   return {
     commit: () => sink.commit(commit, [{ notes: { reached }, lastWinsNotes: {}, origin: {}, outdated: [] }]),
@@ -45,6 +45,13 @@ test('of two racing runs one moves the checkpoint, with its files, and an aborte
   expect([state.notes, readList(state, 'a')]).toEqual([{ reached: 1 }, 'list of a']);
   for (const attempt of ['b', 'c']) expect(() => readList(state, attempt)).toThrow('ENOENT');
   expect((await readState(home, 'another')).notes).toEqual({});
+});
+
+test('the loser of a race that has sent versions of rows does not just plan again', async () => {
+  const home = scratchDirectory();
+  const [winner, loser] = [await begin(home, 'a', 2, 'changes'), await begin(home, 'b', 1, 'changes')];
+  await winner.commit();
+  await expect(loser.commit()).rejects.toMatchObject({ code: 'OUTCOME_UNKNOWN' });
 });
 
 test('goes on from a checkpoint of format version 2', async () => {
