@@ -222,7 +222,7 @@ describe('an incremental import', () => {
     expect(report).toMatchObject({ rows: 0, deleted: 1, quarantined: 1 });
     expect(await readTexts(topic)).toEqual([item(1), item(2), ['1', null]]);
     const [rejected] = filesUnder(process.env.SLUICE_HOME).filter((path) => path.endsWith('.pq'));
-    expect(await duck(`SELECT id, name FROM read_parquet('${rejected}')`)).toEqual([['2', 'odd']]);
+    expect(await duck(`SELECT id, name FROM read_parquet('${rejected}')`)).toEqual([[2, 'odd']]);
   });
 
   test("as a fork, goes by the lake's checkpoint", async () => {
