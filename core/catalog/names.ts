@@ -52,7 +52,7 @@ export function tableLocation(warehouse: string, { database, name }: TableName):
 
 /** Names are only lower-cased: engines find a column in a Parquet file by its name, so any other change would read as NULL. */
 export function tableColumns(fields: readonly Field[]): TableColumn[] {
-  const wayOut = `Rename it with AS in ${setting('query')}, or leave it out with ${setting('columns')}.`;
+  const wayOut = `Rename it with AS in ${setting('query')} or with a converter, or leave it out with ${setting('columns')}.`;
   const sources = new Map<string, string>();
   return fields.map((field) => {
     const name = field.name.toLowerCase();

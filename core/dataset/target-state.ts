@@ -6,6 +6,9 @@ import type { DatasetState, Json, Origin } from './record.ts';
 
 export type Purpose = 'write' | 'dry-run' | 'compare';
 
+/** The note in which a target says how it has taken a log's events. */
+export const HANDLING_NOTE = 'log-handling';
+
 export type FileRef = Pick<Entry, 'key' | 'etag'>;
 
 /** The rows whose integer `column` is at least `from` and below `to`, or all rows. NULL is lowest. */

@@ -23,6 +23,17 @@ const isNamed = (to: Target): boolean =>
 
 const isSingle = (topics: string[]): boolean => topics.length === 1 && !isGlob(topics[0]);
 
+/** Between topics, a job that asks for no change copies the bytes of keys and values. */
+export function withPlainCopy(job: ImportJob): ImportJob {
+  const { from, to = {}, converters, checks, forks } = job;
+  if (!from.topics || !to.kafka) return job;
+  const { valueFormat, schemaRegistry, valueSchema } = from.kafka ?? {};
+  const changes = [converters, checks, forks, from.columns, valueFormat, schemaRegistry, valueSchema];
+  if ([...changes, to.mergeKey, to.kafka.recordKey, to.kafka.valueFormat].some(Boolean)) return job;
+  const kafka = { ...from.kafka, valueFormat: 'bytes', valueSchema: { _kafka_key: 'binary' } } as const;
+  return { ...job, from: { ...from, kafka }, to: { ...to, kafka: { ...to.kafka, valueFormat: 'bytes' } } };
+}
+
 /** `targets` are those of all branches. */
 export function toKafkaSource(
   { from, driver, reload, runChecks }: ImportJob,
@@ -71,7 +82,10 @@ export function refuseKafka({ connect, kafka }: ImportJob['from']): void {
   refuse(isKafkaUrl(connect) || kafka, `An import from Kafka needs ${setting('topic')}.`);
 }
 
-export function checkKafkaSource({ from, driver = {}, incremental }: ImportJob, targets: Target[]): void {
+export function checkKafkaSource(
+  { from, driver = {}, incremental, reload }: ImportJob,
+  targets: Target[],
+): void {
   const {
     topics = [],
     kafka = {},
@@ -117,7 +131,11 @@ export function checkKafkaSource({ from, driver = {}, incremental }: ImportJob, 
       `${setting(given)} is for a database, and not for a topic.`,
       WAYS_OUT[given] ?? 'Leave it out.',
     );
-  parseStart(kafka.startAt);
+  refuse(
+    parseStart(kafka.startAt) === 'latest' && reload,
+    `${setting('reload')} would replace the rows with nothing, since the job starts at the latest offsets.`,
+    `Give this run ${setting('start-at', 'earliest')}, or a time.`,
+  );
   refuse(
     kafka.valueFormat === 'avro' && !kafka.schemaRegistry,
     `Avro values need ${setting('schema-registry')}.`,

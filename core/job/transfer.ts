@@ -1,6 +1,6 @@
 // Import, import-all-tables, sync and merge are all transfers: from a source, through each branch's transforms, to a sink.
 import { forkTarget } from './forks.ts';
-import { type KafkaSourceSettings, toKafkaSource } from './kafka-source.ts';
+import { type KafkaSourceSettings, toKafkaSource, withPlainCopy } from './kafka-source.ts';
 import { expandPlaceholders } from './placeholders.ts';
 import type {
   ExportJob,
@@ -95,7 +95,7 @@ export interface TransferSettings {
 }
 
 export function toTransfer(given: TransferringJob, startedMs: number): TransferSettings {
-  const job = expandPlaceholders(given, startedMs);
+  const job = expandPlaceholders(given.tool === 'import' ? withPlainCopy(given) : given, startedMs);
   if (job.tool === 'sync') return toSyncTransfer(job, startedMs);
   const { converters, checks, runChecks, forks = [] } = job as Partial<ImportJob>;
   const own = { converters, checks };

@@ -61,6 +61,6 @@ export function declaredNames(
 }
 
 export function nameTaken(name: string): SluiceError {
-  const wayOut = `Give the partition another name, or use ${setting('partition-by')} ${name} to partition by that column.`;
+  const wayOut = `Give the partition another name, or use ${setting('partition-by')} ${name} to partition by that column. A rename converter can also give the column another name.`;
   return new SluiceError('USAGE', `Partition ${quoted(name)} has the name of an imported column.`, wayOut);
 }

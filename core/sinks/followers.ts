@@ -1,5 +1,6 @@
 // Forks that take rows at once, beside targets in the lake. They have acknowledged every row before the lake commits, so they
 // go by the checkpoint of the job's own target, and need none of their own.
+import { HANDLING_NOTE } from '../dataset/target-state.ts';
 import { ABORT_NOTE, type Destination, refuseRace, sendsVersions } from './home-checkpoint.ts';
 import type { Commit, Sink, Target, TargetReport, TargetRequest } from './sink.ts';
 
@@ -29,7 +30,8 @@ export function withFollowers(
   return {
     async open(table, purpose, settings) {
       const ofLake = await lake.open(table, purpose, settings);
-      const { notes } = ofLake[0].state;
+      // But for the one that says how that target itself takes a log.
+      const { [HANDLING_NOTE]: _own, ...notes } = ofLake[0].state.notes;
       const others = (await destination.open(table, purpose)).map((target): Target => ({
         state: { location: target.name, notes, merges: target.merges },
         plan: async (request) => ({ ...(await target.plan(request)), plan: sendsVersions(target, request) }),

@@ -31,7 +31,7 @@ export type OpenConverter<Type extends ConverterSettings['type']> = (
 ) => Transform | Promise<Transform>;
 
 /** Every row that goes in is kept, dropped or quarantined. The batches are reused by the next call. */
-interface Converted {
+export interface Converted {
   kept: Batch;
   dropped: number;
   /** How many rows a check, and not a filter, has dropped or quarantined. */

@@ -42,9 +42,11 @@ test('keys and tombstones keep their order and pass the checks by, and the next 
 test('bytes are copied as they are, and a merge key sends only the last event of each key', async () => {
   const [from, raw, merged] = [await createTopic(), await createTopic(), await createTopic()];
   await produce(from, EVENTS);
-  await sluiceReport(copy(from, raw, '--value-format', 'bytes', '--to-value-format', 'bytes'));
-  expect(await readTexts(raw)).toEqual(EVENTS);
   await sluiceReport(copy(from, merged, '--merge-key', 'id'));
+  const odd = ['5', '{"id": 5, "n": 1.5, "nested": {"a": [1]}}'];
+  await produce(from, [odd]);
+  await sluiceReport(copy(from, raw));
+  expect(await readTexts(raw)).toEqual([...EVENTS, odd]);
   expect((await readTexts(merged)).sort()).toEqual([EVENTS[4], EVENTS[3]]);
   expect((await sluice(copy(from, await createTopic(), '--record-key', 'n'))).stderr).toMatch(
     /tombstone.*--merge-key/,
@@ -54,4 +56,16 @@ test('bytes are copied as they are, and a merge key sends only the last event of
 test('a topic is not copied into itself', async () => {
   const topic = await createTopic();
   expect((await sluice(copy(`${topic}*`, topic))).stderr).toContain('and writes to it');
+});
+
+test('a copy that would lose its keys, or go on from the offsets of another filter, is refused', async () => {
+  const [from, to] = [await createTopic(), await createTopic()];
+  await produce(from, EVENTS);
+  expect((await sluice(copy(from, to, '--columns', 'id'))).stderr).toContain('would lose their keys');
+  const only = (value) => [
+    '--stages',
+    writeScratch({ converters: [{ type: 'filter', column: 'n', operator: '=', value }] }),
+  ];
+  await sluiceReport(copy(from, to, ...only(1)));
+  expect((await sluice(copy(from, to, ...only(2)))).stderr).toContain('The filter converters are not those');
 });

@@ -25,7 +25,7 @@ function fieldNames(fields: readonly Field[]): string[] {
     const other = sources.get(cleaned);
     if (other !== undefined) {
       const problem = `Columns ${quoted(other)} and ${quoted(name)} collide: Avro calls both ${quoted(cleaned)}.`;
-      const wayOut = `Rename one with AS in ${setting('query')}, or leave it out with ${setting('columns')}.`;
+      const wayOut = `Rename one with AS in ${setting('query')} or with a converter, or leave it out with ${setting('columns')}.`;
       throw new SluiceError('USAGE', problem, { wayOut, subject: { column: name } });
     }
     sources.set(cleaned, name);

@@ -58,6 +58,7 @@ export function createDestination(targets: TopicTarget[], context: Context): Des
           rows += batch.rows;
           const keys = project(batch, key);
           // Deletions come in batches of their own.
+          if (batch.rows === 0) return;
           if (!events?.columns[DELETES].words[0])
             return producer.send(batch.rows, encodeKey(keys), encodeValue(project(batch, columns)));
           if (!needsValue) return sendTombstones(keys);

@@ -60,6 +60,12 @@ export async function findTopic(
         (place) => isPlace(place) && fields[place].name === '_kafka_key',
       );
       const key = findKey(to, fields) ?? (to.source ? recordKey : sourceKey);
+      if (to.source && key.length === 0)
+        throw new SluiceError(
+          'USAGE',
+          'The records would lose their keys, and with those their order and their tombstones, as the job leaves _kafka_key out.',
+          `Name it in ${setting('columns')} or in the mask, or choose another with ${setting('record-key')}.`,
+        );
       const places = chooseColumns(
         to,
         [...fields.keys()].filter((place) => !isPlace(place)),

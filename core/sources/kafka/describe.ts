@@ -1,6 +1,6 @@
 // Plans one table: where each partition's read begins and ends, which columns the records have, and the splits.
 import { isDeepStrictEqual } from 'node:util';
-import { type Field, indexOfField } from '../../batch/types.ts';
+import { indexOfField } from '../../batch/types.ts';
 import type { Selection } from '../../dataset/record.ts';
 import type { Ownership, TargetState } from '../../dataset/target-state.ts';
 import { type KafkaSourceSettings, parseStart } from '../../job/kafka-source.ts';
@@ -13,9 +13,10 @@ import { quoted, setting, SluiceError } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
 import type { SourceTable, TableRequest } from '../source.ts';
 import { listCheckpointedTopics, readCheckpoint, readColumns, toNote, toTopicNote } from './checkpoint.ts';
-import { HEADERS_FIELD, isKeyColumn, listFields, pickFields, Survey } from './columns.ts';
+import { listFields, pickFields, Survey } from './columns.ts';
 import { explain } from './explain.ts';
 import { listKnown } from './known.ts';
+import { refuseUnmaskedTwin, withoutUnmasked } from './masks.ts';
 import { packRanges } from './pack.ts';
 import type { TopicPlan, TopicSplit } from './plan.ts';
 import { capRanges, countOffsets, findRanges } from './ranges.ts';
@@ -71,6 +72,7 @@ export async function describeTopics(
     isEmpty && isFirst && start !== 'latest' && !job.reload
       ? `There is no record in ${label} yet.`
       : undefined;
+  refuseUnmaskedTwin(survey.columns.value, request);
   const all = listFields(survey.columns);
   const hides = [...all.map(({ name }) => name), ''].some((name) => request.isHidden(name));
   const fields = listed && !whyEmpty ? pickFields(all, listed, label) : withoutUnmasked(all, job, request);
@@ -92,7 +94,14 @@ export async function describeTopics(
     whyEmpty,
     async plan(views) {
       const merging = views.flatMap(({ mergeColumns }) => (mergeColumns ? [mergeColumns] : []));
-      const mergeColumns = [...new Set(merging.flat())];
+      const [mergeColumns = []] = merging;
+      // A record that lacks its key makes no row for any branch.
+      if (merging.some((own) => !isDeepStrictEqual(own, mergeColumns)))
+        throw new SluiceError(
+          'USAGE',
+          `The branches merge ${label} by different columns.`,
+          'Make them separate jobs.',
+        );
       const keysDiffer =
         hints.keysDiffer !== undefined ||
         [...checkpoints.values()].some((each) => isDeepStrictEqual(each?.keysDifferFrom, mergeColumns));
@@ -139,19 +148,6 @@ export async function describeTopics(
       return { plan, splits, estimatedBytes, explain: async (own) => explain(plan, splits, own) };
     },
   };
-}
-
-/** A key or a header often repeats a field, so a job that masks one gets them only if it names them. */
-function withoutUnmasked(
-  all: Field[],
-  { keyColumns }: KafkaSourceSettings,
-  { isHidden }: TableRequest,
-): Field[] {
-  const isMasked = ({ name }: Field): boolean => isHidden(name, ['hash', 'redact', 'drop']);
-  if (!all.some((field) => !field.name.startsWith('_kafka_') && isMasked(field))) return all;
-  const isNamed = (field: Field) =>
-    isMasked(field) || keyColumns.some((name) => name.toLowerCase() === field.name);
-  return all.filter((field) => !(isKeyColumn(field) || field === HEADERS_FIELD) || isNamed(field));
 }
 
 /** A reload replaces all rows that came from Kafka, so they must all be of the job's topics. */

@@ -10,7 +10,7 @@ import { describeTopics } from './describe.ts';
 import { packRanges } from './pack.ts';
 import type { TopicPlan, TopicSplit, TopicSummary } from './plan.ts';
 import { readSplit } from './read.ts';
-import { findTopics, nameTable } from './topics.ts';
+import { findTopics, listTopicTables, nameTable } from './topics.ts';
 import { openFormats } from './values/index.ts';
 
 /** A split that outlasts a worker is cut into so many. */
@@ -29,7 +29,7 @@ export function createSource(run: Run<KafkaSourceSettings>): Source<TopicPlan, T
     async listTables() {
       if (job.isOneTable) return { table: patterns.length === 1 ? nameTable(patterns[0], job) : undefined };
       const topics = await withCluster((cluster) => findTopics(cluster, patterns));
-      return { tables: topics.map((topic) => ({ name: nameTable(topic, job), settings: [topic] })) };
+      return { tables: listTopicTables(topics, job) };
     },
 
     describe(request) {

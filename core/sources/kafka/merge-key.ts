@@ -3,19 +3,16 @@ import { type Batch, createBatch } from '../../batch/batch.ts';
 import type { Column } from '../../batch/column.ts';
 import { copyValue } from '../../batch/ops/take.ts';
 import { createParser, type Parser } from '../../batch/text/parse.ts';
-import { valueText } from '../../batch/text/render.ts';
 import { JsonRowDecoder } from '../../formats/jsonlines/decode.ts';
 import { OPEN_OBJECT, QUOTE } from '../../formats/jsonlines/scan.ts';
+import { type KeyOrder, keyOrder } from '../../shuffle/key-table.ts';
 import { quoted, setting } from '../../support/errors.ts';
 import { getKey, type ValueColumn } from './values/format.ts';
 import { createParsers } from './values/json-types.ts';
 import { KEY_COLUMN } from './values/key.ts';
 
-/** A producer that keys its records by something else does so for all, so a few rows of each batch show it. */
-const COMPARED_ROWS = 16;
-
 export interface Merge {
-  /** The source's columns that the targets merge by. Empty where converters hide them. */
+  /** The source's columns that the targets merge by. Empty where a module makes the key. */
   columns: string[];
   /** Records have shown that their keys are something else. */
   keysDiffer?: boolean;
@@ -30,6 +27,7 @@ export class MergeKey {
   private readonly columns: Column[];
   private readonly fromKey: Batch;
   private readonly objects: JsonRowDecoder;
+  private readonly compare: KeyOrder;
   private readonly parsePlain: Parser | undefined;
 
   constructor(
@@ -39,27 +37,22 @@ export class MergeKey {
     private readonly keys: Column,
   ) {
     const isNeeded = ({ name }: ValueColumn) => merge.columns.includes(name);
-    // Where the key's columns are not known, a key that is an object still fills those that it names.
-    this.fields = merge.columns.length > 0 ? all.filter(isNeeded) : all;
+    this.fields = all.filter(isNeeded);
     this.needsKey = merge.columns.includes(KEY_COLUMN);
     this.columns = this.fields.map((field) => values.columns[all.indexOf(field)]);
     this.fromKey = createBatch(this.fields, 1);
     const named = this.fields.map((field) => ({ ...field, name: getKey(field), isGiven: true }));
     this.objects = new JsonRowDecoder(named, { leavesOut: 'all', parsers: named.map(createParsers) });
-    const isSingle = merge.columns.length > 0 && this.fields.length === 1;
-    this.parsePlain = isSingle ? createParser(this.fields[0].type) : undefined;
+    this.parsePlain = this.fields.length === 1 ? createParser(this.fields[0].type) : undefined;
+    this.compare = keyOrder(this.fields);
   }
 
   /** Says what is wrong with the row of a record that has a value. */
   check(row: number): string | undefined {
-    if (this.merge.columns.length === 0) return undefined;
     const lacking = this.findNull(row);
     if (lacking !== undefined) return `: it has no ${quoted(lacking)}, which is part of the merge key.`;
-    if (row < COMPARED_ROWS && !this.differs && this.fields.length > 0 && this.keys.valid[row] === 1) {
-      const isSame = (column: Column, at: number) =>
-        valueText(column, row) === valueText(this.fromKey.columns[at], 0);
-      this.differs = !this.readKey(row) || !this.columns.every(isSame);
-    }
+    if (!this.differs && this.fields.length > 0 && this.keys.valid[row] === 1)
+      this.differs = !this.readKey(row) || this.compare(this.columns, row, this.fromKey.columns, 0) !== 0;
     return undefined;
   }
 
@@ -70,7 +63,7 @@ export class MergeKey {
       columns.forEach((column, at) => copyValue(column, row, fromKey.columns[at], 0));
       this.filled++;
     }
-    const lacking = merge.columns.length > 0 ? this.findNull(row) : undefined;
+    const lacking = this.findNull(row);
     if (lacking === undefined) return undefined;
     if (this.keys.valid[row] === 0)
       return ': it has neither a key nor a value, so it names no row to delete.';
@@ -86,27 +79,35 @@ export class MergeKey {
 
   /** A key is an object with the fields, or the one field's value: as text, as JSON, or as a number of Java's. */
   private readKey(row: number): boolean {
-    const { keys, fromKey, parsePlain } = this;
-    if (keys.valid[row] === 0) return false;
-    const [column] = fromKey.columns;
-    const key = keys.bytes.subarray(keys.offsets[row], keys.offsets[row + 1]);
-    const parse = (text: Buffer | string | undefined): boolean => {
-      const bytes = typeof text === 'string' ? Buffer.from(text) : text;
-      return (
-        bytes !== undefined && parsePlain !== undefined && !parsePlain(bytes, 0, bytes.length, column, 0)
+    const { valid, bytes, offsets, type } = this.keys;
+    if (valid[row] === 0) return false;
+    const start = offsets[row];
+    const end = offsets[row + 1];
+    if (type.kind === 'binary') {
+      if (end - start !== 4 && end - start !== 8) return false;
+      const text = Buffer.from(
+        String(end - start === 4 ? bytes.readInt32BE(start) : bytes.readBigInt64BE(start)),
       );
-    };
-    if (keys.type.kind === 'binary')
-      return parse(
-        key.length === 4
-          ? String(key.readInt32BE())
-          : key.length === 8
-            ? String(key.readBigInt64BE())
-            : undefined,
+      return this.readPlain(text, 0, text.length);
+    }
+    if (bytes[start] === OPEN_OBJECT && this.readObject(bytes, start, end)) return true;
+    if (bytes[start] === QUOTE && this.parsePlain) {
+      const object = Buffer.from(
+        `{${JSON.stringify(getKey(this.fields[0]))}:${bytes.toString('utf8', start, end)}}`,
       );
-    if (key[0] === OPEN_OBJECT) return this.objects.decode(key, 0, key.length, fromKey, 0) === undefined;
-    if (key[0] !== QUOTE || !parsePlain) return parse(key);
-    const object = Buffer.from(`{${JSON.stringify(getKey(this.fields[0]))}:${key.toString()}}`);
-    return this.objects.decode(object, 0, object.length, fromKey, 0) === undefined;
+      if (this.readObject(object, 0, object.length)) return true;
+    }
+    return this.readPlain(bytes, start, end);
+  }
+
+  private readObject(bytes: Buffer, start: number, end: number): boolean {
+    return this.objects.decode(bytes, start, end, this.fromKey, 0, true) === undefined;
+  }
+
+  private readPlain(bytes: Buffer, start: number, end: number): boolean {
+    return (
+      this.parsePlain !== undefined &&
+      this.parsePlain(bytes, start, end, this.fromKey.columns[0], 0) === undefined
+    );
   }
 }

@@ -3,6 +3,8 @@ import picomatch from 'picomatch';
 import { isGlob, type KafkaSourceSettings } from '../../job/kafka-source.ts';
 import type { Cluster } from '../../kafka/cluster.ts';
 import { quoted, setting, SluiceError } from '../../support/errors.ts';
+import { groupBy } from '../../support/group.ts';
+import type { ListedTable } from '../source.ts';
 
 /** A name that begins with an underscore, as those of a schema registry and Connect do, must be asked for so. */
 export function matchesTopic(patterns: string[], topic: string): boolean {
@@ -34,6 +36,21 @@ export async function findTopics(cluster: Cluster, patterns: string[]): Promise<
 /** A catalog's names have neither dots nor dashes. */
 export function nameTable(topic: string, { inCatalog }: KafkaSourceSettings): string {
   return inCatalog ? topic.replace(/[.-]/g, '_') : topic;
+}
+
+/** Topics whose tables would have one name fail, and leave the others to go on. */
+export function listTopicTables(topics: string[], job: KafkaSourceSettings): ListedTable[] {
+  const toName = (topic: string): string => (job.inCatalog ? nameTable(topic, job).toLowerCase() : topic);
+  return [...groupBy(topics, toName)].map(([name, own]) => {
+    if (own.length === 1) return { name: nameTable(own[0], job), settings: own };
+    const wayOut = `Import each of them with a ${setting('hive-table')} of its own.`;
+    const { failure } = new SluiceError(
+      'USAGE',
+      `The table ${quoted(name)} would take ${labelTopics(own)}.`,
+      wayOut,
+    );
+    return { name, ending: { outcome: { failure } } };
+  });
 }
 
 export function labelTopics(topics: string[]): string {

@@ -10,15 +10,16 @@ import type { Split } from '../../sources/source.ts';
 import type { Staged } from '../../store/store.ts';
 import { setting, SluiceError } from '../../support/errors.ts';
 import type { Chain } from '../../transform/index.ts';
+import type { Converted } from '../../transform/transform.ts';
 import type { BranchResult, ReadPart } from './state.ts';
 import { openTransforms, type Transfer } from './transfer.ts';
 
 /** One split's way to one target: through the branch's converters and checks, and into the sink's writer. */
 export class BranchWriter {
   readonly #counts = { dropped: 0, quarantined: 0, rejected: 0 };
-  /** Give the target's keys for those of deleted rows, and for those of rows that remain. */
-  #convertDeleted?: (rows: Batch) => Batch;
-  #convertPresent?: (rows: Batch) => Batch;
+  /** For the keys of deleted rows, and for those of rows that remain. */
+  #convertDeleted?: Chain['apply'];
+  #convertPresent?: Chain['apply'];
   /** The rows that were events which delete. */
   #deletions = 0;
   readonly #spares = new Map<string, Batch>();
@@ -41,7 +42,7 @@ export class BranchWriter {
     private readonly chain: Chain,
     private readonly part: ReadPart,
     private readonly target: ReadPart['branches'][number],
-    private readonly openConverter: (given: readonly Field[]) => Promise<(rows: Batch) => Batch>,
+    private readonly openConverter: (given: readonly Field[]) => Promise<Chain['apply']>,
   ) {}
 
   async write(batch: Batch, events?: Batch): Promise<void> {
@@ -57,9 +58,9 @@ export class BranchWriter {
       return [this.take('rows', batch, rows), this.take('events', events, rows)];
     };
     await this.convert(...take(0));
-    const [gone, order] = take(1);
+    const [gone, order] = await this.convertDeletions(...take(1));
     this.#deletions += gone.rows;
-    await this.deleteRows(this.part.fields, gone, order);
+    await this.deleteRows(gone, order);
   }
 
   async reject(records: Batch): Promise<void> {
@@ -68,17 +69,17 @@ export class BranchWriter {
     await quarantine(this.writer, records, 'unreadable');
   }
 
-  delete(keys: Batch): Promise<void> {
+  async delete(keys: Batch): Promise<void> {
     const { key, fields } = this.part;
-    return this.deleteRows(
-      key.map((column) => fields.find(({ name }) => name === column)!),
-      keys,
-    );
+    if (keys.rows === 0 || this.target.deleteBy?.length === 0) return;
+    const given = key.map((column) => fields.find(({ name }) => name === column)!);
+    await this.deleteRows((this.#convertDeleted ??= await this.openConverter(given))(keys).kept);
   }
 
   async keep(rows: Batch): Promise<void> {
     if (rows.rows === 0 || !this.target.deletesMissing) return;
-    const keys = withoutNulls((this.#convertPresent ??= await this.openConverter(rows.fields))(rows));
+    const { kept } = (this.#convertPresent ??= await this.openConverter(rows.fields))(rows);
+    const keys = withoutNulls(project(kept, this.target.deleteBy!));
     if (keys.rows > 0) await this.writer.keep!(keys);
   }
 
@@ -101,44 +102,65 @@ export class BranchWriter {
   private async writeInOrder(batch: Batch, events: Batch): Promise<void> {
     const deletes = events.columns[DELETES].words.subarray(0, batch.rows);
     if (!deletes.includes(1)) return this.convert(batch);
-    const convertWhole = (this.#convertDeleted ??= await this.openConverter(this.part.fields));
     for (let start = 0, end; start < deletes.length; start = end) {
       end = deletes.indexOf(1 - deletes[start], start);
       if (end < 0) end = deletes.length;
       const places = everyRow(end).subarray(start, end);
       const rows = this.take('rows', batch, places);
       if (deletes[start] === 0) await this.convert(rows);
-      else await this.writer.write(convertWhole(rows), this.take('events', events, places));
+      else
+        await this.writer.write(...(await this.convertDeletions(rows, this.take('events', events, places))));
     }
   }
 
   private async convert(batch: Batch, events?: Batch): Promise<void> {
-    const { kept, keptRuns, dropped, rejected, quarantined, filteredKeys, filteredRows } =
-      this.chain.apply(batch);
-    this.#counts.dropped += dropped;
-    this.#counts.rejected += rejected;
-    if (events && keptRuns) compact(this.spare('some', events), events, keptRuns);
-    if (kept.rows > 0)
-      await this.writer.write(kept, events && keptRuns ? this.spare('some', events) : events);
+    const converted = this.chain.apply(batch);
+    const { kept, filteredKeys, filteredRows } = converted;
+    if (kept.rows > 0) await this.writer.write(kept, events && this.listKept(converted, events));
     // A row that a filter drops takes its old version with it. One that is quarantined keeps it.
     if (filteredKeys) {
       const order = events && this.take('some', events, filteredRows!);
       order?.columns[DELETES].words.fill(1);
       await this.writer.delete!(filteredKeys, order);
     }
-    if (!quarantined?.rows) return;
-    this.#counts.quarantined += quarantined.rows;
-    await quarantine(this.writer, quarantined, 'rejected');
+    await this.countRemoved(converted);
   }
 
-  private async deleteRows(given: readonly Field[], keys: Batch, events?: Batch): Promise<void> {
+  /** A cast may still reject one. */
+  private async convertDeletions(rows: Batch, events: Batch): Promise<[rows: Batch, events: Batch]> {
+    const converted = (this.#convertDeleted ??= await this.openConverter(this.part.fields))(rows);
+    await this.countRemoved(converted);
+    return [converted.kept, this.listKept(converted, events)];
+  }
+
+  private listKept({ keptRuns }: Converted, events: Batch): Batch {
+    if (keptRuns) compact(this.spare('some', events), events, keptRuns);
+    return keptRuns ? this.spare('some', events) : events;
+  }
+
+  private async countRemoved({ dropped, rejected, quarantined }: Converted): Promise<void> {
+    this.#counts.dropped += dropped;
+    this.#counts.rejected += rejected;
+    this.#counts.quarantined += quarantined?.rows ?? 0;
+    if (quarantined?.rows) await quarantine(this.writer, quarantined, 'rejected');
+  }
+
+  /** Takes converted rows. */
+  private async deleteRows(rows: Batch, events?: Batch): Promise<void> {
     const { part, target } = this;
-    if (keys.rows === 0 || target.deleteBy?.length === 0) return;
-    const converted = target.deleteBy && (this.#convertDeleted ??= await this.openConverter(given))(keys);
-    if (converted && !converted.columns.some((column) => hasNull(column, converted.rows)))
-      return this.writer.delete!(converted, events);
-    const problem = `Rows were deleted from ${part.label}, and the target cannot find them by ${part.key.join(', ')}.`;
-    throw new SluiceError('USAGE', problem, `Give it that key, with ${setting('merge-key')}.`);
+    const keys = target.deleteBy && project(rows, target.deleteBy);
+    if (keys && !keys.columns.some((column) => hasNull(column, keys.rows)))
+      return keys.rows > 0 ? this.writer.delete!(keys, events) : undefined;
+    const [problem, wayOut] = events
+      ? [
+          `A deletion in ${part.label} gives the converters no merge key.`,
+          `Have them take it from the record's key, which is all that a deletion has.`,
+        ]
+      : [
+          `Rows were deleted from ${part.label}, and the target cannot find them by ${part.key.join(', ')}.`,
+          `Give it that key, with ${setting('merge-key')}.`,
+        ];
+    throw new SluiceError('USAGE', problem, wayOut);
   }
 
   /** Some rows of a batch, in one that the next call with the same name reuses. */
@@ -155,20 +177,19 @@ export class BranchWriter {
   }
 }
 
-/** A key goes through the converters as a row that is NULL elsewhere. No filter or check can judge such a row. With no `deleteBy`, it stays whole. */
+/** A key goes through the converters as a row that is NULL elsewhere. No filter or check can judge such a row. */
 async function openKeyConverter(
   transfer: Transfer,
-  { fields, branches }: ReadPart,
+  { fields }: ReadPart,
   branch: number,
   given: readonly Field[],
-): Promise<(keys: Batch) => Batch> {
+): Promise<Chain['apply']> {
   const transforms = transfer.branches[branch].transforms.map(({ converters }) => ({
     converters: converters?.filter(({ type }) => type !== 'filter'),
   }));
   const chain = await openTransforms(transfer, fields, transforms);
   const widen = createCaster(given, fields);
-  const { deleteBy = [...chain.fields.keys()] } = branches[branch];
-  return (keys) => project(chain.apply(widen(keys)).kept, deleteBy);
+  return (keys) => chain.apply(widen(keys));
 }
 
 /** A merge stores no row whose key has a NULL. */

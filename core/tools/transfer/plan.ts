@@ -8,6 +8,7 @@ import type { Chain } from '../../transform/index.ts';
 import { followNumbers, renamed } from '../../transform/lineage.ts';
 import { ROWS_NOTE } from './checks.ts';
 import { withoutHiddenValue } from './hidden-values.ts';
+import { describeHandling, keepHandling } from './log-handling.ts';
 import type { Attempt, BranchPlan, TablePlan } from './state.ts';
 import { viewTarget } from './target-view.ts';
 import { forTable, isHidden, openTransforms, type Transfer } from './transfer.ts';
@@ -82,6 +83,12 @@ export async function planTable(
     state.location = target.location ?? state.location;
     const view = viewTarget(fields, transforms, chain.fields, target);
     const lastWinsNotes = vouches ? vouchFor(origin, [...view.columns, ...view.unfilled]) : {};
+    if (source.isLog) {
+      const mergeKey = target.replacesBy?.map((place) => chain.fields[place]) ?? [];
+      const inputs = fields.filter((field) => view.mergeColumns?.includes(field.name));
+      const handling = describeHandling(mergeKey, inputs, transforms, origin);
+      Object.assign(lastWinsNotes, keepHandling(handling, state, ownership?.reload !== undefined));
+    }
     const { plan, writer, deleteBy, deletesMissing, keepsOrder, replaces } = target;
     const previousRows = state.notes[ROWS_NOTE] as number | undefined;
     planned.push({

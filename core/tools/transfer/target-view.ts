@@ -13,12 +13,7 @@ export function viewTarget(
   target: PlannedTarget,
 ): TargetView {
   const { stored, mustBeNew = false, deletesMissing, deleteBy = [], replacesBy, comparison } = target;
-  const trace = (key: number[]) =>
-    traceKey(
-      fields,
-      transforms,
-      key.map((index) => converted[index]),
-    );
+  const pick = (key: number[]): Field[] => key.map((index) => converted[index]);
   const sourceField = (column: string): Field => fields[indexOfField(fields, column)];
   const storedField = (column: string): Field | undefined => {
     const { name, converters } = lineage(transforms, column);
@@ -33,8 +28,8 @@ export function viewTarget(
     absent: stored?.absent ?? [],
     mustBeNew,
     spans: comparison?.spans,
-    keyColumns: deletesMissing ? (trace(deleteBy) ?? fields.map(({ name }) => name)) : undefined,
-    mergeColumns: replacesBy && (trace(replacesBy) ?? []),
+    keyColumns: deletesMissing ? listKeyInputs(fields, transforms, pick(deleteBy)) : undefined,
+    mergeColumns: replacesBy && traceKey(fields, transforms, pick(replacesBy)),
     keepsOrder: target.keepsOrder,
     // A target that cannot be read back holds no column, and has no file to ask about.
     rows: {
@@ -58,14 +53,26 @@ export function viewTarget(
   };
 }
 
-/** The source's columns that a key is made of. Undefined where a module or a JSON path may take it from any. */
-function traceKey(fields: readonly Field[], transforms: Transforms[], key: Field[]): string[] | undefined {
-  const names = fields.map(({ name }) => name);
+/** The source's columns that a key is made of, or that its JSON paths begin at. What a module reads is not known. */
+function traceKey(fields: readonly Field[], transforms: Transforms[], key: Field[]): string[] {
+  const isInKey = (column: string): boolean => indexOfField(key, lineage(transforms, column).name) >= 0;
+  const documents = transforms
+    .flatMap(({ converters = [] }) => converters)
+    .flatMap((each) =>
+      each.type === 'json' && each.fields.some(({ name }) => isInKey(name)) ? { name: each.column } : [],
+    );
+  const isDocument = (column: string): boolean =>
+    [column, lineage(transforms, column).name].some((name) => indexOfField(documents, name) >= 0);
+  return fields.map(({ name }) => name).filter((name) => isInKey(name) || isDocument(name));
+}
+
+/** The source's columns that the converters need to give a key. A module or a JSON path may take it from any. */
+function listKeyInputs(fields: readonly Field[], transforms: Transforms[], key: Field[]): string[] {
   const isOpaque = transforms.some(({ converters = [] }) =>
     converters.some(({ type }) => type === 'module' || type === 'json'),
   );
-  const isInKey = (column: string): boolean => indexOfField(key, lineage(transforms, column).name) >= 0;
-  return isOpaque || !names.some(isInKey) ? undefined : names.filter(isInKey);
+  const traced = traceKey(fields, transforms, key);
+  return isOpaque || traced.length === 0 ? fields.map(({ name }) => name) : traced;
 }
 
 /** The target's columns that the source can vouch for, which are all but those that name the run. */

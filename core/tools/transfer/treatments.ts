@@ -12,7 +12,7 @@ import { quoted, SluiceError } from '../../support/errors.ts';
 import { hides, lineage } from '../../transform/lineage.ts';
 
 /** The key of the filters among the treatments. No column has an empty name. */
-const ROWS = '';
+export const ROWS = '';
 
 /** A digest of what converters do to each column, and to the rows. It changes with a hash's key, and not with its name. */
 export async function digestTreatments(

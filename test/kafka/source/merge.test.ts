@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { poll } from '../../../core/support/poll.ts';
+import { writeScratch } from '../support/files.ts';
 import { readTopic } from '../support/kafka.ts';
 import { startSchemaRegistry } from '../support/schema-registry.ts';
 import { importer, range, send, useTopic } from './support.ts';
@@ -122,6 +123,72 @@ describe.concurrent('a merge', () => {
       ['3', '2'],
     ]);
     expect(await select('count(*), count(version)')).toEqual([['11', '10']]);
+  });
+
+  test('needs a reload to begin, end or change its key', async () => {
+    const { run, fail, select, stages, root } = await useTopic([put(1, 1), put(1, 2)]);
+    await run();
+    expect(await fail('--merge-key', 'id')).toMatch(/merges by "id", and .* keeps every record.*--reload/);
+    expect(await fail('--reload', '--start-at', 'latest')).toContain('--start-at earliest');
+    const hashed = [
+      '--merge-key',
+      'id',
+      ...stages({
+        converters: [{ type: 'hash', columns: ['id'], secret: `file:${writeScratch('k'.repeat(32))}` }],
+      }),
+    ];
+    await run(...hashed, '--reload');
+    expect(await select('version')).toEqual([['2']]);
+    expect(await fail(...hashed.slice(2))).toContain('keeps every record');
+    expect(await fail(...hashed, '--value-schema', 'id=decimal(9,2)')).toContain('is hashed as decimal(9,2)');
+    const forks = [{ name: 'other', to: { directory: join(root, 'other'), mergeKey: ['version'] } }];
+    expect(await fail('--merge-key', 'id', '--reload', ...stages({ forks }))).toContain(
+      'by different columns',
+    );
+  });
+
+  test('holds every key against its value, also beside a JSON converter', async () => {
+    const records = [
+      ...range(40, (id) => put(id, 1, { value: { id, doc: { n: id } } })),
+      put(40, 1, { key: '41' }),
+      put(41, 1, { key: '99' }),
+      remove(41),
+    ];
+    const { fail, stages } = await useTopic(records);
+    const json = stages({ converters: [{ type: 'json', column: 'doc', fields: [{ name: 'n' }] }] });
+    expect(await fail('--merge-key', 'id', ...json)).toMatch(/offset 42 .* tombstone/);
+  });
+
+  test('takes a key out of a JSON key, and one in braces as it is', async () => {
+    const records = [
+      ['{a}', 1],
+      ['{b}', 1],
+      ['{a}', null],
+    ];
+    const plain = await useTopic(records.map(([id, version]) => ({ key: id, value: version && { id } })));
+    await plain.run('--merge-key', 'id');
+    const nested = await useTopic(
+      records.map(([id, version]) => ({ key: { id }, value: version && { after: { id } } })),
+    );
+    await nested.run(
+      '--merge-key',
+      'id',
+      ...nested.stages({ converters: [{ type: 'json', column: '_kafka_key', fields: [{ name: 'id' }] }] }),
+    );
+    expect([await plain.select('id'), await nested.select('id')]).toEqual([[['{b}']], [['{b}']]]);
+  });
+
+  test('counts a tombstone that a cast rejects, and applies those after it', async () => {
+    const { topic, run, select, stages } = await useTopic([put(1, 0), put(2, 0), put(3, 0)]);
+    const flags = [
+      '--merge-key',
+      '_kafka_key',
+      ...stages({ converters: [{ type: 'cast', columns: { _kafka_key: 'int64' }, onFail: 'quarantine' }] }),
+    ];
+    await run(...flags);
+    await send(topic, [remove('abc'), put(1, 1), remove(1), remove(2)]);
+    expect(await run(...flags)).toMatchObject({ quarantined: 1, deleted: 2 });
+    expect(await select('id')).toEqual([['3']]);
   });
 
   test('reads a compacted topic, and refuses once a tombstone may be gone', async () => {

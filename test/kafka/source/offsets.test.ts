@@ -193,6 +193,10 @@ describe.concurrent('offsets', () => {
     expect(await importer(['--topic', `${stem}.x*`]).fail()).toContain(
       'no topic that the account may see matches',
     );
+    await createTopic({ name: `${stem}.eu.west` });
+    expect(await fail('--warehouse-dir', root, '--hive-import')).toMatch(
+      /asia: 1 row.*would take the topics .*eu-west, .*eu\.west/s,
+    );
     expect(await fail('--delete-target-dir')).toContain('--reload');
   });
 

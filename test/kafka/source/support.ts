@@ -5,6 +5,7 @@ import { sluice, sluiceReport } from '../../support/command.ts';
 import { duck, parquetIn } from '../../support/duckdb.ts';
 import { IcebergReader } from '../../support/iceberg.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
+import { writeScratch } from '../support/files.ts';
 import { createTopic, kafka, kafkaUrl } from '../support/kafka.ts';
 
 const toBytes = (item) =>
@@ -77,6 +78,7 @@ export function importer(topicFlags) {
     root,
     target,
     toArguments,
+    stages: (content) => ['--stages', writeScratch(content)],
     run: (...flags) => sluiceReport(toArguments(flags)),
     /** Gives the error. */
     async fail(...flags) {

@@ -1,9 +1,9 @@
-import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { sluiceReport } from '../../support/command.ts';
 import { duck } from '../../support/duckdb.ts';
 import { filesUnder } from '../../support/scratch.ts';
+import { writeScratch } from '../support/files.ts';
 import { createTopic, kafkaTool, kafkaUrl, kcat, readTopic } from '../support/kafka.ts';
 import { startSchemaRegistry } from '../support/schema-registry.ts';
 import { importer, range, send, useTopic, values } from './support.ts';
@@ -21,10 +21,7 @@ const quarantined = (target, what) =>
     `SELECT ${what} FROM read_parquet('${target}/_sluice/quarantine/*/unreadable-*') ORDER BY _kafka_offset`,
   );
 
-function stages(root, content) {
-  writeFileSync(join(root, 'stages.json'), JSON.stringify(content));
-  return ['--stages', join(root, 'stages.json')];
-}
+const stages = (content) => ['--stages', writeScratch(content)];
 
 describe.concurrent('JSON', () => {
   test('values are exact', async () => {
@@ -122,7 +119,7 @@ describe.concurrent('JSON', () => {
     const { root, target, run, fail, select } = await useTopic(values({ id: 1 }, ...bad, ' ', { id: -2 }));
     expect(await fail()).toMatch(/offset 1 of partition 0 .* ends before its JSON object does/);
     expect(filesUnder(root)).toEqual([]);
-    const checks = stages(root, { checks: [{ type: 'range', column: 'id', min: 0, onFail: 'quarantine' }] });
+    const checks = stages({ checks: [{ type: 'range', column: 'id', min: 0, onFail: 'quarantine' }] });
     expect(await run('--max-rejected', '6', ...checks)).toMatchObject({
       rows: 2,
       quarantined: 6,
@@ -142,7 +139,7 @@ describe.concurrent('JSON', () => {
       { key: secret, value: { id: 1, email: secret }, headers },
       { key: secret, value: `{"email": "${secret}` },
     ]);
-    const masks = stages(root, { converters: [{ type: 'redact', columns: ['email'] }] });
+    const masks = stages({ converters: [{ type: 'redact', columns: ['email'] }] });
     expect(await fail(...masks)).toMatch(/^(?!.*example).*offset 1 of partition 0/s);
     await run(...masks, '--max-rejected', '1');
     expect(Object.keys(await types()).filter((name) => /key|headers/.test(name))).toEqual([]);
@@ -152,6 +149,14 @@ describe.concurrent('JSON', () => {
 });
 
 describe.concurrent('records', () => {
+  test('a second spelling of a masked field fails the run until it is masked too', async () => {
+    const { run, fail, select } = await useTopic(values({ email: 'a', Email: 'b' }));
+    const redact = (...columns) => stages({ converters: [{ type: 'redact', columns }] });
+    expect(await fail(...redact('email'))).toContain('in clear as "Email_2"');
+    await run(...redact('email', 'Email_2'));
+    expect(await select('email, Email_2')).toEqual([[null, null]]);
+  });
+
   test('keys, times and headers are columns, and partition the table', async () => {
     const { topic, run, select } = await useTopic([
       { key: 'é', time: Date.UTC(2024, 2, 9, 23, 59, 59, 999), value: { id: 1 } },

@@ -9,7 +9,8 @@ export const KEY_COLUMN = '_kafka_key';
 const BINARY = 'binary';
 const TAB = 0x09;
 const AS_TEXT: ValueColumn[] = [{ name: 'value', type: { kind: 'string' } }];
-const NO_TEXT = `: the key is not UTF-8 text. To keep keys as bytes, give ${setting('value-schema', `${KEY_COLUMN}=binary`)}.`;
+const AS_BYTES = `To keep keys as bytes, give ${setting('value-schema', `${KEY_COLUMN}=binary`)}.`;
+const NO_TEXT = `: the key is not UTF-8 text. ${AS_BYTES}`;
 
 export function createKeyFormat(findSchema: FindSchema | undefined): ValueFormat {
   const avro = findSchema && createAvroFormat(findSchema, () => true, false);
@@ -37,7 +38,7 @@ export function createKeyFormat(findSchema: FindSchema | undefined): ValueFormat
       const decodeAvro = await avro?.openDecoder(AS_TEXT, listIds(findings), batch);
       return (bytes, start, end, row) => {
         if (isAvro(bytes, start, end))
-          return decodeAvro!(bytes, start, end, row)?.replace('the value', 'the key');
+          return decodeAvro!(bytes, start, end, row)?.replace('the value', 'the key').concat(` ${AS_BYTES}`);
         return isText(bytes, start, end) ? void column.setBytes(row, bytes, start, end) : NO_TEXT;
       };
     },
