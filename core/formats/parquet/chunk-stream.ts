@@ -1,18 +1,21 @@
 import { crc32 } from 'node:zlib';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { createView } from '../../batch/ops/copy-bytes.ts';
+import {
+  holdIfSmall,
+  LARGEST_WINDOW,
+  RangeStream,
+  type Readable,
+  WINDOW_BUDGET,
+} from '../columnar/ranges.ts';
 import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import type { Section } from '../format.ts';
 import { deserializeTCompactProtocol } from './hyparquet.ts';
 
 const KB = 1024;
 const MB = 1024 * KB;
-/** What all columns together fetch at a time. As much again is on its way. */
-const WINDOW_BUDGET = 12 * MB;
 const STREAMED_BUDGET = 4 * MB;
 const SMALLEST_WINDOW = 64 * KB;
-const LARGEST_WINDOW = 2 * MB;
-const LARGEST_SINGLE_READ = 48 * MB;
 /** Statistics in a page's header can make it long. */
 const LARGEST_HEADER = 16 * MB;
 
@@ -31,44 +34,25 @@ export interface PageHeader {
   field_8?: Record<`field_${1 | 4 | 5 | 6}`, number> & { field_7?: boolean };
 }
 
-export function spanChunks(chunks: readonly Section[]): Section {
-  const start = chunks.reduce((least, chunk) => Math.min(least, chunk.start), Infinity);
-  return { start, end: chunks.reduce((most, chunk) => Math.max(most, chunk.end), 0) };
-}
-
-/** A stream per chunk. Many small chunks are fetched in one request, and large ones a window at a time. */
+/** A stream per chunk. */
 export async function openChunks(file: ByteSource, chunks: readonly Section[]): Promise<ChunkStream[]> {
-  if (chunks.length === 0) return [];
-  const { start, end } = spanChunks(chunks);
-  if (end - start <= Math.min(LARGEST_SINGLE_READ, MB + chunks.length * 256 * KB)) {
-    const all = await file.read(start, end);
-    const read: ByteSource['read'] = async (from, to) => all.subarray(from - start, to - start);
-    return chunks.map((chunk) => new ChunkStream({ name: file.name, read }, chunk, Infinity));
-  }
+  const held = await holdIfSmall(file, chunks);
+  if (held) return chunks.map((chunk) => new ChunkStream(held, chunk, Infinity));
   const share = (budget: number) =>
     Math.min(LARGEST_WINDOW, Math.max(SMALLEST_WINDOW, Math.floor(budget / chunks.length)));
   return chunks.map((chunk) => new ChunkStream(file, chunk, share(WINDOW_BUDGET), share(STREAMED_BUDGET)));
 }
 
 /** The pages of one column chunk, still compressed. */
-export class ChunkStream {
-  private readonly end: number;
-  /** Where `unread` begins, and where the bytes that have been asked for end. */
-  private position: number;
-  private requested: number;
-  private ahead: Promise<Buffer> | undefined;
-  private unread: Buffer = Buffer.alloc(0);
-
+export class ChunkStream extends RangeStream {
   constructor(
-    private readonly file: Omit<ByteSource, 'size'>,
-    { start, end }: Section,
-    private window: number,
+    file: Readable,
+    chunk: Section,
+    window: number,
     /** The window once a page has been too large to hold, when decompressors need the memory. */
     private readonly streamedWindow = window,
   ) {
-    this.position = this.requested = start;
-    this.end = end;
-    this.fetchAhead();
+    super(file, chunk, window);
   }
 
   /** To be followed by one of `takeBody` and `openBody`. */
@@ -105,25 +89,6 @@ export class ChunkStream {
     return () => new ChunkStream(this.file, section, this.streamedWindow).openBody(header);
   }
 
-  private async take(size: number): Promise<Buffer> {
-    await this.buffer(size);
-    const bytes = this.unread.subarray(0, size);
-    this.pass(size);
-    return bytes;
-  }
-
-  /** The same, with no copy of the rest of a window. */
-  private async takePart(size: number): Promise<Buffer> {
-    const held = this.unread.length;
-    if (held === 0 || held >= size) return this.take(size);
-    return Buffer.concat([await this.take(held), await this.take(size - held)]);
-  }
-
-  private pass(size: number): void {
-    this.unread = this.unread.subarray(size);
-    this.position += size;
-  }
-
   private async readHeader(): Promise<PageHeader> {
     for (let size = KB; ; size = this.unread.length * 2) {
       await this.buffer(size);
@@ -138,26 +103,6 @@ export class ChunkStream {
         if (!this.ahead || this.unread.length > LARGEST_HEADER) throw error;
       }
     }
-  }
-
-  /** Holds at least `size` bytes afterwards, or all that are left. */
-  private async buffer(size: number): Promise<void> {
-    const buffers = this.unread.length > 0 ? [this.unread] : [];
-    for (let held = this.unread.length; held < size && this.ahead;) {
-      const buffer = await this.ahead;
-      buffers.push(buffer);
-      held += buffer.length;
-      this.fetchAhead(size - held);
-    }
-    this.unread = buffers.length === 1 ? buffers[0] : Buffer.concat(buffers);
-  }
-
-  private fetchAhead(least = 0): void {
-    const start = this.requested;
-    this.requested = Math.min(this.end, start + Math.max(least, this.window));
-    this.ahead = start < this.end ? this.file.read(start, this.requested) : undefined;
-    // A failure is thrown where the bytes are needed, and is no crash if they never are.
-    this.ahead?.catch(() => {});
   }
 }
 

@@ -4,9 +4,9 @@ import { copyValue } from '../../batch/ops/take.ts';
 import { MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import { NestedReader } from './nested-reader.ts';
 import type { ColumnReader, PageReader } from './page-reader.ts';
-import { scratchInts } from './scratch.ts';
+import { scratchInts } from '../columnar/scratch.ts';
 import type { StoredColumn } from './stored-columns.ts';
-import { spread } from './value-decoders.ts';
+import { spread } from '../columnar/gather.ts';
 
 const LIST_STEP = 4096;
 

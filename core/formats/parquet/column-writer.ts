@@ -7,27 +7,22 @@ import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { quoted } from '../../support/errors.ts';
 import { appendVarint } from '../binary.ts';
 import { type BlockCodec, MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
-import { Dictionary } from './dictionary.ts';
+import { CompressionPause } from '../columnar/compression-pause.ts';
+import { Dictionary, FEWEST_REPEATS, FEWEST_TRIAL_VALUES, TRIAL_VALUES } from '../columnar/dictionary.ts';
 import { bitWidth, writeHybrid, writePlain, writeRun } from './encode.ts';
 import { type ChunkThrift, thriftBytes } from './footer.ts';
 import { CompressionCodecs, Encodings, PageTypes, ParquetTypes } from './hyparquet.ts';
 import { LIST_VALUE_LEVEL, PageBuffer } from './page-buffer.ts';
 import { schemaPath } from './schema.ts';
-import { scratchInts } from './scratch.ts';
+import { scratchInts } from '../columnar/scratch.ts';
 import { compressLongs, storeAsLiteral } from './snappy.ts';
 import { Statistics } from './statistics.ts';
 
 const PAGE_LEVELS = 32_768;
-/** A dictionary is judged on its first values. Among these, 65,000 evenly spread ones repeat 1.5% of the time. */
-const TRIAL_VALUES = 2048;
-const FEWEST_REPEATS = 0.015;
-const FEWEST_TRIAL_VALUES = 64;
 /** Values that come only in runs shorter than this, as sorted keys do, soon fill a dictionary, and compress well without. */
 const SHORTEST_USEFUL_RUN = 8;
 
 const SNAPPY = CompressionCodecs.indexOf('SNAPPY');
-const LEAST_SAVING = 0.1;
-const PAGES_SKIPPED = 15;
 const SMALLEST_SKIPPED = 16_384;
 
 const page = new ByteBuffer();
@@ -59,7 +54,7 @@ export class ColumnWriter {
   private readonly pending: PageBuffer;
   private readonly dictionary: Dictionary;
   private chunk = new ChunkState();
-  private pagesToSkip = 0;
+  private readonly pause = new CompressionPause();
 
   constructor(field: Field, settings: ChunkSettings) {
     this.settings = settings;
@@ -175,7 +170,6 @@ export class ColumnWriter {
     return dictionary.lookUp(values, trial, count, indexes);
   }
 
-  /** Snappy is at its slowest where it finds least, so after a page that hardly shrank, the next few are only framed. */
   private compress(encoding: Encoding | undefined): Uint8Array[] {
     const { codec, codecId } = this.settings;
     const bytes = page.contents();
@@ -184,10 +178,8 @@ export class ColumnWriter {
     const isLongs = encoding === 'PLAIN' && this.element.type === 'INT64' && count * 16 > bytes.length;
     const longs = isLongs && compressLongs(page, count);
     if (longs) return longs;
-    if (this.pagesToSkip-- > 0) return storeAsLiteral(bytes);
-    const compressed = codec.compress(bytes);
-    if (compressed.length > bytes.length * (1 - LEAST_SAVING)) this.pagesToSkip = PAGES_SKIPPED;
-    return [compressed];
+    const compressed = this.pause.compress(codec, bytes);
+    return compressed ? [compressed] : storeAsLiteral(bytes);
   }
 
   /** `encoding` is that of a data page's values. */

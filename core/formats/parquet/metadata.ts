@@ -7,7 +7,7 @@ import type { Section } from '../format.ts';
 import { detectCalendar } from '../legacy-calendar.ts';
 import { readFailure } from '../named-columns.ts';
 import { createClock } from '../time-zone.ts';
-import { spanChunks } from './chunk-stream.ts';
+import { spanRanges } from '../columnar/ranges.ts';
 import { CREATED_BY } from './footer.ts';
 import { findSqlTypes, withSqlType } from './sqoop.ts';
 import { type StoredColumn, storedColumns } from './stored-columns.ts';
@@ -63,7 +63,7 @@ export function parseFooter(footer: Buffer, fileSize: number, timeZone?: string)
     const rows = Number(group.num_rows);
     if (rows === 0) return;
     const chunks = listChunks(group, columns, fileSize - footer.length, padding);
-    rowGroups.push({ index, firstRow, rows, chunks, ...spanChunks(chunks) });
+    rowGroups.push({ index, firstRow, rows, chunks, ...spanRanges(chunks) });
     firstRow += rows;
   });
   // Some writers leave the total at zero.

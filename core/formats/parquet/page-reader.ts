@@ -22,9 +22,10 @@ import { deltaLengthPieces, deltaPieces, indexPieces, splitPieces } from './larg
 import { LargePage } from './large-page.ts';
 import type { PageCodec } from './page-codecs.ts';
 import { PieceReader } from './piece-reader.ts';
-import { scratchInts } from './scratch.ts';
+import { spread } from '../columnar/gather.ts';
+import { scratchInts } from '../columnar/scratch.ts';
 import type { StoredLeaf } from './stored-columns.ts';
-import { dictionaryDecoder, plainBooleanDecoder, plainDecoder, spread } from './value-decoders.ts';
+import { dictionaryDecoder, plainBooleanDecoder, plainDecoder } from './value-decoders.ts';
 import type { ValueDecoder } from './value-decoders.ts';
 
 type DataPageHeader = NonNullable<PageHeader['field_5']>;

@@ -2,6 +2,7 @@ import { type Batch, BATCH_BYTES, batchByteLength, batchCapacity } from '../../b
 import type { ByteSource } from '../../batch/bytes.ts';
 import { setSafeInteger } from '../../batch/text/parse-number.ts';
 import { quoted } from '../../support/errors.ts';
+import { cutAt } from '../columnar/ranges.ts';
 import { wantsMillis } from '../epoch-millis.ts';
 import type { Format, OwnField, Section } from '../format.ts';
 import type { InputRequest } from '../input-options.ts';
@@ -43,11 +44,7 @@ async function openFile(file: ByteSource, timeZone?: string) {
 }
 
 export async function sections(file: ByteSource, bytes: number): Promise<Section[]> {
-  const { rowGroups } = await readMetadata(file);
-  const starts = rowGroups.map(({ start }) => start).sort((left, right) => left - right);
-  const cuts = [0];
-  for (const start of starts.slice(1)) if (start - cuts[cuts.length - 1] >= bytes) cuts.push(start);
-  return cuts.map((start, index) => ({ start, end: cuts[index + 1] ?? file.size }));
+  return cutAt((await readMetadata(file)).rowGroups, file, bytes);
 }
 
 export const read: Format['read'] = async (file, request: InputRequest, consume) => {

@@ -3,27 +3,13 @@ import type { ByteSink } from '../../batch/bytes.ts';
 import type { Column } from '../../batch/column.ts';
 import type { Field } from '../../batch/types.ts';
 import { ByteBuffer } from '../../batch/byte-buffer.ts';
+import { GroupWriter, shareMemory, SLICE_ROWS } from '../columnar/group-writer.ts';
 import { type BlockCodec, loadCodec } from '../compression.ts';
 import type { BatchWriter, Codec, ColumnStatistics, FileFormat, Format, WriterOptions } from '../format.ts';
 import { PARQUET_CODECS } from './codecs.ts';
 import { type Chunk, type ChunkSettings, ColumnWriter } from './column-writer.ts';
 import { type ChunkThrift, Footer, MAGIC } from './footer.ts';
 import { CompressionCodecs } from './hyparquet.ts';
-
-const KB = 1024;
-const MB = 1024 * KB;
-
-/** A merge rewrites whole row groups, so they stay small. */
-const ROW_GROUP_ROWS = 500_000;
-/** Compressed. A row group is held in memory until it ends, because each column's pages must lie together. */
-const ROW_GROUP_BYTES = 28 * MB;
-/** The least that a group ended early holds, which is one part of an upload. */
-const LAST_GROUP_BYTES = 5 * MB;
-/** What all columns together may hold of unfinished pages, and of dictionaries. */
-const PAGE_BUDGET = 8 * MB;
-const DICTIONARY_BUDGET = 12 * MB;
-const SLICE_ROWS = 4096;
-const WRITE_BYTES = MB;
 
 export const openParquetWriter: Format['openWriter'] = async (format, fields, sink, options = {}) => {
   const compressor = await loadCodec(format.codec === 'deflate' ? 'gzip' : format.codec);
@@ -34,31 +20,21 @@ export const openParquetWriter: Format['openWriter'] = async (format, fields, si
   return { write: (batch) => writer.write(convert(batch)), finish: () => writer.finish() };
 };
 
-export class ParquetWriter implements BatchWriter {
+export class ParquetWriter extends GroupWriter implements BatchWriter {
   readonly codec: Codec;
   readonly columns: readonly ColumnWriter[];
   private readonly legacy: boolean;
   private footer: Footer;
-  private readonly groupBytes: number;
-  private readonly writeBytes: number;
-  private readonly pages = new ByteBuffer();
-  /** Gathers pages into fewer, larger writes. */
-  private readonly out = new ByteBuffer();
-  private written = 0;
-  private rows = 0;
-  private rowsToCome: number;
 
   constructor(
     compressor: BlockCodec,
     { codec, legacy = false }: FileFormat,
     readonly fields: readonly Field[],
-    private sink: ByteSink,
-    { sharers = 1, expectedRows = 0 }: WriterOptions,
+    sink: ByteSink,
+    options: WriterOptions,
     private readonly metadata: Record<string, string> = {},
   ) {
-    this.rowsToCome = expectedRows;
-    this.groupBytes = Math.ceil(ROW_GROUP_BYTES / MB / sharers) * MB;
-    this.writeBytes = WRITE_BYTES / sharers;
+    super(sink, options, MAGIC);
     this.codec = codec;
     this.legacy = legacy;
     const settings: ChunkSettings = {
@@ -66,39 +42,21 @@ export class ParquetWriter implements BatchWriter {
       codecId: CompressionCodecs.indexOf(PARQUET_CODECS[codec]),
       legacy,
       pages: this.pages,
-      pageBytes: Math.min(256 * KB, PAGE_BUDGET / sharers / fields.length),
-      dictionaryBytes: Math.min(2 * MB, DICTIONARY_BUDGET / sharers / fields.length),
+      ...shareMemory(fields.length, options),
     };
     this.columns = fields.map((field) => new ColumnWriter(field, settings));
     this.footer = new Footer(fields, legacy, metadata);
-    this.out.append(MAGIC);
   }
 
-  beginFile(sink: ByteSink): void {
-    this.sink = sink;
+  override beginFile(sink: ByteSink): void {
+    super.beginFile(sink);
     this.footer = new Footer(this.fields, this.legacy, this.metadata);
-    this.written = 0;
-    this.out.append(MAGIC);
-  }
-
-  async write(batch: Batch): Promise<void> {
-    for (let from = 0; from < batch.rows;) {
-      const to = from + Math.min(batch.rows - from, SLICE_ROWS, ROW_GROUP_ROWS - this.rows);
-      this.columns.forEach((column, index) => column.write(batch.columns[index], from, to));
-      this.rows += to - from;
-      this.rowsToCome -= to - from;
-      from = to;
-      // Growing by halves would leave as much again behind as garbage, while room that is not used costs nothing.
-      if (this.pages.length > this.groupBytes / 8)
-        this.pages.reserve(this.groupBytes * 1.5 - this.pages.length);
-      if (this.isGroupFull) await this.endRowGroup();
-    }
   }
 
   /** Appends a row group that is already encoded, with this file's schema. Its chunks lie end to end in `buffers`. */
   async writeEncoded(chunks: ChunkThrift[], rows: number, buffers: AsyncIterable<Uint8Array>): Promise<void> {
     await this.endRowGroup();
-    this.footer.addRowGroup(chunks, rows, this.written + this.out.length);
+    this.footer.addRowGroup(chunks, rows, this.position);
     for await (const buffer of buffers) await this.emit(buffer);
   }
 
@@ -136,17 +94,14 @@ export class ParquetWriter implements BatchWriter {
   async getStatistics(): Promise<ColumnStatistics[]> {
     const footer = new ByteBuffer();
     this.footer.writeTo(footer);
-    return (await import('./bounds.ts')).summarizeFooter(footer.contents(), this.written);
+    return (await import('./bounds.ts')).summarizeFooter(footer.contents(), this.position);
   }
 
-  private get isGroupFull(): boolean {
-    const { rows, rowsToCome, pages } = this;
-    const nearsEnd = rowsToCome > 0 && rowsToCome <= rows;
-    const enoughBytes = nearsEnd ? Math.min(this.groupBytes, LAST_GROUP_BYTES) : this.groupBytes;
-    return rows === ROW_GROUP_ROWS || pages.length >= enoughBytes;
+  protected append(batch: Batch, from: number, to: number): void {
+    this.columns.forEach((column, index) => column.write(batch.columns[index], from, to));
   }
 
-  private async endRowGroup(): Promise<void> {
+  protected async endRowGroup(): Promise<void> {
     if (this.rows === 0) return;
     const chunks = this.columns.map((column) => column.finishChunk());
     await this.emitRowGroup(chunks, this.rows);
@@ -154,23 +109,7 @@ export class ParquetWriter implements BatchWriter {
 
   private async emitRowGroup(chunks: Chunk[], rows: number): Promise<void> {
     const metadata = chunks.map((chunk) => chunk.metadata);
-    this.footer.addRowGroup(metadata, rows, this.written + this.out.length);
-    for (const chunk of chunks) {
-      for (const [start, end] of chunk.pages) await this.emit(this.pages.bytes.subarray(start, end));
-    }
-    this.pages.length = this.rows = 0;
-  }
-
-  private async emit(bytes: Uint8Array): Promise<void> {
-    if (this.out.length + bytes.length > this.writeBytes) await this.flush();
-    if (bytes.length < this.writeBytes) return this.out.append(bytes);
-    await this.sink.write(bytes);
-    this.written += bytes.length;
-  }
-
-  private async flush(): Promise<void> {
-    if (this.out.length > 0) await this.sink.write(this.out.contents());
-    this.written += this.out.length;
-    this.out.length = 0;
+    this.footer.addRowGroup(metadata, rows, this.position);
+    await this.emitPages(chunks.flatMap((chunk) => chunk.pages));
   }
 }

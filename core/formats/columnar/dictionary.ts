@@ -4,7 +4,7 @@ import type { ScalarType } from '../../batch/types.ts';
 import { SLACK, createView } from '../../batch/ops/copy-bytes.ts';
 
 /** Past this the table leaves the processor's cache, and indexes save little over values. */
-const MAX_ENTRIES = 65_536;
+export const MAX_ENTRIES = 65_536;
 /** The memory that an entry takes in the table, beside its value. */
 const ENTRY_OVERHEAD = 24;
 const INITIAL_ENTRIES = 16;
@@ -12,12 +12,15 @@ const INITIAL_ENTRIES = 16;
 const NEAR_SPAN = 32_768;
 const FEWEST_FOR_NEAR = 4096;
 const GOLDEN = 0x9e3779b1 | 0;
+/** A dictionary is judged on its first values. Among these, 65,000 evenly spread ones repeat 1.5% of the time. */
+export const TRIAL_VALUES = 2048;
+export const FEWEST_REPEATS = 0.015;
+export const FEWEST_TRIAL_VALUES = 64;
 
 /** The distinct values of a column chunk, in a hash table with linear probing. */
 export class Dictionary {
   readonly entries: Column;
   size = 0;
-  private readonly budget: number;
   /** An entry's index plus one; 0 for a free slot. */
   private slots = new Int32Array(INITIAL_ENTRIES * 8);
   private hashes = new Int32Array(INITIAL_ENTRIES);
@@ -30,10 +33,18 @@ export class Dictionary {
   private missedHash = 0;
   private missedSlot = 0;
 
-  constructor(type: ScalarType, budget: number) {
+  /** `mayOverflow`: it takes every value, and its owner watches its size. */
+  constructor(
+    type: ScalarType,
+    private readonly budget: number,
+    private readonly mayOverflow = false,
+  ) {
     this.entries = new Column(type, INITIAL_ENTRIES);
     this.known = createView(this.entries.bytes);
-    this.budget = budget;
+  }
+
+  get byteLength(): number {
+    return this.entries.byteLength(this.size) + this.size * ENTRY_OVERHEAD;
   }
 
   clear(): void {
@@ -155,7 +166,8 @@ export class Dictionary {
       values.width > 0
         ? (size + 1) * values.width * 4
         : entries.offsets[size] + values.offsets[row + 1] - values.offsets[row];
-    if (size === MAX_ENTRIES || valueBytes + size * ENTRY_OVERHEAD > this.budget) return false;
+    const isFull = size === MAX_ENTRIES || valueBytes + size * ENTRY_OVERHEAD > this.budget;
+    if (isFull && !this.mayOverflow) return false;
     entries.reserveRows(size + 1);
     if (values.width === 0 && valueBytes + SLACK > entries.bytes.length) {
       entries.reserveBytes(valueBytes + SLACK);
