@@ -5,6 +5,7 @@ import { parsePartitionDirectory } from '../catalog/partition-path.ts';
 import type { DataFile, DatasetState, Layout, PartitionKey } from './record.ts';
 import type { Format, FormatName } from '../formats/format.ts';
 import type { InputOptions } from '../formats/input-options.ts';
+import { areNumbered } from '../formats/match-name.ts';
 import { detectFormat, detectTableFormat, loadFormat } from '../formats/registry.ts';
 import { isUntyped } from '../formats/text/dialect.ts';
 import { mayHoldRows } from '../formats/text/writers.ts';
@@ -12,7 +13,7 @@ import { openStore } from '../store/registry.ts';
 import { hasCode } from '../support/errors.ts';
 
 export interface ExistingLayout extends Pick<Layout, 'format' | 'template'> {
-  /** Unknown for text that no record or table describes. */
+  /** Unknown for text, and for files that only number their columns, where no record or table describes them. */
   fields?: Field[];
   partitions: (PartitionKey & { field?: Field })[];
 }
@@ -59,7 +60,8 @@ export async function findExistingLayout(
   // A copied dataset has new ETags, but its record still tells how to read it.
   if (layout?.format.name === format.name) return layout;
   const partitions = parsePartitionDirectory(newest.key.replace(/[^/]*$/, '')).map(({ name }) => ({ name }));
-  return { format, fields: await (await loadFormat(format.name)).readFields?.(file), partitions };
+  const fields = await (await loadFormat(format.name)).readFields?.(file);
+  return { format, fields: fields && areNumbered(fields) ? undefined : fields, partitions };
 }
 
 /** Refuses to add files in a dialect that the dataset's newest file, which has no record, does not have. */

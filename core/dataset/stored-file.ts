@@ -7,6 +7,7 @@ import { type Field, indexOfField } from '../batch/types.ts';
 import { fileError } from '../formats/errors.ts';
 import type { FormatName, RowGroup, Section } from '../formats/format.ts';
 import type { InputFormat, InputOptions, InputRequest } from '../formats/input-options.ts';
+import { nameColumns } from '../formats/match-name.ts';
 import { detectFormat, FORMATS, loadFormat } from '../formats/registry.ts';
 import { mayHoldRows, statedFormat, usersDialect } from '../formats/text/writers.ts';
 import type { Store } from '../store/store.ts';
@@ -95,7 +96,9 @@ async function openStoredFile(
   input: InputOptions = {},
 ): Promise<StoredFile> {
   const source = store.open(entry);
-  const { format, fields: writtenFields } = await identifyFile(entry, source, input, layout.format.name);
+  const identified = await identifyFile(entry, source, input, layout.format.name);
+  const writtenFields = identified.fields;
+  const format = { ...identified.format, columnNames: layout.fields.map(({ name }) => name) };
   const goesByName = writtenFields !== undefined || FORMATS[format.name].selfDescribing;
   if (!goesByName) format.dialect = usersDialect(input, layout.format.dialect);
   const reader = await loadFormat(format.name);
@@ -105,8 +108,8 @@ async function openStoredFile(
     listRowGroups: async () => (format.timeZone === undefined ? reader.listRowGroups?.(source) : undefined),
     async requireKnownColumns() {
       const known = [...layout.fields, ...layout.partitions];
-      const own = writtenFields ?? (await reader.readFields?.(source));
-      const unknown = own?.find(({ name }) => indexOfField(known, name) < 0);
+      const own = writtenFields ?? nameColumns((await reader.readFields?.(source)) ?? [], format.columnNames);
+      const unknown = own.find(({ name }) => indexOfField(known, name) < 0);
       if (!unknown) return;
       const problem = ` has a column ${quoted(unknown.name)} that the dataset lacks, and a merge would lose it.`;
       throw fileError('SCHEMA_CHANGED', source, problem, 'Move the file away, or import that column too.');

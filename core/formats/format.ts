@@ -5,7 +5,7 @@ import type { Runs } from '../batch/ops/row-set.ts';
 import type { Field, ScalarType } from '../batch/types.ts';
 import type { Value } from '../batch/values.ts';
 
-export type FormatName = 'parquet' | 'text' | 'avro' | 'sequencefile' | 'jsonlines';
+export type FormatName = 'parquet' | 'orc' | 'text' | 'avro' | 'sequencefile' | 'jsonlines';
 export type Codec = 'none' | 'gzip' | 'deflate' | 'snappy' | 'zstd';
 
 /** The text settings that a job states. Each character is the character itself, not its command-line spelling. */
@@ -203,6 +203,8 @@ interface TableFormat {
   hiveStorage(format: FileFormat, fields: readonly Field[]): HiveStorage;
   /** The dialect that a table declares. Every delimited format has it. */
   parseDialect?(storage: HiveStorage): TextDialect;
+  /** The codec that a table declares. */
+  parseCodec?(storage: HiveStorage): Codec;
   /** Refuses a table whose properties make query engines read its files otherwise than Sluice would. */
   requireReadable?(storage: HiveStorage): void;
   /** The columns as query engines find them in the files, where those cannot hold every name and type. */

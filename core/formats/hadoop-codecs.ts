@@ -79,7 +79,7 @@ async function zlibInto(sink: ByteSink, codec: 'gzip' | 'deflate'): Promise<Comp
 
 /** The codec that a text file's first bytes or suffix show, if any. Gzip stands in for those that are only read. */
 export async function sniffCodec(file: ByteSource): Promise<Codec | undefined> {
-  const other = /\.(lzo|lzo_deflate|xz|zip|xlsx?|orc)$/i.exec(file.name);
+  const other = /\.(lzo|lzo_deflate|xz|zip|xlsx?)$/i.exec(file.name);
   if (other) {
     const wayOut = 'Convert it to text, plain or compressed with gzip, bzip2, deflate, lz4, snappy or zstd.';
     throw fileError('UNSUPPORTED', file, ` is a .${other[1]} file, which cannot be read.`, wayOut);

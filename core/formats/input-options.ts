@@ -52,6 +52,8 @@ export interface InputFormat extends FileFormat, TimeOptions {
   leavesOut?: boolean;
   /** With this, a key may also be a column's name in another spelling, unless it is one of these names. */
   otherKeys?: string[];
+  /** The names, in order, of the columns of a file that only numbers them. */
+  columnNames?: string[];
 }
 
 export interface WantedField extends Field {

@@ -4,12 +4,20 @@ import { quoted, SluiceError } from '../support/errors.ts';
 import { avro } from './avro/traits.ts';
 import type { FileFormat, Format, FormatName, FormatTraits } from './format.ts';
 import { jsonlines } from './jsonlines/traits.ts';
+import { orc } from './orc/traits.ts';
 import { parquet } from './parquet/traits.ts';
 import { sequencefile } from './sequencefile/traits.ts';
 import { text } from './text/traits.ts';
 
 /** In the order in which they are offered a file. Text takes any, so it stays last. */
-export const FORMATS: Record<FormatName, FormatTraits> = { sequencefile, avro, parquet, jsonlines, text };
+export const FORMATS: Record<FormatName, FormatTraits> = {
+  sequencefile,
+  avro,
+  parquet,
+  orc,
+  jsonlines,
+  text,
+};
 export const DEFAULT_FORMAT: FormatName = 'parquet';
 
 const NAMES = Object.keys(FORMATS) as FormatName[];
@@ -46,9 +54,9 @@ export async function detectTableFormat(storage: HiveStorage): Promise<FileForma
     const problem = `The table is stored with ${quoted(serde)} and ${quoted(inputFormat)}.`;
     throw new SluiceError('UNSUPPORTED', problem, `Use a table in one of the formats ${NAMES.join(', ')}.`);
   }
-  const { codecs, parseDialect, requireReadable } = await loadFormat(name);
+  const { codecs, parseCodec, parseDialect, requireReadable } = await loadFormat(name);
   requireReadable?.(storage);
-  return { name, codec: codecs[0], dialect: parseDialect?.(storage) };
+  return { name, codec: parseCodec?.(storage) ?? codecs[0], dialect: parseDialect?.(storage) };
 }
 
 /** The format of a target's files. */

@@ -81,11 +81,17 @@ export function setTicks(column: Column, row: number, low: number, high: number,
 /** Stores nanoseconds since 1970 as JSON spells a timestamp, since inside a nested value no digit need go. */
 export function setNanosText(column: Column, row: number, low: number, high: number, isUtc: boolean): void {
   divide(low, high, TICKS_PER_SECOND.NANOS);
-  setAscii(
-    column,
-    row,
-    spellInstant(quotient.seconds, quotient.nanos).replace(/\.?0{1,9}$/, '') + (isUtc ? 'Z' : ''),
-  );
+  setInstantText(column, row, quotient.seconds, quotient.nanos, isUtc);
+}
+
+export function setInstantText(
+  column: Column,
+  row: number,
+  seconds: number,
+  nanos: number,
+  isUtc: boolean,
+): void {
+  setAscii(column, row, spellInstant(seconds, nanos).replace(/\.?0{1,9}$/, '') + (isUtc ? 'Z' : ''));
 }
 
 function spellInstant(seconds: number, nanos: number): string {

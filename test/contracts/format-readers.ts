@@ -93,6 +93,8 @@ export const OUTSIDE_READERS = {
     codecs: ['none', 'gzip', 'zstd'],
     read: readJson,
   },
+  // npm has no reader of ORC. pyarrow reads random tables of it in test/interop/orc.test.ts.
+  orc: null,
   // Only Hadoop reads these. The format's own suite holds its bytes against Sqoop's layout.
   sequencefile: null,
 };

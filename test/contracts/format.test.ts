@@ -5,6 +5,7 @@ import { detectFormat, detectTableFormat, FORMATS, loadFormat } from '../../core
 import { resolveDialect } from '../../core/formats/text/dialect.ts';
 import { SluiceError } from '../../core/support/errors.ts';
 import { damaged, memorySink, readRows, sourceOf, writeRows } from '../support/formats.ts';
+import { fitForOrc } from '../unit/formats/orc/support.ts';
 import {
   fieldsOf,
   firstDifference,
@@ -31,6 +32,8 @@ describe.each(kinds)('$name', ({ name, traits, format }) => {
   const variants = format.codecs.flatMap((codec) => styles.map((style) => [codec, style]));
   const named = (bytes, codec) => ({ ...sourceOf(bytes), name: `/data/part${format.suffix(codec)}` });
   const pair = columns('n int32; s string');
+  // ORC refuses a few times before 1970, which its own suite lists.
+  const fit = name === 'orc' ? fitForOrc : (_fields, rows) => rows;
 
   test('has what its traits promise', async () => {
     const writer = await format.openWriter(settings(), pair, memorySink());
@@ -43,11 +46,17 @@ describe.each(kinds)('$name', ({ name, traits, format }) => {
 
   test('every type and NULL reads back, with any codec', async () => {
     const [codecs, batchRows] = [fc.constantFrom(...format.codecs), fc.integer({ min: 1, max: 70 })];
-    const property = fc.asyncProperty(tables, codecs, batchRows, async ({ fields, rows }, codec, size) => {
-      const bytes = await writeRows(settings(codec), fields, rows, size);
-      expect(firstDifference(await readBack(bytes, settings(codec), fields, 500), rows)).toBeUndefined();
-      if (traits.selfDescribing) expect(firstDifference(await readRows(name, bytes), rows)).toBeUndefined();
-    });
+    const property = fc.asyncProperty(
+      tables,
+      codecs,
+      batchRows,
+      async ({ fields, rows: given }, codec, size) => {
+        const rows = fit(fields, given);
+        const bytes = await writeRows(settings(codec), fields, rows, size);
+        expect(firstDifference(await readBack(bytes, settings(codec), fields, 500), rows)).toBeUndefined();
+        if (traits.selfDescribing) expect(firstDifference(await readRows(name, bytes), rows)).toBeUndefined();
+      },
+    );
     await fc.assert(property, { seed: 2, numRuns: 200 });
   });
 
@@ -55,8 +64,9 @@ describe.each(kinds)('$name', ({ name, traits, format }) => {
     'recognises its own files, which no other format takes (%s, %s)',
     async (codec, style) => {
       const bytes = await writeRows(settings(codec, style), pair, [[1, 'a']]);
-      // Parquet names a codec for each column, and Avro writes gzip as deflate.
-      const found = { parquet: 'snappy', avro: codec.replace('gzip', 'deflate') }[name] ?? codec;
+      // Parquet names a codec for each column, and Avro and ORC write gzip as deflate.
+      const deflated = codec.replace('gzip', 'deflate');
+      const found = { parquet: 'snappy', avro: deflated, orc: deflated }[name] ?? codec;
       expect(await detectFormat(named(bytes, codec))).toEqual({ name, codec: found });
       // Only a suffix tells these two codecs in a file of text.
       const suffix = (traits.isText && { deflate: '.deflate', snappy: '.snappy' }[codec]) || '';
@@ -113,7 +123,11 @@ describe.each(kinds)('$name', ({ name, traits, format }) => {
     const chosen = columns('s string; d decimal(30,2); t timestamp; l list<string>; k list<int8>; b binary');
     const fields = style === 'hive' ? chosen : fieldsOf(TYPES.filter((_, index) => index % 3 === 0));
     const row = ['é,"\n', 10n ** 25n, 5n, ['x', null], [1], Buffer.of(1)];
-    const bytes = await writeRows(own, fields, style === 'hive' ? Array(5).fill(row) : sampleRows(fields, 8));
+    const bytes = await writeRows(
+      own,
+      fields,
+      style === 'hive' ? Array(5).fill(row) : fit(fields, sampleRows(fields, 8)),
+    );
     let refused = 0;
     const property = fc.asyncProperty(damaged(bytes), fc.boolean(), async (content, isRecorded) => {
       const request = { format: own, fields, writtenFields: isRecorded ? fields : undefined };
@@ -146,7 +160,8 @@ describe.each(kinds)('$name', ({ name, traits, format }) => {
       expect(statistics).toEqual([
         { nulls: 1, bounds: { min: -1, max: 5 } },
         { nulls: 500_000, bounds: { min: 3, max: 7 } },
-        { nulls: 1, bounds: { min: '\uffff', max: '😀' } },
+        // ORC's bounds must hold in Java's order of characters too.
+        { nulls: 1, bounds: name === 'orc' ? { min: '', max: '\u{10ffff}' } : { min: '\uffff', max: '😀' } },
       ]);
       const [file, counts] = [sourceOf(bytes), []];
       for (const section of await format.sections(file, settings(), 1)) {
@@ -165,15 +180,14 @@ describe.each(kinds)('$name', ({ name, traits, format }) => {
       const column = fc
         .constantFrom(...SCALARS)
         .chain((type) => fc.tuple(fc.constant(type), fc.array(valuesOf(type))));
-      const property = fc.asyncProperty(column, async ([type, values]) => {
+      const property = fc.asyncProperty(column, async ([type, given]) => {
         const fields = fieldsOf([type]);
-        const { statistics } = await summarize(
+        const rows = fit(
           fields,
-          rowsToBatch(
-            fields,
-            values.map((value) => [value]),
-          ),
+          given.map((value) => [value]),
         );
+        const values = rows.flat();
+        const { statistics } = await summarize(fields, rowsToBatch(fields, rows));
         const [{ nulls, bounds }] = statistics;
         const isBytes = type.kind === 'string' || type.kind === 'binary';
         const compare = (a, b) =>
@@ -181,6 +195,9 @@ describe.each(kinds)('$name', ({ name, traits, format }) => {
         const sorted = values.filter((value) => value !== null).sort(compare);
         expect(nulls).toBe(values.length - sorted.length);
         if (sorted.length === 0 || sorted.some(Number.isNaN)) return void expect(bounds).toBeUndefined();
+        // ORC has none for binaries, and no upper one for a string that begins with the last character.
+        const isUnbounded = type.kind === 'binary' || String(sorted.at(-1)).startsWith('\u{10ffff}');
+        if (name === 'orc' && isUnbounded && !bounds) return;
         const signs = [compare(bounds.min, sorted[0]), compare(sorted.at(-1), bounds.max)];
         // A long string's bound is cut short.
         if (isBytes) expect(Math.max(...signs)).toBeLessThanOrEqual(0);

@@ -8,7 +8,8 @@ import pathlib
 
 import fastparquet as fast
 import numpy
-from pyarrow import parquet
+import pyarrow as arrow
+from pyarrow import orc, parquet
 from pyiceberg.table import StaticTable
 
 
@@ -25,6 +26,27 @@ def as_text(value):
 def pyarrow(path, columns):
     table = parquet.read_table(path, columns=columns, page_checksum_verification=True)
     return [[as_text(value) for value in row.values()] for row in table.to_pylist()]
+
+
+def read_orc(path, columns):
+    return [[as_text(value) for value in row.values()] for row in orc.read_table(path, columns=columns).to_pylist()]
+
+
+def parquet_to_orc(source, target, options):
+    orc.write_table(parquet.read_table(source), target, **options)
+
+
+def differs(orc_path, parquet_path):
+    """The first column that two files disagree on. An instant is compared by its reading in UTC."""
+
+    def spelled(column):
+        if "timestamp" in str(column.type):
+            plain = arrow.timestamp("us")
+            column = column.cast(arrow.list_(plain) if arrow.types.is_list(column.type) else plain)
+        return repr(column.to_pylist())
+
+    found, expected = orc.read_table(orc_path), parquet.read_table(parquet_path)
+    return next((name for name in expected.column_names if spelled(found[name]) != spelled(expected[name])), None)
 
 
 def fastparquet(path, columns):
@@ -46,4 +68,4 @@ def duckdb_extension(name):
     return str(next(pathlib.Path(package.__file__).parent.rglob("*.duckdb_extension")))
 
 
-serve(pyarrow, fastparquet, pyiceberg, duckdb_extension)
+serve(pyarrow, read_orc, parquet_to_orc, differs, fastparquet, pyiceberg, duckdb_extension)
