@@ -160,8 +160,8 @@ describe.each(kinds)('$name', ({ name, traits, format }) => {
       expect(statistics).toEqual([
         { nulls: 1, bounds: { min: -1, max: 5 } },
         { nulls: 500_000, bounds: { min: 3, max: 7 } },
-        // ORC's bounds must hold in Java's order of characters too.
-        { nulls: 1, bounds: name === 'orc' ? { min: '', max: '\u{10ffff}' } : { min: '\uffff', max: '😀' } },
+        // ORC's bounds must hold in Java's order of characters too, and no upper one does.
+        { nulls: 1, bounds: name === 'orc' ? undefined : { min: '\uffff', max: '😀' } },
       ]);
       const [file, counts] = [sourceOf(bytes), []];
       for (const section of await format.sections(file, settings(), 1)) {
@@ -195,8 +195,8 @@ describe.each(kinds)('$name', ({ name, traits, format }) => {
         const sorted = values.filter((value) => value !== null).sort(compare);
         expect(nulls).toBe(values.length - sorted.length);
         if (sorted.length === 0 || sorted.some(Number.isNaN)) return void expect(bounds).toBeUndefined();
-        // ORC has none for binaries, and no upper one for a string that begins with the last character.
-        const isUnbounded = type.kind === 'binary' || String(sorted.at(-1)).startsWith('\u{10ffff}');
+        // ORC has none for binaries, nor for strings of which the last begins with U+FFFF or above.
+        const isUnbounded = type.kind === 'binary' || String(sorted.at(-1)).codePointAt(0) >= 0xffff;
         if (name === 'orc' && isUnbounded && !bounds) return;
         const signs = [compare(bounds.min, sorted[0]), compare(sorted.at(-1), bounds.max)];
         // A long string's bound is cut short.

@@ -58,8 +58,7 @@ function writeBlock(out: ByteBuffer, values: Int32Array, from: number, to: numbe
     }
     while (at > literalFrom && values[at] - values[at - 1] === step) at--;
     writeLiterals(out, values, literalFrom, at, isSigned);
-    beginDeltas(out, 0, end - at, values[at], values[at] >> 31, isSigned);
-    appendZigzag(out, step);
+    writeSteps(out, end - at, values[at], values[at] >> 31, step, isSigned);
     literalFrom = at = end;
   }
   writeLiterals(out, values, literalFrom, to, isSigned);
@@ -134,10 +133,7 @@ function writeDeltas(
 
 /** Fewer than three values are a direct run, since some readers take two from any run of deltas. */
 function writeRepeat(out: ByteBuffer, count: number, low: number, high: number, isSigned: boolean): void {
-  if (count > LONGEST_SHORT_REPEAT) {
-    beginDeltas(out, 0, count, low, high, isSigned);
-    return out.appendByte(0);
-  }
+  if (count > LONGEST_SHORT_REPEAT) return writeSteps(out, count, low, high, 0, isSigned);
   const upper = isSigned ? zigzagHigh(low, high) : 0;
   const lower = isSigned ? (low << 1) ^ (high >> 31) : low;
   const size = Math.max(1, (countBits(lower, upper) + 7) >> 3);
@@ -147,9 +143,22 @@ function writeRepeat(out: ByteBuffer, count: number, low: number, high: number, 
     out.length = putBigEndian(out.view, out.length, lower, upper, size);
 }
 
+function writeSteps(
+  out: ByteBuffer,
+  count: number,
+  low: number,
+  high: number,
+  step: number,
+  isSigned: boolean,
+): void {
+  beginDeltas(out, 0, count, low, high, isSigned);
+  appendZigzag(out, step);
+}
+
 function writeWideBlock(out: ByteBuffer, words: Int32Array, from: number, to: number): void {
   const [low, high] = [words[from * 2], words[from * 2 + 1]];
-  let [lost, changes, lowerBits, upperBits] = [0, 0, 0, 0];
+  const step = to - from > 1 ? (words[from * 2 + 2] - low) | 0 : 0;
+  let [lost, uneven, lowerBits, upperBits] = [0, 0, 0, 0];
   for (let row = from; row < to; row++) {
     const ownLow = words[row << 1];
     const ownHigh = words[(row << 1) | 1];
@@ -157,11 +166,13 @@ function writeWideBlock(out: ByteBuffer, words: Int32Array, from: number, to: nu
     const borrow = ownLow >>> 0 < low >>> 0 ? 1 : 0;
     // Values at the two ends of the range are not near each other, though their difference wraps.
     lost |= (((ownHigh - high - borrow) | 0) ^ (distance >> 31)) | ((ownHigh ^ high) >> 31);
-    changes |= narrowed[row - from] = distance;
+    narrowed[row - from] = distance;
+    uneven |= distance ^ Math.imul(step, row - from);
     lowerBits |= (ownLow << 1) ^ (ownHigh >> 31);
     upperBits |= zigzagHigh(ownLow, ownHigh);
   }
-  if (lost === 0 && changes === 0) return writeRepeat(out, to - from, low, high, true);
+  if ((lost | uneven) === 0 && to - from >= SHORTEST_RUN && Math.abs(step) < 2 ** 31 / LONGEST_RUN)
+    return writeSteps(out, to - from, low, high, step, true);
   const first = lost === 0 ? findDeltas(narrowed, 0, to - from, true) : -1;
   if (first >= 0) return writeDeltas(out, narrowed, 0, first, to - from, low, high, true);
   const size = (countBits(lowerBits, upperBits) + 7) >> 3;

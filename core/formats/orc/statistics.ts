@@ -8,10 +8,13 @@ import { type Bound, BOUND_BYTES, Extremes } from '../columnar/extremes.ts';
 import type { Bounds } from '../format.ts';
 import type { ColumnStatistics } from './messages.ts';
 
+const HOUR_MS = 3_600_000n;
+const DAY_MS = 24n * HOUR_MS;
 const GREGORIAN_START_MS = BigInt(Date.UTC(1582, 9, 16));
 /** Java's readers compare old bounds on one calendar with a value on the other. This covers every year from 4713 BC. */
-const CALENDAR_SLACK_MS = 40n * 86_400_000n;
-const LAST_CHARACTER = Buffer.from('\u{10ffff}');
+const CALENDAR_SLACK_MS = 40n * DAY_MS;
+/** Where their zone's clocks repeat an hour, they take a bound and a value for different ones of the two. */
+const CLOCK_SLACK_MS = 2n * HOUR_MS;
 const LAST_IN_UTF_16 = Buffer.from('\uffff'.repeat(BOUND_BYTES / 2));
 
 /** Of a row group, a stripe or a file. */
@@ -117,7 +120,10 @@ function spell(type: ColumnType, unscaled: bigint): string {
 /** To whole milliseconds, which are all that most readers compare. */
 function roundOut(micros: bigint, direction: bigint): bigint {
   const millis = micros / 1000n + ((micros % 1000n) * direction > 0n ? direction : 0n);
-  return millis < GREGORIAN_START_MS ? millis + CALENDAR_SLACK_MS * direction : millis;
+  if (millis < GREGORIAN_START_MS) return millis + CALENDAR_SLACK_MS * direction;
+  // Clocks change at night.
+  const hour = (((millis % DAY_MS) + DAY_MS) % DAY_MS) / HOUR_MS;
+  return hour >= 22n || hour < 4n ? millis + CLOCK_SLACK_MS * direction : millis;
 }
 
 // Java compares strings as UTF-16, where the characters from U+E000 to U+FFFF follow all those of four bytes. Others
@@ -137,11 +143,8 @@ function upperBound(max: Buffer): { maximum?: Buffer; upperBound?: Buffer } {
       maximum: Buffer.from(head.slice(0, -1) + String.fromCharCode(last === 0xd7ff ? 0xe000 : last + 1)),
     };
   }
-  // No one string will do. Java's readers prefer the second field, and the others know only the first.
-  return {
-    maximum: max.compare(LAST_CHARACTER) <= 0 ? LAST_CHARACTER : undefined,
-    upperBound: LAST_IN_UTF_16,
-  };
+  // No one string will do, so this is in a field that only Java's readers use.
+  return { upperBound: LAST_IN_UTF_16 };
 }
 
 /** Whole characters, up to the first whose leading byte is `lead` or more. */

@@ -66,10 +66,13 @@ export class StreamWriter {
     this.starts.push(this.length);
   }
 
-  /** The numbers by which a reader finds a row group. Trino refuses a chunk's offset at the very end of its stream. */
+  /**
+   * The numbers by which a reader finds a row group. Trino and Java refuse an offset at the very end of a stream, where
+   * the last groups begin if they have no values.
+   */
   getPositions(group: number): number[] {
     const start = this.starts[group];
-    if (this.settings.compression === 'NONE') return [start];
+    if (this.settings.compression === 'NONE') return [Math.max(0, Math.min(start, this.length - 1))];
     return start === this.length ? this.lastChunk : [start, 0];
   }
 
