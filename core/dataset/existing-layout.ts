@@ -5,8 +5,8 @@ import { parsePartitionDirectory } from '../catalog/partition-path.ts';
 import type { DataFile, DatasetState, Layout, PartitionKey } from './record.ts';
 import type { Format, FormatName } from '../formats/format.ts';
 import type { InputOptions } from '../formats/input-options.ts';
-import { areNumbered } from '../formats/match-name.ts';
-import { detectFormat, detectTableFormat, loadFormat } from '../formats/registry.ts';
+import { areNumbered } from '../formats/numbered-columns.ts';
+import { detectFormat, detectTableFormat, FORMATS, loadFormat } from '../formats/registry.ts';
 import { isUntyped } from '../formats/text/dialect.ts';
 import { mayHoldRows } from '../formats/text/writers.ts';
 import { openStore } from '../store/registry.ts';
@@ -61,7 +61,11 @@ export async function findExistingLayout(
   if (layout?.format.name === format.name) return layout;
   const partitions = parsePartitionDirectory(newest.key.replace(/[^/]*$/, '')).map(({ name }) => ({ name }));
   const fields = await (await loadFormat(format.name)).readFields?.(file);
-  return { format, fields: fields && areNumbered(fields) ? undefined : fields, partitions };
+  return {
+    format,
+    fields: fields && areNumbered(FORMATS[format.name], fields) ? undefined : fields,
+    partitions,
+  };
 }
 
 /** Refuses to add files in a dialect that the dataset's newest file, which has no record, does not have. */

@@ -7,7 +7,7 @@ import { type Field, indexOfField } from '../batch/types.ts';
 import { fileError } from '../formats/errors.ts';
 import type { FormatName, RowGroup, Section } from '../formats/format.ts';
 import type { InputFormat, InputOptions, InputRequest } from '../formats/input-options.ts';
-import { nameColumns } from '../formats/match-name.ts';
+import { nameColumns } from '../formats/numbered-columns.ts';
 import { detectFormat, FORMATS, loadFormat } from '../formats/registry.ts';
 import { mayHoldRows, statedFormat, usersDialect } from '../formats/text/writers.ts';
 import type { Store } from '../store/store.ts';
@@ -108,7 +108,9 @@ async function openStoredFile(
     listRowGroups: async () => (format.timeZone === undefined ? reader.listRowGroups?.(source) : undefined),
     async requireKnownColumns() {
       const known = [...layout.fields, ...layout.partitions];
-      const own = writtenFields ?? nameColumns((await reader.readFields?.(source)) ?? [], format.columnNames);
+      const own =
+        writtenFields ??
+        nameColumns(FORMATS[format.name], (await reader.readFields?.(source)) ?? [], format.columnNames);
       const unknown = own.find(({ name }) => indexOfField(known, name) < 0);
       if (!unknown) return;
       const problem = ` has a column ${quoted(unknown.name)} that the dataset lacks, and a merge would lose it.`;

@@ -64,7 +64,9 @@ async function load(name: BlockCodecName): Promise<BlockCodec> {
     'raw-deflate': [zlib.deflateRawSync, zlib.inflateRawSync],
   }[name];
   return {
-    compress: (bytes) => compress(bytes, ZLIB_OPTIONS),
+    // A small block would spend most of its time on getting a large buffer.
+    compress: (bytes) =>
+      compress(bytes, { ...ZLIB_OPTIONS, chunkSize: Math.min(ZLIB_OPTIONS.chunkSize, bytes.length + 64) }),
     decompress: (bytes, limit) => decompress(bytes, { maxOutputLength: Math.max(1, limit) }),
   };
 }

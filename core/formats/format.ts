@@ -152,6 +152,8 @@ export interface KeySearch {
 export interface FormatTraits {
   /** Its files name and type their columns, which are then matched by name. */
   selfDescribing: boolean;
+  /** A file whose columns are `_col0` and so on is matched by position after all. */
+  mayNumberColumns?: boolean;
   /** Reading some columns costs only their share of a file. */
   columnar?: boolean;
   /** Its files are lines of text, which have no magic number to tell them from another such format's. */

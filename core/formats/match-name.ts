@@ -25,17 +25,3 @@ export function findAlike<Column extends Named>(
 export function matchKey<Column extends Named>(columns: readonly Column[], key: string): Column | undefined {
   return columns[indexOfField(columns, key)] ?? findAlike(columns, key.trim());
 }
-
-/** Hive before 2 only numbered the columns of its files, and left their names to the table. */
-export function areNumbered(columns: readonly Named[]): boolean {
-  return columns.length > 0 && columns.every(({ name }, index) => name === `_col${index}`);
-}
-
-/** Gives numbered columns their names, as far as those go. */
-export function nameColumns<Column extends Named>(
-  columns: readonly Column[],
-  names: readonly string[] | undefined,
-): Column[] {
-  const known = areNumbered(columns) ? names : undefined;
-  return columns.map((column, index) => ({ ...column, name: known?.[index] ?? column.name }));
-}

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { sluice, sluiceReport } from '../support/command.ts';
+import { sluiceReport } from '../support/command.ts';
 import { ENGINES, uniqueName, useDatabase } from '../support/databases.ts';
 import { scratchDirectory } from '../support/scratch.ts';
 import { SPARK_AVRO, startSpark } from './engines/spark.ts';
@@ -81,6 +81,8 @@ const WAYS = {
       { format: 'avro', options: { compression: codec } },
     ]),
   ),
+  // Spark stores the last second of 1969 as the first of 1970 there.
+  orc: { format: 'orc', without: ['ts'], partitions: ['region', 'since'] },
   hive_parquet: {
     hive: 'STORED AS PARQUET',
     settings: { 'spark.sql.hive.convertMetastoreParquet': 'false' },
@@ -122,7 +124,6 @@ const WAYS = {
     ],
   },
 };
-const UNREADABLE = { orc: { format: 'orc' } };
 
 let directory;
 
@@ -130,8 +131,7 @@ beforeAll(async () => {
   directory = scratchDirectory();
   const columns = Object.fromEntries(Object.entries(COLUMNS).map(([name, [type]]) => [name, type]));
   const spark = startSpark({ packages: [SPARK_AVRO] });
-  const ways = { ...WAYS, ...UNREADABLE };
-  await spark.write({ directory, columns, rows: ROWS, copies: COPIES, ways }).finally(spark.stop);
+  await spark.write({ directory, columns, rows: ROWS, copies: COPIES, ways: WAYS }).finally(spark.stop);
 });
 
 describe.each(ENGINES)('into %s', (engine) => {
@@ -182,18 +182,5 @@ describe.each(ENGINES)('into %s', (engine) => {
     expect(await distinct(table, 'count(*), count(DISTINCT id)')).toEqual(
       await distinct(expected, `${COPIES}, ${COPIES}`),
     );
-  });
-
-  test('ORC is refused by name', async () => {
-    const table = await createTable(names);
-    const { status, stderr } = await sluice([
-      'export',
-      ...db.flags,
-      '--table',
-      table,
-      '--export-dir',
-      join(directory, 'orc'),
-    ]);
-    expect([status, stderr]).toEqual([1, expect.stringContaining('is a .orc file')]);
   });
 });

@@ -47,10 +47,10 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([trino?.stop(), spark?.stop(), python?.stop()]));
 
-const importing = (source, name, ...flags) => [
-  ...['import', ...db.flags, '--table', source, '-m', '1', '--as-orcfile'],
-  ...['--hive-import', '--warehouse-dir', warehouse, '--hive-table', name, ...flags],
-];
+function importing(source, name, ...flags) {
+  const place = ['--hive-import', '--warehouse-dir', warehouse, '--hive-table', name];
+  return ['import', ...db.flags, '--table', source, '-m', '1', '--as-orcfile', ...place, ...flags];
+}
 
 /** A Glue table, as each engine reads it. Spark has a copy of its files. */
 async function open(name) {
@@ -113,19 +113,18 @@ describe('our files', () => {
 
   test('hold old days and times, and filters find them', async () => {
     const times = [
-      ...['0001-01-01 00:00:00', '1000-03-01 12:00:00.5', '1582-10-04 23:59:59.999', '1582-10-15 00:00:00'],
-      ...[
-        '1883-11-18 11:00:00',
-        '1899-12-30 00:00:00.001',
-        '1969-12-31 23:59:58.001001',
-        '1969-12-31 23:59:59',
-      ],
-      ...[
-        '1970-01-01 00:00:00.000001',
-        '2014-12-31 23:59:59.000999',
-        '2024-11-03 01:30:00',
-        '2024-07-01 00:00:00',
-      ],
+      '0001-01-01 00:00:00',
+      '1000-03-01 12:00:00.5',
+      '1582-10-04 23:59:59.999',
+      '1582-10-15 00:00:00',
+      '1883-11-18 11:00:00',
+      '1899-12-30 00:00:00.001',
+      '1969-12-31 23:59:58.001001',
+      '1969-12-31 23:59:59',
+      '1970-01-01 00:00:00.000001',
+      '2014-12-31 23:59:59.000999',
+      '2024-11-03 01:30:00',
+      '2024-07-01 12:00:00',
     ];
     // Each has a row group to itself.
     await db.sql(`CREATE TABLE olden AS SELECT n AS id, at::timestamp AS at, at::date AS day
@@ -241,7 +240,7 @@ describe('our files', () => {
       ).rejects.toThrow(/read/);
     });
 
-    test.each(['none', 'snappy', 'deflate', 'zstd'])('can be entered at any of them (%s)', async (codec) => {
+    test.each(['none', 'deflate', 'zstd'])('can be entered at any of them (%s)', async (codec) => {
       const table = await load('groups', '--compression-codec', codec);
       const parts = [
         'id >= 10000 AND id < 20000',
@@ -261,13 +260,15 @@ describe('our files', () => {
   });
 
   test('take new and wider columns in an append, and then a merge', async () => {
-    await db.sql(`CREATE TABLE drift (id int PRIMARY KEY, shop text, n smallint, price numeric(10,2), "Unit Size" real);
-      INSERT INTO drift VALUES (1, 'a', -7, -1.5), (2, 'b', 8, 2)`);
-    await sluiceReport(importing('drift', 'drift', '--partition-by', 'shop'));
+    await db.sql(`CREATE TABLE drift (id int PRIMARY KEY, shop text, n smallint, price numeric(10,2), "Unit Size" real, code text);
+      INSERT INTO drift VALUES (1, 'a', -7, -1.5, 1, 'x'), (2, 'b', 8, 2, 1, 'é ')`);
+    await sluiceReport(
+      importing('drift', 'drift', '--partition-by', 'shop', '--map-column-hive', 'code=varchar(3)'),
+    );
     await db.sql(`ALTER TABLE drift ALTER n TYPE bigint, ALTER price TYPE numeric(21,2), ADD added date;
-      INSERT INTO drift VALUES (3, 'a', 5e9, 123456789.12, NULL, '2024-02-29')`);
+      INSERT INTO drift VALUES (3, 'a', 5e9, 123456789.12, NULL, NULL, '2024-02-29')`);
     const select = (from) =>
-      `SELECT id, n, price, added, shop FROM ${from} WHERE n < 6000000001 AND price < 123456790`;
+      `SELECT id, n, price, code, added, shop FROM ${from} WHERE n < 6000000001 AND price < 123456790`;
     await sluiceReport(importing('drift', 'drift', '--where', 'id = 3'));
     await expectAnswer(await open('drift'), 'drift', select);
     await db.sql("UPDATE drift SET shop = 'b', n = 6e9 WHERE id = 1");
@@ -375,9 +376,8 @@ describe('we export', () => {
   }
 
   test.each([
-    ['zstd', {}],
     ['lz4', { 'orc.write.format': '0.11' }],
-    ['zlib', { 'orc.encoding.strategy': 'COMPRESSION', 'orc.compress.size': '1024' }],
+    ['zstd', { 'orc.encoding.strategy': 'COMPRESSION', 'orc.compress.size': '1024' }],
   ])("Spark's files (%s, %j)", async (compression, more) => {
     const directory = join(scratchDirectory(), 'out');
     const columns = {

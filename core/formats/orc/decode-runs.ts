@@ -159,6 +159,15 @@ function unpack(source: Cursor, words: Int32Array, to: number, count: number, wi
   const { bytes } = source;
   let at = source.skip((count * width + 7) >> 3);
   const end = to + count * 2;
+  // Four bytes hold a value of up to 25 bits wherever it begins, and may be read unless they pass the end.
+  if (width <= 25 && source.at + 4 <= source.end) {
+    const { view } = source;
+    for (let bit = 0; to < end; to += 2, bit += width) {
+      words[to] = (view.getInt32(at + (bit >> 3)) << (bit & 7)) >>> (32 - width);
+      words[to + 1] = 0;
+    }
+    return;
+  }
   if (width % 8 === 0) {
     for (; to < end; to += 2) {
       let low = 0;

@@ -7,6 +7,8 @@ import { SHORTEST_REPEAT } from './runs.ts';
 const LONGEST_REPEAT = 130;
 const LONGEST_LITERAL = 128;
 const LONGEST_VARINT = 19;
+/** Says of four bytes of a varint that more follow. */
+const MORE = 0x80808080 | 0;
 
 export function writeByteRuns(out: ByteBuffer, values: Uint8Array, count: number): void {
   out.reserve(count * 2);
@@ -35,7 +37,7 @@ export function writeByteRuns(out: ByteBuffer, values: Uint8Array, count: number
 
 /** Each unscaled value as a zigzag varint. */
 export function writeDecimals(out: ByteBuffer, { words, width }: Column, count: number): void {
-  out.reserve(count * LONGEST_VARINT);
+  out.reserve(count * LONGEST_VARINT + 1);
   const { bytes, view } = out;
   let at = out.length;
   for (let base = 0; base < count * width; base += width) {
@@ -43,14 +45,12 @@ export function writeDecimals(out: ByteBuffer, { words, width }: Column, count: 
     const high = words[base + 1];
     const sign = high >> 31;
     if (width === 4 && ((words[base + 2] ^ sign) | (words[base + 3] ^ sign)) !== 0) {
-      at = putWideZigzag(bytes, at, words, base);
+      at = putWideZigzag(view, at, words, base);
     } else if (((high ^ sign) | ((low ^ sign) >>> 27)) === 0) {
       // Up to four bytes are spread at once, since a loop's end would be mispredicted.
       const value = (low << 1) ^ sign;
       const size = ((38 - Math.clz32(value | 1)) * 37) >> 8;
-      const spread =
-        (value & 0x7f) | ((value << 1) & 0x7f00) | ((value << 2) & 0x7f0000) | ((value << 3) & 0x7f000000);
-      view.setInt32(at, spread | (0x808080 >> (32 - size * 8)), true);
+      view.setInt32(at, spread(value) | (0x808080 >> (32 - size * 8)), true);
       at += size;
     } else {
       at = putZigzag(bytes, at, low, high);
@@ -59,19 +59,25 @@ export function writeDecimals(out: ByteBuffer, { words, width }: Column, count: 
   out.length = at;
 }
 
-function putWideZigzag(bytes: Uint8Array, at: number, words: Int32Array, base: number): number {
+/** The low 28 bits, as seven in each byte. */
+function spread(bits: number): number {
+  return (bits & 0x7f) | ((bits << 1) & 0x7f00) | ((bits << 2) & 0x7f0000) | ((bits << 3) & 0x7f000000);
+}
+
+/** Writes all the bytes that a varint may have, and then ends it where its bits do. */
+function putWideZigzag(view: DataView, at: number, words: Int32Array, base: number): number {
   const sign = words[base + 3] >> 31;
-  let first = (words[base] << 1) ^ sign;
-  let second = ((words[base + 1] << 1) | (words[base] >>> 31)) ^ sign;
-  let third = ((words[base + 2] << 1) | (words[base + 1] >>> 31)) ^ sign;
-  let fourth = ((words[base + 3] << 1) | (words[base + 2] >>> 31)) ^ sign;
-  while (((first & ~0x7f) | second | third | fourth) !== 0) {
-    bytes[at++] = first | 0x80;
-    first = (first >>> 7) | (second << 25);
-    second = (second >>> 7) | (third << 25);
-    third = (third >>> 7) | (fourth << 25);
-    fourth >>>= 7;
-  }
-  bytes[at] = first;
-  return at + 1;
+  const first = (words[base] << 1) ^ sign;
+  const second = ((words[base + 1] << 1) | (words[base] >>> 31)) ^ sign;
+  const third = ((words[base + 2] << 1) | (words[base + 1] >>> 31)) ^ sign;
+  const fourth = ((words[base + 3] << 1) | (words[base + 2] >>> 31)) ^ sign;
+  view.setInt32(at, spread(first) | MORE, true);
+  view.setInt32(at + 4, spread((first >>> 28) | (second << 4)) | MORE, true);
+  view.setInt32(at + 8, spread((second >>> 24) | (third << 8)) | MORE, true);
+  view.setInt32(at + 12, spread((third >>> 20) | (fourth << 12)) | MORE, true);
+  view.setInt32(at + 16, spread(fourth >>> 16) | MORE, true);
+  const bits = fourth === 0 ? 96 - Math.clz32(third) : 128 - Math.clz32(fourth);
+  const last = at + (((bits - 1) / 7) | 0);
+  view.setUint8(last, view.getUint8(last) & 0x7f);
+  return last + 1;
 }

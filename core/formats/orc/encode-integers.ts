@@ -34,6 +34,13 @@ export function writeIntegers(
   }
 }
 
+export function writeConstant(out: ByteBuffer, value: number, count: number): void {
+  for (; count > 0; count -= LONGEST_RUN) {
+    out.reserve(16);
+    writeRepeat(out, Math.min(count, LONGEST_RUN), value, value >> 31, true);
+  }
+}
+
 /** Whether all values fit 32 bits. */
 function narrow(words: Int32Array, from: number, to: number): boolean {
   let lost = 0;

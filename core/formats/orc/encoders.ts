@@ -7,6 +7,7 @@ import { quoted, setting } from '../../support/errors.ts';
 import { scratchInts } from '../columnar/scratch.ts';
 import { valueError } from '../errors.ts';
 import { writeDecimals } from './encode-bytes.ts';
+import { writeConstant } from './encode-integers.ts';
 import { type ColumnEncoding, ENCODING, STREAM } from './messages.ts';
 import { EPOCH_SECONDS } from './runs.ts';
 import type { Summary } from './statistics.ts';
@@ -69,7 +70,7 @@ export function createEncoder(name: string, type: ColumnType, settings: StreamSe
       const [data, scales] = [new StreamWriter(STREAM.DATA, settings), runs(STREAM.SECONDARY)];
       return direct(ENCODING.DIRECT_V2, [data, scales], (values, count) => {
         data.appendWith((out) => writeDecimals(out, values, count));
-        scales.appendIntegers(scratch(count).fill(type.scale, 0, count), 1, count, true);
+        scales.appendWith((out) => writeConstant(out, type.scale, count));
       });
     }
     case 'timestamp': {

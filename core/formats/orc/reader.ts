@@ -5,8 +5,8 @@ import { quoted } from '../../support/errors.ts';
 import { cutAt } from '../columnar/ranges.ts';
 import type { Format, Section } from '../format.ts';
 import type { InputRequest } from '../input-options.ts';
-import { nameColumns } from '../match-name.ts';
 import { readFailure, selectColumns } from '../named-columns.ts';
+import { nameColumns } from '../numbered-columns.ts';
 import { createClock } from '../time-zone.ts';
 import { ColumnReader, createListReader } from './column-reader.ts';
 import { Times } from './decode-times.ts';
@@ -14,6 +14,7 @@ import { createNestedReader } from './nested-reader.ts';
 import { listNodes, type StoredColumn, storedColumns } from './stored-columns.ts';
 import { StripeReader } from './stripe-reader.ts';
 import { readTail, type Stripe } from './tail.ts';
+import { orc } from './traits.ts';
 
 export function openFile(file: ByteSource) {
   return explained(file, async () => {
@@ -39,6 +40,7 @@ export async function sections(file: ByteSource, bytes: number): Promise<Section
 export const read: Format['read'] = async (file, request: InputRequest, consume) => {
   const { tail, columns: own } = await openFile(file);
   const fields = nameColumns(
+    orc,
     own.map(({ field }) => field),
     request.format.columnNames,
   );

@@ -1,10 +1,12 @@
 import { crc32 } from 'node:zlib';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { Cursor } from '../binary.ts';
 import { RangeStream, type Readable } from '../columnar/ranges.ts';
 import { type Decompress, MAX_BLOCK_BYTES, tooLarge } from '../compression.ts';
 import type { Section } from '../format.ts';
 
 const HEADER_BYTES = 3;
+const LARGEST_PLAIN_PIECE = 256 * 1024;
 const NOTHING = Buffer.alloc(0);
 
 export interface Chunking {
@@ -14,6 +16,12 @@ export interface Chunking {
 
 export interface StoredStream extends Section {
   checksum?: number;
+}
+
+/** A chunk too large to hold is decompressed again for each share of it, and fetched again if even its body is. */
+interface LargeChunk extends Section {
+  body: Buffer | undefined;
+  taken: number;
 }
 
 /** All chunks of a message. */
@@ -32,11 +40,12 @@ export function unchunk(stored: Buffer, { decompress, blockBytes }: Chunking): B
 export class StreamReader extends RangeStream {
   /** What is at hand. `fill` replaces it. */
   cursor = new Cursor(NOTHING);
+  /** Pieces are copied here, so that the blocks that they are cut from die young. */
+  private readonly held = new ByteBuffer(0);
   private sum = 0;
   /** The bytes still to come of a chunk that is not compressed. */
   private plainLeft: number;
-  /** A chunk too large to hold, which is fetched and decompressed again for each share of it. */
-  private large: (Section & { taken: number }) | undefined;
+  private large: LargeChunk | undefined;
 
   constructor(
     file: Readable,
@@ -59,14 +68,11 @@ export class StreamReader extends RangeStream {
 
   /** Has at least `size` bytes at hand afterwards, or all that are left. */
   async fill(size: number): Promise<void> {
-    const pieces = this.buffered > 0 ? [this.cursor.take(this.buffered)] : [];
-    for (
-      let held = pieces[0]?.length ?? 0;
-      held < size && this.hasMore;
-      held += pieces[pieces.length - 1].length
-    )
-      pieces.push(await this.nextPiece());
-    this.cursor = new Cursor(pieces.length === 1 ? pieces[0] : Buffer.concat(pieces));
+    const { held, cursor } = this;
+    held.bytes.copyWithin(0, cursor.at, cursor.end);
+    held.length = this.buffered;
+    while (held.length < size && this.hasMore) held.append(await this.nextPiece());
+    this.cursor = new Cursor(held.contents());
   }
 
   async copyTo(into: Uint8Array, count: number): Promise<void> {
@@ -80,32 +86,33 @@ export class StreamReader extends RangeStream {
   }
 
   private async nextPiece(): Promise<Buffer> {
-    const { chunking, large, share } = this;
-    if (large)
-      return this.takeShare(
-        large,
-        chunking!.decompress(await this.file.read(large.start, large.end), chunking!.blockBytes),
-      );
+    const { large, share } = this;
+    if (large) return this.takeShare(large, large.body ?? (await this.file.read(large.start, large.end)));
     if (this.plainLeft === 0) {
       const header = (await this.takeStored(HEADER_BYTES)).readUIntLE(0, HEADER_BYTES);
+      const [start, size] = [this.position, header >> 1];
       if ((header & 1) === 0) {
-        const start = this.position;
-        const block = chunking!.decompress(await this.takeStored(header >> 1), chunking!.blockBytes);
-        // Zlib's result may be a small part of a large buffer.
-        if (block.length <= share) return block.buffer.byteLength > share ? Buffer.from(block) : block;
-        // What is left of the window may keep the whole chunk in memory.
-        if (this.window !== Infinity) this.unread = Buffer.from(this.unread);
-        return this.takeShare({ start, end: this.position, taken: 0 }, block);
+        // Nothing is fetched ahead of a chunk that cannot be kept.
+        if (size > share) this.window = Math.min(this.window, HEADER_BYTES);
+        const body = await this.takeStored(size);
+        // What is left of the window would keep the body in memory.
+        if (size > share && this.unread.length < size) this.unread = Buffer.from(this.unread);
+        return this.takeShare(
+          { start, end: start + size, taken: 0, body: size > share ? undefined : body },
+          body,
+        );
       }
-      this.plainLeft = header >> 1;
+      this.plainLeft = size;
     }
-    const size = Math.min(this.plainLeft, this.unread.length || this.window, share);
+    const size = Math.min(this.plainLeft, share, LARGEST_PLAIN_PIECE, this.unread.length || Infinity);
     this.plainLeft -= size;
     return this.takeStored(size);
   }
 
-  private takeShare(chunk: Section & { taken: number }, block: Buffer): Buffer {
-    const piece = Buffer.from(block.subarray(chunk.taken, (chunk.taken += this.share)));
+  private takeShare(chunk: LargeChunk, body: Buffer): Buffer {
+    const { decompress, blockBytes } = this.chunking!;
+    const block = decompress(body, blockBytes);
+    const piece = block.subarray(chunk.taken, (chunk.taken += this.share));
     this.large = chunk.taken < block.length ? chunk : undefined;
     return piece;
   }

@@ -7,7 +7,8 @@ import { mapFields } from '../../databases/type-mapping.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import { fileError } from '../../formats/errors.ts';
 import type { WantedField } from '../../formats/input-options.ts';
-import { areNumbered, findAlike } from '../../formats/match-name.ts';
+import { findAlike } from '../../formats/match-name.ts';
+import { areNumbered } from '../../formats/numbered-columns.ts';
 import { isUnnamedIndex, unreadableColumn } from '../../formats/named-columns.ts';
 import { FORMATS } from '../../formats/registry.ts';
 import type { ExportJob } from '../../job/schema.ts';
@@ -120,7 +121,8 @@ function bind(
     (column) => column.generated !== 'always' && !byName.some((each) => each.column === column),
   );
   const stranger = byName.find(({ name, column }) => !column && (!isUnnamedIndex(name) || isUnfed));
-  if (names.length === inOrder.length && (file.writtenFields || to.call || areNumbered(byName))) {
+  const isNumbered = areNumbered(FORMATS[file.format.name], byName);
+  if (names.length === inOrder.length && (file.writtenFields || to.call || isNumbered)) {
     // Sqoop's scripts count on positions: --columns says what a text file's fields are, whatever their names.
     const contradicted = byName.some(({ column }, index) => column && column !== inOrder[index]);
     const stated = to.columns && file.writtenFields;

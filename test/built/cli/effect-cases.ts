@@ -88,6 +88,7 @@ export const FLAG_CASES = {
   'as-textfile': [CREATE, '', 'part-m-00000: 1\x01Ann'],
   'as-parquetfile': [NAMES, '', '.parquet: PAR1'],
   'legacy-parquet': [`${PETS} --as-parquetfile`, '', 'INT96'],
+  'as-orcfile': [NAMES, '', '.orc: ORC'],
   'as-avrodatafile': [NAMES, '', '.avro: Obj\x01'],
   'as-jsonlines': [NAMES, '', '.jsonl: {"id":1,"name":"Ann"}'],
   'as-sequencefile': [NAMES, '', 'part-m-00000: SEQ\x06'],

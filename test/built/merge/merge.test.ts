@@ -90,7 +90,7 @@ describe('the merge tool', () => {
       CREATE TABLE wider (id bigint PRIMARY KEY, extra int, v text); INSERT INTO wider VALUES (2, 7, 'new')`),
   );
 
-  test.each(['parquetfile', 'textfile', 'avrodatafile', 'sequencefile', 'jsonlines'])(
+  test.each(['parquetfile', 'orcfile', 'textfile', 'avrodatafile', 'sequencefile', 'jsonlines'])(
     '--as-%s',
     async (format) => {
       const [onto, fresh] = [

@@ -89,6 +89,8 @@ describe('import', () => {
       'stored as parquet tblproperties ("parquet.compression"="GZIP");',
       { format: 'parquet', compression: 'gzip' },
     ],
+    ['stored as orcfile', { format: 'orc' }],
+    ['STORED AS ORC TBLPROPERTIES ("orc.compress"="ZLIB")', { format: 'orc', compression: 'deflate' }],
     [
       "row format delimited fields terminated by '\\t' location 's3://b/t'",
       { format: 'text', text: { fieldSeparator: '\t' }, table: { location: 's3://b/t' } },
@@ -100,7 +102,8 @@ describe('import', () => {
   });
 
   test.each([
-    ['stored as orcfile', 'STORED AS ORCFILE is refused'],
+    ['stored as orc tblproperties ("orc.compress"="LZO")', 'The codec "LZO"'],
+    ['stored as orc tblproperties ("transactional"="true")', 'transactional'],
     ['stored as rcfile', 'STORED AS RCFILE is refused'],
     ['clustered by (id) into 4 buckets stored as parquet', 'clustered by (id) into 4 buckets'],
   ])('the stanza %s is refused', (stanza, message) => {

@@ -35,7 +35,7 @@ function watchReads() {
 
 afterEach(() => vi.restoreAllMocks());
 
-describe.each(['parquet', 'text', 'avro', 'sequencefile', 'jsonlines'])('%s', (format) => {
+describe.each(['parquet', 'orc', 'text', 'avro', 'sequencefile', 'jsonlines'])('%s', (format) => {
   const keyTypes = [
     { kind: 'int32' },
     { kind: 'int64' },

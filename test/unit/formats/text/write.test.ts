@@ -130,7 +130,7 @@ describe('dialects', () => {
       nullString: '\\N',
       escape: '\0',
     });
-    await expect(detectTableFormat({ ...storage, serde: 'OrcSerde' })).rejects.toThrow(/OrcSerde/);
+    await expect(detectTableFormat({ ...storage, serde: 'ColumnarSerDe' })).rejects.toThrow(/ColumnarSerDe/);
   });
 });
 
