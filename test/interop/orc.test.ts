@@ -260,15 +260,15 @@ describe('our files', () => {
   });
 
   test('take new and wider columns in an append, and then a merge', async () => {
-    await db.sql(`CREATE TABLE drift (id int PRIMARY KEY, shop text, n smallint, price numeric(10,2), "Unit Size" real, code text);
-      INSERT INTO drift VALUES (1, 'a', -7, -1.5, 1, 'x'), (2, 'b', 8, 2, 1, 'é ')`);
+    await db.sql(`CREATE TABLE drift (id int PRIMARY KEY, shop text, n smallint, price numeric(10,2), size real, code text);
+      INSERT INTO drift VALUES (1, 'a', -7, -1.5, 0.1, 'x'), (2, 'b', 8, 2, 0.1, 'é ')`);
     await sluiceReport(
       importing('drift', 'drift', '--partition-by', 'shop', '--map-column-hive', 'code=varchar(3)'),
     );
-    await db.sql(`ALTER TABLE drift ALTER n TYPE bigint, ALTER price TYPE numeric(21,2), ADD added date;
-      INSERT INTO drift VALUES (3, 'a', 5e9, 123456789.12, NULL, NULL, '2024-02-29')`);
+    await db.sql(`ALTER TABLE drift ALTER n TYPE bigint, ALTER price TYPE numeric(21,2), ALTER size TYPE float8, ADD added date;
+      INSERT INTO drift VALUES (3, 'a', 5e9, 123456789.12, 0.3, NULL, '2024-02-29')`);
     const select = (from) =>
-      `SELECT id, n, price, code, added, shop FROM ${from} WHERE n < 6000000001 AND price < 123456790`;
+      `SELECT id, n, price, size, code, added, shop FROM ${from} WHERE n < 6000000001 AND price < 123456790 AND size > 0.1`;
     await sluiceReport(importing('drift', 'drift', '--where', 'id = 3'));
     await expectAnswer(await open('drift'), 'drift', select);
     await db.sql("UPDATE drift SET shop = 'b', n = 6e9 WHERE id = 1");

@@ -17,8 +17,8 @@ export const format: Format = {
     tableParameters: { classification: 'orc', 'orc.compress': ORC_CODECS[codec] },
   }),
   parseCodec: ({ tableParameters }) => toCodec(tableParameters['orc.compress']),
-  // Trino reads a float or a tinyint only as itself.
-  filtersAcross: (_format, { kind }, wide) => kind === wide.kind || (kind !== 'float32' && kind !== 'int8'),
+  // Trino widens a tinyint only to an int.
+  filtersAcross: (_format, narrow, { kind }) => narrow.kind !== 'int8' || kind === 'int8' || kind === 'int32',
   openWriter: async (...given) => (await import('./writer.ts')).openOrcWriter(...given),
   listRowGroups: async (file) => (await import('./stripes.ts')).listStripes(file),
   readFields: async (file) => (await reader()).readFields(file),
