@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { measure, median, sluice } from '../measure.ts';
 import { place, type Source } from '../sources.ts';
 import { type Bench, sluiceImport, type Suite } from '../suite.ts';
@@ -28,7 +27,7 @@ async function imports(bench: Bench, source: Source, table: Table): Promise<void
     '--target-dir',
     place('output', 'sluice'),
   );
-  execFileSync('sh', ['-c', verifying], { stdio: 'pipe' });
+  await measure(verifying);
 }
 
 async function exports(bench: Bench, target: Source, table: Table): Promise<void> {

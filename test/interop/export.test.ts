@@ -81,8 +81,6 @@ const WAYS = {
       { format: 'avro', options: { compression: codec } },
     ]),
   ),
-  // Spark stores the last second of 1969 as the first of 1970 there.
-  orc: { format: 'orc', without: ['ts'], partitions: ['region', 'since'] },
   hive_parquet: {
     hive: 'STORED AS PARQUET',
     settings: { 'spark.sql.hive.convertMetastoreParquet': 'false' },

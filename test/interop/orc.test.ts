@@ -261,9 +261,9 @@ describe('our files', () => {
 
   test('take new and wider columns in an append, and then a merge', async () => {
     await db.sql(`CREATE TABLE drift (id int PRIMARY KEY, shop text, n smallint, price numeric(10,2), size real, code text);
-      INSERT INTO drift VALUES (1, 'a', -7, -1.5, 0.1, 'x'), (2, 'b', 8, 2, 0.1, 'é ')`);
+      INSERT INTO drift VALUES (1, 'a', -7, -1.5, 0.1, 'xyz'), (2, 'b', 8, 2, 0.1, 'é  ')`);
     await sluiceReport(
-      importing('drift', 'drift', '--partition-by', 'shop', '--map-column-hive', 'code=varchar(3)'),
+      importing('drift', 'drift', '--partition-by', 'shop', '--map-column-hive', 'code=char(3)'),
     );
     await db.sql(`ALTER TABLE drift ALTER n TYPE bigint, ALTER price TYPE numeric(21,2), ALTER size TYPE float8, ADD added date;
       INSERT INTO drift VALUES (3, 'a', 5e9, 123456789.12, 0.3, NULL, '2024-02-29')`);
