@@ -7,6 +7,7 @@ import { parseDelimiter, unescapeJava } from './text.ts';
 /** What Sqoop and Hive call each format, in Sqoop's order of precedence. */
 const FORMAT_NAMES: { format: FormatName; flag: FlagName; stored: RegExp; codecKey?: string }[] = [
   { format: 'parquet', flag: 'as-parquetfile', stored: /^parquet(file)?$/i, codecKey: 'parquet.compression' },
+  { format: 'orc', flag: 'as-orcfile', stored: /^orc(file)?$/i, codecKey: 'orc.compress' },
   { format: 'avro', flag: 'as-avrodatafile', stored: /^avro(file)?$/i, codecKey: 'avro.output.codec' },
   { format: 'text', flag: 'as-textfile', stored: /^textfile$/i },
   { format: 'sequencefile', flag: 'as-sequencefile', stored: /^sequencefile$/i },
@@ -16,7 +17,7 @@ const FORMAT_NAMES: { format: FormatName; flag: FlagName; stored: RegExp; codecK
 const CODEC_NAMES: [Codec, ...aliases: string[]][] = [
   ['none', 'null', 'uncompressed'],
   ['gzip'],
-  ['deflate', 'default'],
+  ['deflate', 'default', 'zlib'],
   ['snappy'],
   ['zstd', 'zstandard'],
 ];
@@ -69,7 +70,7 @@ export function parseStanza(stanza: string) {
   };
   const codec = take(
     'tblproperties',
-    `\\(\\s*['"](?:parquet\\.compression|avro\\.output\\.codec)['"]\\s*=\\s*['"](\\w+)['"]\\s*\\)`,
+    `\\(\\s*['"](?:parquet\\.compression|orc\\.compress|avro\\.output\\.codec)['"]\\s*=\\s*['"](\\w+)['"]\\s*\\)`,
   );
   take('row format delimited', '');
   const stored = take('stored as', '(\\w+)');
@@ -77,7 +78,7 @@ export function parseStanza(stanza: string) {
   if (stored !== undefined && !format) {
     throw new SluiceError(
       'UNSUPPORTED',
-      `STORED AS ${stored.toUpperCase()} is refused: Sluice writes Parquet, text, Avro and SequenceFile. Use --hcatalog-storage-stanza "stored as parquet".`,
+      `STORED AS ${stored.toUpperCase()} is refused: Sluice writes Parquet, ORC, text, Avro and SequenceFile. Use --hcatalog-storage-stanza "stored as parquet".`,
     );
   }
   if (rest.trim() !== '') {

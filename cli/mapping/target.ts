@@ -23,7 +23,13 @@ export function mapTarget(options: Options, saved: Target | undefined): Patch {
   options.oneOf('hive-import', 'hcatalog-table');
   options.oneOf('append', 'delete-target-dir', 'overwrite-partitions');
   options.oneOf('append', 'hive-overwrite');
-  for (const other of ['as-textfile', 'as-avrodatafile', 'as-sequencefile', 'as-jsonlines'] as const)
+  for (const other of [
+    'as-textfile',
+    'as-orcfile',
+    'as-avrodatafile',
+    'as-sequencefile',
+    'as-jsonlines',
+  ] as const)
     options.oneOf('as-iceberg', other);
   const inCatalog =
     options.has('hive-import', 'hcatalog-table', 'as-iceberg') ||

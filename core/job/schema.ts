@@ -116,7 +116,7 @@ const lake = {
 
 const snapshot = name.optional();
 
-const format = z.enum(['parquet', 'text', 'avro', 'sequencefile', 'jsonlines']);
+const format = z.enum(['parquet', 'orc', 'text', 'avro', 'sequencefile', 'jsonlines']);
 
 const schemaRegistry = z
   .string()

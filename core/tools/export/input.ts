@@ -16,6 +16,7 @@ import type { DataFile, DatasetState } from '../../dataset/record.ts';
 import { identifyFile } from '../../dataset/stored-file.ts';
 import { ICEBERG_SIGN, refuseTablesAbove } from '../../dataset/table-formats.ts';
 import { setting, quoted, SluiceError, unlessDenied } from '../../support/errors.ts';
+import { areNumbered, nameColumns } from '../../formats/numbered-columns.ts';
 import { detectTableFormat, FORMATS, loadFormat, nameTableFormat } from '../../formats/registry.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
 import { mayHoldRows, usersDialect } from '../../formats/text/writers.ts';
@@ -230,8 +231,12 @@ async function inspect(run: ExportRun, listed: Listed, table: Table | undefined)
   const own = await (await loadFormat(format.name)).readFields?.(source, { marksNullType: true });
   if (own) {
     // A file may still hold a column that its table has dropped.
-    const kept = own.filter(({ name }) => !table || indexOfField(table.columns, name) >= 0);
-    return { format, names: kept.map(({ name }) => name), fields: kept };
+    const traits = FORMATS[format.name];
+    const columnNames = areNumbered(traits, own) ? table?.columns.map(({ name }) => name) : undefined;
+    const kept = nameColumns(traits, own, columnNames).filter(
+      ({ name }) => !table || indexOfField(table.columns, name) >= 0,
+    );
+    return { format: { ...format, columnNames }, names: kept.map(({ name }) => name), fields: kept };
   }
   const declared = table && (await detectTableFormat(table.storage)).dialect;
   // A file that was edited or added by hand is taken to be like its neighbours, unless the job says otherwise.
