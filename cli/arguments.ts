@@ -147,11 +147,12 @@ function refuseLostPart({ name, value, class: flagClass }: NamedFlag): void {
   );
 }
 
-function recordProperty(options: Options, text: string): void {
+export function recordProperty(options: Options, text: string): void {
   const [, key, value] = /^\s*([^=\s]+)\s*=(.*)$/s.exec(text) ?? [];
   if (key === undefined) throw usageError('-D needs a value of the form KEY=VALUE.');
   const property = findProperty(key);
   if (isRefused(property, value)) throw refusal(`-D ${quoted(key)}`, property.help);
+  options.definitions.set(key, value);
   // Any other zone has been refused.
   if (text.includes('user.timezone') && property.class === 'refused')
     options.properties.set('user.timezone', 'UTC');

@@ -5,6 +5,7 @@ import manifest from '../package.json' with { type: 'json' };
 import { parseArguments, toolNamed } from './arguments.ts';
 import { spellAsFlag } from './flags/spelling.ts';
 import type { ToolName } from './flags/tools.ts';
+import { configureHadoop } from './hadoop.ts';
 import { overview, toolHelp } from './help.ts';
 import type { Options } from './options.ts';
 import { log, print } from './output.ts';
@@ -67,6 +68,8 @@ for (const stream of [process.stdout, process.stderr]) {
 
 try {
   options = parseArguments(process.argv.slice(2));
+  const isHelp = options.has('help') || ['help', 'version'].includes(options.tool);
+  if (!isHelp) await configureHadoop(options);
   options.setEnvironment();
   if (options.has('help')) print(toolHelp(options.tool));
   else await COMMANDS[options.tool](options);

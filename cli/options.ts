@@ -17,6 +17,8 @@ export class Options {
   readonly values = new Map<FlagName, string[]>();
   /** The `-D` properties, by their current names. */
   readonly properties = new Map<string, string>();
+  /** Every `-D` property as it was written, for laying over Hadoop's site files. */
+  readonly definitions = new Map<string, string>();
   /** The AWS SDK's variables that `-D` properties set. */
   readonly environment: Record<string, string> = {};
   readonly warnings: string[] = [];

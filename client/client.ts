@@ -198,7 +198,7 @@ export class SluiceClient {
 async function openBackend({ stack, home, filesystem }: ClientOptions): Promise<Backend> {
   if (stack !== undefined) return (await import('./stack-backend.ts')).StackBackend.open(stack);
   const { LocalBackend } = await import('./local-backend.ts');
-  return LocalBackend.open({ home, filesystem: filesystem ?? (process.env.SLUICE_FS || undefined) });
+  return LocalBackend.open({ home, filesystem });
 }
 
 function endedAs(outcome: Outcome): Omit<RunStatus, 'run'> {

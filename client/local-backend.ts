@@ -2,6 +2,7 @@ import type { Failure } from '../core/support/errors.ts';
 import { hasEnded } from '../core/support/liveness.ts';
 import { poll } from '../core/support/poll.ts';
 import { Links } from '../core/home/links.ts';
+import { withSiteCatalog } from '../core/job/site-catalog.ts';
 import type { Report } from '../core/job/report.ts';
 import { SavedJobs } from '../core/home/saved-jobs.ts';
 import type { ImportJob, Job, SyncJob } from '../core/job/schema.ts';
@@ -12,7 +13,7 @@ import type { SyncVerification, Verification } from '../core/tools/verify/index.
 import { getJson, putJson } from '../core/store/json.ts';
 import type { Store } from '../core/store/store.ts';
 import type { Backend, Liveness } from './backend.ts';
-import { createLocalContext, type LocalSettings } from './local/context.ts';
+import { createLocalContext, findFilesystem, type LocalSettings } from './local/context.ts';
 import { DIED, leftOpen, openCommits, recordEnd } from './local/dead-runs.ts';
 import { LocalRun } from './local/driver.ts';
 import type { Heartbeat } from './local/heartbeat.ts';
@@ -31,7 +32,8 @@ export class LocalBackend implements Backend {
   readonly #own = new Map<string, { run: LocalRun; report: Promise<Report> }>();
 
   static async open(settings: LocalSettings): Promise<LocalBackend> {
-    return new LocalBackend(await openHome(settings.home), settings);
+    const filesystem = await findFilesystem(settings);
+    return new LocalBackend(await openHome(settings.home), { ...settings, filesystem });
   }
 
   constructor(
@@ -43,7 +45,10 @@ export class LocalBackend implements Backend {
   }
 
   async start(files: RunFiles, job: Job, { password }: StartOptions): Promise<void> {
-    const run = new LocalRun(files.id, job, { ...this.settings, password });
+    const run = new LocalRun(files.id, withSiteCatalog(job, this.settings.filesystem), {
+      ...this.settings,
+      password,
+    });
     // Failing to prune says nothing about this run, and a later one tries again.
     const report = run.run().finally(() => pruneRuns(this.home, () => this.jobs.list()).catch(() => {}));
     this.#own.set(files.id, { run, report });
@@ -79,9 +84,10 @@ export class LocalBackend implements Backend {
   }
 
   async verify(
-    job: ImportJob | SyncJob,
+    given: ImportJob | SyncJob,
     { password }: StartOptions,
   ): Promise<Verification | SyncVerification> {
+    const job = withSiteCatalog(given, this.settings.filesystem);
     const { verify, verifySync } = await import('../core/tools/verify/index.ts');
     const context = await createLocalContext({ ...this.settings, password });
     return (job.tool === 'sync' ? verifySync(job, context) : verify(job, context)).finally(() =>

@@ -15,6 +15,7 @@ import { sumBy } from '../core/support/sum.ts';
 import type { Link } from '../core/home/links.ts';
 import type { SavedJob } from '../core/home/saved-jobs.ts';
 import { isFileUrl, listLocations } from '../core/job/locations.ts';
+import { refuseWebHdfs } from '../core/job/off-cluster.ts';
 import type { Job } from '../core/job/schema.ts';
 import { chooseMachine, MACHINE_KINDS, type StackManifest, stateMachineName } from '../core/home/stack.ts';
 import { READS_AT_ONCE } from '../core/home/history.ts';
@@ -67,6 +68,7 @@ export class StackBackend implements Backend {
       const wayOut = `Name one of the stack's links, with ${setting('link')}.`;
       throw new SluiceError('USAGE', 'A password is never sent to a stack.', wayOut);
     }
+    refuseWebHdfs(job);
     const local = listLocations(job).find(isFileUrl);
     if (local !== undefined) {
       throw new SluiceError(

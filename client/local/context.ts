@@ -4,6 +4,7 @@ import { getMessage, quoted, SluiceError } from '../../core/support/errors.ts';
 import { createBundleOptions } from '../../core/support/bundle.ts';
 import { memoize } from '../../core/support/memoize.ts';
 import type { DatabaseLink, Link } from '../../core/home/links.ts';
+import { loadHadoopSettings } from '../../core/hadoop/settings.ts';
 import type { DatabaseAccess } from '../../core/job/schema.ts';
 import { parseDatabaseSecret, readSecret } from '../../core/support/secrets.ts';
 import type { Context } from '../../core/runner/context.ts';
@@ -15,10 +16,16 @@ import { openHome } from './home.ts';
 export interface LocalSettings {
   /** Where runs, links and saved jobs are kept. Default: `SLUICE_HOME`, else `~/.sluice`. */
   home?: string;
-  /** Default: `SLUICE_FS`. */
+  /** Default: `SLUICE_FS`, else that of the Hadoop site files. */
   filesystem?: string;
   /** For a job that names no password file or secret. It is never stored. */
   password?: string;
+}
+
+/** The default filesystem. It reads the site files, so it comes before any location is resolved. */
+export async function findFilesystem({ filesystem }: LocalSettings): Promise<string | undefined> {
+  const hadoop = await loadHadoopSettings();
+  return filesystem ?? (process.env.SLUICE_FS || hadoop?.filesystem);
 }
 
 /** For work that is no run. It keeps within the caps of links by itself, until its sessions are closed. */
@@ -29,8 +36,8 @@ export async function createLocalContext(settings: LocalSettings): Promise<Conte
 
 /** The context of steps that run on this machine, with all the rights of its user. Their driver claims their connections. */
 export async function createRunContext(settings: LocalSettings): Promise<Context> {
+  const filesystem = await findFilesystem(settings);
   const home = await openHome(settings.home);
-  const filesystem = settings.filesystem ?? (process.env.SLUICE_FS || undefined);
 
   const link = async (name: string): Promise<Link> => {
     const { Links } = await import('../../core/home/links.ts');
@@ -64,7 +71,7 @@ export async function createRunContext(settings: LocalSettings): Promise<Context
       connection({ link, connect, username, parameters, passwordFile, passwordSecret }),
     async linkLocation(name) {
       const found = await link(name);
-      if (!('location' in found)) throw wrongLink(name, 'S3 or a directory');
+      if (!('location' in found)) throw wrongLink(name, 'a place for files');
       return found.location;
     },
     checkLocation() {},

@@ -2,7 +2,7 @@ import { chmodSync, lstatSync, readdirSync, type Stats, statSync } from 'node:fs
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { MISSING, unless } from '../../core/store/local/files.ts';
-import { SCRATCH_PREFIX } from '../../core/store/local/put.ts';
+import { SCRATCH_PREFIX } from '../../core/store/keys.ts';
 import { LocalStore } from '../../core/store/local/store.ts';
 import { getStoreTraits } from '../../core/store/kinds.ts';
 import { resolveLocation } from '../../core/store/location.ts';

@@ -1,6 +1,5 @@
 // The system's GSSAPI library (RFC 2744), which is the one that `kinit` and the cluster's other clients use.
 // The `kerberos` package would do less: it wraps only SASL's handshake, and installs from GitHub or a compiler.
-import type { TypeSpec } from 'koffi';
 import { getMessage, SluiceError } from '../support/errors.ts';
 import { memoize } from '../support/memoize.ts';
 
@@ -30,7 +29,7 @@ async function bind() {
   const [newBuffer, newNumber, newHandle] = [buffer, 'uint32_t *', 'void **'].map((type) => koffi.out(type));
   const keptHandle = koffi.inout('void **');
 
-  const declare = (name: string, ...types: (TypeSpec | ReturnType<typeof koffi.out>)[]) =>
+  const declare = (name: string, ...types: (typeof buffer | typeof newBuffer | string)[]) =>
     library.func(name, number, [newNumber, ...types]);
   const releaseBuffer = declare('gss_release_buffer', buffer);
   const displayStatus = declare('gss_display_status', number, 'int', oid, 'uint32_t *', newBuffer);

@@ -40,6 +40,12 @@ export const connectorSettings = {
       .regex(/^s3[an]?:\/\/[^/]/, 'must start with s3://')
       .describe('A bucket and prefix, under which paths resolve.'),
   }),
+  hdfs: z.strictObject({
+    location: z
+      .string()
+      .regex(/^(s?web)?hdfs:\/\/[^/]/, 'must start with hdfs://, webhdfs:// or swebhdfs://')
+      .describe('A directory on HDFS, under which paths resolve.'),
+  }),
   local: z.strictObject({
     location: z
       .string()
@@ -53,6 +59,7 @@ const linkSchema = z.discriminatedUnion('connector', [
   connectorSettings.kafka.extend({ name, connector: z.literal('kafka') }),
   connectorSettings['schema-registry'].extend({ name, connector: z.literal('schema-registry') }),
   connectorSettings.s3.extend({ name, connector: z.literal('s3') }),
+  connectorSettings.hdfs.extend({ name, connector: z.literal('hdfs') }),
   connectorSettings.local.extend({ name, connector: z.literal('local') }),
 ]);
 

@@ -8,6 +8,7 @@ import { changeLocations } from '../job/locations.ts';
 import { parseLastingJob } from '../job/parse.ts';
 import { isRemote, type Lake, listResources } from '../job/resources.ts';
 import type { DatabaseAccess, Job } from '../job/schema.ts';
+import { withSiteCatalog } from '../job/site-catalog.ts';
 
 export interface SavedJob {
   name: string;
@@ -49,7 +50,7 @@ function upgraded(job: Job): unknown {
 }
 
 function withFixedPaths(original: Job, filesystem: string | undefined): Job {
-  const job = structuredClone(original);
+  const job = structuredClone(withSiteCatalog(original, filesystem));
   // A job with no target writes under the working directory, which must be fixed too.
   job.to ??= {};
   fixModulePaths(job, '.');

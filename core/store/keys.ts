@@ -5,6 +5,9 @@ import type { Entry } from './store.ts';
 /** Holds Sluice's own files in any location. Readers skip it for its underscore. */
 export const OWN_DIRECTORY = '_sluice';
 
+/** Starts the name of every file that is not yet an object. Listings leave these out. */
+export const SCRATCH_PREFIX = '.sluice-';
+
 export const CALLS_AT_ONCE = 32;
 
 /** A run that has staged nothing new for this long is taken for dead. */

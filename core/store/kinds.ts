@@ -1,3 +1,4 @@
+import { hdfsKind } from './hdfs/kind.ts';
 import { localKind } from './local/kind.ts';
 import { s3Kind } from './s3/kind.ts';
 import type { StoreKind, StoreTraits } from './store.ts';
@@ -5,6 +6,9 @@ import type { StoreKind, StoreTraits } from './store.ts';
 /** Every kind of store, by the scheme of its URLs. */
 export const STORE_KINDS: Record<string, StoreKind> = {
   file: localKind,
+  hdfs: hdfsKind,
+  webhdfs: hdfsKind,
+  swebhdfs: hdfsKind,
   s3: s3Kind,
   s3a: s3Kind,
   s3n: s3Kind,

@@ -1,13 +1,13 @@
 import { homedir } from 'node:os';
 import { posix, resolve } from 'node:path';
-import { setting, quoted, SluiceError } from '../support/errors.ts';
+import { getHadoopSettings } from '../hadoop/settings.ts';
+import { quoted, SluiceError } from '../support/errors.ts';
 import { resolveUnder } from './keys.ts';
-import { STORE_KINDS } from './kinds.ts';
+import { getStoreKind, STORE_KINDS } from './kinds.ts';
 
 export { joinLocation } from './keys.ts';
 
 const HIVE_WAREHOUSE = '/user/hive/warehouse';
-const NO_HDFS = 'Sluice does not use HDFS.';
 const URL_PARTS = /^([a-z][a-z\d+.-]*):(?:\/\/([^/]*)|(?=\/))(.*)$/is;
 const CREDENTIALS = [
   /:\/\/[^/]*@/,
@@ -17,13 +17,15 @@ const CREDENTIALS = [
   // Mistyped: a slash too few or too many, or no `@`.
   /\bs3[an]?:(\/?|\/{3,})[^/]+:.*@|\bs3[an]?:\/\/[^/]*:(?!\d+(\/|$))/is,
   // DuckDB's URLs, and presigned ones.
-  /:\/\/.*[?&][\w.-]*(secret|password|token|signature|credential|access_?key)[\w.-]*=/is,
+  /:\/\/.*[?&][\w.-]*(secret|password|token|delegation|signature|credential|access_?key)[\w.-]*=/is,
 ];
 
 /** Call it before a location is stored or shown. The error quotes none of it. */
 export function refuseCredentials(location: string): void {
   if (!CREDENTIALS.some((pattern) => pattern.test(location))) return;
-  const wayOut = 'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.';
+  const wayOut = /hdfs:/i.test(location)
+    ? 'Use kinit, or set HADOOP_USER_NAME or HADOOP_TOKEN_FILE_LOCATION.'
+    : 'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.';
   throw new SluiceError('USAGE', 'A location cannot hold credentials.', wayOut);
 }
 
@@ -37,18 +39,25 @@ export function resolveLocation(text: string, filesystem?: string): string {
   if (!url) return filesystem ? underFilesystem(text, filesystem) : localPath(text);
   const [, typedScheme, authority = '', path] = url;
   const scheme = typedScheme.toLowerCase();
-  if (Object.hasOwn(STORE_KINDS, scheme)) return STORE_KINDS[scheme].resolve({ text, authority, path });
-  if (scheme !== 'hdfs') {
-    const wayOut = 'Use s3://, s3a://, file:// or a path.';
+  if (!Object.hasOwn(STORE_KINDS, scheme)) {
+    const wayOut = 'Use s3://, s3a://, hdfs://, webhdfs://, swebhdfs://, file:// or a path.';
     throw new SluiceError('UNSUPPORTED', `${quoted(text)} is on an unknown filesystem.`, wayOut);
   }
-  if (filesystem) return underFilesystem(path || '/', filesystem);
-  const ways = `${setting('fs', 's3://BUCKET')} or ${setting('fs', 'file:///DIRECTORY')}, or set SLUICE_FS`;
-  throw new SluiceError('USAGE', NO_HDFS, `Say where the path of ${quoted(text)} lives with ${ways}.`);
+  // An old script's HDFS is wherever its default filesystem has moved to.
+  if (scheme === 'hdfs' && filesystem && (!authority || hasMoved(filesystem)))
+    return underFilesystem(path || '/', filesystem);
+  return STORE_KINDS[scheme].resolve({ text, authority, path });
 }
 
 export function resolveWarehouse(text: string | undefined, filesystem?: string): string {
-  return resolveLocation(text ?? HIVE_WAREHOUSE, filesystem);
+  const hadoop = getHadoopSettings();
+  const usual = filesystem && hasMoved(filesystem) ? undefined : hadoop?.warehouse;
+  return resolveLocation(text ?? usual ?? HIVE_WAREHOUSE, filesystem);
+}
+
+/** Whether a default filesystem stands in for the cluster, rather than being part of what the site files describe. */
+export function hasMoved(filesystem: string): boolean {
+  return filesystem !== getHadoopSettings()?.filesystem && !resolveFilesystem(filesystem).startsWith('hdfs:');
 }
 
 /** A bucket or `/` is its own parent, with an empty name. */
@@ -67,13 +76,15 @@ function localPath(path: string): string {
   return resolve(path.replace(/^~(?=\/|$)/, homedir));
 }
 
-function underFilesystem(path: string, filesystem: string): string {
-  refuseCredentials(filesystem);
-  if (/^hdfs:/i.test(filesystem)) {
-    const wayOut = `Set ${setting('fs')} or SLUICE_FS to s3://BUCKET or file:///DIRECTORY.`;
-    throw new SluiceError('USAGE', NO_HDFS, wayOut);
-  }
+function resolveFilesystem(filesystem: string): string {
   // Hadoop's two names for the local disk leave paths as they are.
-  const root = filesystem === 'local' ? '/' : resolveLocation(filesystem);
-  return root === '/' ? localPath(path) : resolveUnder(root, path);
+  return filesystem === 'local' ? '/' : resolveLocation(filesystem);
+}
+
+function underFilesystem(path: string, filesystem: string): string {
+  const root = resolveFilesystem(filesystem);
+  if (root === '/') return localPath(path);
+  const isFromRoot = path.startsWith('/') || splitLocation(root)[1] !== '';
+  const directory = isFromRoot ? undefined : getStoreKind(root).workingDirectory?.();
+  return resolveUnder(root, directory ? `${directory}/${path}` : path);
 }

@@ -44,6 +44,8 @@ export interface StoreKind {
   traits: StoreTraits;
   /** Gives the one spelling of a URL's location, with no trailing slash, or refuses the URL. */
   resolve(url: { text: string; authority: string; path: string }): string;
+  /** The absolute path under which relative ones lie, where the default filesystem is a whole store. Default: its root. */
+  workingDirectory?(): string;
   open(location: string): Promise<Store>;
 }
 

@@ -13,6 +13,8 @@ const NEW_LOCATIONS = {
 };
 
 const schemes = new Set(Object.values(STORE_KINDS).map(({ traits }) => traits.scheme));
+// It needs a cluster, so test/hadoop holds it to the contract.
+schemes.delete('hdfs');
 
 describe.each([...schemes])('the %s store', (scheme) =>
   testStoreContract({

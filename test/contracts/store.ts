@@ -80,7 +80,7 @@ export function testStoreContract({ newLocation, openUploads }) {
     const store = (await newStore()).at('a');
     expect(store.traits).toEqual(getStoreTraits(store.location));
     expect(resolveLocation(store.location)).toBe(store.location);
-    expect(store.location.startsWith(store.traits.isLocal ? '/' : `${store.traits.scheme}://`)).toBe(true);
+    expect(store.location).toMatch(store.traits.isLocal ? /^\// : `${store.traits.scheme}://`);
   });
 
   test('gives the store of one of its directories', async () => {

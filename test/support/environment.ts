@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { afterAll } from 'vitest';
 
 for (const name of Object.keys(process.env)) {
-  if (/^(AWS_|PG|MYSQL_|SLUICE_FS|SLUICE_INPUT_)/.test(name)) delete process.env[name];
+  if (/^(AWS_|PG|MYSQL_|SLUICE_FS|SLUICE_INPUT_|SLUICE_WEBHDFS|HADOOP_|HIVE_)/.test(name))
+    delete process.env[name];
 }
 
 const scratch = mkdtempSync(join(tmpdir(), 'sluice-test-'));

@@ -2,12 +2,10 @@ import { createHash, randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { hasEnded, processTag } from '../../support/liveness.ts';
-import { ABANDONED_AFTER_MS } from '../keys.ts';
+import { ABANDONED_AFTER_MS, SCRATCH_PREFIX } from '../keys.ts';
 import type { PutOptions } from '../store.ts';
 import * as files from './files.ts';
 
-/** Starts the name of every file that is not yet an object. Listings leave these out. */
-export const SCRATCH_PREFIX = '.sluice-';
 /** Followed by the process and a random part, with a dot between. */
 const DRAFT_PREFIX = `${SCRATCH_PREFIX}draft.`;
 

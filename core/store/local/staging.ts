@@ -4,10 +4,10 @@ import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { quoted, SluiceError } from '../../support/errors.ts';
 import { hasEnded, processTag } from '../../support/liveness.ts';
-import { checkRun, deadRuns, OWN_DIRECTORY } from '../keys.ts';
+import { checkRun, deadRuns, OWN_DIRECTORY, SCRATCH_PREFIX } from '../keys.ts';
 import type { Staged, Upload } from '../store.ts';
 import * as files from './files.ts';
-import { isStale, SCRATCH_PREFIX, sweepPuts } from './put.ts';
+import { isStale, sweepPuts } from './put.ts';
 
 const write = promisify(fs.write);
 

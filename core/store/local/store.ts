@@ -3,10 +3,10 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import type { ByteSource } from '../../batch/bytes.ts';
 import { SluiceError } from '../../support/errors.ts';
-import { byKey, changedWhileRead, checkKey, joinLocation } from '../keys.ts';
+import { byKey, changedWhileRead, checkKey, joinLocation, SCRATCH_PREFIX } from '../keys.ts';
 import type { Entry, PutOptions, Staged, Store, Upload } from '../store.ts';
 import * as files from './files.ts';
-import { putFile, SCRATCH_PREFIX, sweepPuts } from './put.ts';
+import { putFile, sweepPuts } from './put.ts';
 import { Staging } from './staging.ts';
 import { LOCAL_TRAITS } from './traits.ts';
 
