@@ -29,15 +29,14 @@ export function useTally() {
  */
 export async function strikeScenario(
   name,
-  { aws, db, store, homeStore = store, seed, faults, choose, tally },
+  { aws, db, store, homeStore = store, lake = new Lake(aws, store, homeStore), seed, faults, choose, tally },
 ) {
-  const lake = new Lake(aws, store, homeStore);
   const { url } = await proxyTo(db, (chunk, link) => stage.watch?.(chunk, link));
   const stage = { aws, db, lake, url, watch: undefined, run: (job) => runInProcess(job, lake.home) };
   const scenario = await (SCENARIOS[name] ?? db.scenarios[name])(stage);
   const before = await lookAt(stage, scenario);
-  lake.save();
-  stage.reportsBefore = lake.reports();
+  await lake.save();
+  stage.reportsBefore = await lake.reports();
   const rehearsal = new Trial(stage, scenario.job);
   expect(await rehearsal.run()).toEqual([{ ok: true }]);
 
@@ -51,7 +50,7 @@ export async function strikeScenario(
     scenario,
     { engine: db.engine, store },
   )) {
-    lake.restore();
+    await lake.restore();
     await scenario.reset?.();
     const trial = new Trial(stage, scenario.job, faults[kind], nth);
     const endings = await trial.run();

@@ -5,7 +5,7 @@ import { duck } from '../support/duckdb.ts';
 import { IcebergReader } from '../support/iceberg.ts';
 import { filesUnder, scratchDirectory } from '../support/scratch.ts';
 
-const WEEK_AND_A_DAY_MS = 8 * 86_400_000;
+export const WEEK_AND_A_DAY_MS = 8 * 86_400_000;
 
 /** Sums that move with any lost, doubled or stale row, and that add up when rows are appended. */
 export const SUMS = 'count(*), sum(id), sum(id * 1.0 * id), sum(id * 1.0 * version)';
@@ -77,10 +77,8 @@ export class Lake {
   }
 
   /** How many runs have stored a report. */
-  reports() {
-    const outcomes = this.#all().filter(
-      (path) => path.startsWith(this.home) && path.endsWith('/outcome.json'),
-    );
+  reports(home = this.home) {
+    const outcomes = this.#all().filter((path) => path.startsWith(home) && path.endsWith('/outcome.json'));
     const read = (path) =>
       path.startsWith('s3:')
         ? Buffer.concat(this.#objects.get(path.slice(`s3://${this.bucket}/`.length)).chunks)
@@ -112,14 +110,14 @@ export class Lake {
     };
   }
 
-  #openTable(location) {
+  openTable(location) {
     if (!location.startsWith('s3:')) return new IcebergReader(location);
     return IcebergReader.onGlue(this.#aws, this.database, basename(location), location);
   }
 
   /** A table on disk has committed once its metadata file is there, and readers see that once the hint is. */
   async #lookAtTable(location) {
-    const table = this.#openTable(location);
+    const table = this.openTable(location);
     const versions = table.paths().map((path) => Number(/\/v(\d+)\.metadata\.json$/.exec(path)?.[1] ?? 0));
     const commits = Math.max(...versions, table.metadata()?.['metadata-log'].length + 1 || 0);
     const rows = (await table.query(`SELECT ${SUMS} FROM t`)) ?? [[0, 0, 0, 0]];
@@ -127,7 +125,7 @@ export class Lake {
   }
 
   setProperties(location, properties) {
-    const table = this.#openTable(location);
+    const table = this.openTable(location);
     const [path, metadata] = [table.metadataPath(), table.metadata()];
     const bytes = Buffer.from(
       JSON.stringify({ ...metadata, properties: { ...metadata.properties, ...properties } }),
@@ -140,14 +138,14 @@ export class Lake {
   /** The files of Iceberg tables that no snapshot names. */
   async orphans(locations) {
     const tables = locations
-      .map((location) => this.#openTable(location))
+      .map((location) => this.openTable(location))
       .filter((table) => table.metadata()?.snapshots);
     return (await Promise.all(tables.map((table) => table.orphans()))).flat();
   }
 
   /** The partition directories that the catalog has for a table. */
-  partitions(table) {
-    const file = filesUnder(`${this.root}/_sluice/catalog`).find((path) => path.endsWith(`${table}.json`));
+  partitions(table, root = this.root) {
+    const file = filesUnder(`${root}/_sluice/catalog`).find((path) => path.endsWith(`${table}.json`));
     if (file) return JSON.parse(fs.readFileSync(file, 'utf8')).partitions.sort();
     const partitions = this.#aws.glue.partitions(this.database, table);
     return partitions
@@ -173,7 +171,7 @@ export class Lake {
   }
 }
 
-function isScratch(path) {
+export function isScratch(path) {
   return /\/\.sluice-|\/_sluice\/(?!log\/|states\/|seen\/|catalog\/|unreported\/|summary\.json)|\/work\/|\/running\//.test(
     path,
   );

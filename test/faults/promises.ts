@@ -17,23 +17,21 @@ export async function checkPromises(stage, scenario, before, fault, endings) {
     expect(message, 'no secret').not.toContain(stage.db.connection.password);
   const commits = await check(stage, scenario, before, fault, endings);
   if (!fault.dies && !fault.lasts && !endings[0].ok)
-    expect(lake.leftovers(), 'a failed run cleans up').toEqual([]);
+    expect(await lake.leftovers(), 'a failed run cleans up').toEqual([]);
 
   // An import that committed and never stored its report is not done twice.
-  const isRepeat = !scenario.table && commits > 0 && lake.reports() === reportsBefore;
-  lake.passAWeek();
+  const isRepeat = !scenario.table && commits > 0 && (await lake.reports()) === reportsBefore;
+  await lake.passAWeek();
   const rerun = runInProcess(scenario.job, lake.home);
   const refused = scenario.onlyOnce && commits > 0;
   if (refused) await expect(rerun).rejects.toThrow(/exists already/);
   else await rerun;
   await (scenario.table ? checkExported : checkImported)(stage, scenario, isRepeat ? commits : commits + 1);
   // A half-written file of ours goes with the next commit, which a refused or repeated run does not make.
-  const left = lake
-    .leftovers()
-    .filter(
-      (path) =>
-        !((refused || isRepeat) && path.startsWith(lake.root) && /\.sluice-(draft\.|\w{64}$)/.test(path)),
-    );
+  const left = (await lake.leftovers()).filter(
+    (path) =>
+      !((refused || isRepeat) && path.startsWith(lake.root) && /\.sluice-(draft\.|\w{64}$)/.test(path)),
+  );
   expect(left, 'the rerun clears up').toEqual([]);
   const orphans = await lake.orphans(scenario.catalogTable ? [] : (scenario.targets ?? []));
   expect(

@@ -79,7 +79,7 @@ export const SCENARIOS = {
       place: 'table',
     });
     // With this, every commit also expires a snapshot and removes its files.
-    stage.lake.setProperties(target, { 'history.expire.max-snapshot-age-ms': '0' });
+    await stage.lake.setProperties(target, { 'history.expire.max-snapshot-age-ms': '0' });
     return { job, targets: [target], expected: (times) => plus(before, after, times) };
   },
 

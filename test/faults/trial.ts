@@ -9,7 +9,7 @@ const ROWS_CHUNK_BYTES = 8000;
 const AWS_FAULTS = [500, 503, 409, 403, 'lost-reply', 'cut-reply', 'dropped'];
 
 /**
- * The kinds of fault. `on` is the kind of call that is counted: `aws`, `disk` (one that changes a file), `change`
+ * The kinds of fault. `on` is the kind of call that is counted: `aws`, `hdfs`, `disk` (one that changes a file), `change`
  * (one that changes the lake or its catalog), `db` (a message to the server) or `rows` (a large one, either way).
  * `strike` acts at the chosen call, and its answer is the double's, the disk's or the proxy's fault.
  * `child` runs the command in a process of its own. `dies` and `lasts` excuse the run from cleaning up.
@@ -53,7 +53,7 @@ const toEnding = (run) =>
 
 /** One run of a job, with one fault at the nth call of its kind, or with none to count the calls. */
 export class Trial {
-  readonly calls = { aws: 0, disk: 0, change: 0, db: 0, rows: 0 };
+  readonly calls = { aws: 0, hdfs: 0, disk: 0, change: 0, db: 0, rows: 0 };
   /** Names the call that was struck, if the run came that far. */
   struck;
   readonly #stage;
@@ -76,6 +76,7 @@ export class Trial {
     const { aws, lake } = this.#stage;
     const unhook = [
       aws.intercept((call) => (lake.owns(call) ? this.#atAws(call) : undefined)),
+      ...(lake.proxy ? [lake.proxy.intercept((call) => this.#atHdfs(call))] : []),
       watchDisk(lake.disk, (call) => this.#atDisk(call)),
     ];
     this.#stage.watch = (chunk, link) => this.#atDatabase(chunk, link);
@@ -144,6 +145,12 @@ export class Trial {
     const changes = !/^(Get|Head|List|BatchGet)/.test(operation) && !keys[0]?.startsWith('home/');
     const fault = await this.#count(changes ? ['aws', 'change'] : ['aws'], `${operation} ${keys[0] ?? ''}`);
     return this.#frozen ? 403 : fault;
+  }
+
+  async #atHdfs({ method, op, path }) {
+    const changes = method !== 'GET' && !path.includes('/home/');
+    const fault = await this.#count(changes ? ['hdfs', 'change'] : ['hdfs'], `${op} ${path}`);
+    return this.#frozen ? 'denied' : fault;
   }
 
   #atDisk({ name, path, takesSpace }) {

@@ -1,4 +1,5 @@
-// Node's own client, since `fetch` is slow to load in each thread, and cannot say when a buffer is free again.
+// Node's own client, since `fetch` fails on the 100 Continue that a DataNode sends unasked, and cannot say when a
+// buffer is free again.
 import http, { type ClientRequest, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http';
 import https from 'node:https';
 

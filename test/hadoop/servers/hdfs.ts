@@ -17,6 +17,7 @@ const MAIN_CLASSES = {
   dfsadmin: 'org.apache.hadoop.hdfs.tools.DFSAdmin',
   haadmin: 'org.apache.hadoop.hdfs.tools.DFSHAAdmin',
   fetchdt: 'org.apache.hadoop.hdfs.tools.DelegationTokenFetcher',
+  dtutil: 'org.apache.hadoop.security.token.DtUtilShell',
 };
 const LOGGING = `log4j.rootLogger=WARN,console
 log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
