@@ -62,9 +62,16 @@ export class FileSystem {
         ?.DirectoryListing;
       const children =
         page?.partialListing.FileStatuses.FileStatus.filter(({ pathSuffix }) => pathSuffix) ?? [];
-      yield children.map((child) => this.#checked(child));
-      if (!page?.remainingEntries || children.length === 0) return;
-      startAfter = children.at(-1)!.pathSuffix;
+      // HttpFS trims the name that a page starts after, which would skip or repeat files.
+      const last = children.findLastIndex(({ pathSuffix }) => !/^[\0- ]|[\0- ]$/.test(pathSuffix));
+      const isLast = !page?.remainingEntries;
+      yield children.slice(0, isLast ? undefined : last + 1).map((child) => this.#checked(child));
+      if (isLast) return;
+      if (last < 0) {
+        const problem = `Cannot list ${this.root}${path}: too many of its names begin or end with a blank.`;
+        throw new SluiceError('UNSUPPORTED', problem, 'Rename them.');
+      }
+      startAfter = children[last].pathSuffix;
     }
   }
 
@@ -84,7 +91,12 @@ export class FileSystem {
    * its own work. HttpFS cannot `overwrite`. Where `to` is a directory, HDFS moves the file into it.
    */
   async rename(from: string, to: string, { overwrite = false } = {}): Promise<boolean> {
-    const parameters = { op: 'RENAME', destination: to, renameoptions: overwrite ? 'OVERWRITE' : undefined };
+    // The slash keeps HttpFS from trimming a blank off the name.
+    const parameters = {
+      op: 'RENAME',
+      destination: `${to}/`,
+      renameoptions: overwrite ? 'OVERWRITE' : undefined,
+    };
     const answer = await this.#call<{ boolean?: boolean }>('PUT', from, parameters, ['missing']);
     return answer !== undefined && answer.boolean !== false;
   }

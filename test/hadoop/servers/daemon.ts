@@ -8,7 +8,10 @@ import pRetry from 'p-retry';
 export const SMALL_JVM = ['-Xmx384m', '-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Duser.timezone=UTC'];
 
 /** Starts a server, and waits until it listens on a loopback port. The result stops it. */
-export async function startDaemon([program, ...args]: string[], { port, log, env = {} }) {
+export async function startDaemon(
+  [program, ...args]: string[],
+  { port, log, env = {} }: { port: number; log: string; env?: NodeJS.ProcessEnv },
+) {
   const output = openSync(log, 'a');
   const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ['ignore', output, output] });
   const running = () => child.exitCode === null && child.signalCode === null;
@@ -31,7 +34,7 @@ export async function startDaemon([program, ...args]: string[], { port, log, env
 
 /** Writes a file such as `core-site.xml`. */
 export function writeSiteFile(path: string, settings: Record<string, unknown>) {
-  const escape = (text) => String(text).replaceAll('&', '&amp;').replaceAll('<', '&lt;');
+  const escape = (text: unknown) => String(text).replaceAll('&', '&amp;').replaceAll('<', '&lt;');
   const properties = Object.entries(settings).map(
     ([name, value]) => `  <property><name>${name}</name><value>${escape(value)}</value></property>\n`,
   );

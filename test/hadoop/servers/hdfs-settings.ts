@@ -3,12 +3,26 @@ import { REALM } from './kdc.ts';
 export const NAME_SERVICE = 'lake';
 export const STORE_PASSWORD = 'store-pa55word';
 
-/** The site files of a cluster on loopback, by name. One with a keytab is secure, and highly available. */
-export function createSiteFiles({ directory, nameNodes, ports, keytab }) {
+export interface NameNode {
+  id: string;
+  rpc: number;
+  web: number;
+}
+
+interface Layout {
+  directory: string;
+  nameNodes: NameNode[];
+  ports: { dataNode: number; httpFs: number };
+  keytab?: string;
+}
+
+/** The site files of a cluster on loopback, by name. One with a keytab is secure. */
+export function createSiteFiles({ directory, nameNodes, ports, keytab }: Layout) {
   const secret = `${directory}/conf/signature.secret`;
   const files = {
     'core-site.xml': {
-      'fs.defaultFS': keytab ? `hdfs://${NAME_SERVICE}` : `hdfs://localhost:${nameNodes[0].rpc}`,
+      'fs.defaultFS':
+        nameNodes.length > 1 ? `hdfs://${NAME_SERVICE}` : `hdfs://localhost:${nameNodes[0].rpc}`,
       'hadoop.tmp.dir': directory,
       'hadoop.security.group.mapping': 'org.apache.hadoop.security.NullGroupsMapping',
       'hadoop.http.authentication.signature.secret.file': secret,
@@ -28,6 +42,7 @@ export function createSiteFiles({ directory, nameNodes, ports, keytab }) {
       'dfs.namenode.safemode.min.datanodes': 1,
       'dfs.namenode.safemode.extension': 0,
       'dfs.namenode.redundancy.considerLoad': false,
+      'dfs.namenode.acls.enabled': true,
       // So that a small directory has several pages.
       'dfs.ls.limit': 100,
     },
@@ -38,15 +53,16 @@ export function createSiteFiles({ directory, nameNodes, ports, keytab }) {
       'httpfs.authentication.signature.secret.file': secret,
     },
   };
-  if (!keytab) {
-    Object.assign(files['hdfs-site.xml'], {
-      'dfs.namenode.http-address': `localhost:${nameNodes[0].web}`,
-      'dfs.datanode.http.address': `127.0.0.1:${ports.dataNode}`,
-    });
-    return files;
-  }
+  const protocol = keytab ? 'https' : 'http';
+  Object.assign(files['hdfs-site.xml'], {
+    [`dfs.datanode.${protocol}.address`]: `127.0.0.1:${ports.dataNode}`,
+    ...(nameNodes.length > 1
+      ? describePair(directory, nameNodes, protocol)
+      : { [`dfs.namenode.${protocol}-address`]: `localhost:${nameNodes[0].web}` }),
+  });
+  if (!keytab) return files;
   const [principal, webPrincipal] = ['hdfs', 'HTTP'].map((service) => `${service}/localhost@${REALM}`);
-  const spnego = (prefix) => ({
+  const spnego = (prefix: string) => ({
     [`${prefix}.authentication.type`]: 'kerberos',
     [`${prefix}.authentication.kerberos.principal`]: webPrincipal,
     [`${prefix}.authentication.kerberos.keytab`]: keytab,
@@ -57,19 +73,7 @@ export function createSiteFiles({ directory, nameNodes, ports, keytab }) {
     ...spnego('hadoop.http'),
   });
   Object.assign(files['hdfs-site.xml'], {
-    'dfs.nameservices': NAME_SERVICE,
-    [`dfs.ha.namenodes.${NAME_SERVICE}`]: nameNodes.map(({ id }) => id).join(),
-    ...Object.fromEntries(
-      nameNodes.flatMap(({ id, rpc, web }) => [
-        [`dfs.namenode.rpc-address.${NAME_SERVICE}.${id}`, `localhost:${rpc}`],
-        [`dfs.namenode.https-address.${NAME_SERVICE}.${id}`, `localhost:${web}`],
-      ]),
-    ),
-    [`dfs.client.failover.proxy.provider.${NAME_SERVICE}`]:
-      'org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider',
-    'dfs.namenode.shared.edits.dir': `file://${directory}/edits`,
     'dfs.http.policy': 'HTTPS_ONLY',
-    'dfs.datanode.https.address': `127.0.0.1:${ports.dataNode}`,
     'dfs.block.access.token.enable': true,
     'dfs.data.transfer.protection': 'authentication',
     'dfs.namenode.kerberos.principal': principal,
@@ -85,7 +89,7 @@ export function createSiteFiles({ directory, nameNodes, ports, keytab }) {
     ...spnego('httpfs.hadoop'),
     'httpfs.hadoop.authentication.kerberos.principal': principal,
   });
-  const trust = (side) => ({
+  const trust = (side: string) => ({
     [`ssl.${side}.truststore.location`]: `${directory}/trust.jks`,
     [`ssl.${side}.truststore.password`]: STORE_PASSWORD,
   });
@@ -99,5 +103,21 @@ export function createSiteFiles({ directory, nameNodes, ports, keytab }) {
       'ssl.server.keystore.password': STORE_PASSWORD,
       'ssl.server.keystore.keypassword': STORE_PASSWORD,
     },
+  };
+}
+
+function describePair(directory: string, nameNodes: NameNode[], protocol: string) {
+  return {
+    'dfs.nameservices': NAME_SERVICE,
+    [`dfs.ha.namenodes.${NAME_SERVICE}`]: nameNodes.map(({ id }) => id).join(),
+    ...Object.fromEntries(
+      nameNodes.flatMap(({ id, rpc, web }) => [
+        [`dfs.namenode.rpc-address.${NAME_SERVICE}.${id}`, `localhost:${rpc}`],
+        [`dfs.namenode.${protocol}-address.${NAME_SERVICE}.${id}`, `localhost:${web}`],
+      ]),
+    ),
+    [`dfs.client.failover.proxy.provider.${NAME_SERVICE}`]:
+      'org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider',
+    'dfs.namenode.shared.edits.dir': `file://${directory}/edits`,
   };
 }

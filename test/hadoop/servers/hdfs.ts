@@ -9,7 +9,7 @@ import { createSiteFiles, NAME_SERVICE, STORE_PASSWORD } from './hdfs-settings.t
 import { addPrincipals, type Kdc, logIn } from './kdc.ts';
 
 const run = promisify(execFile);
-const MAIN_CLASSES = {
+const MAIN_CLASSES: Record<string, string> = {
   namenode: 'org.apache.hadoop.hdfs.server.namenode.NameNode',
   datanode: 'org.apache.hadoop.hdfs.server.datanode.DataNode',
   httpfs: 'org.apache.hadoop.fs.http.server.HttpFSServerWebServer',
@@ -42,8 +42,12 @@ export interface Hdfs {
   admin: Record<string, string>;
 }
 
-/** With a KDC, a pair of NameNodes with Kerberos and TLS. Without, one NameNode with simple authentication. */
-export async function startHdfs(directory: string, kdc?: Kdc, jvm = SMALL_JVM) {
+/** With a KDC it has Kerberos and TLS, and by default a pair of NameNodes. `kill` takes a server's name, such as `nn1`. */
+export async function startHdfs(
+  directory: string,
+  kdc?: Kdc,
+  { jvm = SMALL_JVM, isPair = Boolean(kdc) } = {},
+) {
   needPackage('default-jre-headless', ['java', '-version']);
   const conf = join(directory, 'conf');
   // The jars lack the pages of the web UI, whose directories the servers insist on.
@@ -53,13 +57,13 @@ export async function startHdfs(directory: string, kdc?: Kdc, jvm = SMALL_JVM) {
   writeFileSync(join(conf, 'log4j.properties'), LOGGING);
   writeFileSync(join(conf, 'signature.secret'), 'cookie-pa55word');
   const nameNodes = [];
-  for (const id of kdc ? ['nn1', 'nn2'] : ['nn1'])
+  for (const id of isPair ? ['nn1', 'nn2'] : ['nn1'])
     nameNodes.push({ id, rpc: await freePort(), web: await freePort() });
   const ports = { dataNode: await freePort(), httpFs: await freePort() };
   const keytab = kdc && addPrincipals(kdc, 'hdfs/localhost', 'HTTP/localhost');
   const files = createSiteFiles({ directory, nameNodes, ports, keytab });
   for (const [name, settings] of Object.entries(files)) writeSiteFile(join(conf, name), settings);
-  const toUrl = (port) => `${kdc ? 'swebhdfs' : 'webhdfs'}://localhost:${port}`;
+  const toUrl = (port: number) => `${kdc ? 'swebhdfs' : 'webhdfs'}://localhost:${port}`;
   const hdfs: Hdfs = {
     url: files['core-site.xml']['fs.defaultFS'],
     conf,
@@ -70,23 +74,26 @@ export async function startHdfs(directory: string, kdc?: Kdc, jvm = SMALL_JVM) {
   };
   if (kdc) await createKeyStores(directory);
 
-  const stops = [];
-  const stop = async () => void (await Promise.all(stops.map((end) => end())));
-  const start = async (name, port, args) => {
+  const stops = new Map<string, () => Promise<void>>();
+  const stop = async () => void (await Promise.all([...stops.values()].map((end) => end())));
+  const start = async (name: string, port: number, args: string[]) => {
     const options = { port, log: join(directory, `${name}.log`), env: hdfs.admin };
-    stops.push(await startDaemon(toCommand(hdfs, args, jvm), options));
+    stops.set(name, await startDaemon(toCommand(hdfs, args, jvm), options));
   };
-  const as = (id) => [`-Ddfs.ha.namenode.id=${id}`, `-Ddfs.namenode.name.dir=file://${directory}/${id}`];
+  const as = (id: string) => [
+    `-Ddfs.ha.namenode.id=${id}`,
+    `-Ddfs.namenode.name.dir=file://${directory}/${id}`,
+  ];
   try {
     await runHdfs(hdfs, ['namenode', ...as('nn1'), '-format', '-force']);
-    if (kdc) cpSync(join(directory, 'nn1'), join(directory, 'nn2'), { recursive: true });
+    if (isPair) cpSync(join(directory, 'nn1'), join(directory, 'nn2'), { recursive: true });
     const starts = await Promise.allSettled([
       ...nameNodes.map(({ id, rpc }) => start(id, rpc, ['namenode', ...as(id)])),
       start('datanode', ports.dataNode, ['datanode']),
       start('httpfs', ports.httpFs, ['httpfs']),
     ]);
     for (const outcome of starts) if (outcome.status === 'rejected') throw outcome.reason;
-    if (kdc) await runHdfs(hdfs, ['haadmin', '-ns', NAME_SERVICE, '-transitionToActive', 'nn1']);
+    if (isPair) await runHdfs(hdfs, ['haadmin', '-ns', NAME_SERVICE, '-transitionToActive', 'nn1']);
     await runHdfs(hdfs, ['dfsadmin', '-safemode', 'wait']);
     await runHdfs(hdfs, [
       'dfs',
@@ -101,7 +108,7 @@ export async function startHdfs(directory: string, kdc?: Kdc, jvm = SMALL_JVM) {
     await stop();
     throw error;
   }
-  return { hdfs, stop };
+  return { hdfs, stop, kill: (name: string) => stops.get(name)!() };
 }
 
 /** Runs Hadoop's own `hdfs` command, by default as the superuser, and gives its output. */
