@@ -20,10 +20,11 @@ export async function configureHadoop(options: Options): Promise<void> {
     process.env.HADOOP_TOKEN_FILE_LOCATION = options.filled('tokenCacheFile');
   const isConfigured = isGiven || isHadoopConfigured();
   const isLate = (word: string): boolean =>
-    /^--?conf(=|$)/.test(word) || (isConfigured && CLUSTER_PROPERTY.test(word.replace(/^-D\s*/, '')));
+    /^--?(conf|tokenCacheFile)(=|$)/.test(word) ||
+    (isConfigured && CLUSTER_PROPERTY.test(word.replace(/^-D\s*/, '')));
   if (options.rest.some(isLate))
     throw usageError(
-      '-conf, and -D for HDFS or the metastore, are not part of a job. Put them before the lone --.',
+      '-conf, -tokenCacheFile, and -D for HDFS or the metastore, are not part of a job. Put them before the lone --.',
     );
   if (!isConfigured) return;
   if (files.length > 0) await takeOwnProperties(options, files);

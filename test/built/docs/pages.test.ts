@@ -11,6 +11,7 @@ import { findBlocks, findPage, pages } from './pages.ts';
 const TESTED = [
   'sh',
   'sh fails',
+  'sh hadoop',
   'text output',
   'ts',
   'ts module',
