@@ -17,8 +17,7 @@ export class Options {
   readonly values = new Map<FlagName, string[]>();
   /** The `-D` properties, by their current names. */
   readonly properties = new Map<string, string>();
-  /** Every `-D` property as it was written, for laying over Hadoop's site files. */
-  readonly definitions = new Map<string, string>();
+  readonly #definitions = new Map<string, string>();
   /** The AWS SDK's variables that `-D` properties set. */
   readonly environment: Record<string, string> = {};
   readonly warnings: string[] = [];
@@ -123,6 +122,11 @@ export class Options {
       delete process.env.AWS_SESSION_TOKEN;
     }
     Object.assign(process.env, this.environment);
+  }
+
+  /** Every `-D` property as it was written, for laying over Hadoop's site files. Some are secrets. */
+  get definitions(): Map<string, string> {
+    return this.#definitions;
   }
 
   get filesystem(): string | undefined {

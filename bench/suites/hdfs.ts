@@ -9,6 +9,11 @@ import { FACT_SALE, LINEITEM } from '../tables.ts';
 /** A cluster's servers have been running for long, so they get the optimising compiler, and some runs to use it. */
 const SERVER_JVM = ['-Xmx512m', '-XX:+UseSerialGC'];
 const WARMING_RUNS = 3;
+const SCALE = Number(process.env.SLUICE_BENCH_SCALE ?? 1);
+
+const TABLES = [FACT_SALE, LINEITEM].map((table) =>
+  SCALE === 1 ? table : { ...table, name: `${table.name}_scaled`, rows: Math.round(table.rows * SCALE) },
+);
 
 /** Spark writes by HDFS's own protocol, and Sluice through WebHDFS, to one DataNode. */
 export const hdfs: Suite = async (bench) => {
@@ -23,7 +28,7 @@ export const hdfs: Suite = async (bench) => {
     return directory;
   };
   try {
-    for (const table of [FACT_SALE, LINEITEM]) {
+    for (const table of TABLES) {
       bench.ensure(table);
       for (const source of bench.both) {
         const flags = [...source.flags(), '--table', table.name, '--as-parquetfile', '--delete-target-dir'];

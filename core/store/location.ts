@@ -51,8 +51,11 @@ export function resolveLocation(text: string, filesystem?: string): string {
 
 export function resolveWarehouse(text: string | undefined, filesystem?: string): string {
   const hadoop = getHadoopSettings();
-  const usual = filesystem && hasMoved(filesystem) ? undefined : hadoop?.warehouse;
-  return resolveLocation(text ?? usual ?? HIVE_WAREHOUSE, filesystem);
+  // Any other default filesystem has a warehouse of its own.
+  const isOnCluster = (url = hadoop?.filesystem): boolean =>
+    url === hadoop?.filesystem || /^hdfs:\/\/[^/]*$/.test(resolveFilesystem(url!));
+  const usual = hadoop?.warehouse && isOnCluster(filesystem) ? hadoop.warehouse : HIVE_WAREHOUSE;
+  return resolveLocation(text ?? usual, filesystem);
 }
 
 /** Whether a default filesystem stands in for the cluster, rather than being part of what the site files describe. */

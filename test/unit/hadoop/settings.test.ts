@@ -195,6 +195,7 @@ describe('the settings', () => {
     });
     expect(resolveWarehouse(undefined, 'hdfs://lake')).toBe('hdfs://lake/apps/hive');
     expect(resolveWarehouse(undefined, 's3://bucket')).toBe('s3://bucket/user/hive/warehouse');
+    expect(resolveWarehouse(undefined, 'hdfs://lake/team')).toBe('hdfs://lake/team/user/hive/warehouse');
     const catalogOf = (to, filesystem?) =>
       withSiteCatalog({ tool: 'import', from: {}, to }, filesystem).to.catalog;
     const table = { name: 'orders' };
