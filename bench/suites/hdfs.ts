@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { runHdfs, startHdfs } from '../../test/hadoop/servers/hdfs.ts';
 import { requireSameRows } from '../compare.ts';
 import { freshOutput, measure, median, sizeMb, sluice } from '../measure.ts';
-import { halves } from '../sources.ts';
+import { halves, place } from '../sources.ts';
 import { sluiceImport, type Suite } from '../suite.ts';
 import { FACT_SALE, LINEITEM } from '../tables.ts';
 
@@ -48,13 +48,12 @@ export const hdfs: Suite = async (bench) => {
           const spark = await bench.spark.warm(() => [
             { ...request, directory: cluster.url + (theirs = newPath()) },
           ]);
-          const sparkCopy = await download(theirs);
-          bench.row('Spark, warm', { ...spark, outputMb: sizeMb(sparkCopy) });
-          await requireSameRows(table, copy, sparkCopy);
+          bench.row('Spark, warm', { ...spark, outputMb: sizeMb(await download(theirs)) });
         }
         bench.row('Sluice, through HttpFS', await median(() => importTo(cluster.httpFs)));
         bench.row('Sluice, one worker', await importTo(cluster.nameNodes[0], '1'));
         bench.row('Sluice, to disk', await sluiceImport(source, table));
+        await requireSameRows(table, copy, place('output', 'sluice'));
       }
     }
   } finally {
