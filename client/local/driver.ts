@@ -54,7 +54,7 @@ export class LocalRun {
     const unstoppable = { ...(await createRunContext(this.settings)), onRows: this.#onRows };
     // Before the plan, which must know what they committed. A home that is down fails the first step.
     if (writesTo(this.job, 'lakes')) await finishDeadRuns(unstoppable).catch(() => {});
-    const endHeartbeat = startHeartbeat(unstoppable.home, this.id, this.#progress, () => this.stop());
+    const endHeartbeat = await startHeartbeat(unstoppable.home, this.id, this.#progress, () => this.stop());
     let finished: Outcome | undefined;
     try {
       finished = await this.#drive({ ...unstoppable, signal }).catch((error: unknown) => {

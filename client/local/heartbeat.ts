@@ -15,25 +15,34 @@ export interface Heartbeat extends Progress {
 const BEAT_MS = 1000;
 
 /** Lets other processes follow a run and stop it, through the home store. Returns the way to end that, and to record the run. */
-export function startHeartbeat(
+export async function startHeartbeat(
   home: Store,
   id: string,
   progress: Progress,
   onStop: () => void,
-): (outcome?: Outcome) => Promise<void> {
+): Promise<(outcome?: Outcome) => Promise<void>> {
   const files = new RunFiles(home, id);
   const key = runningKey(processTag(), id);
+  const announce = () => putJson(home, key, true, { temporary: true });
   const beat = async (): Promise<void> => {
     const record: Heartbeat = { ...progress, owner: processTag(), updatedMs: Date.now() };
-    await putJson(home, key, true, { temporary: true });
     await putJson(home, files.keptKey('progress.json'), record, { temporary: true });
     if (await home.head(files.keptKey('stop'))) onStop();
   };
   // A missed beat must not fail the run; a store that is really down fails its next step.
+  // The key comes before any other file of the run, since only it leads a later run to clear those away.
+  await announce().catch(() => {});
   let last = beat()
     .then(() => clearDeadRuns(home))
     .catch(() => {});
-  const timer = setInterval(() => (last = last.then(beat).catch(() => {})), BEAT_MS);
+  const timer = setInterval(
+    () =>
+      (last = last
+        .then(announce)
+        .then(beat)
+        .catch(() => {})),
+    BEAT_MS,
+  );
   return async (outcome) => {
     clearInterval(timer);
     await last;

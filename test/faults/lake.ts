@@ -78,7 +78,9 @@ export class Lake {
 
   /** How many runs have stored a report. */
   reports(home = this.home) {
-    const outcomes = this.#all().filter((path) => path.startsWith(home) && path.endsWith('/outcome.json'));
+    const outcomes = this.#all().filter(
+      (path) => path.startsWith(home) && path.endsWith('/outcome.json') && !isScratch(path),
+    );
     const read = (path) =>
       path.startsWith('s3:')
         ? Buffer.concat(this.#objects.get(path.slice(`s3://${this.bucket}/`.length)).chunks)
