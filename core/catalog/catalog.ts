@@ -27,14 +27,29 @@ export interface Table extends TableName {
   bucketed?: boolean;
   /** Sluice took these very columns from a source: no owner has declared them, or changed them since. */
   inferred?: boolean;
+  /** In a change: nobody chose its place, so Sqoop would have made a managed table, whose files go when it is dropped. */
+  ownsFiles?: boolean;
   /** A commit has been applied to it. Not for a change. */
   loaded?: boolean;
 }
 
-/** What one commit does to a table. Plain JSON, kept in the commit record. */
-export interface TableChange {
-  /** The warehouse that picks the catalog; see `openCatalog`. */
+export interface MetastoreSettings {
+  /** Such as `thrift://a:9083,b:9083`. */
+  address: string;
+  /** The metastore's own, if it asks for Kerberos. */
+  principal?: string;
+  tls?: boolean;
+  framed?: boolean;
+}
+
+/** What picks a catalog; see `openCatalog`. */
+export interface CatalogPlace {
   warehouse: string;
+  metastore?: MetastoreSettings;
+}
+
+/** What one commit does to a table. Plain JSON, kept in the commit record. */
+export interface TableChange extends CatalogPlace {
   table: Table;
   /** Partition directories relative to the table, such as `day=2024-03-09/shop=a%2Fb`. */
   addPartitions: string[];
@@ -53,6 +68,10 @@ export interface Catalog {
   getTable(name: TableName): Promise<Table | undefined>;
   /** Each partition's unescaped values, which `parseCatalogValue` tells from NULL, and its location. */
   listPartitions(name: TableName): Promise<{ values: string[]; location: string }[]>;
+  /** Throws if no new table can have this name. */
+  checkName?(name: TableName): void;
+  /** Whether its readers include Hive 2 or 3, which need Parquet's legacy form. */
+  servesOldHive?(): Promise<boolean>;
   /** Throws where `apply` is sure to be refused. It changes no table, but may create the database. */
   check(change: TableChange): Promise<void>;
   /**

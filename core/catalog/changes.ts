@@ -52,3 +52,14 @@ export function fitsTable(directory: string, table: Table): boolean {
 export function valuesIn(directory: string, { template }: Table): string[] {
   return template ? matchTemplate(template, `${directory}/`)!.values : catalogValues(directory);
 }
+
+/** The directories that can be partitions of the table, with the catalog's values for them. */
+export function listFitting(directories: string[], table: Table): { directory: string; values: string[] }[] {
+  return (
+    directories
+      .filter((directory) => table.partitionColumns.length > 0 && fitsTable(directory, table))
+      .map((directory) => ({ directory, values: valuesIn(directory, table) }))
+      // A catalog has no empty value. Only older datasets have such a directory, whose files a merge may write anew.
+      .filter(({ values }) => !values.includes(''))
+  );
+}

@@ -16,7 +16,7 @@ import { slices } from '../support/slices.ts';
 import { joinLocation } from '../store/location.ts';
 import type { TableName } from './catalog.ts';
 import { STATISTIC, without } from './changes.ts';
-import { getEncoding, readsAlike } from './glue-table.ts';
+import { followTable } from './entry.ts';
 
 const PER_WRITE = 100;
 const PER_DELETE = 25;
@@ -82,14 +82,12 @@ export class GluePartitions {
     );
   }
 
-  /** Engines read a partition by its own descriptor. One that someone gave another encoding than the table's keeps it. */
-  async follow(from: StorageDescriptor = {}, to: StorageDescriptor = {}): Promise<void> {
-    if (readsAlike(from, to)) return;
-    await this.#update(({ StorageDescriptor: own = {} }) => {
-      const encoding =
-        own.SerdeInfo?.SerializationLibrary === from.SerdeInfo?.SerializationLibrary && getEncoding(to);
-      const wanted = { ...own, ...encoding, Columns: to.Columns };
-      return !readsAlike(own, wanted) && { StorageDescriptor: wanted };
+  async follow(from?: StorageDescriptor, to?: StorageDescriptor): Promise<void> {
+    const change = followTable(from, to);
+    if (!change) return;
+    await this.#update((partition) => {
+      const StorageDescriptor = change(partition.StorageDescriptor);
+      return StorageDescriptor !== undefined && { StorageDescriptor };
     });
   }
 

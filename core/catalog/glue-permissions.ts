@@ -14,7 +14,7 @@ import {
 import { isAwsError, getHttpStatus } from '../support/aws.ts';
 import { getMessage } from '../support/errors.ts';
 import type { TableChange } from './catalog.ts';
-import { hasSameKeys, readsAlike } from './glue-table.ts';
+import { hasSameKeys, readsAlike } from './entry.ts';
 
 const NO_SUCH_VERSION = '2147483647';
 const NO_SUCH_KEY = [{ IndexName: 'sluice_probe', Keys: ['sluice_probe_of_permissions'] }];

@@ -12,19 +12,19 @@ import pRetry from 'p-retry';
 import { explainAwsError, isAwsError, sharedClient, unlessAws } from '../support/aws.ts';
 import { fetchRegion } from '../store/s3/bucket.ts';
 import type { Catalog, Commit, Table, TableChange, TableName } from './catalog.ts';
-import { fitsTable, isSuperseded, valuesIn } from './changes.ts';
+import { fitsTable, isSuperseded, listFitting } from './changes.ts';
 import { GluePartitions } from './glue-partitions.ts';
 import { probePermissions } from './glue-permissions.ts';
 import { requireFitForIndexes, requireWithinLimits } from './glue-rules.ts';
 import {
-  fromGlueTable,
+  fromEntry,
   hasSameKeys,
   getLastCommit,
   plainLocation,
   toTableInput,
   getColumnTypes,
   isIceberg,
-} from './glue-table.ts';
+} from './entry.ts';
 
 const MISSING = ['EntityNotFoundException'];
 /** Someone else changed the table between our read and our write. */
@@ -42,7 +42,7 @@ export class GlueCatalog implements Catalog {
   getTable(name: TableName): Promise<Table | undefined> {
     return callGlue(this.warehouse, 'read', name, async (glue) => {
       const table = await fetchTable(glue, name);
-      return table && fromGlueTable(name, table);
+      return table && fromEntry(name, table);
     });
   }
 
@@ -124,14 +124,8 @@ async function applyOnce(glue: GlueClient, change: TableChange, commit: Commit):
       const request = { DatabaseName: table.database, TableInput: input, VersionId: old.VersionId };
       await glue.send(new UpdateTableCommand({ ...request, SkipArchive: isDeepStrictEqual(before, after) }));
     }
-    const fitting = (directories: string[]) =>
-      directories
-        .filter(fits)
-        .map((directory) => ({ directory, values: valuesIn(directory, table) }))
-        // Glue has no empty value. Only older datasets have such a directory, whose files a merge may write anew.
-        .filter(({ values }) => !values.includes(''));
-    await partitions.drop(fitting(change.dropPartitions).map(({ values }) => values));
-    await partitions.add(fitting(change.addPartitions), input.StorageDescriptor!);
+    await partitions.drop(listFitting(change.dropPartitions, table).map(({ values }) => values));
+    await partitions.add(listFitting(change.addPartitions, table), input.StorageDescriptor!);
   } finally {
     // Partitions have no versions. If a later commit overtook this one, they must end up with its columns.
     const now = partitioned ? await fetchTable(glue, table) : undefined;

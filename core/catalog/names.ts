@@ -15,6 +15,10 @@ const DEFAULT_DATABASE = 'default';
 const MAX_TABLE_NAME_BYTES = 250;
 const MAX_COLUMN_NAME_LENGTH = 255;
 
+export function isMetastore(catalog: { address: string } | undefined): boolean {
+  return catalog?.address.startsWith('thrift:') ?? false;
+}
+
 /** The name as catalogs keep it. `name` may be `database.table`, as Sqoop's `--hive-table` may. */
 export function tableName({ database, name }: { database?: string; name: string }): TableName {
   const [, qualifier, bare = name] = /^([^.]+)\.([^.]+)$/.exec(name) ?? [];

@@ -12,6 +12,12 @@ export function partitionDirectory(names: readonly string[], values: readonly (s
   return names.map((name, level) => `${escapeName(name)}=${escapeValue(values[level])}`).join('/');
 }
 
+/** What the metastore calls the partition that has these of the catalog's values. */
+export function toPartitionName(keys: readonly string[], values: readonly string[]): string {
+  const escape = (text: string): string => text.replace(ESCAPED_BY_HIVE, percent);
+  return keys.map((key, level) => `${escape(key.toLowerCase())}=${escape(values[level])}`).join('/');
+}
+
 /** Levels that are not `name=value` are left out. */
 export function parsePartitionDirectory(directory: string): { name: string; value: string | null }[] {
   return directory.split('/').flatMap((level) => {

@@ -101,7 +101,8 @@ async function vet(requests: CommitRequest[]): Promise<Decision> {
     const reason = 'conflict' in slot ? slot.conflict : taken;
     if (reason) return { state: 'refused', reason };
   }
-  for (const { table } of requests) if (table) await (await openCatalog(table.warehouse)).check(table);
+  for (const { table } of requests)
+    if (table) await (await openCatalog(table.warehouse, table.metastore)).check(table);
   return { state: 'committing', proposals: requests };
 }
 

@@ -163,7 +163,7 @@ async function completeUploads(branches: Publication[]): Promise<CommitOutcome> 
 }
 
 /**
- * An empty marker and a catalog's partitions take no conditions. So a finisher that was overtaken between
+ * An empty marker, a catalog's partitions and an older metastore's tables take no conditions. So a finisher that was overtaken between
  * looking and acting puts right what it may have touched, going by the dataset as it is now.
  */
 async function repairIfLate({ log, record }: Publication, clock: Deadline): Promise<void> {
@@ -172,12 +172,13 @@ async function repairIfLate({ log, record }: Publication, clock: Deadline): Prom
 
 /** Goes on until no commit has overtaken it. With `isPending`, the catalog may lack all of the record's change. */
 export async function repair(log: Log, record: CommitRecord, clock: Deadline, isPending = false) {
-  const { addPartitions = [], dropPartitions = [] } = record.table ?? {};
+  const { addPartitions = [], dropPartitions = [], metastore } = record.table ?? {};
+  const isUnfenced = metastore !== undefined || addPartitions.length + dropPartitions.length > 0;
   for (let repaired = 0; ;) {
     const summary = await finishAll(log, clock);
     if (summary.number <= repaired) return;
     repaired = summary.number;
-    if (isPending || (summary.number > record.number && addPartitions.length + dropPartitions.length > 0))
+    if (isPending || (summary.number > record.number && isUnfenced))
       await repairCatalog(log, record, summary);
     if (!(await log.store.head(MARKER))) await mark(log);
   }
@@ -187,7 +188,7 @@ export async function repair(log: Log, record: CommitRecord, clock: Deadline, is
 async function repairCatalog(log: Log, record: CommitRecord, summary: Summary): Promise<void> {
   if (!summary.table || !summary.layout) return;
   const change = { addPartitions: [], ...(summary.number === record.number ? record.table! : summary.table) };
-  const catalog = await openCatalog(change.warehouse);
+  const catalog = await openCatalog(change.warehouse, change.metastore);
   const [filled, existing] = await Promise.all([filledDirectories(log), catalog.getTable(change.table)]);
   const touched = new Set([
     ...record.table!.addPartitions,

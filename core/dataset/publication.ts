@@ -102,19 +102,19 @@ export class Publication {
   async #updateCatalog(): Promise<void> {
     const { table: change, run, dataset, number } = this.record;
     if (!change) return;
-    const catalog = await openCatalog(change.warehouse);
+    const catalog = await openCatalog(change.warehouse, change.metastore);
     const note: CatalogNote = { formatVersion: FORMAT_VERSION, number };
     const added = new Set(change.addPartitions);
     const directories = [...new Set([...added, ...change.dropPartitions])];
     const all = directories.length > 0 ? slices(directories, KEYS_PER_SLICE) : [[]];
-    let filled = new Set<string>();
-    if (directories.length > added.size) {
-      // If this finisher stalls, drops what a later commit has filled, and dies, the note has the next run mend that.
+    const drops = directories.length > added.size;
+    if (drops || change.metastore) {
+      // If this finisher stalls, undoes what a later commit has done, and dies, the note has the next run mend that.
       this.#droppingKey = `${PENDING_DIRECTORY}${randomUUID()}${DROPPING}`;
       await putJson(this.log.store, this.#droppingKey, note);
-      // A run that committed since this one's plan may have filled a partition that was empty then.
-      filled = await filledDirectories(this.log);
     }
+    // A run that committed since this one's plan may have filled a partition that was empty then.
+    const filled = drops ? await filledDirectories(this.log) : new Set<string>();
     try {
       await this.#clock.inSlices(all.slice(this.#progress.catalogSlices), 1, async ([slice]) => {
         const addPartitions = slice.filter((directory) => added.has(directory));

@@ -89,7 +89,7 @@ export interface DatasetState {
   number: number;
   layout?: Layout;
   /** The catalog table that the last commit kept in step. */
-  table?: Pick<TableChange, 'warehouse' | 'table'>;
+  table?: Pick<TableChange, 'warehouse' | 'metastore' | 'table'>;
   /** What runs left for later ones, by name: watermarks, missing ranges, row counts. */
   notes: Record<string, Json>;
   /** The files that readers see: no part of their key starts with `_` or `.`. */

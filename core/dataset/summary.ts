@@ -52,7 +52,11 @@ export function addCommit(summary: Summary, record: CommitRecord, outcome: Commi
   return {
     ...next,
     layout: record.layout,
-    table: record.table && { warehouse: record.table.warehouse, table: record.table.table },
+    table: record.table && {
+      warehouse: record.table.warehouse,
+      metastore: record.table.metastore,
+      table: record.table.table,
+    },
     notes: Object.fromEntries(notes.filter(([, value]) => value !== null)),
     layouts: layouts.items,
     origins: origins.items,

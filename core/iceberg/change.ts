@@ -17,7 +17,7 @@ import { joinProvenances, recordFiles, toLostKey, traceFiles } from './provenanc
 import { listLiveFiles, type ScanFile } from './scan.ts';
 import { createSnapshot, type SnapshotChange } from './snapshot.ts';
 import { PREVIOUS_STATE_KEY, RUN_KEY, STATE_DIRECTORY, STATE_KEY, type TableState } from './state.ts';
-import { getLabel, type TablePlace } from './table.ts';
+import { getLabel, spellLocation, type TablePlace } from './table.ts';
 import { applyUpdates, moveMain, redefine, type Update } from './updates.ts';
 
 const RUNS_REMEMBERED = 100;
@@ -46,7 +46,7 @@ export async function createChange(
   const name = `${attempt}_${randomBytes(4).toString('hex')}`;
   const edits = checkProposal(proposal, view, getLabel(place.address));
   const [updates, nowMs] = [[] as Update[], Date.now()];
-  let next: Metadata = view.loaded?.metadata ?? createMetadata(place.location);
+  let next: Metadata = view.loaded?.metadata ?? createMetadata(spellLocation(place));
   const update = (...more: Update[]): void => {
     updates.push(...more);
     next = applyUpdates(next, more, nowMs);

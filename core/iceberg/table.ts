@@ -1,11 +1,13 @@
 // Finds a table, and the stores that hold its files and ours.
 import { realpath } from 'node:fs/promises';
-import { findWarehouse, tableLocation, tableName } from '../catalog/names.ts';
+import { toHadoopPath } from '../catalog/metastore/paths.ts';
+import { isMetastore, tableName } from '../catalog/names.ts';
+import { findMetastore, placeTable } from '../catalog/registry.ts';
 import { resolveFilesystem } from '../job/locations.ts';
 import { isRemote, type Lake, type Use } from '../job/resources.ts';
 import type { Context } from '../runner/context.ts';
 import { getStoreTraits } from '../store/kinds.ts';
-import { joinLocation, resolveLocation, resolveWarehouse } from '../store/location.ts';
+import { joinLocation, resolveLocation } from '../store/location.ts';
 import { openStore } from '../store/registry.ts';
 import type { Store } from '../store/store.ts';
 import { digest } from '../support/digest.ts';
@@ -32,6 +34,11 @@ export function getLabel({ database, name }: TableAddress): string {
   return `${database}.${name}`;
 }
 
+/** The location of a new table, as its metadata is to spell it. */
+export function spellLocation({ address, location }: TablePlace): string {
+  return isMetastore(address.catalog) ? toHadoopPath(location) : location;
+}
+
 /** `sourceName` is the name of a table that the job does not name. */
 export async function findAddress(
   lake: Lake,
@@ -40,11 +47,12 @@ export async function findAddress(
 ): Promise<TableAddress> {
   const filesystem = await resolveFilesystem(lake, context);
   const name = tableName({ database: lake.table?.database, name: lake.table?.name ?? sourceName ?? '' });
-  const usual = () => tableLocation(findWarehouse(resolveWarehouse(lake.warehouse, filesystem), name), name);
+  const metastore = await findMetastore(lake, context);
+  const usual = () => placeTable(name, { warehouse: lake.warehouse, metastore }, filesystem);
   const given = lake.table?.location && resolveLocation(lake.table.location, filesystem);
-  if (isRemote(lake.catalog))
-    return { ...name, catalog: lake.catalog!, location: given ?? (lake.warehouse && usual()) };
-  const location = given ?? usual();
+  if (isRemote(lake.catalog) && !metastore)
+    return { ...name, catalog: lake.catalog!, location: given ?? (lake.warehouse && (await usual())) };
+  const location = given ?? (await usual());
   return {
     ...name,
     catalog: lake.catalog ?? { address: getStoreTraits(location).catalog === 'glue' ? 'glue' : 'disk' },

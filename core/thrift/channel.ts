@@ -21,6 +21,8 @@ export interface Endpoint {
 
 /** A socket that is read on request. While nobody waits on it, it has no timeout and lets the process end. */
 export class Channel {
+  /** Called once. */
+  onClose = (): void => {};
   #chunks: Buffer[] = [];
   #length = 0;
   #failure?: { error: unknown };
@@ -98,7 +100,10 @@ export class Channel {
   }
 
   close(error: unknown = new TransportError('closed', 'the connection is closed')): void {
-    this.#failure ??= { error };
+    if (this.#failure) return;
+    this.#failure = { error };
+    // What has arrived may still be read, and unwrapped.
+    setImmediate(this.onClose);
     this.socket.destroy();
     this.#wake();
   }

@@ -53,7 +53,11 @@ export class ThriftClient {
 
   static async connect(options: ThriftOptions): Promise<ThriftClient> {
     const { protocol = 'binary', framed = false, sasl } = options;
-    const channel = await Channel.open(options);
+    const channel = await Channel.open(options).catch((error: unknown) => {
+      sasl?.close?.();
+      throw error;
+    });
+    channel.onClose = () => sasl?.close?.();
     try {
       const layer = sasl && (await negotiate(channel, sasl));
       return new ThriftClient(channel, protocol, framed || sasl !== undefined, layer);
@@ -128,7 +132,7 @@ export class ThriftClient {
   }
 }
 
-function readReply<Result>(
+export function readReply<Result>(
   protocol: TProtocol,
   called: Omit<Method<unknown, Result>, 'arguments'>,
   sequence: number,

@@ -17,6 +17,8 @@ export interface SaslMechanism {
   name: string;
   /** The first challenge is empty. */
   step(challenge: Buffer): Promise<{ response: Buffer; done: boolean; layer?: SecurityLayer }>;
+  /** Called when the connection has ended. */
+  close?(): void;
 }
 
 export async function negotiate(

@@ -119,7 +119,9 @@ function listPartitionChanges(
   const remaining = list(old.filter(({ key }) => !removed.has(key)));
   const kept = new Set([...filled, ...remaining, ...(reload?.staying ?? [])]);
   const emptied = new Set([...list(remove), ...overdue.drop].filter((each) => !kept.has(each)));
-  const added = new Set([...filled, ...overdue.add.filter((each) => !emptied.has(each))]);
+  // One that only loses files has outdated statistics too.
+  const touched = [...overdue.add, ...list(remove)].filter((each) => !emptied.has(each));
+  const added = new Set([...filled, ...touched]);
   return { filled: [...filled], addPartitions: [...added], dropPartitions: [...emptied] };
 }
 

@@ -1,6 +1,6 @@
-import { tableLocation, tableName, findWarehouse } from '../../catalog/names.ts';
+import { tableName, findWarehouse } from '../../catalog/names.ts';
 import { parseProjection } from '../../catalog/projection.ts';
-import { openCatalog } from '../../catalog/registry.ts';
+import { findMetastore, openCatalog, placeTable } from '../../catalog/registry.ts';
 import type { DatasetState } from '../../dataset/record.ts';
 import { resolveFilesystem } from '../../job/locations.ts';
 import type { Target } from '../../job/schema.ts';
@@ -29,25 +29,29 @@ export async function findTarget(
       : joinLocation(resolveLocation(to.warehouse ?? '.', filesystem), directoryName(sourceName ?? ''));
     const dataset = await open(location);
     if (!dataset.table) return { to, sourceName, dataset, isShared: isSharedPlace(location, filesystem) };
-    const { warehouse, table } = dataset.table;
+    const { table, ...place } = dataset.table;
     const name = { database: table.database, name: table.name };
-    const existing = await (await openCatalog(warehouse)).getTable(name);
+    const existing = await (await openCatalog(place.warehouse, place.metastore)).getTable(name);
     if (!existing || resolveLocation(existing.location) !== location) return { to, sourceName, dataset };
     const projection = parseProjection(existing);
-    return { to, sourceName, dataset, catalog: { warehouse, name, existing, projection } };
+    return { to, sourceName, dataset, catalog: { ...place, name, existing, projection } };
   }
 
   const name = tableName({ database: to.table.database, name: to.table.name ?? sourceName ?? '' });
   const external = to.table.location && resolveLocation(to.table.location, filesystem);
+  const metastore = await findMetastore(to, context);
   const usual = findWarehouse(resolveWarehouse(to.warehouse, filesystem), name);
   // The table's own store decides which catalog it is in.
   const warehouse =
     external && getStoreTraits(external).scheme !== getStoreTraits(usual).scheme
       ? splitLocation(external)[0]
       : usual;
-  const catalog = await openCatalog(warehouse);
+  const catalog = await openCatalog(warehouse, metastore);
   const known = await catalog.getTable(name);
-  const location = known ? resolveLocation(known.location) : external || tableLocation(warehouse, name);
+  if (!known) catalog.checkName?.(name);
+  const location = known
+    ? resolveLocation(known.location)
+    : external || (await placeTable(name, { warehouse: to.warehouse, metastore }, filesystem));
   const dataset = await open(location);
   // Finishing a commit may have changed the table.
   const existing = dataset.number > 0 ? await catalog.getTable(name) : known;
@@ -58,7 +62,14 @@ export async function findTarget(
   }
   const isShared = !existing && isSharedPlace(location, filesystem);
   const projection = existing && parseProjection(existing);
-  return { to, sourceName, dataset, isShared, catalog: { warehouse, name, existing, projection } };
+  const servesOldHive = await catalog.servesOldHive?.();
+  return {
+    to,
+    sourceName,
+    dataset,
+    isShared,
+    catalog: { warehouse, metastore, name, existing, projection, servesOldHive },
+  };
 }
 
 function isSharedPlace(location: string, filesystem: string | undefined): boolean {

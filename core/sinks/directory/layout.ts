@@ -80,9 +80,7 @@ export async function chooseLayout(
   const rename = (field: Field): Field => ({ ...field, name: renames?.get(field.name) ?? field.name });
   const { filtersAcross, chooseStoredAs } = await loadFormat(format.name);
   const filtersRightly = (from: ColumnType, into: ColumnType): boolean =>
-    !catalog ||
-    !isQueried(catalog.warehouse) ||
-    filtersAcross?.(format, getScalar(from), getScalar(into)) !== false;
+    !catalog || !isQueried(catalog) || filtersAcross?.(format, getScalar(from), getScalar(into)) !== false;
   const evolved = kept ? evolve(found, replacing, kept, inFiles.map(rename), filtersRightly) : inFiles;
   const source = described.map(rename);
   const stored = evolved.map((field) => withStoredAs(found, chooseStoredAs, field, kept ?? [], source));
@@ -193,7 +191,7 @@ async function chooseFormat(
 
 /** Hive reads a table only if all of its files are in the legacy form, so a dataset keeps the one that it has. */
 function withLegacy(
-  { to, dataset }: FoundTarget,
+  { to, dataset, catalog }: FoundTarget,
   format: FileFormat,
   old: ExistingLayout | undefined,
   replacesAll: boolean,
@@ -204,7 +202,8 @@ function withLegacy(
     throw new SluiceError('USAGE', problem, `Add ${setting('as-parquetfile')}, or leave it out.`);
   }
   const before = old?.format.legacy ?? false;
-  const legacy = to.legacyParquet ?? before;
+  const isFirst = !old || dataset.layout?.format.name !== format.name;
+  const legacy = to.legacyParquet ?? (before || (isFirst && catalog?.servesOldHive === true));
   if (legacy !== before && !replacesAll && dataset.files.some(({ recorded }) => recorded)) {
     const problem = `The files of ${dataset.location} were written ${legacy ? 'without' : 'with'} ${setting('legacy-parquet')}.`;
     const wayOut = `Leave the setting out, or replace them with ${setting('overwrite')}.`;

@@ -31,7 +31,7 @@ interface Rule {
 /** Fails on the first such value of a batch, which has the target's fields. Otherwise it gives the batch back. */
 export function createMisreadCheck({ table, layout, fields, fixed }: TargetPlan): (batch: Batch) => Batch {
   const { columns = [], partitionColumns = [] } = table?.table ?? {};
-  const isRead = table !== undefined && isQueried(table.warehouse);
+  const isRead = table !== undefined && isQueried(table);
   for (const [name, value] of isRead ? Object.entries(fixed) : [])
     if (!isReadAsItself(value)) throw valueError(name, describeValue(value, LIKE_NULL), OTHER_PARTITION);
   const checks = fields.flatMap((field, index) => {

@@ -28,6 +28,7 @@ export async function planTarget(
   if (mode === 'create' && isWhole && dataset.exists) throw taken(dataset.location);
   const replacesAll = reload ? staying.length === 0 : mode === 'overwrite' && (recreate || isWhole);
   if (replacesAll && found.isShared) refuseStrangers(dataset);
+  if (mode === 'append' && !increment && !resumes && !reload) refuseLeftovers(found);
   const declared =
     !recreate &&
     catalog?.existing !== undefined &&
@@ -79,6 +80,7 @@ export async function planTarget(
       input: to.input,
       table: catalog && {
         warehouse: catalog.warehouse,
+        metastore: catalog.metastore,
         table: await tableFor({ ...found, catalog }, layout, { table: comment, columns: comments }, declared),
       },
       declared,
@@ -140,6 +142,22 @@ function taken(location: string): SluiceError {
   return new SluiceError('ALREADY_EXISTS', `The target ${location} exists already.`, wayOut);
 }
 
+/** Scripts drop a table to empty it, and Hive 2 and 3 leave the files of an external one. */
+function refuseLeftovers({ catalog, dataset, isOnlyRead }: FoundTarget): void {
+  if (
+    !catalog ||
+    catalog.existing ||
+    isOnlyRead ||
+    !dataset.table?.table.ownsFiles ||
+    dataset.files.length === 0
+  )
+    return;
+  const label = quoted(`${catalog.name.database}.${catalog.name.name}`);
+  const problem = `Table ${label} was dropped, but its rows are still in ${dataset.location} and would be in the new table too.`;
+  const wayOut = `Add ${setting('hive-overwrite')}, or remove that directory. To keep the rows, create the table there in Hive.`;
+  throw new SluiceError('ALREADY_EXISTS', problem, wayOut);
+}
+
 /** An unset shell variable turns `--target-dir /$TABLE` into the root of the lake. */
 function refuseStrangers({ location, files }: DatasetState): void {
   const stranger = files.find(({ key, recorded }) => !recorded && !key.startsWith('part-'));
@@ -170,7 +188,7 @@ function chooseEmptyPartition(
     throw new SluiceError('USAGE', problem, `Replace all of the rows once, with ${setting('overwrite')}.`);
   }
   const mayKeep =
-    old && !(catalog && isQueried(catalog.warehouse)) && !to.partitions?.some(({ value }) => value === '');
+    old && !(catalog && isQueried(catalog)) && !to.partitions?.some(({ value }) => value === '');
   return to.emptyPartition ?? (mayKeep ? 'keep' : 'error');
 }
 

@@ -14,7 +14,9 @@ interface Registered {
 
 export async function registeredPartitions({ catalog }: FoundTarget): Promise<Registered[]> {
   if (!catalog?.existing?.partitionColumns.length) return [];
-  const partitions = await (await openCatalog(catalog.warehouse)).listPartitions(catalog.name);
+  const partitions = await (
+    await openCatalog(catalog.warehouse, catalog.metastore)
+  ).listPartitions(catalog.name);
   return partitions.map(({ values, location }) => ({ values: values.map(parseCatalogValue), location }));
 }
 

@@ -8,7 +8,11 @@ import type { FoundTarget } from './target.ts';
 
 /** The catalog's entry for a layout. */
 export async function tableFor(
-  { catalog: { name, existing }, dataset, to }: FoundTarget & Required<Pick<FoundTarget, 'catalog'>>,
+  {
+    catalog: { name, existing, metastore },
+    dataset,
+    to,
+  }: FoundTarget & Required<Pick<FoundTarget, 'catalog'>>,
   { format, fields, partitions, template }: Layout,
   comments: Comments,
   declared: boolean,
@@ -34,6 +38,7 @@ export async function tableFor(
     storage: hiveStorage(format, fields),
     template,
     inferred: !declared,
+    ownsFiles: metastore && (to.table ? !to.table.location : dataset.table?.table.ownsFiles),
   };
   return withComments(table, comments, existing, dataset.table?.table);
 }

@@ -1,5 +1,5 @@
 // What the directory sink knows of a target: as it was found, for the tasks that write it, and for its commit.
-import type { Table, TableChange, TableName } from '../../catalog/catalog.ts';
+import type { CatalogPlace, Table, TableChange, TableName } from '../../catalog/catalog.ts';
 import type { Projection } from '../../catalog/projection.ts';
 import type { PackedFiles } from '../../dataset/packed-files.ts';
 import type { DatasetState } from '../../dataset/record.ts';
@@ -23,7 +23,13 @@ export interface FoundTarget {
   /** No file is added to it: it is compared, or merged into a copy. */
   isOnlyRead?: boolean;
   reload?: Reload;
-  catalog?: { warehouse: string; name: TableName; existing?: Table; projection?: Projection };
+  catalog?: CatalogPlace & {
+    name: TableName;
+    existing?: Table;
+    projection?: Projection;
+    /** Hive 2 or 3 reads it. */
+    servesOldHive?: boolean;
+  };
 }
 
 /** What a task needs to write to a target. */
@@ -35,7 +41,7 @@ export interface TargetPlan extends OutputPlan, TargetColumns {
     | { kind: 'shuffle'; oldLocation?: string };
   /** How to read the files that no record describes. */
   input?: InputOptions;
-  table?: Pick<TableChange, 'warehouse' | 'table'>;
+  table?: Pick<TableChange, 'warehouse' | 'metastore' | 'table'>;
 }
 
 /** What becomes of the files that are there. `scope` is the directory that the run's fixed partition values confine it to. */

@@ -5,7 +5,7 @@ import { listOverwritten, type Overwrite, toBase } from '../../iceberg/proposal.
 import { toPlannedFiles } from '../../iceberg/provenance.ts';
 import { countLiveRows, describeColumns, findRange, toSeenFile } from '../../iceberg/scan.ts';
 import { PARTITIONS_KEY } from '../../iceberg/state.ts';
-import { getLabel } from '../../iceberg/table.ts';
+import { getLabel, spellLocation } from '../../iceberg/table.ts';
 import { listDue, type PlannedFile } from '../../iceberg/upkeep.ts';
 import { findSpecId, redefine } from '../../iceberg/updates.ts';
 import { setting, SluiceError } from '../../support/errors.ts';
@@ -40,7 +40,7 @@ export function planTable(found: FoundTable, request: TargetRequest): PlannedTar
   const to = isMirrored ? { ...found.to, mergeKey: findMirrorKey(request) } : found.to;
   const marker = getMarker(mirror, request.fields);
   const { attempt, resumes, increment, comment, ownership: { reload } = {} } = request;
-  const metadata = loaded?.metadata ?? createMetadata(place.location);
+  const metadata = loaded?.metadata ?? createMetadata(spellLocation(place));
   const incoming = toIncoming(request.fields);
   const staying = view.files.filter(({ path }) => !reload?.keys.has(path));
   const recreates = to.table?.ifExists === 'recreate' && !resumes;

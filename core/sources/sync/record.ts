@@ -1,5 +1,6 @@
 // A sync's own record. An unchanged table gets no commit, so this is what says that its rows are current.
-import { findWarehouse, tableLocation, tableName } from '../../catalog/names.ts';
+import { tableName } from '../../catalog/names.ts';
+import { findMetastore, placeTable } from '../../catalog/registry.ts';
 import type { LogPosition } from '../../databases/change-log.ts';
 import type { Sighting } from '../../dataset/target-state.ts';
 import { resolveFilesystem } from '../../job/locations.ts';
@@ -8,7 +9,7 @@ import type { SyncJob } from '../../job/schema.ts';
 import type { Run } from '../../runner/tool.ts';
 import { putJson } from '../../store/json.ts';
 import { OWN_DIRECTORY } from '../../store/keys.ts';
-import { resolveWarehouse, splitLocation } from '../../store/location.ts';
+import { splitLocation } from '../../store/location.ts';
 import { openStore } from '../../store/registry.ts';
 import { FORMAT_VERSION, parseVersioned, type Versioned } from '../../store/versioned.ts';
 import { digest } from '../../support/digest.ts';
@@ -48,13 +49,16 @@ export async function locateRecord(
   source: [database: string, schema?: string],
 ): Promise<RecordRef> {
   const name = tableName({ database: to.table?.database, name: 'any' });
-  if (isRemote(to.catalog))
+  const metastore = await findMetastore(to, context);
+  if (isRemote(to.catalog) && !metastore)
     return {
       id: digest([source, id, to.catalog!.address, to.catalog!.warehouse, name.database]),
       location: context.home.location,
     };
-  const warehouse = findWarehouse(resolveWarehouse(to.warehouse, await resolveFilesystem(to, context)), name);
-  const [location] = splitLocation(tableLocation(warehouse, name));
+  const filesystem = await resolveFilesystem(to, context);
+  const [location] = splitLocation(
+    await placeTable(name, { warehouse: to.warehouse, metastore }, filesystem),
+  );
   context.checkLocation(location, 'write');
   return { id: digest([source, id, location]), location };
 }

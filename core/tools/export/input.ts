@@ -3,12 +3,12 @@ import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
 import pMap from 'p-map';
 import { indexOfField } from '../../batch/types.ts';
-import type { Table, TableName } from '../../catalog/catalog.ts';
+import type { CatalogPlace, Table, TableName } from '../../catalog/catalog.ts';
 import { findWarehouse, tableLocation, tableName } from '../../catalog/names.ts';
 import { parseCatalogValue } from '../../catalog/partition-path.ts';
 import { matchTemplate } from '../../catalog/path-template.ts';
 import { isProjected, type Projection, parseProjection } from '../../catalog/projection.ts';
-import { openCatalog } from '../../catalog/registry.ts';
+import { findMetastore, openCatalog, openMetastore } from '../../catalog/registry.ts';
 import { readFinishedDataset } from '../../dataset/index.ts';
 import { LOG_DIRECTORY } from '../../dataset/log.ts';
 import { type PartitionValue, parsePartitionValues } from '../../dataset/partitions.ts';
@@ -48,9 +48,11 @@ export async function findInput(run: ExportRun): Promise<Input> {
   const place = name
     ? findWarehouse(resolveWarehouse(from.warehouse, filesystem), name)
     : resolveLocation(from.directory ?? '', filesystem);
-  if (from.catalog || from.snapshot || (await isIceberg(run, place, name)))
+  const metastore = await findMetastore(from, context);
+  const catalog = { warehouse: place, metastore };
+  if ((from.catalog && !metastore) || from.snapshot || (await isIceberg(run, catalog, name)))
     return (await import('./iceberg.ts')).findIcebergInput(run, from, name ? undefined : place);
-  const { location, files, table } = name ? await listTable(run, place, name) : await listPath(run, place);
+  const { location, files, table } = name ? await listTable(run, catalog, name) : await listPath(run, place);
   // A directory that has no level for a key is taken to be that partition's own.
   const wanted = Object.entries(from.partition ?? {}).filter(
     ([key]) => table || files.some(({ partition }) => indexOfField(partition, key) >= 0),
@@ -74,12 +76,13 @@ export async function findInput(run: ExportRun): Promise<Input> {
   };
 }
 
-/** `place` is the warehouse of a table with a `name`. */
+/** Without a `name`, the warehouse is the directory to export. */
 async function isIceberg(
   { context }: ExportRun,
-  place: string,
+  { warehouse: place, metastore }: CatalogPlace,
   name: TableName | undefined,
 ): Promise<boolean> {
+  if (name && metastore) return (await openMetastore(metastore)).isIceberg(name);
   if (name && getStoreTraits(place).catalog === 'glue')
     return (await import('../../catalog/glue.ts')).isIcebergTable(place, name);
   const location = name ? tableLocation(place, name) : place;
@@ -158,13 +161,13 @@ function toListed({ location, layout, committed }: DatasetState, file: DataFile,
   return { location, file, key, partition, datasetLayout, commit: committed.get(file.key)?.commit };
 }
 
-async function listTable(run: ExportRun, warehouse: string, name: TableName): Promise<Listing> {
-  const catalog = await openCatalog(warehouse);
+async function listTable(run: ExportRun, place: CatalogPlace, name: TableName): Promise<Listing> {
+  const catalog = await openCatalog(place.warehouse, place.metastore);
   const table = await catalog.getTable(name);
   if (!table) {
     throw new SluiceError(
       'NOT_FOUND',
-      `The catalog of ${warehouse} has no table ${quoted(`${name.database}.${name.name}`)}.`,
+      `The catalog ${place.metastore?.address ?? `of ${place.warehouse}`} has no table ${quoted(`${name.database}.${name.name}`)}.`,
       `Check ${setting('hcatalog-database')}, ${setting('hcatalog-table')} and ${setting('fs')}.`,
     );
   }
