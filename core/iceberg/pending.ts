@@ -132,25 +132,39 @@ export class PendingCommit {
 
   /** The commit point. It follows `stage`, and commits again on top of whatever does not conflict with it. */
   async publish(): Promise<void> {
-    const { stores, catalog, attempt, place } = this;
+    const { catalog } = this;
     for (let tries = 1; ; tries++) {
-      const view = await this.#view();
-      if (!this.#staged || this.#isIn(view)) return view.loaded && catalog.repair?.(view.loaded);
+      const tryOnce = () => this.#tryToPublish(tries > MOST_TRIES);
+      // A writer that commits more often than a try takes would otherwise always win.
+      if (await (tries > 1 && catalog.holdOthers ? catalog.holdOthers(tryOnce) : tryOnce())) return;
+      this.#fresh = undefined;
       if (tries > MOST_TRIES) {
-        const problem = `Other writers kept committing to ${getLabel(place.address)} first.`;
+        const problem = `Other writers kept committing to ${getLabel(this.place.address)} first.`;
         throw new SluiceError('CATALOG', problem, { wayOut: 'Run the job again.', transient: true });
       }
-      const change = await createChange(place, view, this.#staged.proposal, attempt);
-      await Promise.all([
-        pMap(change.files, ([key, bytes]) => stores.files.put(key, bytes), { concurrency: CALLS_AT_ONCE }),
-        putJson(stores.own, change.stateKey, change.state),
-        change.garbage.length > 0 &&
-          putJson(stores.own, this.#key, { ...this.#staged, owner: this.owner, garbage: change.garbage }),
-      ]);
-      if (await catalog.swap(view.loaded, change)) return void (this.#made = change);
-      this.#fresh = undefined;
       await sleep(BACKOFF_MS * tries * Math.random());
     }
+  }
+
+  /** True if nothing is left to commit. */
+  async #tryToPublish(onlyLooks: boolean): Promise<boolean> {
+    const { stores, catalog, attempt, place } = this;
+    const view = await this.#view();
+    if (!this.#staged || this.#isIn(view)) {
+      if (view.loaded) await catalog.repair?.(view.loaded);
+      return true;
+    }
+    if (onlyLooks) return false;
+    const change = await createChange(place, view, this.#staged.proposal, attempt);
+    await Promise.all([
+      pMap(change.files, ([key, bytes]) => stores.files.put(key, bytes), { concurrency: CALLS_AT_ONCE }),
+      putJson(stores.own, change.stateKey, change.state),
+      change.garbage.length > 0 &&
+        putJson(stores.own, this.#key, { ...this.#staged, owner: this.owner, garbage: change.garbage }),
+    ]);
+    const isMade = await catalog.swap(view.loaded, change);
+    if (isMade) this.#made = change;
+    return isMade;
   }
 
   /** Removes all that the attempt no longer needs, whether or not it has committed. */

@@ -12,6 +12,9 @@ const LOGIN_MS = 20_000;
 const CALL_MS = 300_000;
 const DENIAL = /AccessControlException|Permission denied|does not have privilege|not authorized/i;
 
+export const NARROW_TEXT =
+  'Its own database may hold Latin-1 only, or ignore trailing spaces. Change that, or use other names and partition values.';
+
 interface Server {
   host: string;
   port: number;
@@ -83,7 +86,9 @@ export class Connection {
       const isDenied = DENIAL.test(cause.message);
       const wayOut = isDenied
         ? `Grant that to ${quoted(await this.getUser())}, in the metastore and on the table's directory.`
-        : "The metastore's own log says more.";
+        : /mix of collations|Incorrect string value/.test(cause.message)
+          ? NARROW_TEXT
+          : "The metastore's own log says more.";
       throw new SluiceError(isDenied ? 'DENIED' : 'CATALOG', problem, { cause, wayOut });
     }
   }

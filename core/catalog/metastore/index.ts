@@ -13,7 +13,13 @@ import { DROP_TABLE, type Entry, GET_DATABASE, GET_DATABASE_4, MISSING } from '.
 import { type Connection, getConnection } from './connection.ts';
 import { MetastorePartitions } from './partitions.ts';
 import { fromHadoopPath, toHadoopPath } from './paths.ts';
-import { requirePlainNames, requireWithinLimits, toTable, withoutSparkSchema } from './rules.ts';
+import {
+  requireKeptNames,
+  requirePlainNames,
+  requireWithinLimits,
+  toTable,
+  withoutSparkSchema,
+} from './rules.ts';
 import { alterEntry, createEntry, describe, fetchEntry, isTypeRefusal, requireDatabase } from './tables.ts';
 
 const RACE_RETRIES = { retries: 8, minTimeout: 20, randomize: true };
@@ -117,13 +123,13 @@ export class MetastoreCatalog implements Catalog {
     const entry = toEntry(change, commit, old);
     if (!isDeepStrictEqual(getLastCommit(old), commit) && !(await this.#write(table, entry, old)))
       return false;
-    if (table.partitionColumns.length === 0) return true;
     const partitions = this.#partitions(entry);
     await partitions.drop(listFitting(change.dropPartitions, table).map(({ values }) => values));
     await partitions.add(listFitting(change.addPartitions, table));
-    // Partitions have no versions. If a later commit overtook this one, they must end up with its columns.
     const now = await fetchEntry(this.#connection, table);
-    if (isSuperseded(commit, getLastCommit(now)))
+    if (!isSuperseded(commit, getLastCommit(now))) requireKeptNames(table, now);
+    // Partitions have no versions. If a later commit overtook this one, they must end up with its columns.
+    else if (table.partitionColumns.length > 0)
       await partitions.follow(entry.StorageDescriptor, now!.StorageDescriptor);
     return true;
   }

@@ -15,11 +15,11 @@ const WAITING = { timeoutMs: 180_000, pauseMs: (waitedMs: number) => Math.min(50
 const EXPIRY_MS = 300_000n;
 const OUR_AGENT = /^Sluice (\S+) /;
 
-/** Gives false, and does not call `action`, if the lock was lost. `action` must take far less than five minutes. */
+/** Gives false if the lock was lost while it waited. `action` may renew the lock, and so learn that it still has it. */
 export async function withLock(
   connection: Connection,
   { database, name }: TableName,
-  action: () => Promise<boolean>,
+  action: (renew: () => Promise<boolean>) => Promise<boolean>,
 ): Promise<boolean> {
   const agent = `Sluice ${processTag('boot')} ${randomUUID()}`;
   const list = async () => (await connection.call(SHOW_LOCKS, { request: { database, name } })).locks ?? [];
@@ -42,12 +42,12 @@ export async function withLock(
     const first = await connection.call(LOCK, { request });
     id = first.id;
     const check = async () => {
-      await clearAbandoned();
       const lock = await connection.callUnless(NO_LOCK, CHECK_LOCK, { request: { id } });
       return lock ? lock.state === ACQUIRED && 'held' : 'lost';
     };
-    const outcome = first.state === ACQUIRED ? 'held' : await poll(check, WAITING);
-    if (outcome) return outcome === 'held' && (await action());
+    const outcome =
+      first.state === ACQUIRED ? 'held' : await poll(() => clearAbandoned().then(check), WAITING);
+    if (outcome) return outcome === 'held' && (await action(async () => (await check()) === 'held'));
     const holder = (await list()).find((lock) => lock.agent !== agent);
     const who = holder
       ? `${quoted(`${holder.user}@${holder.host}`)}, with lock ${holder.id},`

@@ -13,7 +13,7 @@ import {
   GET_PARTITIONS,
   type Partition,
 } from './api.ts';
-import type { Connection } from './connection.ts';
+import { type Connection, NARROW_TEXT } from './connection.ts';
 import { WITHOUT_STATISTICS } from './tables.ts';
 
 /** As Hive's own client asks. Each partition carries a copy of the columns. */
@@ -99,9 +99,7 @@ export class MetastorePartitions {
     const lost = wanted.find((values) => !found.some(({ Values }) => isDeepStrictEqual(Values, values)));
     if (!lost) return;
     const problem = `The metastore did not keep the partition ${quoted(this.#toNames([lost])[0])} under that name.`;
-    const wayOut =
-      'Its own database may hold Latin-1 only, or ignore trailing spaces. Change that, or partition by other values.';
-    throw new SluiceError('CATALOG', problem, wayOut);
+    throw new SluiceError('CATALOG', problem, NARROW_TEXT);
   }
 
   #toNames(values: string[][]): string[] {

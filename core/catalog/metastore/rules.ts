@@ -6,6 +6,7 @@ import { valuesIn, without } from '../changes.ts';
 import { fromEntry, getColumnTypes, refuseTable } from '../entry.ts';
 import { toPartitionName } from '../partition-path.ts';
 import type { Entry } from './api.ts';
+import { NARROW_TEXT } from './connection.ts';
 import { fromHadoopPath } from './paths.ts';
 
 const MAX_LENGTHS = { database: 128, table: 256, key: 128, value: 256, partition: 767, parameter: 32_672 };
@@ -61,6 +62,22 @@ export function requirePlainNames({ database, name }: TableName): void {
     const problem = `${quoted(text)} cannot name a ${kind} in the metastore: a name has up to ${MAX_LENGTHS[kind]} ASCII letters, digits and underscores.`;
     throw new SluiceError('USAGE', problem, `Choose another with ${setting(`hive-${kind}`)}.`);
   }
+}
+
+/** On MySQL a character that does not fit becomes a question mark, and engines then find no such column in the files. */
+export function requireKeptNames({ columns, partitionColumns }: Table, stored: Entry | undefined): void {
+  const kept = new Set(
+    [...(stored?.StorageDescriptor?.Columns ?? []), ...(stored?.PartitionKeys ?? [])].map(({ Name }) => Name),
+  );
+  const lost =
+    stored &&
+    [...columns, ...partitionColumns].find(({ name }) => /\P{ASCII}/u.test(name) && !kept.has(name));
+  if (!lost) return;
+  throw new SluiceError(
+    'CATALOG',
+    `The metastore did not keep the name of the column ${quoted(lost.name)}.`,
+    NARROW_TEXT,
+  );
 }
 
 export function requireWithinLimits(

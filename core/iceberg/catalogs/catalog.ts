@@ -39,6 +39,8 @@ export interface IcebergCatalog {
    * have been made all the same, and only loading the table tells.
    */
   swap(base: LoadedTable | undefined, change: Swap): Promise<boolean>;
+  /** Keeps other writers waiting while `action` loads the table and swaps it. False if it could not. */
+  holdOthers?(action: () => Promise<boolean>): Promise<boolean>;
   /** Completes a swap whose writer died before every reader could see it. */
   repair?(table: LoadedTable): Promise<void>;
 }

@@ -30,6 +30,10 @@ const NO_FORMAT = {
 export class MetastoreCatalog implements IcebergCatalog {
   readonly isManaged = false;
   readonly #connection: Connection;
+  /** Set while others are held. */
+  #renew: (() => Promise<boolean>) | undefined;
+  /** As last loaded. */
+  #takesLock = false;
 
   constructor(
     private readonly table: TableAddress,
@@ -43,20 +47,30 @@ export class MetastoreCatalog implements IcebergCatalog {
   }
 
   async load(): Promise<LoadedTable | undefined> {
-    return loadEntry(this.table, await this.#fetch());
+    const loaded = await loadEntry(this.table, await this.#fetch());
+    this.#takesLock = loaded !== undefined && takesLock(loaded.metadata);
+    return loaded;
+  }
+
+  holdOthers(action: () => Promise<boolean>): Promise<boolean> {
+    if (!this.#takesLock) return action();
+    const hold = () =>
+      withLock(this.#connection, this.table, (renew) => {
+        this.#renew = renew;
+        return action().finally(() => (this.#renew = undefined));
+      });
+    return this.#connection.run(describe('lock', this.table), hold, 1);
   }
 
   async swap(base: LoadedTable | undefined, change: Swap): Promise<boolean> {
     const [connection, { table }, { next }] = [this.#connection, this, change];
     if (!base) requirePlainNames(table);
     const { file, tidy } = await writeMetadata(base, change);
-    const commit = (): Promise<boolean> => {
+    const commit = async (): Promise<boolean> => {
       if (!base) return createEntry(connection, table, toEntry(table, next, file));
       const alter = () => this.#alter(base, next, file);
-      // Those who turn locks off for a table rely on the metastore's own check of the pointer.
-      return next.properties['engine.hive.lock-enabled']?.toLowerCase() === 'false'
-        ? alter()
-        : withLock(connection, table, alter);
+      if (this.#renew) return (await this.#renew()) && alter();
+      return takesLock(base.metadata) ? withLock(connection, table, alter) : alter();
     };
     // Only once: after a lost connection, the caller reads the table again.
     const isMade = await connection.run(describe('update', table), commit, 1);
@@ -85,6 +99,11 @@ export class MetastoreCatalog implements IcebergCatalog {
   #fetch(): Promise<Entry | undefined> {
     return this.#connection.run(describe('read', this.table), () => fetchEntry(this.#connection, this.table));
   }
+}
+
+/** Those who turn locks off for a table rely on the metastore's own check of the pointer. */
+function takesLock({ properties }: Metadata): boolean {
+  return properties['engine.hive.lock-enabled']?.toLowerCase() !== 'false';
 }
 
 function toEntry({ name }: TableAddress, metadata: Metadata, file: string, old?: Entry): Entry {

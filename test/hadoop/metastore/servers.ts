@@ -12,6 +12,8 @@ import { SMALL_JVM, startDaemon, writeSiteFile } from '../servers/daemon.ts';
 import { addPrincipals, REALM } from '../servers/kdc.ts';
 
 export const PRINCIPAL = `hive/localhost@${REALM}`;
+/** The one bucket that release 4.0 takes for a table's place. */
+export const BUCKET = 'metastore-lake';
 
 const here = (name: string) => join(import.meta.dirname, name);
 const onDerby = (name: string) => ({
@@ -28,9 +30,15 @@ const RELEASES = {
     const spark = execFileSync(installPython(), ['-c', locate], { encoding: 'utf8' }).trim();
     return {
       classPath: `${hdfs.conf}:${spark}/jars/*`,
-      args: [`-Djava.security.krb5.conf=${kdc.config}`, here('Hive2.java'), port],
+      args: [
+        '--add-opens=java.base/java.net=ALL-UNNAMED',
+        `-Djava.security.krb5.conf=${kdc.config}`,
+        here('Hive2.java'),
+        port,
+      ],
       site: {
         ...onDerby('hive2'),
+        'datanucleus.connectionPoolingType': 'HikariCP',
         'hive.metastore.warehouse.dir': `${hdfs.url}/user/hive/warehouse`,
         'hive.metastore.kerberos.principal': PRINCIPAL,
         'hive.metastore.kerberos.keytab.file': addPrincipals(kdc, 'hive/localhost'),
@@ -52,7 +60,7 @@ const RELEASES = {
   },
 
   /** Its own main, on the Latin-1 schema that it ships for MySQL. */
-  async '4.0'({ port, onStop }) {
+  async '4.0'({ port, directory, onStop }) {
     const jars = mavenJars('hive-4', here('hive-4.pom.xml'));
     const archive = join(jars, 'hive-standalone-metastore-server-4.0.1-bin.tar.gz');
     const script =
@@ -76,6 +84,9 @@ const RELEASES = {
         'javax.jdo.option.ConnectionDriverName': 'org.mariadb.jdbc.Driver',
         'javax.jdo.option.ConnectionUserName': ADMIN.user,
         'javax.jdo.option.ConnectionPassword': ADMIN.password,
+        // It only makes directories there, which does not need the AWS SDK's 500 MB.
+        'fs.s3a.impl': 'org.apache.hadoop.fs.viewfs.ViewFileSystemOverloadScheme',
+        [`fs.viewfs.mounttable.${BUCKET}.linkFallback`]: `file://${directory}`,
         'hive.metastore.server.min.threads': 4,
         'datanucleus.connectionPool.maxPoolSize': 4,
       },
@@ -97,7 +108,11 @@ export async function startMetastore(version: string) {
   const stop = async () => {
     for (const cleanUp of cleanUps) await cleanUp();
   };
-  const { classPath, args, site, settings } = await RELEASES[version]({ port: String(port), onStop });
+  const { classPath, args, site, settings } = await RELEASES[version]({
+    port: String(port),
+    directory,
+    onStop,
+  });
   const conf = join(directory, 'conf');
   mkdirSync(conf);
   writeSiteFile(join(conf, 'hive-site.xml'), {

@@ -4,6 +4,7 @@ import * as api from '../../../core/catalog/metastore/api.ts';
 import { MetastoreCatalog } from '../../../core/catalog/metastore/index.ts';
 import { getConnection } from '../../../core/catalog/metastore/connection.ts';
 import { alterEntry, requireDatabase } from '../../../core/catalog/metastore/tables.ts';
+import { sluice } from '../../support/command.ts';
 import { uniqueName, useDatabase } from '../../support/databases.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { VERSIONS } from './servers.ts';
@@ -172,7 +173,8 @@ describe.each(VERSIONS)('Hive %s', (version) => {
 
   test('creates an empty table that claims no count, and does not let a dropped one come back doubled', async () => {
     const name = await createSource();
-    await run('create-hive-table', ...db.flags, '--table', name, '--hive-database', database);
+    const creating = ['create-hive-table', ...db.flags, '--table', name, '--hive-database', database];
+    expect(await sluice([...creating, ...metastore.flags], metastore.options())).toMatchObject({ status: 0 });
     expect((await metastore.table(name)).Parameters.COLUMN_STATS_ACCURATE).toBeUndefined();
     await run(...into(name));
     await metastore.call(api.DROP_TABLE, { database, name, deleteData: true });
