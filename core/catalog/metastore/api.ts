@@ -75,10 +75,12 @@ export const SET_UGI = method('set_ugi', { user: [1, string], groups: [2, texts]
 
 export const GET_DATABASE = method('get_database', { name: [1, string] }, database, [MISSING, META]);
 /** Only since Hive 4, which it serves to recognise. */
-export const GET_DATABASE_4 = method('get_database_req', request({ name: [1, string] }), database, [
-  MISSING,
-  META,
-]);
+export const GET_DATABASE_4 = method(
+  'get_database_req',
+  request({ name: [1, string], catalog: [2, string] }),
+  database,
+  [MISSING, META],
+);
 export const CREATE_DATABASE = method('create_database', { database: [1, database] }, undefined, [
   EXISTS,
   INVALID,

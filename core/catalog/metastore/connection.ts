@@ -11,6 +11,7 @@ const USUAL_PORT = 9083;
 const LOGIN_MS = 20_000;
 const CALL_MS = 300_000;
 const DENIAL = /AccessControlException|Permission denied|does not have privilege|not authorized/i;
+const MISFIT = /mix of collations|Incorrect string value|Expecting a partition with name/;
 
 export const NARROW_TEXT =
   'Its own database may hold Latin-1 only, or ignore trailing spaces. Change that, or use other names and partition values.';
@@ -86,7 +87,7 @@ export class Connection {
       const isDenied = DENIAL.test(cause.message);
       const wayOut = isDenied
         ? `Grant that to ${quoted(await this.getUser())}, in the metastore and on the table's directory.`
-        : /mix of collations|Incorrect string value/.test(cause.message)
+        : MISFIT.test(cause.message)
           ? NARROW_TEXT
           : "The metastore's own log says more.";
       throw new SluiceError(isDenied ? 'DENIED' : 'CATALOG', problem, { cause, wayOut });

@@ -25,7 +25,7 @@ import { alterEntry, createEntry, describe, fetchEntry, isTypeRefusal, requireDa
 const RACE_RETRIES = { retries: 8, minTimeout: 20, randomize: true };
 
 const isBefore4 = memoize(async (settings: MetastoreSettings) => {
-  const request = { name: 'default' };
+  const request = { name: 'default', catalog: 'hive' };
   return getConnection(settings)
     .call(GET_DATABASE_4, { request })
     .then(

@@ -18,7 +18,7 @@ import { BUCKET, PRINCIPAL } from './servers.ts';
 import { useMetastores } from './support.ts';
 
 const aws = useAws();
-const { db, everyType, oldDays } = useSources('postgres');
+const { db, everyType, long, oldDays } = useSources('postgres');
 const { '2.3': secure, '4.0': onS3 } = useMetastores(['2.3', '4.0']);
 const { database } = secure;
 const PARTITIONED = PARTITION_COLUMNS.flatMap((column) => ['--partition-by', column]);
@@ -117,6 +117,14 @@ test("Hive 2's own classes read our Parquet, with no flag for it", async () => {
   const name = await load(oldDays, '--as-parquetfile');
   await expectRead(oldDays, trino, `hive.${name}`);
   await expectRead(oldDays, spark, name);
+});
+
+test('both read an ORC table that the HCatalog flags create', async () => {
+  const name = `${database}.${uniqueName('t')}`;
+  const creating = ['--create-hcatalog-table', '--hcatalog-storage-stanza', 'stored as orc'];
+  await run('import', ...db.flags, '--table', long.name, '--hcatalog-table', name, ...creating);
+  await expectRead(long, trino, `hive.${name}`);
+  await expectRead(long, spark, name);
 });
 
 test('both read an Iceberg table on HDFS', async () => {

@@ -201,7 +201,7 @@ describe('a metastore on Latin-1', () => {
     const partitioned = (id) => [...into(name), '--partition-by', 'shop', '--where', `id = ${id}`];
     await run(...partitioned(1));
     expect(await refusal(...partitioned(3))).toMatch(/^(?!.*catalog pending).*Latin-1/s);
-    expect(await refusal(...partitioned(2))).toMatch(/catalog pending.*did not keep the partition "shop=a "/);
+    expect(await refusal(...partitioned(2))).toMatch(/catalog pending.*trailing spaces/);
   });
 
   test('fails the run whose column it renames', async () => {
