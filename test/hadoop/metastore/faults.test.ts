@@ -16,7 +16,7 @@ import { proxyTo } from '../../support/proxy.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { USER } from '../servers/cluster.ts';
 import { PRINCIPAL } from './servers.ts';
-import { useMetastores } from './support.ts';
+import { importsInto, useMetastores } from './support.ts';
 
 const db = useDatabase('postgres');
 const { '2.3': secure, '4.0': metastore } = useMetastores(['2.3', '4.0']);
@@ -30,17 +30,7 @@ async function createSource(shops = "'x'") {
   return name;
 }
 
-const into = (name, tool = 'import') => [
-  tool,
-  ...db.flags,
-  '--table',
-  name,
-  '--hive-import',
-  '--hive-database',
-  database,
-  '-m',
-  '1',
-];
+const into = importsInto(db, metastore);
 
 /** The address of a proxy in front of a metastore. */
 async function proxy({ port }, watch) {
@@ -73,7 +63,7 @@ describe('Kerberos', () => {
 
   test('makes the holder of the ticket the owner', async () => {
     const name = await createSource();
-    await secure.run(...into(name).map((word) => (word === database ? secure.database : word)));
+    await secure.run(...importsInto(db, secure)(name));
     expect((await secure.table(name)).Owner).toBe(USER);
   });
 
@@ -129,11 +119,10 @@ test.each([
 test('finishes with the next run a commit that was killed before the metastore had it', async () => {
   const name = await createSource("'x', 'y'");
   const args = [...into(name), '--partition-by', 'shop', '--incremental', 'append', '--check-column', 'id'];
-  let first;
   const address = await proxy(metastore, (chunk) =>
     chunk.includes('add_partitions_req') && first.child.kill('SIGKILL') ? 'cut' : undefined,
   );
-  first = startSluice([...args, '--catalog', address]);
+  const first = startSluice([...args, '--catalog', address]);
   expect((await first.done).signal).toBe('SIGKILL');
   expect(await metastore.partitions(name)).toEqual([]);
   expect(await sluiceReport([...args, '--catalog', address])).toMatchObject({ rows: 0 });

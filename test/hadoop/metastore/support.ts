@@ -94,3 +94,9 @@ export function createTransactional(metastore, version, name) {
   });
   return metastore.call(create, { request: { table, capabilities: ['HIVEMANAGEDINSERTWRITE'] } });
 }
+
+/** Gives the arguments by which a table of `db` goes to one of the same name in the metastore's database. */
+export function importsInto(db, { database }) {
+  const flags = [...db.flags, '--hive-import', '--hive-database', database, '-m', '1'];
+  return (name, tool = 'import') => [tool, ...flags, '--table', name];
+}

@@ -8,7 +8,7 @@ import { sluice } from '../../support/command.ts';
 import { uniqueName, useDatabase } from '../../support/databases.ts';
 import { scratchDirectory } from '../../support/scratch.ts';
 import { VERSIONS } from './servers.ts';
-import { createTransactional, useMetastores } from './support.ts';
+import { createTransactional, importsInto, useMetastores } from './support.ts';
 
 const db = useDatabase('postgres');
 const metastores = useMetastores(VERSIONS);
@@ -27,17 +27,7 @@ async function createSource() {
 describe.each(VERSIONS)('Hive %s', (version) => {
   const metastore = metastores[version];
   const { database, run, refusal } = metastore;
-  const into = (name, tool = 'import') => [
-    tool,
-    ...db.flags,
-    '--table',
-    name,
-    '--hive-import',
-    '--hive-database',
-    database,
-    '-m',
-    '1',
-  ];
+  const into = importsInto(db, metastore);
   const valuesOf = async (name) =>
     (await metastore.partitions(name)).map(({ Values }) => Values.join()).sort();
 
