@@ -8,6 +8,7 @@ import type { MetastoreSettings } from '../catalog.ts';
 import { SET_UGI } from './api.ts';
 
 const USUAL_PORT = 9083;
+const MAX_PORT = 65_535;
 const LOGIN_MS = 20_000;
 const CALL_MS = 300_000;
 const DENIAL = /AccessControlException|Permission denied|does not have privilege|not authorized/i;
@@ -37,7 +38,12 @@ export class Connection {
   constructor(readonly settings: MetastoreSettings) {
     this.#servers = settings.address.split(',').map((each) => {
       const [, host, port = USUAL_PORT] = /^(?:thrift:\/\/)?\[?(.*?)\]?(?::(\d+))?\/?$/.exec(each)!;
-      return { host, port: Number(port) };
+      if (Number(port) <= MAX_PORT) return { host, port: Number(port) };
+      throw new SluiceError(
+        'USAGE',
+        `${quoted(each)} has a port over ${MAX_PORT}.`,
+        `Check ${setting('catalog')}.`,
+      );
     });
   }
 

@@ -2,6 +2,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { fromHadoopPath, toHadoopPath } from '../../../core/catalog/metastore/paths.ts';
+import { openCatalog } from '../../../core/catalog/registry.ts';
 import { parseJob } from '../../../core/job/parse.ts';
 import { resolveLocation } from '../../../core/store/location.ts';
 
@@ -31,4 +32,10 @@ test.each([
   [{ format: 'iceberg', catalog: { address: 'glue', tls: true } }, 'are for a thrift:// address'],
 ])('%j is refused', (to, message) => {
   expect(() => parse(to)).toThrow(message);
+});
+
+test('a port out of range is refused by name', async () => {
+  await expect(openCatalog('/', { address: 'thrift://localhost:99999' })).rejects.toThrow(
+    'has a port over 65535',
+  );
 });
