@@ -7,6 +7,7 @@ import { openSources, place } from './sources.ts';
 import type { Results, Suite } from './suite.ts';
 import { handlers, s3 } from './suites/aws.ts';
 import { exports } from './suites/exports.ts';
+import { hdfs } from './suites/hdfs.ts';
 import { icebergImports, icebergMerges } from './suites/iceberg.ts';
 import { formats, hugeValues, imports, options, shapes, small, verification } from './suites/imports.ts';
 import { jsonLines } from './suites/json-lines.ts';
@@ -31,6 +32,7 @@ const SUITES: Record<string, Suite> = {
   shapes,
   'huge-values': hugeValues,
   s3,
+  hdfs,
   handlers,
   verify: verification,
 };

@@ -2,6 +2,7 @@ import { tableName } from '../core/catalog/names.ts';
 import { setting, quoted, SluiceError } from '../core/support/errors.ts';
 import type { DatabaseLink, Link } from '../core/home/links.ts';
 import { isFileUrl, listLakeLocations } from '../core/job/locations.ts';
+import { refuseWebHdfs } from '../core/job/off-cluster.ts';
 import { listResources, type Use } from '../core/job/resources.ts';
 import type { CatalogSettings, DatabaseAccess, Job } from '../core/job/schema.ts';
 import { resolveLocation } from '../core/store/location.ts';
@@ -108,6 +109,7 @@ export function checkModule({ modules }: Deployment, name: string): number {
 /** Refuses what can be told from the job alone: at synth time, and again before a job is stored. */
 export function checkJob(deployment: Deployment, job: Job): void {
   const { databases, lakes, catalogs, modules, secrets } = listResources(job);
+  refuseWebHdfs(job);
   for (const catalog of catalogs) deployedCatalog(deployment, catalog);
   for (const { database, isRegistry } of databases) {
     if (isRegistry && database.connect)

@@ -16,7 +16,7 @@ export async function buildHandlers(outdir: string): Promise<Metafile> {
     ...bundleOptions,
     entryPoints: HANDLERS.map((name) => `functions/${name}.ts`),
     outdir,
-    external: ['pg-native', '*.node', '*.wasi.cjs', '@napi-rs/*'],
+    external: ['pg-native', 'koffi', '*.node', '*.wasi.cjs', '@napi-rs/*'],
     define: { __dirname: 'import.meta.dirname' },
     plugins: [
       kafkaLibrary,

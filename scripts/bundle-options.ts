@@ -9,7 +9,7 @@ export const bundleOptions: BuildOptions & { metafile: true } = {
   minifyWhitespace: true,
   minifySyntax: true,
   chunkNames: '[name]-[hash]',
-  external: ['snappy', '@bokuweb/zstd-wasm', 'pg-native', 'esbuild', 'aws-cdk-lib', 'constructs'],
+  external: ['snappy', '@bokuweb/zstd-wasm', 'pg-native', 'koffi', 'esbuild', 'aws-cdk-lib', 'constructs'],
   // Node 20 has no navigator, and pg would then load all of fetch to learn where it runs.
   define: { navigator: '{ "userAgent": "Node.js" }' },
   metafile: true,

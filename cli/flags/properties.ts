@@ -17,6 +17,7 @@ const TRUE = { unless: /^true$/i };
 // prettier-ignore
 export const PROPERTIES = [
   property('fs.defaultFS fs.default.name', works('URL', 'The same as -fs.')),
+  property('dfs.replication dfs.* hive.metastore.* fs.permissions.umask-mode', works('VALUE', 'Overrides the site files, for the addresses of HDFS and the metastore, and the form of new files.')),
   property('sqoop.metastore.client.autoconnect.url', works('URL', 'The same as --meta-connect.')),
   property('mapreduce.output.fileoutputformat.compress mapred.output.compress', works('BOOLEAN', 'Compress the files.')),
   property('mapreduce.output.fileoutputformat.compress.codec mapred.output.compression.codec', works('CODEC', 'The codec to do that with.')),

@@ -12,7 +12,7 @@ const WITH_RECORDS = [...TRANSFERS, ...DESCRIBERS, 'merge'] as const;
 
 const only = (...tools: ToolName[]) => ({ tools });
 const PROMPTING = only(...CONNECTING, 'link', 'job', 'run');
-const NO_HADOOP = 'There is no Hadoop installation or cluster.';
+const NO_HADOOP = 'No Hadoop job is started.';
 const NO_DUMP = 'An option of mysqldump, after a lone --. Rows are streamed from a snapshot.';
 const NO_JAVA = 'No Java is compiled or loaded.';
 const NO_HBASE = 'HBase is not a target. Import to a directory or a catalog table.';
@@ -235,17 +235,17 @@ export const FLAG_GROUPS = [
     'no-wait': works('', "With --stack, print the run's id and return.", only(...RUNNING)),
     'mapreduce-job-name': accepted('NAME', 'Runs are known by their id, or by their saved job.', only(...TRANSFERS, 'merge')),
     'meta-connect': works('URL', 'Where jobs, links and runs are kept. Default: SLUICE_HOME, or ~/.sluice.'),
-    fs: works('URL', 'The default filesystem, under which paths resolve. Default: SLUICE_FS.'),
+    fs: works('URL', 'The default filesystem, under which paths resolve. Default: SLUICE_FS, or else that of the Hadoop site files.'),
     'options-file': works('FILE', 'Read arguments from a local file, one on each line.', { repeats: true }),
     D: works('KEY=VALUE', 'Set a Hadoop or Sqoop property.', { repeats: true }),
     help: works('', "Show the tool's examples and flags.", { alias: 'h' }),
     'throw-on-error': works('', 'Print the stack trace of a failure.'),
-    conf: refused('FILE', 'Hadoop configuration files are not read. Pass the properties that matter with -D.'),
+    conf: works('FILE', "Read a Hadoop configuration file, after the cluster's site files.", { repeats: true }),
     'temporary-rootdir': accepted('DIRECTORY', 'Files are staged at their final place.'),
     'hadoop-mapred-home': accepted('DIRECTORY', NO_HADOOP),
     'hadoop-home': accepted('DIRECTORY', NO_HADOOP),
     jt: accepted('ADDRESS', NO_HADOOP),
-    tokenCacheFile: accepted('FILE', NO_HADOOP),
+    tokenCacheFile: works('FILE', 'A file of HDFS delegation tokens. Default: HADOOP_TOKEN_FILE_LOCATION.'),
     files: accepted('A,B', NO_HADOOP),
     archives: accepted('A,B', NO_HADOOP),
     libjars: accepted('A,B', NO_JAVA),

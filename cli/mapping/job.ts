@@ -19,6 +19,7 @@ import { refuseConversions, refuseIgnoredFlags } from './ignored.ts';
 import { applyTextFlags, markOneOff, mapImportAll, mapImport, readMappers } from './import.ts';
 import { mapInput, mapRecordClass } from './input.ts';
 import { overlay, type Patch, section, unless } from './overlay.ts';
+import { mapSiteCatalog } from './site-catalog.ts';
 import { readCompression } from './storage.ts';
 import { mapSync } from './sync.ts';
 import { mapCatalog, mapLake, staticPartitions, readTableName } from './target.ts';
@@ -41,7 +42,7 @@ export function buildJob(options: Options, saved?: Job): { job: Job; password?: 
   if (!saved && !['merge', 'table'].includes(options.tool) && !options.has('link'))
     options.required('connect');
   const patch = mapFlags(options, access, saved);
-  const job = parseJob(overlay(overlay(saved, readTransformsFile(options)), patch));
+  const job = mapSiteCatalog(options, parseJob(overlay(overlay(saved, readTransformsFile(options)), patch)));
   if (job.tool === 'import' || job.tool === 'import-all-tables') refuseIgnoredFlags(options, job);
   if (job.tool === 'import') applyTextFlags(options, job);
   if (job.tool === 'import' && saved?.tool === 'import') markOneOff(options, job, saved);

@@ -243,6 +243,8 @@ export const FLAG_CASES = {
   'meta-connect': [SAVE, 'shared', 'shared/jobs/j.json'],
   fs: [NAMES, 'root', 'root/pets/part-m-00000'],
   'options-file': [NAMES, 'options', ': 2,Bo\n', { files: { options: '--where\nid = 2\n' } }],
+  conf: [NAMES, 'c', 'part-m-00000.deflate', { files: { c: '<configuration><property name="mapred.output.compress" value="true"/></configuration>' } }],
+  tokenCacheFile: [`${NAMES} --target-dir webhdfs://127.0.0.1:1/t`, 'password', 'Cannot read the token file'],
   D: [NAMES, 'fs.default.name=root', 'root/pets/part-m-00000'],
   help: [NAMES, '', /^(?!.*part-m-).*usage: sluice import/s],
   'throw-on-error': ['import DB --table absent', '', /^ +at /m],
@@ -251,6 +253,7 @@ export const FLAG_CASES = {
 // prettier-ignore
 export const PROPERTY_CASES = {
   'fs.defaultFS': [NAMES, 'root', 'root/pets/part-m-00000'],
+  'dfs.replication': [`${NAMES} --dry-run`, '2', 'Hadoop: dfs.replication = "2"'],
   'sqoop.metastore.client.autoconnect.url': [SAVE, 'shared', 'shared/jobs/j.json'],
   'mapreduce.output.fileoutputformat.compress': [NAMES, 'true', '.deflate: \x78'],
   'mapreduce.output.fileoutputformat.compress.codec': [`${NAMES} -z`, 'org.apache.hadoop.io.compress.SnappyCodec', '.snappy: '],

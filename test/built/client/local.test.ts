@@ -44,6 +44,7 @@ test('connectors come with the schema of their links', () => {
     ['kafka', ['connect']],
     ['schema-registry', ['connect']],
     ['s3', ['location']],
+    ['hdfs', ['location']],
     ['local', ['location']],
   ]);
 });

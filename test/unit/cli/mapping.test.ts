@@ -264,7 +264,7 @@ describe.each([
   ['export', '--table t --hcatalog-table u --update-key id'],
 ])('every working flag of %s', (tool, base) => {
   const notInJob =
-    /^(json|dry-run|verbose|stack|no-wait|meta-connect|help|throw-on-error|options-file|D|P|outdir|jar-file|autoreset-to-one-mapper)$/;
+    /^(json|dry-run|verbose|stack|no-wait|meta-connect|help|throw-on-error|options-file|conf|tokenCacheFile|D|P|outdir|jar-file|autoreset-to-one-mapper)$/;
   const flags = FLAGS.filter(
     (flag) => flag.class === 'works' && flag.tools.includes(tool) && !notInJob.test(flag.name),
   );
