@@ -11,6 +11,7 @@ import { jobFromArguments } from '../cli/job-from-arguments.ts';
 import { tableName } from '../core/catalog/names.ts';
 import { getMessage, quoted, SluiceError } from '../core/support/errors.ts';
 import { checkName } from '../core/home/collection.ts';
+import { isMetastore } from '../core/catalog/names.ts';
 import { isRemote } from '../core/job/resources.ts';
 import { parseWith } from '../core/job/problems.ts';
 import { parseLastingJob } from '../core/job/parse.ts';
@@ -205,6 +206,11 @@ export class Sluice extends Construct implements IConnectable {
     this.#deployment.catalogs.push(catalog);
     const committers = listGrantees('commit', this.functions);
     if (secret) for (const lambda of committers) allowSecret(lambda, secret);
+    if (isMetastore(catalog)) {
+      for (const port of new Set(address.split(',').map((each) => /:(\d+)\/?$/.exec(each)?.[1] ?? 9083)))
+        this.connections.allowToAnyIpv4(Port.tcp(Number(port)), 'A Sluice catalog');
+      return;
+    }
     if (address.startsWith('http')) {
       const port = Token.isUnresolved(address) ? '' : new URL(address).port;
       if (port) this.connections.allowToAnyIpv4(Port.tcp(Number(port)), 'A Sluice catalog');

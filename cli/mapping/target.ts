@@ -85,6 +85,9 @@ export function mapCatalog(options: Options, saved: Target['catalog']): Patch | 
     warehouse: options.filled('catalog-warehouse') ?? unsaid,
     secret: options.filled('catalog-secret') ?? unsaid,
     signingName: options.filled('catalog-sigv4') ?? unsaid,
+    principal: options.filled('catalog-principal') ?? unsaid,
+    tls: options.has('catalog-tls') || unsaid,
+    framed: options.has('catalog-framed') || unsaid,
   });
   if (catalog && address === undefined && !saved) throw usageError('The --catalog flags need --catalog URL.');
   return catalog;

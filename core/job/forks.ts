@@ -1,3 +1,4 @@
+import { isMetastore } from '../catalog/names.ts';
 import { getFileFormat } from '../formats/registry.ts';
 import { renamed } from '../transform/lineage.ts';
 import type { Branch, ImportJob, Target } from './schema.ts';
@@ -16,7 +17,7 @@ export function forkTarget({ to: main = {} }: ImportJob, fork: Branch): Target {
   if (to.table) target.table = { ...to.table, database: to.table.database ?? main.table?.database };
   target.input ??= main.input;
   if (to.table && main.format === 'iceberg') target.format ??= 'iceberg';
-  if (target.format === 'iceberg') target.catalog ??= main.catalog;
+  if (target.format === 'iceberg' || (to.table && isMetastore(main.catalog))) target.catalog ??= main.catalog;
   // Only as a default, so that a fork's dataset keeps the format that it has.
   target.defaultFormat ??= getFileFormat(main.format) ?? main.defaultFormat;
   target.emptyPartition ??= main.emptyPartition;

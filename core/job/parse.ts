@@ -1,3 +1,4 @@
+import { isMetastore } from '../catalog/names.ts';
 import { setting, quoted, SluiceError } from '../support/errors.ts';
 import { createOffsets } from '../formats/time-zone.ts';
 import { refuseCredentials } from '../store/location.ts';
@@ -88,7 +89,12 @@ function placeIcebergTable(to: Target): void {
 }
 
 function checkCatalog(catalog: CatalogSettings | undefined): void {
-  const { address, warehouse, secret, signingName } = catalog ?? {};
+  const { address, warehouse, secret, signingName, principal, tls, framed } = catalog ?? {};
+  refuse(
+    !isMetastore(catalog) && (principal ?? tls ?? framed),
+    `${setting('catalog-principal')}, ${setting('catalog-tls')} and ${setting('catalog-framed')} are for a thrift:// address.`,
+    'Leave them out.',
+  );
   const flags = `${setting('catalog-warehouse')}, ${setting('catalog-secret')} and ${setting('catalog-sigv4')}`;
   refuse(
     !address?.startsWith('http') && (warehouse ?? secret ?? signingName),
@@ -104,11 +110,17 @@ function checkCatalog(catalog: CatalogSettings | undefined): void {
 function checkIceberg(to: Target): void {
   const isIceberg = to.format === 'iceberg';
   const isHidden = to.partitions?.some(({ buckets, truncate }) => buckets ?? truncate);
-  const asked = to.catalog
-    ? setting('catalog')
-    : to.snapshot
-      ? setting('snapshot')
-      : isHidden && 'A partition by bucket or truncate';
+  refuse(
+    isMetastore(to.catalog) && !isIceberg && !to.table,
+    `${setting('catalog')} needs a table to register.`,
+    `Add ${setting('hive-import')}, or leave it out.`,
+  );
+  const asked =
+    to.catalog && !isMetastore(to.catalog)
+      ? setting('catalog')
+      : to.snapshot
+        ? setting('snapshot')
+        : isHidden && 'A partition by bucket or truncate';
   refuse(
     asked && !isIceberg,
     `${asked} is for Iceberg tables.`,

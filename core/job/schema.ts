@@ -85,16 +85,18 @@ const partition = z.strictObject({
 });
 
 const CATALOG_ADDRESS =
-  /^(glue|disk|https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?|arn:[\w-]+:s3tables:[a-z\d-]+:\d+:bucket\/[\w.-]+)$/;
+  /^(glue|disk|thrift:\/\/([\w.-]+|\[[\d:a-fA-F]+\])(:\d{1,5})?\/?(,(thrift:\/\/)?([\w.-]+|\[[\d:a-fA-F]+\])(:\d{1,5})?\/?)*|https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?|arn:[\w-]+:s3tables:[a-z\d-]+:\d+:bucket\/[\w.-]+)$/;
 
 export const catalogSettings = z.strictObject({
   address: z
     .string()
     .regex(
       CATALOG_ADDRESS,
-      "must be glue, disk, a REST catalog's https:// URL with no account or query, or a table bucket's ARN",
+      "must be glue, disk, thrift://HOST:PORT, a REST catalog's https:// URL with no account or query, or a table bucket's ARN",
     )
-    .describe("`glue`, `disk`, a REST catalog's URL, or the ARN of an S3 table bucket."),
+    .describe(
+      "`glue`, `disk`, a Hive metastore's `thrift://HOST:PORT[,HOST:PORT]`, a REST catalog's URL, or the ARN of an S3 table bucket.",
+    ),
   warehouse: name.optional().describe('The name by which a REST catalog knows its warehouse.'),
   secret: name
     .optional()
@@ -102,6 +104,9 @@ export const catalogSettings = z.strictObject({
   signingName: name
     .optional()
     .describe('Signs calls to a REST catalog for this AWS service, such as `glue`.'),
+  principal: name.optional().describe("A metastore's Kerberos principal, such as `hive/_HOST@EXAMPLE.COM`."),
+  tls: z.boolean().optional().describe('Reaches a metastore over TLS.'),
+  framed: z.boolean().optional().describe("Reaches a metastore by Thrift's framed transport."),
 });
 
 const lake = {
@@ -111,7 +116,7 @@ const lake = {
   warehouse: name.optional(),
   catalog: catalogSettings
     .optional()
-    .describe('That of an Iceberg table. Default: `glue` on S3, and otherwise `disk`.'),
+    .describe('A Hive metastore, or that of an Iceberg table. Default: `glue` on S3, and otherwise `disk`.'),
 };
 
 const snapshot = name.optional();

@@ -21,6 +21,7 @@ export const SETTING_KEYS = {
   overwrite: 'to.mode: "overwrite"', 'delete-target-dir': 'to.mode: "overwrite"', 'hive-overwrite': 'to.mode: "overwrite"',
   'delete-missing': 'to.deleteMissing', 'as-iceberg': 'to.format: "iceberg"', catalog: 'catalog.address',
   'catalog-secret': 'catalog.secret', 'catalog-warehouse': 'catalog.warehouse', 'catalog-sigv4': 'catalog.signingName',
+  'catalog-principal': 'catalog.principal', 'catalog-tls': 'catalog.tls', 'catalog-framed': 'catalog.framed',
   snapshot: 'snapshot', to: 'snapshot', 'overwrite-partitions': 'to.mode: "overwrite-partitions"',
   'as-parquetfile': 'to.format: "parquet"', 'legacy-parquet': 'to.legacyParquet',
   'partition-by': 'to.partitions', 'hive-partition-value': 'to.partitions[].value', 'empty-partition': 'to.emptyPartition',

@@ -95,7 +95,12 @@ async function observe(line, flag, { files, before = [], env } = {}) {
   const settings = { ...me, env: { ...me.env, ...env }, input: password };
   const own = uniqueName('own');
   const spy = await startSpy();
-  const fill = (text) => text.replaceAll('FLAG', flag).replaceAll('OWN', own).replaceAll('SPY', spy.url);
+  const fill = (text) =>
+    text
+      .replaceAll('FLAG', flag)
+      .replaceAll('OWN', own)
+      .replaceAll('SPY', spy.url)
+      .replace('thrift://http://', 'thrift://');
   const args = (text) =>
     argumentsOf(fill(text), {
       DB: db.flags,
