@@ -2,7 +2,7 @@ import type { HiveStorage } from '../../batch/hive-storage.ts';
 import { type ColumnType, type Field, indexOfField, JDBC, getScalar } from '../../batch/types.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 
-const JAVA_WORDS = new Set(
+export const JAVA_WORDS = new Set(
   `abstract assert boolean break byte case catch char class const continue default do double else enum extends false
   final finally float for goto if implements import instanceof int interface long native new null package private
   protected public return short static strictfp super switch synchronized this throw throws transient true try void

@@ -1,0 +1,112 @@
+// A table of cells as a sink. Rows arrive as they are read, so it is at least once, and a repeat changes nothing.
+import type { Purpose } from '../../dataset/target-state.ts';
+import type { CellSettings } from '../../job/cells.ts';
+import type { Context } from '../../runner/context.ts';
+import { RunFiles } from '../../runner/run-files.ts';
+import type { Run } from '../../runner/tool.ts';
+import { digest } from '../../support/digest.ts';
+import { quoted, setting, SluiceError } from '../../support/errors.ts';
+import { sumBy } from '../../support/sum.ts';
+import { type RemoteTarget, withHomeCheckpoint } from '../home-checkpoint.ts';
+import type { Sink } from '../sink.ts';
+import type { CellStore } from './cell-store.ts';
+import { findRepeatedKey, type KeyCheck, planKeyChecks } from './distinct.ts';
+import { planLayout } from './layout.ts';
+import { TargetClaims } from './timestamps.ts';
+import { type CellWriter, openCellWriter, type SentCells } from './write.ts';
+
+/** Each step that needs the store opens one of its own. */
+export function createCellSink({ id, job, context }: Run<CellSettings>, openStore: () => CellStore): Sink {
+  const { location, settings } = openStore();
+  const claims = new TargetClaims(context.home, location);
+  // It goes when the run ends.
+  const getScratch = ({ attempt }: CellWriter) => context.home.at(new RunFiles(context.home, id).workKey(`cells-${attempt}`));
+  const sink = withHomeCheckpoint<CellWriter, SentCells>(context, {
+    open: async (_table, purpose) => [await findTarget(job, context, openStore, purpose)],
+    openWriter: (writer, { index }) => openCellWriter(openStore(), writer, index, getScratch(writer)),
+    report: (_writer, sent) => ({ location, table: job.table, bytes: sumBy(sent, ({ bytes }) => bytes) }),
+  });
+
+  const cells: typeof sink = {
+    ...sink,
+    async nextRound({ writer, written }) {
+      const scratches = written.flatMap(({ sent }) => sent.keys ?? []);
+      if (scratches.length === 0 || written.some(({ sent }) => sent.checked)) return undefined;
+      return planKeyChecks(getScratch(writer.own), scratches);
+    },
+
+    async runTask({ own }, task) {
+      const repeated = await findRepeatedKey(getScratch(own), task as KeyCheck, context.signal);
+      if (repeated === undefined) return { sent: { bytes: 0, checked: true }, extras: [] };
+      throw new SluiceError(
+        'BAD_VALUE',
+        `More than one row has the row key ${quoted(repeated)}, so they have overwritten each other in ${location}.`,
+        {
+          wayOut: `Give ${settings.rowKey} the columns of a unique key, or make one with ${setting('query')}.`,
+          subject: { column: own.fields[own.key[0]].name },
+        },
+      );
+    },
+
+    async commit(commit, checkpoints) {
+      const { stream, timestamp } = commit.targets[0].writer.own;
+      // The later run's cells win, even where it has read a row before this one did. Only its own checkpoint allows for that.
+      if (stream !== undefined && (await claims.read()).latest[stream] > timestamp) {
+        const problem = `Another run of this import into ${location} has begun since, so the checkpoint is left to that one.`;
+        throw new SluiceError('STOPPED', problem, 'If that run fails, run the import again.');
+      }
+      return sink.commit(commit, checkpoints);
+    },
+  };
+  return cells;
+}
+
+async function findTarget(
+  job: CellSettings,
+  { home }: Context,
+  openStore: () => CellStore,
+  purpose: Purpose,
+): Promise<RemoteTarget<CellWriter>> {
+  const withStore = <T>(work: (store: CellStore) => Promise<T>): Promise<T> => {
+    const store = openStore();
+    return work(store).finally(() => store.close());
+  };
+  const { location, settings } = openStore();
+  if (purpose === 'compare')
+    throw new SluiceError('UNSUPPORTED', `Sluice cannot read ${location} back.`, 'To make sure of its cells, import again.');
+  const missing = await withStore((store) => store.findMissing());
+  if (missing && !job.createTable) throw new SluiceError('NOT_FOUND', missing, `Create it, or add ${settings.createTable}.`);
+  const claims = new TargetClaims(home, location);
+  // Before the table exists again, or a crash in between would leave it empty under its old checkpoint.
+  const generation =
+    missing && purpose === 'write' ? await claims.beginGeneration() : (await claims.read()).generation + (missing ? 1 : 0);
+
+  return {
+    name: `${job.kind}-${job.table}`,
+    identity: [location, generation],
+    merges: true,
+    async plan(request) {
+      const layout = planLayout(request, job, settings.rowKey);
+      const { attempt, increment, selection } = request;
+      const stream = digest([selection?.source, selection?.filter]);
+      const timestamp = purpose === 'write' ? await claims.claimTimestamps(stream) : 0;
+      const isNew = missing !== undefined && purpose === 'write' && (await withStore((store) => store.create()));
+      const deletesNulls = job.nullMode !== 'ignore';
+      const checksKeys = job.trustRowKey ? 'none' : increment ? 'all' : 'repeats';
+      const rowKey = layout.key.map((index) => layout.fields[index].name);
+      const columns = layout.cells.map((index) => `${job.columnFamily}:${layout.qualifiers[index]}`);
+      return {
+        writer: { ...layout, attempt, stream: increment && stream, timestamp, deletesNulls, isNew, checksKeys },
+        explanation: {
+          lines: [
+            `Target: ${location} (${missing ? 'created, ' : ''}at least once, NULL ${deletesNulls ? 'deletes' : 'keeps'} a cell)`,
+            `  Row key: ${rowKey.map((name) => JSON.stringify(name)).join(' _ ')}`,
+            ...columns.map((column) => `  ${JSON.stringify(column)}`),
+          ],
+          json: { location, creates: missing !== undefined, rowKey, columns, nullMode: job.nullMode ?? 'delete' },
+          notices: [],
+        },
+      };
+    },
+  };
+}
