@@ -100,7 +100,8 @@ export class Gateway {
       const { ThriftHttpClient } = await import('../../thrift/http.ts');
       return new ThriftHttpClient({ ...options, path, tls: scheme === 'https' ? {} : undefined });
     }
-    const sasl = principal ? await SASL(principal, host) : undefined;
+    const server = principal === undefined ? undefined : { principal: principal.replace('/_HOST', `/${host}`) };
+    const sasl = server && (await (await import('../../thrift/gssapi.ts')).createGssapi(server));
     return ThriftClient.connect({ ...options, framed, sasl, connectTimeoutMs: CONNECT_TIMEOUT_MS });
   }
 

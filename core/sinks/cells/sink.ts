@@ -24,7 +24,7 @@ export function createCellSink({ id, job, context }: Run<CellSettings>, openStor
   const sink = withHomeCheckpoint<CellWriter, SentCells>(context, {
     open: async (_table, purpose) => [await findTarget(job, context, openStore, purpose)],
     openWriter: (writer, { index }) => openCellWriter(openStore(), writer, index, getScratch(writer)),
-    report: (_writer, sent) => ({ location, table: job.table, bytes: sumBy(sent, ({ bytes }) => bytes) }),
+    report: (_writer, sent) => ({ location, table: job.table, delivery: 'at-least-once', bytes: sumBy(sent, ({ bytes }) => bytes) }),
   });
 
   const cells: typeof sink = {
