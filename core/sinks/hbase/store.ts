@@ -1,12 +1,16 @@
 import { HBASE_GATEWAY, type HBaseTarget, locateHBase } from '../../job/cells.ts';
 import { parseGateway } from '../../job/gateway.ts';
 import { quoted, setting, SluiceError } from '../../support/errors.ts';
+import { poll } from '../../support/poll.ts';
 import { ThriftException } from '../../thrift/errors.ts';
 import type { CellStore } from '../cells/cell-store.ts';
 import { Gateway, type GatewayWords, summarize } from '../cells/gateway.ts';
 import { type HBaseApi, isDenied } from './api.ts';
 import { createThrift1, GET_TABLE_NAMES } from './thrift1.ts';
 import { createThrift2 } from './thrift2.ts';
+
+const CREATION_MS = 5000;
+const CELL_LIMITS = 'hbase.client.keyvalue.maxsize and hbase.server.keyvalue.maxsize';
 
 const WORDS: GatewayWords = {
   name: "HBase's Thrift gateway",
@@ -29,7 +33,14 @@ export function openHBase(target: HBaseTarget, signal: AbortSignal): CellStore {
         (error: unknown) => ifExpected(error, createThrift2(gateway, place)),
       ));
 
-  return {
+  // One that another run is creating counts as disabled too.
+  const awaitEnabled = async (api: HBaseApi): Promise<void> => {
+    if (await poll(() => api.isEnabled(), { pauseMs: 200, timeoutMs: CREATION_MS, signal })) return;
+    const problem = `HBase's table ${quoted(table)} is disabled, or is still being created.`;
+    throw new SluiceError('USAGE', problem, `To enable it, run this in hbase shell: enable '${table}'`);
+  };
+
+  const store: CellStore = {
     location: locateHBase(target),
     settings: { rowKey: setting('hbase-row-key'), createTable: setting('hbase-create-table') },
     maxKeyBytes: 32767,
@@ -40,8 +51,7 @@ export function openHBase(target: HBaseTarget, signal: AbortSignal): CellStore {
       const api = await getApi();
       const families = await api.listFamilies();
       if (!families) return `HBase has no table ${quoted(table)}.`;
-      if (!(await api.isEnabled()))
-        throw new SluiceError('USAGE', `HBase's table ${quoted(table)} is disabled.`, `In hbase shell, run: enable '${table}'`);
+      await awaitEnabled(api);
       if (families.includes(family)) return undefined;
       const problem = `HBase's table ${quoted(table)} has no column family ${quoted(family)}.`;
       if (api.addFamily) return problem;
@@ -51,7 +61,12 @@ export function openHBase(target: HBaseTarget, signal: AbortSignal): CellStore {
     async create() {
       const api = await getApi();
       const creating = (await api.listFamilies()) ? api.addFamily?.() : api.createTable();
-      return (await creating?.then(() => true).catch((error: unknown) => ifExpected(error, false))) ?? false;
+      const isOwn = await creating?.then(() => true).catch((error: unknown) => ifExpected(error, false));
+      if (isOwn) return true;
+      // The other run may have wanted another family.
+      const isThere = await poll(() => api.listFamilies(), { pauseMs: 200, timeoutMs: CREATION_MS, signal });
+      if (isThere && (await store.findMissing())) await api.addFamily!().catch((error: unknown) => ifExpected(error, false));
+      return false;
     },
     openLanes: async (qualifiers, timestamp) => (await getApi()).openLanes(qualifiers, BigInt(timestamp)),
     async findLatest(row, qualifiers) {
@@ -61,6 +76,7 @@ export function openHBase(target: HBaseTarget, signal: AbortSignal): CellStore {
     },
     close: () => gateway.close(),
   };
+  return store;
 }
 
 /** The gateway lets only those exceptions through that the call expects. */
@@ -78,7 +94,9 @@ function explain(thrown: ThriftException, doing: string): SluiceError {
     return new SluiceError('NOT_FOUND', problem, 'Create the namespace with create_namespace in hbase shell.');
   if (has(/TableNotFoundException|NoSuchColumnFamilyException/)) return new SluiceError('NOT_FOUND', problem);
   if (has(/KeyValue size too large|exceeds limit of/))
-    return new SluiceError('LIMIT', problem, `Leave the large column out with ${setting('columns')}, or raise hbase.client.keyvalue.maxsize and hbase.server.keyvalue.maxsize.`);
+    return new SluiceError('LIMIT', problem, `Leave the large column out with ${setting('columns')}, or raise ${CELL_LIMITS}.`);
+  if (has(/^Internal error processing put/))
+    return new SluiceError('STORE', problem, `The gateway's log has the cause, which may be a cell that is larger than ${CELL_LIMITS} allow.`);
   if (thrown.name === 'UnknownMethod')
     return new SluiceError('UNSUPPORTED', problem, 'Use a gateway of "hbase thrift", or one of "hbase thrift2" from HBase 2.2 on.');
   const transient = has(/RetriesExhausted|Timeout|RegionTooBusy|NotServingRegion|PleaseHold|Throttling/);

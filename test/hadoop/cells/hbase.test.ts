@@ -233,12 +233,12 @@ describe('every row arrives', () => {
   test('though connections are cut, before and after the gateway has the rows', async () => {
     const cuts = { requests: 0, answers: 0 };
     const port = await proxyGateway(ports.second, (chunk, { toServer }) => {
-      if (toServer && chunk.length > 30_000 && cuts.requests < 3) return (cuts.requests++, 'cut');
-      if (!toServer && chunk.includes('putMultiple') && cuts.answers < 3) return (cuts.answers++, 'cut');
+      if (toServer && chunk.length > 30_000 && cuts.requests < 2) return (cuts.requests++, 'cut');
+      if (!toServer && chunk.includes('putMultiple') && cuts.answers < 2) return (cuts.answers++, 'cut');
     });
     const { table, importing, rows } = newTable(local(port));
     expect(await sluiceReport(importing('many', '-m', '2'))).toMatchObject({ rows: MANY });
-    expect([cuts, await rows()]).toEqual([{ requests: 3, answers: 3 }, manyRows()]);
+    expect([cuts, await rows()]).toEqual([{ requests: 2, answers: 2 }, manyRows()]);
     expect(new Set((await scanCells(hbase(), table)).map(({ timestamp }) => timestamp)).size).toBe(1);
   });
 

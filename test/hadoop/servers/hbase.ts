@@ -1,3 +1,4 @@
+import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { freePort } from '../../../scripts/servers.ts';
 import { command, compileServer } from './cell-server.ts';
@@ -6,9 +7,10 @@ import { SMALL_JVM, startDaemon, writeSiteFile } from './daemon.ts';
 /** A running HBase, as plain JSON. */
 export interface HBase {
   directory: string;
+  site: Record<string, unknown>;
   /** The port at which its own client takes commands. */
   commands: number;
-  /** The options of a JVM that has its jars and its site file. */
+  /** The options of a JVM that has its jars. The class path comes last. */
   options: string[];
 }
 
@@ -20,7 +22,7 @@ export async function startHBase(jvm = [...SMALL_JVM, '-Xmx1g']) {
     [`hbase.${role}.info.port`]: -1,
     [`hbase.${role}.ipc.address`]: '127.0.0.1',
   });
-  writeSiteFile(join(directory, 'hbase-site.xml'), {
+  const site = {
     'hbase.tmp.dir': directory,
     'hbase.rootdir': `file://${directory}/root`,
     'hbase.zookeeper.quorum': '127.0.0.1',
@@ -37,8 +39,9 @@ export async function startHBase(jvm = [...SMALL_JVM, '-Xmx1g']) {
     'hbase.client.retries.number': 8,
     // A gateway may ask its callers for Kerberos, though the cluster behind it does not.
     'hbase.ipc.client.fallback-to-simple-auth-allowed': true,
-  });
-  const hbase: HBase = { directory, commands: await freePort(), options };
+  };
+  writeSiteFile(join(directory, 'hbase-site.xml'), site);
+  const hbase: HBase = { directory, site, commands: await freePort(), options };
   const end = await startDaemon(
     ['java', ...jvm, ...options, 'HBaseServer', join(directory, 'zookeeper'), `${hbase.commands}`],
     { port: hbase.commands, log: join(directory, 'hbase.log') },
@@ -56,10 +59,10 @@ export async function startGateway(hbase: HBase, api: 1 | 2, settings = {}) {
 
 /** Starts `hbase thrift` in a JVM of its own. The result kills it. */
 export function spawnGateway(hbase: HBase, port: number, settings = {}, jvm: string[] = []) {
-  const all = Object.entries({ 'hbase.regionserver.thrift.port': port, ...settings });
-  const main = ['org.apache.hadoop.hbase.thrift.ThriftServer', ...all.map((pair) => `-D${pair.join('=')}`)];
-  return startDaemon(['java', ...SMALL_JVM, ...jvm, ...hbase.options, ...main, 'start'], {
-    port,
-    log: join(hbase.directory, `gateway-${port}.log`),
-  });
+  const conf = mkdtempSync(join(hbase.directory, 'gateway-'));
+  for (const name of ['core-site.xml', 'hbase-site.xml'])
+    writeSiteFile(join(conf, name), { ...hbase.site, 'hbase.regionserver.thrift.port': port, ...settings });
+  const options = hbase.options.with(-1, `${conf}:${hbase.options.at(-1)}`);
+  const main = ['org.apache.hadoop.hbase.thrift.ThriftServer', 'start'];
+  return startDaemon(['java', ...SMALL_JVM, ...jvm, ...options, ...main], { port, log: join(conf, 'log') });
 }
