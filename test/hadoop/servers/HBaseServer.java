@@ -3,6 +3,7 @@ import java.io.File;
 import java.net.InetSocketAddress;
 import java.nio.charset.StandardCharsets;
 import java.util.Base64;
+import java.util.stream.StreamSupport;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hbase.Cell;
 import org.apache.hadoop.hbase.CellUtil;
@@ -20,6 +21,7 @@ import org.apache.hadoop.hbase.client.ResultScanner;
 import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.client.Table;
 import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
+import org.apache.hadoop.hbase.filter.FirstKeyOnlyFilter;
 import org.apache.hadoop.hbase.util.Bytes;
 import org.apache.zookeeper.server.ServerCnxnFactory;
 import org.apache.zookeeper.server.ZooKeeperServer;
@@ -64,6 +66,7 @@ public final class HBaseServer {
     try (Admin admin = client.getAdmin(); Table table = client.getTable(name)) {
       switch (words[0]) {
         case "scan": return scan(table);
+        case "count": return count(table);
         case "describe": return admin.tableExists(name) ? admin.getDescriptor(name).toString() : "";
         case "namespace": admin.createNamespace(NamespaceDescriptor.create(words[1]).build()); break;
         case "create":
@@ -102,6 +105,12 @@ public final class HBaseServer {
       Thread.sleep(20);
     }
     return "";
+  }
+
+  private static String count(Table table) throws Exception {
+    try (ResultScanner rows = table.getScanner(new Scan().setFilter(new FirstKeyOnlyFilter()))) {
+      return Long.toString(StreamSupport.stream(rows.spliterator(), false).count());
+    }
   }
 
   /** A line for each cell: its row, family, qualifier and value in Base64, and its timestamp. */
