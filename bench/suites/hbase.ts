@@ -13,7 +13,14 @@ export const hbase: Suite = async (bench) => {
     median(async () => {
       await command(server, 'create', table.name, 'f');
       const from = [...source.flags(), '--table', table.name, '-m', '2'];
-      const to = ['--hbase-table', table.name, '--column-family', 'f', '--hbase-gateway', `127.0.0.1:${port}`];
+      const to = [
+        '--hbase-table',
+        table.name,
+        '--column-family',
+        'f',
+        '--hbase-gateway',
+        `127.0.0.1:${port}`,
+      ];
       const took = await measure(sluice('import', ...from, ...to, ...more));
       const rows = Number(await command(server, 'count', table.name));
       if (rows !== table.rows) throw new Error(`HBase has ${rows} rows, and not ${table.rows}`);

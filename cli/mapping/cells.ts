@@ -19,19 +19,27 @@ const OTHER_TARGETS =
 /** Where an import writes, if that is HBase or Accumulo. `saved` is the target that the flags override, if there is one. */
 export function mapCellTarget(options: Options, saved: Saved | undefined): Patch | undefined {
   const flag = options.oneOf('hbase-table', 'accumulo-table');
-  const kind = saved ? (['hbase', 'accumulo'] as const).find((each) => saved[each]) : flag?.replace('-table', '');
+  const kind = saved
+    ? (['hbase', 'accumulo'] as const).find((each) => saved[each])
+    : flag?.replace('-table', '');
   if (saved && flag && flag !== `${kind}-table`)
     throw usageError(`${spelling(flag)} cannot change the kind of a job's target. Use job --update.`);
-  const needs = (name: string): string | undefined => (name === 'column-family' ? 'hbase' : /^(hbase|accumulo)/.exec(name)?.[0]);
-  const stray = OWN_FLAGS.find((name) => options.has(name) && (kind === undefined || (needs(name) ?? kind) !== kind));
-  if (stray) throw usageError(`${spelling(stray)} needs --${needs(stray) ?? 'hbase-table or --accumulo'}-table.`);
+  const needs = (name: string): string | undefined =>
+    name === 'column-family' ? 'hbase' : /^(hbase|accumulo)/.exec(name)?.[0];
+  const stray = OWN_FLAGS.find(
+    (name) => options.has(name) && (kind === undefined || (needs(name) ?? kind) !== kind),
+  );
+  if (stray)
+    throw usageError(`${spelling(stray)} needs --${needs(stray) ?? 'hbase-table or --accumulo'}-table.`);
   if (kind === undefined) return undefined;
 
-  const findFlags = (pattern: RegExp): FlagName[] => FLAGS.map(({ name }) => name).filter((name) => pattern.test(name) && options.has(name));
+  const findFlags = (pattern: RegExp): FlagName[] =>
+    FLAGS.map(({ name }) => name).filter((name) => pattern.test(name) && options.has(name));
   const [other] = findFlags(OTHER_TARGETS);
   if (other) throw usageError(`${spelling(other)} and --${kind}-table cannot be used together.`);
   options.warnUnused(`with --${kind}-table, as in Sqoop`, ...findFlags(FILE_FLAGS));
-  const needed = (name: FlagName): string | undefined => (saved ? options.filled(name) : options.required(name));
+  const needed = (name: FlagName): string | undefined =>
+    saved ? options.filled(name) : options.required(name);
   const common = { trustRowKey: options.on('trust-row-key') };
   if (kind === 'hbase') {
     const hbase = {
@@ -62,12 +70,15 @@ export function mapCellTarget(options: Options, saved: Saved | undefined): Patch
 
 function readAddRowKey(options: Options): boolean | undefined {
   const text = options.properties.get('sqoop.hbase.add.row.key')?.trim().toLowerCase();
-  if (text === undefined || text === 'true' || text === 'false') return text === undefined ? undefined : text === 'true';
+  if (text === undefined || text === 'true' || text === 'false')
+    return text === undefined ? undefined : text === 'true';
   throw usageError(`-D sqoop.hbase.add.row.key is true or false, not ${quoted(text)}.`);
 }
 
 function findProxy(options: Options): string {
   const given = (options.filled('accumulo-proxy') ?? process.env.SLUICE_ACCUMULO_PROXY)?.trim();
   if (given) return given.includes('://') ? given : `thrift://${given}`;
-  throw usageError('Sluice reaches Accumulo through its proxy. Name that with --accumulo-proxy HOST:PORT, or in SLUICE_ACCUMULO_PROXY.');
+  throw usageError(
+    'Sluice reaches Accumulo through its proxy. Name that with --accumulo-proxy HOST:PORT, or in SLUICE_ACCUMULO_PROXY.',
+  );
 }

@@ -37,7 +37,9 @@ function findBoundAddress(site: Configuration | undefined): string | undefined {
 
 function describeGateway(site: Configuration, host: string): string {
   const findPort = (): string =>
-    site.get('hbase.thrift.server.port') ?? site.get('hbase.regionserver.thrift.port') ?? `${HBASE_GATEWAY.port}`;
+    site.get('hbase.thrift.server.port') ??
+    site.get('hbase.regionserver.thrift.port') ??
+    `${HBASE_GATEWAY.port}`;
   const authority = /:\d+$/.test(host) ? host : `${host}:${findPort()}`;
   const parameters = site.isOn('hbase.regionserver.thrift.compact') ? ['protocol=compact'] : [];
   let scheme = 'thrift';
@@ -46,7 +48,8 @@ function describeGateway(site: Configuration, host: string): string {
   } else {
     // Every type of server but the thread pool uses frames, whatever the other property says.
     const type = site.get('hbase.regionserver.thrift.server.type')?.toLowerCase() ?? 'threadpool';
-    if (site.isOn('hbase.regionserver.thrift.framed') || type !== 'threadpool') parameters.push('framed=true');
+    if (site.isOn('hbase.regionserver.thrift.framed') || type !== 'threadpool')
+      parameters.push('framed=true');
     if ((site.get('hbase.thrift.security.qop') ?? 'none') !== 'none')
       parameters.push(`principal=${site.get('hbase.thrift.kerberos.principal') ?? 'hbase/_HOST'}`);
   }

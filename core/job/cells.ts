@@ -21,18 +21,28 @@ const hbase = z.strictObject({
   gateway: name.describe("The URL of HBase's Thrift gateway."),
   table: z
     .string()
-    .regex(/^([\p{L}\p{N}_]+:)?[\p{L}\p{N}_][\p{L}\p{N}_.-]*$/u, 'must be TABLE or NAMESPACE:TABLE, of letters, digits, _, - and .')
+    .regex(
+      /^([\p{L}\p{N}_]+:)?[\p{L}\p{N}_][\p{L}\p{N}_.-]*$/u,
+      'must be TABLE or NAMESPACE:TABLE, of letters, digits, _, - and .',
+    )
     .describe('`TABLE` or `NAMESPACE:TABLE`.'),
-  columnFamily: z.string().regex(/^(?!\.)[^\p{Cc}:/\\]+$/u, 'must not begin with a dot, or have a colon or a slash'),
+  columnFamily: z
+    .string()
+    .regex(/^(?!\.)[^\p{Cc}:/\\]+$/u, 'must not begin with a dot, or have a colon or a slash'),
   ...common,
   addRowKey: z.boolean().optional().describe("The row key's columns become cells too."),
-  nullMode: z.enum(['delete', 'ignore']).optional().describe("What a NULL does to its column's cell. Default: `delete`."),
+  nullMode: z
+    .enum(['delete', 'ignore'])
+    .optional()
+    .describe("What a NULL does to its column's cell. Default: `delete`."),
 });
 
 const accumulo = z.strictObject({
   proxy: name.describe("The URL of Accumulo's proxy."),
   user: name,
-  secret: name.optional().describe(`A secret's id, or \`file:PATH\`, that holds the password. Default: ${ACCUMULO_PASSWORD}.`),
+  secret: name
+    .optional()
+    .describe(`A secret's id, or \`file:PATH\`, that holds the password. Default: ${ACCUMULO_PASSWORD}.`),
   table: z
     .string()
     .regex(/^(\w+\.)?\w+$/, 'must be TABLE or NAMESPACE.TABLE, of letters, digits and _')
@@ -58,6 +68,7 @@ export type CellSettings = HBaseSettings | AccumuloSettings;
 
 /** The parts of an import that matter here. */
 interface CellJob {
+  from: { topics?: string[] };
   to?: { hbase?: HBaseTarget; accumulo?: AccumuloTarget };
   driver?: { splitBy?: string; commitPolicy?: string };
   forks?: unknown[];
@@ -77,12 +88,17 @@ export function locateHBase({ gateway, table, columnFamily }: HBaseTarget): stri
 export function locateAccumulo({ proxy, table, columnFamily, visibility }: AccumuloTarget): string {
   const address = parseGateway(proxy, ACCUMULO_PROXY, setting('accumulo-proxy'));
   if (address.scheme !== 'thrift' || address.principal)
-    throw new SluiceError('USAGE', `${setting('accumulo-proxy')} takes thrift://HOST:PORT, with no principal.`);
+    throw new SluiceError(
+      'USAGE',
+      `${setting('accumulo-proxy')} takes thrift://HOST:PORT, with no principal.`,
+    );
   return `accumulo://${toAuthority(address)}/${table}/${columnFamily}${visibility ? `[${visibility}]` : ''}`;
 }
 
 /** The job's own sections, as `listResources` gives them. */
-export function listCellResources({ to }: CellJob): { gateways: string[]; secrets?: { secret: string }[] } | undefined {
+export function listCellResources({
+  to,
+}: CellJob): { gateways: string[]; secrets?: { secret: string }[] } | undefined {
   if (to?.hbase) return { gateways: [locateHBase(to.hbase)] };
   if (!to?.accumulo) return undefined;
   const secrets = to.accumulo.secret === undefined ? [] : [to.accumulo as { secret: string }];
@@ -92,9 +108,14 @@ export function listCellResources({ to }: CellJob): { gateways: string[]; secret
 export function checkCellTarget(job: CellJob): void {
   const { kind } = toCellSettings(job)!;
   const refusal = (what: string) =>
-    new SluiceError('USAGE', `An import with ${setting(`${kind}-table`)} takes no ${what}.`, 'Leave one of them out.');
+    new SluiceError(
+      'USAGE',
+      `An import with ${setting(`${kind}-table`)} takes no ${what}.`,
+      'Leave one of them out.',
+    );
   const other = Object.keys(job.to!).find((key) => key !== kind);
   if (other) throw refusal(`\`to.${other}\``);
+  if (job.from.topics) throw refusal(setting('topic'));
   if (job.forks?.length) throw refusal('forks');
   if (job.driver?.commitPolicy === 'successful') throw refusal(setting('commit-policy', 'successful'));
 }
@@ -102,5 +123,9 @@ export function checkCellTarget(job: CellJob): void {
 /** No link binds a gateway at deploy time, and an execution's input must not choose a host. */
 export function refuseOnStack([location]: string[]): void {
   if (location === undefined) return;
-  throw new SluiceError('UNSUPPORTED', `A stack cannot write to ${location}.`, 'Run the job with the command or the client, on a machine that reaches the cluster.');
+  throw new SluiceError(
+    'UNSUPPORTED',
+    `A stack cannot write to ${location}.`,
+    'Run the job with the command or the client, on a machine that reaches the cluster.',
+  );
 }

@@ -23,7 +23,10 @@ export class ThriftHttpClient {
   }
 
   /** Throws a `ThriftException` or a `TransportError`, or a `SluiceError` if there is no Kerberos ticket. */
-  async call<Arguments, Result>(called: Method<Arguments, Result>, values: NoInfer<Arguments>): Promise<Result> {
+  async call<Arguments, Result>(
+    called: Method<Arguments, Result>,
+    values: NoInfer<Arguments>,
+  ): Promise<Result> {
     const { protocol } = this.options;
     const request = encode(protocol, (to) => {
       to.writeMessageBegin(called.name, MessageType.CALL, 0);
@@ -37,7 +40,11 @@ export class ThriftHttpClient {
     }
     const { statusCode, body } = answer;
     if (statusCode !== 200) {
-      const kind = [401, 403].includes(statusCode) ? 'sasl' : GONE.includes(statusCode) ? 'unreachable' : 'garbled';
+      const kind = [401, 403].includes(statusCode)
+        ? 'sasl'
+        : GONE.includes(statusCode)
+          ? 'unreachable'
+          : 'garbled';
       throw new TransportError(kind, `it answered with HTTP status ${statusCode}`);
     }
     let reply;
@@ -60,8 +67,19 @@ export class ThriftHttpClient {
     const headers: Record<string, string> = { 'content-type': MEDIA_TYPE, accept: MEDIA_TYPE };
     if (this.#negotiates)
       headers.authorization = await (await import('../hadoop/kerberos.ts')).createNegotiateHeader(host);
-    const request = this.#library.request({ method: 'POST', host, port, path, headers, timeout, signal, agent: this.#agent });
-    request.on('timeout', () => request.destroy(new TransportError('timeout', `no answer in ${timeout / 1000} seconds`)));
+    const request = this.#library.request({
+      method: 'POST',
+      host,
+      port,
+      path,
+      headers,
+      timeout,
+      signal,
+      agent: this.#agent,
+    });
+    request.on('timeout', () =>
+      request.destroy(new TransportError('timeout', `no answer in ${timeout / 1000} seconds`)),
+    );
     // One that comes after the answer's head also ends its body.
     request.on('error', () => {});
     try {

@@ -24,12 +24,16 @@ const TABLE = { login: [1, t.binary], table: [2, t.string] } as const;
 const THROWS = ['AccumuloException', 'AccumuloSecurityException'];
 const MILLISECONDS = 1;
 
-const LOGIN = method('login', { user: [1, t.string], properties: [2, t.record(t.string)] }, t.binary, ['LoginFailed']);
-const TABLE_EXISTS = method('tableExists', TABLE, t.bool);
-const CREATE_TABLE = method('createTable', { ...TABLE, keepsOneVersion: [3, t.bool], time: [4, t.i32] }, undefined, [
-  ...THROWS,
-  'TableExistsException',
+const LOGIN = method('login', { user: [1, t.string], properties: [2, t.record(t.string)] }, t.binary, [
+  'LoginFailed',
 ]);
+const TABLE_EXISTS = method('tableExists', TABLE, t.bool);
+const CREATE_TABLE = method(
+  'createTable',
+  { ...TABLE, keepsOneVersion: [3, t.bool], time: [4, t.i32] },
+  undefined,
+  [...THROWS, 'TableExistsException'],
+);
 // The proxy's long-lived writers would save little, and it forgets them when it restarts.
 const UPDATE_AND_FLUSH = method('updateAndFlush', { ...TABLE, rows: [3, t.encoded(Type.MAP)] }, undefined, [
   ...THROWS,
@@ -37,7 +41,12 @@ const UPDATE_AND_FLUSH = method('updateAndFlush', { ...TABLE, rows: [3, t.encode
   'MutationsRejectedException',
 ]);
 
-const WORDS: GatewayWords = { name: "Accumulo's proxy", flag: setting('accumulo-proxy'), frameLimit: 'maxFrameSize', explain };
+const WORDS: GatewayWords = {
+  name: "Accumulo's proxy",
+  flag: setting('accumulo-proxy'),
+  frameLimit: 'maxFrameSize',
+  explain,
+};
 
 export function openAccumulo(target: AccumuloTarget, context: Context): CellStore {
   const { table, columnFamily: family, user, visibility } = target;
@@ -73,7 +82,12 @@ export function openAccumulo(target: AccumuloTarget, context: Context): CellStor
     },
     async openLanes(qualifiers, timestamp) {
       const place = await getTable();
-      const cells = qualifiers.map((qualifier) => ({ family, qualifier, visibility, timestamp: BigInt(timestamp) }));
+      const cells = qualifiers.map((qualifier) => ({
+        family,
+        qualifier,
+        visibility,
+        timestamp: BigInt(timestamp),
+      }));
       return [
         {
           protocol,
@@ -84,8 +98,13 @@ export function openAccumulo(target: AccumuloTarget, context: Context): CellStor
           puts: cells.map((cell) => encodeOpen(protocol, UPDATE, { ...cell, value: NOTHING })),
           deletes: cells.map((cell) => encodeWhole(protocol, UPDATE, { ...cell, isDelete: true })),
           send(count, bytes) {
-            const rows = Buffer.concat([encode(protocol, (to) => to.writeMapBegin(Type.STRING, Type.LIST, count)), bytes]);
-            return gateway.call(UPDATE_AND_FLUSH, { ...place, rows }, `write to ${label}`, { bytes: rows.length });
+            const rows = Buffer.concat([
+              encode(protocol, (to) => to.writeMapBegin(Type.STRING, Type.LIST, count)),
+              bytes,
+            ]);
+            return gateway.call(UPDATE_AND_FLUSH, { ...place, rows }, `write to ${label}`, {
+              bytes: rows.length,
+            });
           },
         },
       ];
@@ -103,9 +122,17 @@ async function readPassword({ secret }: AccumuloTarget, context: Context): Promi
 function explain(thrown: ThriftException, doing: string): SluiceError {
   const problem = `Could not ${doing} in Accumulo: ${summarize(thrown)}.`;
   if (thrown.name === 'LoginFailed')
-    return new SluiceError('AUTHENTICATION', problem, `Give the password with ${setting('accumulo-secret')}, or in ${ACCUMULO_PASSWORD}.`);
+    return new SluiceError(
+      'AUTHENTICATION',
+      problem,
+      `Give the password with ${setting('accumulo-secret')}, or in ${ACCUMULO_PASSWORD}.`,
+    );
   if (thrown.name === 'AccumuloSecurityException' || thrown.message.includes('PERMISSION_DENIED'))
-    return new SluiceError('DENIED', problem, 'Grant the user Table.WRITE, and System.CREATE_TABLE to create the table.');
+    return new SluiceError(
+      'DENIED',
+      problem,
+      'Grant the user Table.WRITE, and System.CREATE_TABLE to create the table.',
+    );
   if (thrown.name === 'TableNotFoundException') return new SluiceError('NOT_FOUND', problem);
   if (thrown.message.includes('BadArgumentException'))
     return new SluiceError('USAGE', problem, `Check ${setting('accumulo-visibility')}.`);

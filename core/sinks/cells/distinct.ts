@@ -17,7 +17,8 @@ export interface KeyCheck {
   buckets: string[];
 }
 
-const weigh = ({ rows, bytes }: { rows: number; bytes: number }): number => bytes + rows * TABLE_BYTES_PER_KEY;
+const weigh = ({ rows, bytes }: { rows: number; bytes: number }): number =>
+  bytes + rows * TABLE_BYTES_PER_KEY;
 
 export async function planKeyChecks(store: Store, scratches: string[]): Promise<Round<KeyCheck>> {
   const totals = await scratchTotals(store, scratches);
@@ -42,7 +43,11 @@ export async function findRepeatedKey(
     const shares = Math.ceil(sumBy(blocks, weigh) / heldBytes);
     return Array.from({ length: shares }, (_, share) => ({ blocks, share, shares }));
   });
-  const reader = new BlockReader(store, passes.map(({ blocks }) => blocks), KEY_FIELDS);
+  const reader = new BlockReader(
+    store,
+    passes.map(({ blocks }) => blocks),
+    KEY_FIELDS,
+  );
   let repeated: string | undefined;
   for (const { blocks, share, shares } of passes) {
     signal.throwIfAborted();

@@ -69,7 +69,8 @@ export class Gateway {
         minTimeout: 100,
         signal: this.#signal,
         shouldRetry: ({ error }) => {
-          if (!(error instanceof TransportError) || !['closed', 'unreachable'].includes(error.kind)) return false;
+          if (!(error instanceof TransportError) || !['closed', 'unreachable'].includes(error.kind))
+            return false;
           if (error.kind === 'closed') hangUps++;
           trace(() => `${this.words.name}: ${method.name} failed: ${error.message}`);
           return this.#hasAnswered && !isTooLarge();
@@ -100,7 +101,8 @@ export class Gateway {
       const { ThriftHttpClient } = await import('../../thrift/http.ts');
       return new ThriftHttpClient({ ...options, path, tls: scheme === 'https' ? {} : undefined });
     }
-    const server = principal === undefined ? undefined : { principal: principal.replace('/_HOST', `/${host}`) };
+    const server =
+      principal === undefined ? undefined : { principal: principal.replace('/_HOST', `/${host}`) };
     const sasl = server && (await (await import('../../thrift/gssapi.ts')).createGssapi(server));
     return ThriftClient.connect({ ...options, framed, sasl, connectTimeoutMs: CONNECT_TIMEOUT_MS });
   }
@@ -120,12 +122,22 @@ export class Gateway {
     return new SluiceError(
       kind === 'sasl' ? 'AUTHENTICATION' : 'CONNECTION',
       `Could not ${doing} through ${this.#label}: ${quoted(message, 300)}.`,
-      { wayOut, cause, transient: kind === 'unreachable' || kind === 'closed' || (kind === 'timeout' && this.#hasAnswered) },
+      {
+        wayOut,
+        cause,
+        transient: kind === 'unreachable' || kind === 'closed' || (kind === 'timeout' && this.#hasAnswered),
+      },
     );
   }
 }
 
 /** The start of a Java exception's text, without its stack. */
 export function summarize({ message }: ThriftException): string {
-  return quoted(message.split(/\n\s+at /)[0].replace(/\b(?:[a-z]+\d?\.)+(?=[A-Z])/g, '').trim(), 400);
+  return quoted(
+    message
+      .split(/\n\s+at /)[0]
+      .replace(/\b(?:[a-z]+\d?\.)+(?=[A-Z])/g, '')
+      .trim(),
+    400,
+  );
 }

@@ -41,7 +41,10 @@ export function planLayout(
     if (index >= 0) return index;
     const source = rowKey ? flag : `${setting('split-by')}, which is the row key unless ${flag} is given,`;
     const problem = `${source} names ${quoted(name)}, which is not among the imported columns.`;
-    throw new SluiceError('USAGE', problem, { wayOut: 'Check its spelling, or import it.', subject: { column: name } });
+    throw new SluiceError('USAGE', problem, {
+      wayOut: 'Check its spelling, or import it.',
+      subject: { column: name },
+    });
   };
   const key = (rowKey ?? (splitBy === undefined ? undefined : [splitBy]))?.map(find) ?? request.key;
   if (key.length === 0) {
@@ -49,5 +52,10 @@ export function planLayout(
     throw new SluiceError('USAGE', problem, `Name the columns of a unique key with ${flag}.`);
   }
   if (new Set(key).size < key.length) throw new SluiceError('USAGE', `${flag} names a column twice.`);
-  return { fields, qualifiers, key, cells: [...fields.keys()].filter((index) => addRowKey || !key.includes(index)) };
+  return {
+    fields,
+    qualifiers,
+    key,
+    cells: [...fields.keys()].filter((index) => addRowKey || !key.includes(index)),
+  };
 }

@@ -31,7 +31,9 @@ export class RowKeys {
   ) {
     const types = layout.key.map((index) => layout.fields[index].type);
     this.renderers = types.map(createRenderer);
-    this.freeFrom = rules.unambiguous ? types.findLastIndex(({ kind }) => kind === 'string' || kind === 'list') : 0;
+    this.freeFrom = rules.unambiguous
+      ? types.findLastIndex(({ kind }) => kind === 'string' || kind === 'list')
+      : 0;
   }
 
   /** The result is valid until the next call. */
@@ -49,7 +51,8 @@ export class RowKeys {
         const start = text.length;
         renderers[part](values, row, text);
         if (part >= freeFrom) continue;
-        for (let at = start; at < text.length; at++) if (text.bytes[at] === JOINT) throw this.ambiguous(part, start);
+        for (let at = start; at < text.length; at++)
+          if (text.bytes[at] === JOINT) throw this.ambiguous(part, start);
       }
       if (text.length === 0) throw this.unfit(0, 'is empty in a row, so that row has no row key');
       if (text.length > rules.maxBytes)

@@ -20,11 +20,17 @@ export function createCellSink({ id, job, context }: Run<CellSettings>, openStor
   const { location, settings } = openStore();
   const claims = new TargetClaims(context.home, location);
   // It goes when the run ends.
-  const getScratch = ({ attempt }: CellWriter) => context.home.at(new RunFiles(context.home, id).workKey(`cells-${attempt}`));
+  const getScratch = ({ attempt }: CellWriter) =>
+    context.home.at(new RunFiles(context.home, id).workKey(`cells-${attempt}`));
   const sink = withHomeCheckpoint<CellWriter, SentCells>(context, {
     open: async (_table, purpose) => [await findTarget(job, context, openStore, purpose)],
     openWriter: (writer, { index }) => openCellWriter(openStore(), writer, index, getScratch(writer)),
-    report: (_writer, sent) => ({ location, table: job.table, delivery: 'at-least-once', bytes: sumBy(sent, ({ bytes }) => bytes) }),
+    report: (_writer, sent) => ({
+      location,
+      table: job.table,
+      delivery: 'at-least-once',
+      bytes: sumBy(sent, ({ bytes }) => bytes),
+    }),
   });
 
   const cells: typeof sink = {
@@ -73,13 +79,20 @@ async function findTarget(
   };
   const { location, settings } = openStore();
   if (purpose === 'compare')
-    throw new SluiceError('UNSUPPORTED', `Sluice cannot read ${location} back.`, 'To make sure of its cells, import again.');
+    throw new SluiceError(
+      'UNSUPPORTED',
+      `Sluice cannot read ${location} back.`,
+      'To make sure of its cells, import again.',
+    );
   const missing = await withStore((store) => store.findMissing());
-  if (missing && !job.createTable) throw new SluiceError('NOT_FOUND', missing, `Create it, or add ${settings.createTable}.`);
+  if (missing && !job.createTable)
+    throw new SluiceError('NOT_FOUND', missing, `Create it, or add ${settings.createTable}.`);
   const claims = new TargetClaims(home, location);
   // Before the table exists again, or a crash in between would leave it empty under its old checkpoint.
   const generation =
-    missing && purpose === 'write' ? await claims.beginGeneration() : (await claims.read()).generation + (missing ? 1 : 0);
+    missing && purpose === 'write'
+      ? await claims.beginGeneration()
+      : (await claims.read()).generation + (missing ? 1 : 0);
 
   return {
     name: `${job.kind}-${job.table}`,
@@ -90,20 +103,35 @@ async function findTarget(
       const { attempt, increment, selection } = request;
       const stream = digest([selection?.source, selection?.filter]);
       const timestamp = purpose === 'write' ? await claims.claimTimestamps(stream) : 0;
-      const isNew = missing !== undefined && purpose === 'write' && (await withStore((store) => store.create()));
+      const isNew =
+        missing !== undefined && purpose === 'write' && (await withStore((store) => store.create()));
       const deletesNulls = job.nullMode !== 'ignore';
       const checksKeys = job.trustRowKey ? 'none' : increment ? 'all' : 'repeats';
       const rowKey = layout.key.map((index) => layout.fields[index].name);
       const columns = layout.cells.map((index) => `${job.columnFamily}:${layout.qualifiers[index]}`);
       return {
-        writer: { ...layout, attempt, stream: increment && stream, timestamp, deletesNulls, isNew, checksKeys },
+        writer: {
+          ...layout,
+          attempt,
+          stream: increment && stream,
+          timestamp,
+          deletesNulls,
+          isNew,
+          checksKeys,
+        },
         explanation: {
           lines: [
             `Target: ${location} (${missing ? 'created, ' : ''}at least once, NULL ${deletesNulls ? 'deletes' : 'keeps'} a cell)`,
             `  Row key: ${rowKey.map((name) => JSON.stringify(name)).join(' _ ')}`,
             ...columns.map((column) => `  ${JSON.stringify(column)}`),
           ],
-          json: { location, creates: missing !== undefined, rowKey, columns, nullMode: job.nullMode ?? 'delete' },
+          json: {
+            location,
+            creates: missing !== undefined,
+            rowKey,
+            columns,
+            nullMode: job.nullMode ?? 'delete',
+          },
           notices: [],
         },
       };

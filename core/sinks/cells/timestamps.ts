@@ -40,14 +40,17 @@ export class TargetClaims {
   }
 
   async beginGeneration(): Promise<number> {
-    return (await this.#change(({ generation, latest }) => ({ generation: generation + 1, latest }))).generation;
+    return (await this.#change(({ generation, latest }) => ({ generation: generation + 1, latest })))
+      .generation;
   }
 
   /** The first of an attempt's timestamps. It is the present time, unless the clock has gone back. */
   async claimTimestamps(stream: string): Promise<number> {
     const claims = await this.#change(({ generation, latest }) => {
       const first = Math.max(Date.now(), ...Object.values(latest).map((taken) => taken + TRIES));
-      const kept = Object.entries(latest).sort(([, left], [, right]) => right - left).slice(0, MOST_STREAMS);
+      const kept = Object.entries(latest)
+        .sort(([, left], [, right]) => right - left)
+        .slice(0, MOST_STREAMS);
       return { generation, latest: { ...Object.fromEntries(kept), [stream]: first } };
     });
     return claims.latest[stream];
@@ -59,7 +62,8 @@ export class TargetClaims {
       const claims = change(before);
       // Makes each write's bytes differ, so that the store can tell whose it holds.
       const document = { formatVersion: FORMAT_VERSION, ...claims, writer: randomUUID() };
-      if (await putJson(this.home, this.#key, document, etag ? { ifMatch: etag } : { ifAbsent: true })) return claims;
+      if (await putJson(this.home, this.#key, document, etag ? { ifMatch: etag } : { ifAbsent: true }))
+        return claims;
     }
   }
 }
@@ -71,7 +75,8 @@ export class TargetClaims {
 export async function countTry(scratch: Store, split: number): Promise<number> {
   for (let count = 0; count < TRIES; count++) {
     const own = randomUUID();
-    if (await putJson(scratch, `tries/${split}-${count}`, own, { ifAbsent: true, temporary: true })) return count;
+    if (await putJson(scratch, `tries/${split}-${count}`, own, { ifAbsent: true, temporary: true }))
+      return count;
   }
   throw new SluiceError('LIMIT', `A split was tried ${TRIES} times.`, 'Run the job again.');
 }

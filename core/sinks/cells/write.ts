@@ -74,7 +74,12 @@ export async function openCellWriter(
       const keys = rowKeys.compute(batch);
       const [column] = keys.columns;
       if (rows === 0 && !writer.isNew)
-        await refuseFutureCells(store, column.bytes.subarray(0, column.offsets[1]), writer.qualifiers, timestamp);
+        await refuseFutureCells(
+          store,
+          column.bytes.subarray(0, column.offsets[1]),
+          writer.qualifiers,
+          timestamp,
+        );
       for (const encoder of encoders) {
         for (let row = 0; row < batch.rows; row++) {
           encoder.encode(batch, column, row);
@@ -98,7 +103,12 @@ export async function openCellWriter(
 }
 
 /** A slow clock here would leave every row as it was, so one row of each split is enough to show it. */
-async function refuseFutureCells(store: CellStore, row: Buffer, qualifiers: string[], own: number): Promise<void> {
+async function refuseFutureCells(
+  store: CellStore,
+  row: Buffer,
+  qualifiers: string[],
+  own: number,
+): Promise<void> {
   const latest = await store.findLatest?.(row, qualifiers);
   if (latest === undefined || latest <= Math.max(own, Date.now()) + CLOCK_SKEW_MS) return;
   throw new SluiceError(

@@ -65,13 +65,16 @@ export function openHBase(target: HBaseTarget, signal: AbortSignal): CellStore {
       if (isOwn) return true;
       // The other run may have wanted another family.
       const isThere = await poll(() => api.listFamilies(), { pauseMs: 200, timeoutMs: CREATION_MS, signal });
-      if (isThere && (await store.findMissing())) await api.addFamily!().catch((error: unknown) => ifExpected(error, false));
+      if (isThere && (await store.findMissing()))
+        await api.addFamily!().catch((error: unknown) => ifExpected(error, false));
       return false;
     },
     openLanes: async (qualifiers, timestamp) => (await getApi()).openLanes(qualifiers, BigInt(timestamp)),
     async findLatest(row, qualifiers) {
       const api = await getApi();
-      const timestamps = await api.listTimestamps(row, qualifiers).catch((error: unknown) => ifExpected(error, []));
+      const timestamps = await api
+        .listTimestamps(row, qualifiers)
+        .catch((error: unknown) => ifExpected(error, []));
       return timestamps.length > 0 ? Math.max(...timestamps.map(Number)) : undefined;
     },
     close: () => gateway.close(),
@@ -89,16 +92,36 @@ function explain(thrown: ThriftException, doing: string): SluiceError {
   const problem = `Could not ${doing} in HBase: ${summarize(thrown)}.`;
   const has = (pattern: RegExp): boolean => pattern.test(thrown.message);
   if (isDenied(thrown))
-    return new SluiceError('DENIED', problem, 'Grant the account W on the table, and C on its namespace to create it.');
+    return new SluiceError(
+      'DENIED',
+      problem,
+      'Grant the account W on the table, and C on its namespace to create it.',
+    );
   if (has(/NamespaceNotFoundException/))
-    return new SluiceError('NOT_FOUND', problem, 'Create the namespace with create_namespace in hbase shell.');
+    return new SluiceError(
+      'NOT_FOUND',
+      problem,
+      'Create the namespace with create_namespace in hbase shell.',
+    );
   if (has(/TableNotFoundException|NoSuchColumnFamilyException/)) return new SluiceError('NOT_FOUND', problem);
   if (has(/KeyValue size too large|exceeds limit of/))
-    return new SluiceError('LIMIT', problem, `Leave the large column out with ${setting('columns')}, or raise ${CELL_LIMITS}.`);
+    return new SluiceError(
+      'LIMIT',
+      problem,
+      `Leave the large column out with ${setting('columns')}, or raise ${CELL_LIMITS}.`,
+    );
   if (has(/^Internal error processing put/))
-    return new SluiceError('STORE', problem, `The gateway's log has the cause, which may be a cell that is larger than ${CELL_LIMITS} allow.`);
+    return new SluiceError(
+      'STORE',
+      problem,
+      `The gateway's log has the cause, which may be a cell that is larger than ${CELL_LIMITS} allow.`,
+    );
   if (thrown.name === 'UnknownMethod')
-    return new SluiceError('UNSUPPORTED', problem, 'Use a gateway of "hbase thrift", or one of "hbase thrift2" from HBase 2.2 on.');
+    return new SluiceError(
+      'UNSUPPORTED',
+      problem,
+      'Use a gateway of "hbase thrift", or one of "hbase thrift2" from HBase 2.2 on.',
+    );
   const transient = has(/RetriesExhausted|Timeout|RegionTooBusy|NotServingRegion|PleaseHold|Throttling/);
   return new SluiceError('STORE', problem, { transient });
 }

@@ -3,7 +3,14 @@ import { quoted } from '../../support/errors.ts';
 import { method } from '../../thrift/client.ts';
 import * as t from '../../thrift/codecs.ts';
 import { Type } from '../../thrift/library.ts';
-import { describeRowStruct, encodeListHead, encodeOpen, encodeWhole, later, NOTHING } from '../cells/fragments.ts';
+import {
+  describeRowStruct,
+  encodeListHead,
+  encodeOpen,
+  encodeWhole,
+  later,
+  NOTHING,
+} from '../cells/fragments.ts';
 import type { Gateway } from '../cells/gateway.ts';
 import { hasAlready, type HBaseApi, type HBasePlace, isDenied } from './api.ts';
 
@@ -61,14 +68,18 @@ export function createThrift1(gateway: Gateway, { table, family }: HBasePlace): 
           deletes: columns.map((column) => encodeWhole(protocol, MUTATION, { isDelete: true, column })),
           send(count, bytes) {
             const rows = Buffer.concat([encodeListHead(protocol, count), bytes]);
-            return gateway.call(MUTATE_ROWS, { table, rows, timestamp }, `write to ${label}`, { bytes: rows.length });
+            return gateway.call(MUTATE_ROWS, { table, rows, timestamp }, `write to ${label}`, {
+              bytes: rows.length,
+            });
           },
         },
       ];
     },
     async listTimestamps(row, qualifiers) {
       const columns = qualifiers.map((qualifier) => `${family}:${qualifier}`);
-      const [found] = await gateway.call(GET_ROW, { table, row, columns }, `read ${label}`, { expects: isDenied });
+      const [found] = await gateway.call(GET_ROW, { table, row, columns }, `read ${label}`, {
+        expects: isDenied,
+      });
       return found?.columns?.map(([, cell]) => cell.timestamp!) ?? [];
     },
   };

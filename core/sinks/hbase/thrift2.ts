@@ -3,7 +3,14 @@ import { quoted } from '../../support/errors.ts';
 import { method } from '../../thrift/client.ts';
 import * as t from '../../thrift/codecs.ts';
 import { Type } from '../../thrift/library.ts';
-import { describeRowStruct, encodeListHead, encodeOpen, encodeWhole, later, NOTHING } from '../cells/fragments.ts';
+import {
+  describeRowStruct,
+  encodeListHead,
+  encodeOpen,
+  encodeWhole,
+  later,
+  NOTHING,
+} from '../cells/fragments.ts';
 import type { Gateway } from '../cells/gateway.ts';
 import { hasAlready, type HBaseApi, type HBasePlace, isDenied } from './api.ts';
 
@@ -67,7 +74,9 @@ export function createThrift2(gateway: Gateway, { table, family }: HBasePlace): 
     },
     async listTimestamps(row, qualifiers) {
       const get = { row, columns: qualifiers.map((own) => ({ family, qualifier: own })) };
-      const { cells = [] } = await gateway.call(GET_ROW, { table, get }, `read ${label}`, { expects: isDenied });
+      const { cells = [] } = await gateway.call(GET_ROW, { table, get }, `read ${label}`, {
+        expects: isDenied,
+      });
       return cells.map((cell) => cell.timestamp!);
     },
   };

@@ -10,14 +10,18 @@ import { command, scanRows } from '../servers/cell-server.ts';
 import { describeContract } from './contract.ts';
 import { failure, MANY, MANY_SQL, manyRows, proxyGateway, useServer } from './support.ts';
 
-const accumulo = useServer('SLUICE_TEST_ACCUMULO', () => startAccumulo().then(({ accumulo: server, stop }) => ({ server, stop })));
+const accumulo = useServer('SLUICE_TEST_ACCUMULO', () =>
+  startAccumulo().then(({ accumulo: server, stop }) => ({ server, stop })),
+);
 const postgres = useDatabase('postgres');
 let passwordFile;
 
 beforeAll(async () => {
   passwordFile = join(scratchDirectory(), 'password');
   writeFileSync(passwordFile, `${ROOT_PASSWORD}\n`);
-  await postgres.sql(`${MANY_SQL}; CREATE TABLE one AS SELECT 1 AS id, 'a' AS v; ALTER TABLE one ADD PRIMARY KEY (id)`);
+  await postgres.sql(
+    `${MANY_SQL}; CREATE TABLE one AS SELECT 1 AS id, 'a' AS v; ALTER TABLE one ADD PRIMARY KEY (id)`,
+  );
 });
 
 function importing(source, table, { user = 'root', port = accumulo().proxy } = {}) {
@@ -57,7 +61,9 @@ test("Sqoop's command brings every row though connections are cut, and its passw
   expect(status, stderr).toBe(0);
   expect(JSON.parse(stdout)).toMatchObject({ rows: MANY, delivery: 'at-least-once' });
   expect([cuts, await scanRows(accumulo(), table)]).toEqual([2, manyRows()]);
-  expect([stdout, stderr, ...filesUnder(home).map((path) => readFileSync(path))].join()).not.toContain(ROOT_PASSWORD);
+  expect([stdout, stderr, ...filesUnder(home).map((path) => readFileSync(path))].join()).not.toContain(
+    ROOT_PASSWORD,
+  );
 });
 
 test('a saved job writes and deletes cells that only those with the labels see', async () => {
@@ -69,8 +75,12 @@ test('a saved job writes and deletes cells that only those with the labels see',
     'job', '--create', table, '--', ...importing('orders', table), '--accumulo-visibility', 'pii&(eu|us)',
     '--columns', 'id,a,b', '--incremental', 'lastmodified', '--check-column', 'at',
   ];
-  expect(await failure([...job, '--accumulo-password', ROOT_PASSWORD])).toContain('Set SLUICE_ACCUMULO_PASSWORD');
-  expect((await sluice([...job, '--accumulo-secret', 'file:password'], { cwd: join(passwordFile, '..') })).status).toBe(0);
+  expect(await failure([...job, '--accumulo-password', ROOT_PASSWORD])).toContain(
+    'Set SLUICE_ACCUMULO_PASSWORD',
+  );
+  expect(
+    (await sluice([...job, '--accumulo-secret', 'file:password'], { cwd: join(passwordFile, '..') })).status,
+  ).toBe(0);
   const run = () => sluiceReport(['job', '--exec', table, '--', '--password', ADMIN.password]);
   await command(accumulo(), 'authorize', 'pii,eu');
   await run();
@@ -85,13 +95,17 @@ test('what Accumulo refuses fails the run, and says why', async () => {
   const [table, user] = [uniqueName('t'), uniqueName('u')];
   await command(accumulo(), 'user', user, 'own-pa55word');
   const as = (name, password, ...more) =>
-    failure([...importing('one', table, { user: name }), ...more], { env: { SLUICE_ACCUMULO_PASSWORD: password } });
+    failure([...importing('one', table, { user: name }), ...more], {
+      env: { SLUICE_ACCUMULO_PASSWORD: password },
+    });
   const wrong = await as(user, 'wrong-pa55word');
   expect(wrong).toMatch(/Could not log in as .*--accumulo-secret/);
   expect(wrong).not.toContain('wrong-pa55word');
   expect(await as(user, 'own-pa55word')).toMatch(/Could not create .*System.CREATE_TABLE/);
   await command(accumulo(), 'create', table);
   expect(await as(user, 'own-pa55word')).toMatch(/Could not write .*Table.WRITE/);
-  expect(await as('root', ROOT_PASSWORD, '--accumulo-visibility', 'a&b|c')).toContain('Check --accumulo-visibility');
+  expect(await as('root', ROOT_PASSWORD, '--accumulo-visibility', 'a&b|c')).toContain(
+    'Check --accumulo-visibility',
+  );
   expect(await scanRows(accumulo(), table)).toEqual({});
 });

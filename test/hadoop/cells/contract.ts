@@ -28,7 +28,14 @@ export function describeContract(name, store: { server(); to(table) }) {
       id,
       async begin() {
         const run = newRun(job, 'to', context);
-        const request = { attempt: run.id, fields: FIELDS, key: [0], numbers: [], hints: {}, increment: 'changes' };
+        const request = {
+          attempt: run.id,
+          fields: FIELDS,
+          key: [0],
+          numbers: [],
+          hints: {},
+          increment: 'changes',
+        };
         return newAttempt(run, throughJson(await (await find(run, 'write')).plan(request)));
       },
       row: async () => (await scanRows(store.server(), table))[id],
@@ -104,7 +111,8 @@ export function describeContract(name, store: { server(); to(table) }) {
 function newAttempt(run, { plan, writer }) {
   const work = { plan, writer, written: [], rows: 0 };
   const commit = { attempt: run.id, decision: `decisions/${run.id}`, targets: [work], isPartial: false };
-  const call = async (method, ...args) => throughJson(await (await openSink(run))[method](...throughJson(args)));
+  const call = async (method, ...args) =>
+    throughJson(await (await openSink(run))[method](...throughJson(args)));
   const open = async (index) => (await openSink(run)).openWriter(writer, { index, estimatedRows: 1 });
   return {
     open,

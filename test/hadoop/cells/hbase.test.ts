@@ -16,7 +16,9 @@ import { failure, MANY, MANY_SQL, manyRows, proxyGateway, useServer } from './su
 
 const COMPACT = { 'hbase.regionserver.thrift.compact': true, 'hbase.regionserver.thrift.framed': true };
 
-const hbase = useServer('SLUICE_TEST_HBASE', () => startHBase().then(({ hbase: server, stop }) => ({ server, stop })));
+const hbase = useServer('SLUICE_TEST_HBASE', () =>
+  startHBase().then(({ hbase: server, stop }) => ({ server, stop })),
+);
 const [postgres, mysql] = [useDatabase('postgres'), useDatabase('mysql')];
 const ports = { first: 0, second: 0, compact: 0 };
 const local = (port, query = '') => `thrift://127.0.0.1:${port}${query}`;
@@ -33,7 +35,16 @@ function newTable(gateway = local(ports.first), table = uniqueName('t')) {
   const to = ['--hbase-table', table, '--column-family', 'f', '--hbase-create-table'];
   return {
     table,
-    importing: (source, ...more) => ['import', ...postgres.flags, '--table', source, ...to, '--hbase-gateway', gateway, ...more],
+    importing: (source, ...more) => [
+      'import',
+      ...postgres.flags,
+      '--table',
+      source,
+      ...to,
+      '--hbase-gateway',
+      gateway,
+      ...more,
+    ],
     to,
     rows: () => scanRows(hbase(), table),
   };
@@ -57,8 +68,14 @@ describe('the cells', () => {
     for (const more of [[], ['--hbase-bulkload']]) {
       const { table, to, rows } = newTable();
       const env = { SLUICE_HBASE_GATEWAY: `127.0.0.1:${ports.first}` };
-      const report = await sluiceReport(['import', ...mysql.flags, '--table', 'kinds', ...to, ...more], { env });
-      expect(report).toMatchObject({ rows: 2, delivery: 'at-least-once', location: `hbase://127.0.0.1:${ports.first}/${table}/f` });
+      const report = await sluiceReport(['import', ...mysql.flags, '--table', 'kinds', ...to, ...more], {
+        env,
+      });
+      expect(report).toMatchObject({
+        rows: 2,
+        delivery: 'at-least-once',
+        location: `hbase://127.0.0.1:${ports.first}/${table}/f`,
+      });
       // prettier-ignore
       expect(await rows()).toEqual({
         '-9007199254740993': {
@@ -67,7 +84,9 @@ describe('the cells', () => {
         },
         2: { 'f:firstname': 'null', 'f:_2nd_best': '0.5', 'f:at': '1999-12-31 23:59:59.00012', 'f:flag': 'false' },
       });
-      expect(await command(hbase(), 'describe', table)).toMatch(/(?=.*\bVERSIONS => '1')(?=.*BLOOMFILTER => 'ROW')(?=.*BLOCKCACHE => 'true')/);
+      expect(await command(hbase(), 'describe', table)).toMatch(
+        /(?=.*\bVERSIONS => '1')(?=.*BLOOMFILTER => 'ROW')(?=.*BLOCKCACHE => 'true')/,
+      );
     }
   });
 
@@ -79,8 +98,23 @@ describe('the cells', () => {
     expect(await failure(importing('lines'))).toContain('create_namespace');
     await command(hbase(), 'namespace', namespace);
     await sluiceReport(importing('lines'));
-    const other = (port) => ['import', '-D', 'sqoop.hbase.add.row.key=true', ...postgres.flags, '--table', 'lines',
-      '--hbase-table', table, '--column-family', 'g', '--hbase-create-table', '--hbase-row-key', 'N,shop', '--hbase-gateway', local(port)];
+    const other = (port) => [
+      'import',
+      '-D',
+      'sqoop.hbase.add.row.key=true',
+      ...postgres.flags,
+      '--table',
+      'lines',
+      '--hbase-table',
+      table,
+      '--column-family',
+      'g',
+      '--hbase-create-table',
+      '--hbase-row-key',
+      'N,shop',
+      '--hbase-gateway',
+      local(port),
+    ];
     expect(await failure(other(ports.first))).toContain(`alter '${table}', "g"`);
     await sluiceReport(other(ports.second));
     expect(await rows()).toEqual({
@@ -103,7 +137,9 @@ describe('the cells', () => {
       converters: [{ type: 'redact', columns: ['card'], with: '***' }],
       checks: [{ type: 'not-null', column: 'name', onFail: 'quarantine' }],
     };
-    const report = await new SluiceClient({ home: scratchDirectory() }).run(job, { password: ADMIN.password });
+    const report = await new SluiceClient({ home: scratchDirectory() }).run(job, {
+      password: ADMIN.password,
+    });
     expect(report).toMatchObject({ rows: 1, quarantined: 1 });
     expect(await rows()).toEqual({ 1: { 'f:name': 'Ann', 'f:card': '***' } });
   });
@@ -132,11 +168,15 @@ test('a saved job brings changes, clears the cell of a NULL, and starts over onc
     INSERT INTO orders VALUES (1, 'a', '2020-01-01'), (2, 'b', '2020-01-01'), (3, 'c', '2020-01-01')`);
   const { table, importing, rows } = newTable();
   const incremental = ['--incremental', 'lastmodified', '--check-column', 'at', '--columns', 'id,note'];
-  expect((await sluice(['job', '--create', table, '--', ...importing('orders', ...incremental)])).status).toBe(0);
+  expect(
+    (await sluice(['job', '--create', table, '--', ...importing('orders', ...incremental)])).status,
+  ).toBe(0);
   const run = async (...more) =>
     (await sluiceReport(['job', '--exec', table, '--', '--password', ADMIN.password, ...more])).rows;
   expect(await run()).toBe(3);
-  await postgres.sql("UPDATE orders SET note = NULL, at = now() WHERE id = 1; INSERT INTO orders VALUES (4, 'd', now())");
+  await postgres.sql(
+    "UPDATE orders SET note = NULL, at = now() WHERE id = 1; INSERT INTO orders VALUES (4, 'd', now())",
+  );
   expect(await run()).toBe(2);
   const current = { 1: { 'f:id': '1' }, 2: { 'f:note': 'b' }, 3: { 'f:note': 'c' }, 4: { 'f:note': 'd' } };
   expect(await rows()).toEqual(current);
@@ -160,7 +200,9 @@ test('a table that cannot take the cells is refused, and a dry run creates nothi
     CREATE TABLE large AS SELECT 1 AS id, repeat('x', 11 << 20) AS v`);
   const { table, importing, rows } = newTable();
   const plain = importing('one').filter((word) => word !== '--hbase-create-table');
-  expect(await failure(plain)).toContain(`HBase has no table "${table}". Create it, or add --hbase-create-table.`);
+  expect(await failure(plain)).toContain(
+    `HBase has no table "${table}". Create it, or add --hbase-create-table.`,
+  );
   expect((await sluice(importing('one', '--dry-run'))).stdout).toContain('Row key: "id"');
   expect(await command(hbase(), 'describe', table)).toBe('');
 
@@ -168,10 +210,14 @@ test('a table that cannot take the cells is refused, and a dry run creates nothi
   const large = (gateway) => newTable(gateway, table).importing('large', '--hbase-row-key', 'id');
   expect(await failure(large(local(ports.first)))).toContain('hbase.client.keyvalue.maxsize');
   expect(await failure(large(local(ports.second)))).toContain('hbase.client.keyvalue.maxsize');
-  expect(await failure(large(local(ports.compact, '?protocol=compact&framed=true')))).toContain('max_frame_size_in_mb');
+  expect(await failure(large(local(ports.compact, '?protocol=compact&framed=true')))).toContain(
+    'max_frame_size_in_mb',
+  );
   await command(hbase(), 'put', table, 1, 'f', 'v', 'future', Date.now() + 3_600_000);
   for (const api of ['first', 'second'])
-    expect(await failure(newTable(local(ports[api]), table).importing('one'))).toContain("Check this machine's clock");
+    expect(await failure(newTable(local(ports[api]), table).importing('one'))).toContain(
+      "Check this machine's clock",
+    );
   expect(await rows()).toEqual({ 1: { 'f:v': 'future' } });
   await command(hbase(), 'disable', table);
   expect(await failure(plain)).toContain('is disabled');
@@ -183,7 +229,9 @@ describe('the gateway', () => {
     const conf = scratchDirectory();
     writeSiteFile(join(conf, 'hbase-site.xml'), { 'hbase.thrift.server.name': 'localhost', ...settings });
     const { to, rows } = newTable();
-    await sluiceReport(['import', ...postgres.flags, '--table', 'many', ...to], { env: { HBASE_CONF_DIR: conf } });
+    await sluiceReport(['import', ...postgres.flags, '--table', 'many', ...to], {
+      env: { HBASE_CONF_DIR: conf },
+    });
     expect(await rows()).toEqual(manyRows());
   }
 
@@ -221,7 +269,9 @@ describe('the gateway', () => {
       'hbase.thrift.ssl.keystore.password': STORE_PASSWORD,
     });
     await importBySiteFile(settings);
-    const args = newTable(`https://localhost:${settings['hbase.regionserver.thrift.port']}`).importing('many');
+    const args = newTable(`https://localhost:${settings['hbase.regionserver.thrift.port']}`).importing(
+      'many',
+    );
     expect(await failure(args, { env: { NODE_EXTRA_CA_CERTS: '' } })).toContain('NODE_EXTRA_CA_CERTS');
     expect(await failure(args, { env: { KRB5CCNAME: join(scratchDirectory(), 'none') } })).toContain('kinit');
   });
@@ -252,7 +302,10 @@ describe('every row arrives', () => {
         restart ??= kill().then(async () => (kill = await spawnGateway(hbase(), own)));
     });
     const { importing, rows } = newTable(local(port));
-    expect(await sluiceReport(importing('many', ...incremental))).toMatchObject({ rows: MANY, lastValue: `${MANY}` });
+    expect(await sluiceReport(importing('many', ...incremental))).toMatchObject({
+      rows: MANY,
+      lastValue: `${MANY}`,
+    });
     expect([await restart, await rows()]).toEqual([kill, manyRows()]);
   });
 

@@ -21,7 +21,10 @@ export async function failure(args, options?) {
 
 /** The port of a proxy in front of a gateway. `watch` is as for `proxyTo`. */
 export async function proxyGateway(port, watch) {
-  const { url } = await proxyTo({ server: { port }, url: `thrift://127.0.0.1:${port}/`, flags: ['', ''] }, watch);
+  const { url } = await proxyTo(
+    { server: { port }, url: `thrift://127.0.0.1:${port}/`, flags: ['', ''] },
+    watch,
+  );
   return Number(new URL(url).port);
 }
 

@@ -9,7 +9,12 @@ export const ROOT_PASSWORD = 'root-pa55word';
 /** Accumulo on the local disk, and its proxy with the default protocol. */
 export async function startAccumulo() {
   const { directory, options, remove } = compileServer('accumulo', 'AccumuloServer');
-  const [commands, zooKeeper, proxy, master] = [await freePort(), await freePort(), await freePort(), await freePort()];
+  const [commands, zooKeeper, proxy, master] = [
+    await freePort(),
+    await freePort(),
+    await freePort(),
+    await freePort(),
+  ];
   writeSiteFile(join(directory, 'core-site.xml'), {
     // The default file system does not flush a log before it is closed.
     'fs.file.impl': 'org.apache.hadoop.fs.RawLocalFileSystem',
@@ -49,12 +54,14 @@ tokenClass=org.apache.accumulo.core.client.security.tokens.PasswordToken
   const main = ['AccumuloServer', directory, `${commands}`, `${zooKeeper}`, 'sluice', ROOT_PASSWORD];
   const stopServer = await start('server', proxy, main);
   // A master cannot share a JVM with a tablet server.
-  const stopMaster = await start('master', master, ['org.apache.accumulo.master.Master', '--address', '127.0.0.1']).catch(
-    async (error) => {
-      await stopServer();
-      throw error;
-    },
-  );
+  const stopMaster = await start('master', master, [
+    'org.apache.accumulo.master.Master',
+    '--address',
+    '127.0.0.1',
+  ]).catch(async (error) => {
+    await stopServer();
+    throw error;
+  });
   return {
     accumulo: { directory, commands, proxy },
     stop: () => Promise.all([stopServer(), stopMaster()]).then(remove),

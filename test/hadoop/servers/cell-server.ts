@@ -34,7 +34,10 @@ export function compileServer(name: string, mainClass: string) {
 
 /** Has the store's own client do something. */
 export async function command(server: { commands: number }, ...words: (string | number)[]) {
-  const answer = await fetch(`http://127.0.0.1:${server.commands}`, { method: 'POST', body: words.join('\n') });
+  const answer = await fetch(`http://127.0.0.1:${server.commands}`, {
+    method: 'POST',
+    body: words.join('\n'),
+  });
   if (!answer.ok) throw new Error(await answer.text());
   return answer.text();
 }

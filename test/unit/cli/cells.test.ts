@@ -20,28 +20,58 @@ const importing = (line) => buildJob(parseArguments(toArguments(line))).job;
 afterEach(() => vi.unstubAllEnvs());
 
 test("HBase's flags make a job, and those for files only earn a warning", () => {
-  const more = '--hbase-row-key a,b --hbase-create-table --hbase-null-incremental-mode Ignore --trust-row-key';
-  const options = parseArguments(toArguments(`${HBASE} ${more} -D sqoop.hbase.add.row.key=TRUE --target-dir d --null-string x`));
+  const more =
+    '--hbase-row-key a,b --hbase-create-table --hbase-null-incremental-mode Ignore --trust-row-key';
+  const options = parseArguments(
+    toArguments(`${HBASE} ${more} -D sqoop.hbase.add.row.key=TRUE --target-dir d --null-string x`),
+  );
   expect(buildJob(options).job.to).toStrictEqual({
-    hbase: { gateway: 'thrift://h', table: 'n:t', columnFamily: 'f', rowKey: ['a', 'b'], createTable: true, nullMode: 'ignore', addRowKey: true, trustRowKey: true },
+    hbase: {
+      gateway: 'thrift://h',
+      table: 'n:t',
+      columnFamily: 'f',
+      rowKey: ['a', 'b'],
+      createTable: true,
+      nullMode: 'ignore',
+      addRowKey: true,
+      trustRowKey: true,
+    },
   });
-  expect(options.warnings.map((text) => text.split(' ')[0]).sort()).toEqual(['--null-string', '--target-dir']);
+  expect(options.warnings.map((text) => text.split(' ')[0]).sort()).toEqual([
+    '--null-string',
+    '--target-dir',
+  ]);
 });
 
 test("Accumulo's flags make a job that holds no password", () => {
   vi.stubEnv('SLUICE_ACCUMULO_PROXY', 'other:1');
-  const line = ACCUMULO.replace(' --accumulo-proxy p', ' --accumulo-row-key k --accumulo-visibility a&b --accumulo-password hunter2');
+  const line = ACCUMULO.replace(
+    ' --accumulo-proxy p',
+    ' --accumulo-row-key k --accumulo-visibility a&b --accumulo-password hunter2',
+  );
   expect(importing(line).to).toStrictEqual({
-    accumulo: { proxy: 'thrift://other:1', user: 'u', table: 't', columnFamily: 'f', rowKey: ['k'], visibility: 'a&b' },
+    accumulo: {
+      proxy: 'thrift://other:1',
+      user: 'u',
+      table: 't',
+      columnFamily: 'f',
+      rowKey: ['k'],
+      visibility: 'a&b',
+    },
   });
   expect(() => jobFromArguments(toArguments(line))).toThrow('Set SLUICE_ACCUMULO_PASSWORD');
 });
 
 test("overrides keep a saved job's gateway, and its kind of target", () => {
   vi.stubEnv('SLUICE_HBASE_GATEWAY', 'other');
-  const override = (line, saved = importing(HBASE)) => buildJob(parseArguments(words(`import ${line}`)), saved).job.to;
-  expect(override('--column-family g')).toEqual({ hbase: { gateway: 'thrift://h', table: 'n:t', columnFamily: 'g' } });
-  expect(() => override(HBASE, importing('--target-dir d'))).toThrow("cannot change the kind of a job's target");
+  const override = (line, saved = importing(HBASE)) =>
+    buildJob(parseArguments(words(`import ${line}`)), saved).job.to;
+  expect(override('--column-family g')).toEqual({
+    hbase: { gateway: 'thrift://h', table: 'n:t', columnFamily: 'g' },
+  });
+  expect(() => override(HBASE, importing('--target-dir d'))).toThrow(
+    "cannot change the kind of a job's target",
+  );
 });
 
 test.each([
@@ -87,14 +117,25 @@ test.each([
 });
 
 describe('hbase-site.xml', () => {
-  const own = (settings) => Object.fromEntries(Object.entries(settings).map(([key, value]) => [`hbase.regionserver.thrift.${key}`, value]));
+  const own = (settings) =>
+    Object.fromEntries(
+      Object.entries(settings).map(([key, value]) => [`hbase.regionserver.thrift.${key}`, value]),
+    );
 
   test.each([
     ['h', own({ port: 1, compact: true, framed: true }), 'thrift://h:1?protocol=compact&framed=true'],
     ['h:2', own({ port: 1, 'server.type': 'hsha' }), 'thrift://h:2?framed=true'],
     ['thrift://h', own({ compact: true }), 'thrift://h'],
-    ['', { ...own({ ipaddress: '127.0.0.2', http: true }), 'hbase.thrift.ssl.enabled': true }, 'https://127.0.0.2:9090'],
-    ['', { 'hbase.thrift.server.name': 'h', 'hbase.thrift.security.qop': 'auth' }, 'thrift://h:9090?principal=hbase/_HOST'],
+    [
+      '',
+      { ...own({ ipaddress: '127.0.0.2', http: true }), 'hbase.thrift.ssl.enabled': true },
+      'https://127.0.0.2:9090',
+    ],
+    [
+      '',
+      { 'hbase.thrift.server.name': 'h', 'hbase.thrift.security.qop': 'auth' },
+      'thrift://h:9090?principal=hbase/_HOST',
+    ],
     ['', own({ ipaddress: '0.0.0.0' }), undefined],
   ])('completes the gateway "%s" with %j', async (given, settings, url) => {
     const directory = scratchDirectory();

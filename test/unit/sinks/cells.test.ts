@@ -5,7 +5,14 @@ import { valueText } from '../../../core/batch/text/render.ts';
 import { rowsToBatch } from '../../../core/batch/values.ts';
 import { findRepeatedKey, planKeyChecks } from '../../../core/sinks/cells/distinct.ts';
 import { CellEncoder } from '../../../core/sinks/cells/encoder.ts';
-import { describeRowStruct, encodeListHead, encodeOpen, encodeWhole, later, NOTHING } from '../../../core/sinks/cells/fragments.ts';
+import {
+  describeRowStruct,
+  encodeListHead,
+  encodeOpen,
+  encodeWhole,
+  later,
+  NOTHING,
+} from '../../../core/sinks/cells/fragments.ts';
 import { toJavaIdentifier } from '../../../core/sinks/cells/java-identifier.ts';
 import { planLayout } from '../../../core/sinks/cells/layout.ts';
 import { KEY_FIELDS, RowKeys } from '../../../core/sinks/cells/row-keys.ts';
@@ -27,7 +34,10 @@ describe.each(['binary', 'compact'])("in the %s protocol, Thrift's library reads
 
   function expectRoundTrip(fields, rows) {
     const all = [{ name: 'id', type: NUMBER }, ...fields];
-    const batch = rowsToBatch(all, rows.map((row, id) => [id, ...row]));
+    const batch = rowsToBatch(
+      all,
+      rows.map((row, id) => [id, ...row]),
+    );
     const layout = planLayout({ fields: all, key: [0] }, {}, 'the flag');
     const puts = all.map((_, column) => encodeOpen(protocol, WRITTEN, { column, value: NOTHING }));
     const deletes = all.map((_, column) => encodeWhole(protocol, WRITTEN, { column, isDelete: true }));
@@ -36,31 +46,51 @@ describe.each(['binary', 'compact'])("in the %s protocol, Thrift's library reads
     for (const row of rows.keys()) encoder.encode(batch, keys.columns[0], row);
 
     const bytes = Buffer.concat([encodeListHead(protocol, encoder.rows), encoder.out.contents()]);
-    const read = decode(protocol, bytes, t.list(t.struct({ key: [1, t.string], cells: [2, t.list(READ)] })).read);
+    const read = decode(
+      protocol,
+      bytes,
+      t.list(t.struct({ key: [1, t.string], cells: [2, t.list(READ)] })).read,
+    );
     const toCell = (column, row) => {
       const value = valueText(batch.columns[column], row);
       return value === null ? { column, isDelete: true } : { column, value };
     };
     const listColumns = (row) => (row.every((value) => value === null) ? [...layout.cells, 0] : layout.cells);
-    expect(read).toEqual(rows.map((row, id) => ({ key: `${id}`, cells: listColumns(row).map((column) => toCell(column, id)) })));
+    expect(read).toEqual(
+      rows.map((row, id) => ({ key: `${id}`, cells: listColumns(row).map((column) => toCell(column, id)) })),
+    );
   }
 
   test('the cells of any rows', () => {
-    fc.assert(fc.property(tables, ({ fields, rows }) => expectRoundTrip(fields, rows)), { seed: 18, numRuns: 50 });
+    fc.assert(
+      fc.property(tables, ({ fields, rows }) => expectRoundTrip(fields, rows)),
+      { seed: 18, numRuns: 50 },
+    );
   });
 
   test('values and rows of every size of length', () => {
     const lengths = [0, 127, 128, 16_383, 16_384, 2_097_151, 2_097_152];
-    expectRoundTrip(named('a'), lengths.map((length) => [`<${'x'.repeat(length)}`.slice(0, length)]));
-    for (const width of [14, 15, 128]) expectRoundTrip(fieldsOf(Array(width).fill(NUMBER)), [[...Array(width).keys()]]);
+    expectRoundTrip(
+      named('a'),
+      lengths.map((length) => [`<${'x'.repeat(length)}`.slice(0, length)]),
+    );
+    for (const width of [14, 15, 128])
+      expectRoundTrip(fieldsOf(Array(width).fill(NUMBER)), [[...Array(width).keys()]]);
   });
 });
 
 test('the row keys that an incremental import accepts stand for one row each', () => {
   const part = fc.string({ unit: fc.constantFrom('1', '_'), maxLength: 3 });
-  const shapes = fc.array(fc.constantFrom(TEXT, NUMBER), { minLength: 2, maxLength: 4 }).chain((types) =>
-    fc.tuple(fc.constant(fieldsOf(types)), fc.array(fc.tuple(...types.map((type) => (type === TEXT ? part : fc.constantFrom(1, 11)))), { minLength: 60 })),
-  );
+  const shapes = fc
+    .array(fc.constantFrom(TEXT, NUMBER), { minLength: 2, maxLength: 4 })
+    .chain((types) =>
+      fc.tuple(
+        fc.constant(fieldsOf(types)),
+        fc.array(fc.tuple(...types.map((type) => (type === TEXT ? part : fc.constantFrom(1, 11)))), {
+          minLength: 60,
+        }),
+      ),
+    );
   let [accepted, refused] = [0, 0];
   const property = fc.property(shapes, ([fields, rows]) => {
     const keys = new RowKeys({ fields, key: [...fields.keys()] }, { maxBytes: 100, unambiguous: true });
@@ -86,7 +116,13 @@ test('the row keys that an incremental import accepts stand for one row each', (
 test('a repeated key is found among the splits, though its bucket is too large to hold', async () => {
   const store = await openStore(scratchDirectory());
   const spill = async (ids) => {
-    const [sorter, keys] = [new BucketSorter(store, 'keys', KEY_FIELDS), rowsToBatch(KEY_FIELDS, ids.map((id) => [`${id}`]))];
+    const [sorter, keys] = [
+      new BucketSorter(store, 'keys', KEY_FIELDS),
+      rowsToBatch(
+        KEY_FIELDS,
+        ids.map((id) => [`${id}`]),
+      ),
+    ];
     await sorter.addKeyed(keys, keys);
     return sorter.finish();
   };
@@ -102,8 +138,19 @@ test('a repeated key is found among the splits, though its bucket is too large t
 
 test.each(
   Object.entries({
-    name: 'name', 'first name': 'firstname', 'a-b.c': 'a_b_c', '2nd': '_2nd', class: '_class', Class: 'Class',
-    Text: '_Text', _id: '__id', '#n': '_n', price$: 'price$', größe: 'größe', '😀': '__', 'a\u00a0b': 'a_b',
+    name: 'name',
+    'first name': 'firstname',
+    'a-b.c': 'a_b_c',
+    '2nd': '_2nd',
+    class: '_class',
+    Class: 'Class',
+    Text: '_Text',
+    _id: '__id',
+    '#n': '_n',
+    price$: 'price$',
+    größe: 'größe',
+    '😀': '__',
+    'a\u00a0b': 'a_b',
   }),
 )('the column %s has the qualifier %s', (name, qualifier) => {
   expect(toJavaIdentifier(name)).toBe(qualifier);
@@ -115,7 +162,9 @@ test('the row key is the one that is named, or the split column, or the primary 
   expect(plan({ rowKey: ['firstname', 'A'], splitBy: 'c' })).toMatchObject({ key: [1, 0], cells: [2] });
   expect(plan({ splitBy: 'c', addRowKey: true })).toMatchObject({ key: [2], cells: [0, 1, 2] });
   expect(plan({})).toMatchObject({ key: [2, 0], cells: [1] });
-  expect(() => plan({ splitBy: 'd' })).toThrow('--split-by, which is the row key unless --the-flag is given, names "d"');
+  expect(() => plan({ splitBy: 'd' })).toThrow(
+    '--split-by, which is the row key unless --the-flag is given, names "d"',
+  );
   expect(() => plan({ rowKey: ['a', 'A'] })).toThrow('names a column twice');
   expect(() => plan({}, { ...request, key: [] })).toThrow('no primary key');
   expect(() => plan({}, { fields: named('a b', 'ab'), key: [0] })).toThrow('would share the qualifier "ab"');
@@ -124,7 +173,9 @@ test('the row key is the one that is named, or the split column, or the primary 
 describe('the timestamps of attempts', () => {
   test('never overlap, though they are taken at once or the clock goes back', async () => {
     const claims = new TargetClaims(await openStore(scratchDirectory()), 'hbase://gateway:9090/t/f');
-    const taken = (await Promise.all(['a', 'b', 'a', 'b'].map((stream) => claims.claimTimestamps(stream)))).sort();
+    const taken = (
+      await Promise.all(['a', 'b', 'a', 'b'].map((stream) => claims.claimTimestamps(stream)))
+    ).sort();
     const clock = vi.spyOn(Date, 'now').mockReturnValue(taken[0] - 60_000);
     onTestFinished(() => clock.mockRestore());
     taken.push(await claims.claimTimestamps('c'));
