@@ -41,7 +41,8 @@ export async function findRepeatedKey(
   // A bucket that is too large is read several times, each time for a share of its keys.
   const passes = (await listBlocks(store, scratches, buckets)).flatMap((blocks) => {
     const shares = Math.ceil(sumBy(blocks, weigh) / heldBytes);
-    return Array.from({ length: shares }, (_, share) => ({ blocks, share, shares }));
+    // Copies, since the reader gives each block up once it has been read.
+    return Array.from({ length: shares }, (_, share) => ({ blocks: structuredClone(blocks), share, shares }));
   });
   const reader = new BlockReader(
     store,

@@ -23,6 +23,7 @@ export function compileServer(name: string, mainClass: string) {
     directory,
     options: [
       ...opened.map((part) => `--add-opens=java.base/${part}=ALL-UNNAMED`),
+      '--add-exports=java.security.jgss/sun.security.krb5=ALL-UNNAMED',
       `-Djava.io.tmpdir=${directory}`,
       '-Djava.net.preferIPv4Stack=true',
       '-cp',
@@ -54,7 +55,7 @@ export async function scanCells(server: { commands: number }, table: string, ...
 
 /** The same as `{ row: { 'family:qualifier': text } }`. */
 export async function scanRows(server: { commands: number }, table: string, ...labels: string[]) {
-  const rows = {};
+  const rows: Record<string, Record<string, string>> = {};
   for (const { row, column, value } of await scanCells(server, table, ...labels))
     (rows[row] ??= {})[column] = `${value}`;
   return rows;

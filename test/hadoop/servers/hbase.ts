@@ -17,7 +17,7 @@ export interface HBase {
 /** HBase on the local disk, with no gateway yet. */
 export async function startHBase(jvm = [...SMALL_JVM, '-Xmx1g']) {
   const { directory, options, remove } = compileServer('hbase', 'HBaseServer');
-  const onLoopback = (role) => ({
+  const onLoopback = (role: string) => ({
     [`hbase.${role}.port`]: 0,
     [`hbase.${role}.info.port`]: -1,
     [`hbase.${role}.ipc.address`]: '127.0.0.1',
