@@ -244,6 +244,8 @@ describe('the gateway', () => {
       'hadoop.security.authentication': 'kerberos',
       'hbase.security.authentication': 'kerberos',
       'hbase.thrift.kerberos.principal': `hbase/localhost@${REALM}`,
+      'hbase.master.kerberos.principal': `hbase/localhost@${REALM}`,
+      'hbase.regionserver.kerberos.principal': `hbase/localhost@${REALM}`,
       'hbase.thrift.keytab.file': keytab,
       'hbase.thrift.spnego.principal': `HTTP/localhost@${REALM}`,
       'hbase.thrift.spnego.keytab.file': keytab,
