@@ -29,6 +29,8 @@ export function createCellSink({ id, job, context }: Run<CellSettings>, openStor
       location,
       table: job.table,
       delivery: 'at-least-once',
+      // Which rows were there before is not known.
+      added: undefined,
       bytes: sumBy(sent, ({ bytes }) => bytes),
     }),
   });
