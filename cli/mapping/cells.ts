@@ -14,7 +14,7 @@ const FILE_FLAGS =
   /^(target-dir|warehouse-dir|delete-target-dir|append|merge-key|as-textfile|compress|compression-codec|(input-)?(null-(non-)?string|.*-terminated-by|.*enclosed-by|escaped-by)|mysql-delimiters|hive-(drop-import-delims|delims-replacement))$/;
 /** These ask for another kind of target. */
 const OTHER_TARGETS =
-  /^(as-(?!textfile).*|hive-(import|table|database|overwrite|partition-.*)|.*hcatalog-(?!home).*|create-hive-table|catalog.*|.*partition.*|delete-missing|external-table-dir|lake-link|legacy-parquet)$/;
+  /^(to(-.*)?|record-key|value-format|schema-registry|as-(?!textfile).*|hive-(import|table|database|overwrite|partition-.*)|.*hcatalog-(?!home).*|create-hive-table|catalog.*|.*partition.*|delete-missing|external-table-dir|lake-link|legacy-parquet)$/;
 
 /** Where an import writes, if that is HBase or Accumulo. `saved` is the target that the flags override, if there is one. */
 export function mapCellTarget(options: Options, saved: Saved | undefined): Patch | undefined {

@@ -67,13 +67,13 @@ test("Sqoop's command brings every row though connections are cut, and its passw
 });
 
 test('a saved job writes and deletes cells that only those with the labels see', async () => {
-  await postgres.sql(`CREATE TABLE orders (id int PRIMARY KEY, a text, b bytea, at timestamp);
-    INSERT INTO orders VALUES (1, 'x', '\\x00ff', '2020-01-01')`);
+  await postgres.sql(`CREATE TABLE orders (id int PRIMARY KEY, a text, b bytea, c text, at timestamp);
+    INSERT INTO orders VALUES (1, 'x', '\\x00ff', 'y', '2020-01-01')`);
   const table = uniqueName('t');
   // prettier-ignore
   const job = [
     'job', '--create', table, '--', ...importing('orders', table), '--accumulo-visibility', 'pii&(eu|us)',
-    '--columns', 'id,a,b', '--incremental', 'lastmodified', '--check-column', 'at',
+    '--accumulo-row-key', 'id,a', '--columns', 'id,a,b,c', '--incremental', 'lastmodified', '--check-column', 'at',
   ];
   expect(await failure([...job, '--accumulo-password', ROOT_PASSWORD])).toContain(
     'Set SLUICE_ACCUMULO_PASSWORD',
@@ -85,10 +85,10 @@ test('a saved job writes and deletes cells that only those with the labels see',
   await command(accumulo(), 'authorize', 'pii,eu');
   await run();
   expect(await scanRows(accumulo(), table, 'pii')).toEqual({});
-  expect(await scanRows(accumulo(), table, 'pii,eu')).toEqual({ 1: { 'f:a': 'x', 'f:b': '00 ff' } });
-  await postgres.sql('UPDATE orders SET a = NULL, at = now()');
+  expect(await scanRows(accumulo(), table, 'pii,eu')).toEqual({ '1_x': { 'f:b': '00 ff', 'f:c': 'y' } });
+  await postgres.sql('UPDATE orders SET c = NULL, at = now()');
   await run();
-  expect(await scanRows(accumulo(), table, 'pii,eu')).toEqual({ 1: { 'f:b': '00 ff' } });
+  expect(await scanRows(accumulo(), table, 'pii,eu')).toEqual({ '1_x': { 'f:b': '00 ff' } });
 });
 
 test('what Accumulo refuses fails the run, and says why', async () => {

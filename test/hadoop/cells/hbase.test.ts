@@ -149,18 +149,22 @@ test('a row key that would lose a row fails the run', async () => {
   await postgres.sql(`CREATE TABLE pairs (a text, b text, c text, d text, e text, PRIMARY KEY (a, b));
     INSERT INTO pairs VALUES ('x_y', 'z', NULL, '', 'same'), ('x', 'y_z', 'c', repeat('d', 40000), 'same')`);
   const { importing } = newTable();
-  const [collision, split, missing, empty, long] = await Promise.all([
+  const [collision, split, missing, empty, long, few, trusted] = await Promise.all([
     failure(importing('pairs')),
     failure(importing('pairs', '--split-by', 'e')),
     failure(importing('pairs', '--hbase-row-key', 'a,c')),
     failure(importing('pairs', '--hbase-row-key', 'd', '--where', "d = ''")),
     failure(importing('pairs', '--hbase-row-key', 'd', '--where', "d > ''")),
+    failure(importing('pairs', '--hbase-row-key', 'a', '--min-rows', '3')),
+    sluiceReport(importing('pairs', '--trust-row-key')),
   ]);
   expect(collision).toContain('More than one row has the row key "x_y_z"');
   expect(split).toContain('More than one row has the row key "same"');
   expect(missing).toContain('Column "c" is NULL in a row');
   expect(empty).toContain('Column "d" is empty in a row');
   expect(long).toContain('a row key of 40000 bytes');
+  expect(few).toContain('Its rows have been sent');
+  expect(trusted.rows).toBe(2);
 });
 
 test('a saved job brings changes, clears the cell of a NULL, and starts over once the table is dropped', async () => {

@@ -83,6 +83,7 @@ test.each([
   [`${HBASE} --accumulo-table t`, 'cannot be used together'],
   [`${HBASE} --accumulo-visibility a`, 'needs --accumulo-table'],
   [`${HBASE} --as-parquetfile`, 'cannot be used together'],
+  [`${HBASE} --to kafka://k/t`, 'cannot be used together'],
   [`${HBASE} --hive-import`, 'cannot be used together'],
   [`${HBASE} --delete-missing`, 'cannot be used together'],
   [`${HBASE} --commit-policy successful`, 'takes no --commit-policy'],
@@ -103,6 +104,9 @@ test('a job cannot mix cells with files, hold an account in its gateway, or run 
   const job = importing(HBASE);
   expect(() => parseJob({ ...job, to: { ...job.to, directory: 'd' } })).toThrow('takes no `to.directory`');
   expect(() => parseJob({ ...job, forks: [{ name: 'f', to: {} }] })).toThrow('takes no forks');
+  expect(() => parseJob({ ...job, from: { connect: 'kafka://k', topics: ['t'] } })).toThrow(
+    'takes no --topic',
+  );
   const hbase = { ...job.to.hbase, gateway: 'https://u:hunter2@h' };
   expect(() => parseJob({ ...job, to: { hbase } })).toThrow(/^(?!.*hunter2).*cannot hold an account/);
   expect(() => checkJob({ links: [] }, job)).toThrow('A stack cannot write to hbase://h:9090/n:t/f');
