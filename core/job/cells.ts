@@ -28,7 +28,8 @@ const hbase = z.strictObject({
     .describe('`TABLE` or `NAMESPACE:TABLE`.'),
   columnFamily: z
     .string()
-    .regex(/^(?!\.)[^\p{Cc}:/\\]+$/u, 'must not begin with a dot, or have a colon or a slash'),
+    .regex(/^(?!\.)[^\p{Cc}:/\\]+$/u, 'must not begin with a dot, or have a colon or a slash')
+    .describe('The column family of the cells.'),
   ...common,
   addRowKey: z.boolean().optional().describe("The row key's columns become cells too."),
   nullMode: z
@@ -39,7 +40,7 @@ const hbase = z.strictObject({
 
 const accumulo = z.strictObject({
   proxy: name.describe("The URL of Accumulo's proxy."),
-  user: name,
+  user: name.describe('The account in Accumulo.'),
   secret: name
     .optional()
     .describe(`A secret's id, or \`file:PATH\`, that holds the password. Default: ${ACCUMULO_PASSWORD}.`),
@@ -47,7 +48,7 @@ const accumulo = z.strictObject({
     .string()
     .regex(/^(\w+\.)?\w+$/, 'must be TABLE or NAMESPACE.TABLE, of letters, digits and _')
     .describe('`TABLE` or `NAMESPACE.TABLE`.'),
-  columnFamily: name,
+  columnFamily: name.describe('The column family of the cells.'),
   ...common,
   visibility: name.optional().describe('The visibility expression of every cell.'),
 });

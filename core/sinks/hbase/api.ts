@@ -2,14 +2,14 @@ import type { Lane } from '../cells/cell-store.ts';
 
 /** What the two versions of HBase's Thrift API do differently. */
 export interface HBaseApi {
-  /** Undefined if the table does not exist. */
-  listFamilies(): Promise<string[] | undefined>;
+  exists(): Promise<boolean>;
+  /** Throws a `ThriftException` that `isDenied` accepts, as `listTimestamps` does, to an account that may only write. */
+  listFamilies(): Promise<string[]>;
   isEnabled(): Promise<boolean>;
   /** These two throw a `ThriftException` that `hasAlready` accepts, if they come second. */
   createTable(): Promise<void>;
   addFamily?(): Promise<void>;
   openLanes(qualifiers: string[], timestamp: bigint): Lane[];
-  /** Throws a `ThriftException` that `isDenied` accepts, to an account that may only write. */
   listTimestamps(row: Buffer, qualifiers: string[]): Promise<bigint[]>;
 }
 

@@ -49,9 +49,10 @@ export function openHBase(target: HBaseTarget, signal: AbortSignal): CellStore {
 
     async findMissing() {
       const api = await getApi();
-      const families = await api.listFamilies();
-      if (!families) return `HBase has no table ${quoted(table)}.`;
+      if (!(await api.exists())) return `HBase has no table ${quoted(table)}.`;
       await awaitEnabled(api);
+      // Describing a table takes more rights than writing to it. Without them, the first write shows a missing family.
+      const families = await api.listFamilies().catch((error: unknown) => ifExpected(error, [family]));
       if (families.includes(family)) return undefined;
       const problem = `HBase's table ${quoted(table)} has no column family ${quoted(family)}.`;
       if (api.addFamily) return problem;
@@ -60,11 +61,11 @@ export function openHBase(target: HBaseTarget, signal: AbortSignal): CellStore {
     },
     async create() {
       const api = await getApi();
-      const creating = (await api.listFamilies()) ? api.addFamily?.() : api.createTable();
+      const creating = (await api.exists()) ? api.addFamily?.() : api.createTable();
       const isOwn = await creating?.then(() => true).catch((error: unknown) => ifExpected(error, false));
       if (isOwn) return true;
       // The other run may have wanted another family.
-      const isThere = await poll(() => api.listFamilies(), { pauseMs: 200, timeoutMs: CREATION_MS, signal });
+      const isThere = await poll(() => api.exists(), { pauseMs: 200, timeoutMs: CREATION_MS, signal });
       if (isThere && (await store.findMissing()))
         await api.addFamily!().catch((error: unknown) => ifExpected(error, false));
       return false;

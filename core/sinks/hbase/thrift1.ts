@@ -48,9 +48,11 @@ export function createThrift1(gateway: Gateway, { table, family }: HBasePlace): 
   const { protocol } = gateway.address;
   const label = `table ${quoted(table)}`;
   return {
+    exists: async () => (await gateway.call(GET_TABLE_NAMES, {}, 'list the tables')).includes(table),
     async listFamilies() {
-      if (!(await gateway.call(GET_TABLE_NAMES, {}, 'list the tables')).includes(table)) return undefined;
-      const families = await gateway.call(GET_FAMILIES, { table }, `describe ${label}`);
+      const families = await gateway.call(GET_FAMILIES, { table }, `describe ${label}`, {
+        expects: isDenied,
+      });
       return Object.keys(families).map((name) => name.slice(0, -1));
     },
     isEnabled: () => gateway.call(IS_ENABLED, { table }, `describe ${label}`),

@@ -49,9 +49,11 @@ export function createThrift2(gateway: Gateway, { table, family }: HBasePlace): 
     return gateway.call(called, { table, rows }, `write to ${label}`, { bytes: rows.length });
   };
   return {
+    exists: () => gateway.call(TABLE_EXISTS, { name }, `look for ${label}`),
     async listFamilies() {
-      if (!(await gateway.call(TABLE_EXISTS, { name }, `look for ${label}`))) return undefined;
-      const { families = [] } = await gateway.call(GET_DESCRIPTOR, { name }, `describe ${label}`);
+      const { families = [] } = await gateway.call(GET_DESCRIPTOR, { name }, `describe ${label}`, {
+        expects: isDenied,
+      });
       return families.map((each) => each.name!);
     },
     isEnabled: () => gateway.call(IS_ENABLED, { name }, `describe ${label}`),

@@ -298,20 +298,21 @@ describe('every row arrives', () => {
     expect(new Set((await scanCells(hbase(), table)).map(({ timestamp }) => timestamp)).size).toBe(1);
   });
 
-  test('though the gateway is killed, and started again', async () => {
+  test('though the gateway is killed and started again, and its account may only write', async () => {
     const own = await freePort();
-    let kill = await spawnGateway(hbase(), own);
+    const start = () => spawnGateway(hbase(), own, {}, ['-DHADOOP_USER_NAME=writer']);
+    let [kill, restart] = [await start(), undefined];
     onTestFinished(() => kill());
-    let restart;
     const port = await proxyGateway(own, (chunk, { toServer }) => {
       if (!toServer && chunk.includes('mutateRowsTs'))
-        restart ??= kill().then(async () => (kill = await spawnGateway(hbase(), own)));
+        restart ??= kill().then(async () => (kill = await start()));
     });
-    const { importing, rows } = newTable(local(port));
-    expect(await sluiceReport(importing('many', ...incremental))).toMatchObject({
-      rows: MANY,
-      lastValue: `${MANY}`,
-    });
+    const { table, importing, rows } = newTable(local(port));
+    expect(await failure(importing('many'))).toMatch(/Could not create .*Grant the account/);
+    await command(hbase(), 'create', table, 'f');
+    await command(hbase(), 'allow-writes', table, 'writer');
+    const report = await sluiceReport(importing('many', ...incremental));
+    expect(report).toMatchObject({ rows: MANY, lastValue: `${MANY}` });
     expect([await restart, await rows()]).toEqual([kill, manyRows()]);
   });
 

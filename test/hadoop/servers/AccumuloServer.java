@@ -1,8 +1,5 @@
-import com.sun.net.httpserver.HttpServer;
 import java.io.File;
 import java.net.InetSocketAddress;
-import java.nio.charset.StandardCharsets;
-import java.util.Base64;
 import java.util.Map;
 import org.apache.accumulo.core.client.Connector;
 import org.apache.accumulo.core.client.Scanner;
@@ -40,21 +37,7 @@ public final class AccumuloServer {
     Connector client =
         new ZooKeeperInstance(args[3], LOOPBACK + ":" + args[2]).getConnector("root", new PasswordToken(args[4]));
 
-    HttpServer commands = HttpServer.create(new InetSocketAddress(LOOPBACK, Integer.parseInt(args[1])), 0);
-    commands.createContext("/", exchange -> {
-      int status = 200;
-      String answer;
-      try {
-        answer = run(client, new String(exchange.getRequestBody().readAllBytes(), StandardCharsets.UTF_8).split("\n"));
-      } catch (Exception error) {
-        status = 500;
-        answer = error.toString();
-      }
-      exchange.sendResponseHeaders(status, 0);
-      exchange.getResponseBody().write(answer.getBytes(StandardCharsets.UTF_8));
-      exchange.close();
-    });
-    commands.start();
+    Commands.serve(args[1], words -> run(client, words));
     start(Proxy::main, "-p", new File(args[0], "proxy.properties").getPath());
   }
 
@@ -81,18 +64,13 @@ public final class AccumuloServer {
     return "";
   }
 
-  /** A line for each cell: its row, family, qualifier and value in Base64, and its timestamp. */
   private static String scan(Connector client, String table, Authorizations labels) throws Exception {
     StringBuilder lines = new StringBuilder();
     try (Scanner cells = client.createScanner(table, labels)) {
       for (Map.Entry<Key, Value> cell : cells) {
         Key key = cell.getKey();
-        byte[][] parts = {
-          key.getRowData().toArray(), key.getColumnFamilyData().toArray(), key.getColumnQualifierData().toArray(),
-          cell.getValue().get(),
-        };
-        for (byte[] part : parts) lines.append(Base64.getEncoder().encodeToString(part)).append(' ');
-        lines.append(key.getTimestamp()).append('\n');
+        Commands.appendCell(lines, key.getTimestamp(), key.getRowData().toArray(), key.getColumnFamilyData().toArray(),
+            key.getColumnQualifierData().toArray(), cell.getValue().get());
       }
     }
     return lines.toString();

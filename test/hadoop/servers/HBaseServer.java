@@ -1,8 +1,5 @@
-import com.sun.net.httpserver.HttpServer;
 import java.io.File;
 import java.net.InetSocketAddress;
-import java.nio.charset.StandardCharsets;
-import java.util.Base64;
 import java.util.stream.StreamSupport;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hbase.Cell;
@@ -22,6 +19,8 @@ import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.client.Table;
 import org.apache.hadoop.hbase.client.TableDescriptorBuilder;
 import org.apache.hadoop.hbase.filter.FirstKeyOnlyFilter;
+import org.apache.hadoop.hbase.security.access.Permission;
+import org.apache.hadoop.hbase.security.access.UserPermission;
 import org.apache.hadoop.hbase.util.Bytes;
 import org.apache.zookeeper.server.ServerCnxnFactory;
 import org.apache.zookeeper.server.ZooKeeperServer;
@@ -43,21 +42,7 @@ public final class HBaseServer {
     while (cluster.getActiveMaster() == null || !cluster.getActiveMaster().isInitialized()) Thread.sleep(100);
 
     Connection client = ConnectionFactory.createConnection(SITE);
-    HttpServer commands = HttpServer.create(new InetSocketAddress("127.0.0.1", Integer.parseInt(args[1])), 0);
-    commands.createContext("/", exchange -> {
-      int status = 200;
-      String answer;
-      try {
-        answer = run(client, Bytes.toString(exchange.getRequestBody().readAllBytes()).split("\n"));
-      } catch (Exception error) {
-        status = 500;
-        answer = error.toString();
-      }
-      exchange.sendResponseHeaders(status, 0);
-      exchange.getResponseBody().write(answer.getBytes(StandardCharsets.UTF_8));
-      exchange.close();
-    });
-    commands.start();
+    Commands.serve(args[1], words -> run(client, words));
   }
 
   private static String run(Connection client, String[] words) throws Exception {
@@ -72,6 +57,10 @@ public final class HBaseServer {
         case "create":
           admin.createTable(TableDescriptorBuilder.newBuilder(name)
               .setColumnFamily(ColumnFamilyDescriptorBuilder.of(words[2])).build());
+          break;
+        case "allow-writes":
+          Permission writing = Permission.newBuilder(name).withActions(Permission.Action.WRITE).build();
+          admin.grant(new UserPermission(words[2], writing), false);
           break;
         case "disable": admin.disableTable(name); break;
         case "drop": admin.disableTable(name); admin.deleteTable(name); break;
@@ -113,17 +102,13 @@ public final class HBaseServer {
     }
   }
 
-  /** A line for each cell: its row, family, qualifier and value in Base64, and its timestamp. */
   private static String scan(Table table) throws Exception {
     StringBuilder lines = new StringBuilder();
     try (ResultScanner rows = table.getScanner(new Scan())) {
       for (Result row : rows) {
         for (Cell cell : row.rawCells()) {
-          byte[][] parts = {
-            row.getRow(), CellUtil.cloneFamily(cell), CellUtil.cloneQualifier(cell), CellUtil.cloneValue(cell),
-          };
-          for (byte[] part : parts) lines.append(Base64.getEncoder().encodeToString(part)).append(' ');
-          lines.append(cell.getTimestamp()).append('\n');
+          Commands.appendCell(lines, cell.getTimestamp(),
+              row.getRow(), CellUtil.cloneFamily(cell), CellUtil.cloneQualifier(cell), CellUtil.cloneValue(cell));
         }
       }
     }

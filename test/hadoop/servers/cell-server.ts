@@ -15,9 +15,9 @@ export function compileServer(name: string, mainClass: string) {
   const jars = mavenJars(name, join(import.meta.dirname, `${name}.pom.xml`));
   const directory = mkdtempSync(join(tmpdir(), `sluice-${name}-`));
   writeFileSync(join(directory, 'log4j.properties'), LOGGING);
-  const source = join(import.meta.dirname, `${mainClass}.java`);
+  const sources = [mainClass, 'Commands'].map((each) => join(import.meta.dirname, `${each}.java`));
   const strict = ['-Xlint:all,-path,-classfile', '-Werror', '-proc:none'];
-  runInstaller(['javac', ...strict, '-cp', `${jars}/*`, '-d', directory, source]);
+  runInstaller(['javac', ...strict, '-cp', `${jars}/*`, '-d', directory, ...sources]);
   const opened = ['java.nio', 'sun.nio.ch', 'java.lang', 'jdk.internal.misc', 'jdk.internal.ref'];
   return {
     directory,

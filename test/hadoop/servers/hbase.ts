@@ -4,6 +4,8 @@ import { freePort } from '../../../scripts/servers.ts';
 import { command, compileServer } from './cell-server.ts';
 import { SMALL_JVM, startDaemon, writeSiteFile } from './daemon.ts';
 
+const ACCESS_CONTROL = 'org.apache.hadoop.hbase.security.access.AccessController';
+
 /** A running HBase, as plain JSON. */
 export interface HBase {
   directory: string;
@@ -36,6 +38,11 @@ export async function startHBase(jvm = [...SMALL_JVM, '-Xmx1g']) {
     'hbase.master.wait.on.regionservers.maxtostart': 1,
     'hbase.regionserver.thrift.ipaddress': '127.0.0.1',
     'hbase.thrift.info.port': -1,
+    'hbase.security.authorization': true,
+    'hbase.superuser': 'hbase,etl',
+    'hadoop.security.group.mapping': 'org.apache.hadoop.security.NullGroupsMapping',
+    'hbase.coprocessor.master.classes': ACCESS_CONTROL,
+    'hbase.coprocessor.region.classes': ACCESS_CONTROL,
     'hbase.client.retries.number': 8,
     // A gateway may ask its callers for Kerberos, though the cluster behind it does not.
     'hbase.ipc.client.fallback-to-simple-auth-allowed': true,
