@@ -81,16 +81,14 @@ describe.each(['binary', 'compact'])("in the %s protocol, Thrift's library reads
 
 test('the row keys that an incremental import accepts stand for one row each', () => {
   const part = fc.string({ unit: fc.constantFrom('1', '_'), maxLength: 3 });
-  const shapes = fc
-    .array(fc.constantFrom(TEXT, NUMBER), { minLength: 2, maxLength: 4 })
-    .chain((types) =>
-      fc.tuple(
-        fc.constant(fieldsOf(types)),
-        fc.array(fc.tuple(...types.map((type) => (type === TEXT ? part : fc.constantFrom(1, 11)))), {
-          minLength: 60,
-        }),
-      ),
-    );
+  const shapes = fc.array(fc.constantFrom(TEXT, NUMBER), { minLength: 2, maxLength: 4 }).chain((types) =>
+    fc.tuple(
+      fc.constant(fieldsOf(types)),
+      fc.array(fc.tuple(...types.map((type) => (type === TEXT ? part : fc.constantFrom(1, 11)))), {
+        minLength: 60,
+      }),
+    ),
+  );
   let [accepted, refused] = [0, 0];
   const property = fc.property(shapes, ([fields, rows]) => {
     const keys = new RowKeys({ fields, key: [...fields.keys()] }, { maxBytes: 100, unambiguous: true });
