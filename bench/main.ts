@@ -8,6 +8,7 @@ import type { Results, Suite } from './suite.ts';
 import { handlers, s3 } from './suites/aws.ts';
 import { exports } from './suites/exports.ts';
 import { hdfs } from './suites/hdfs.ts';
+import { hbase } from './suites/hbase.ts';
 import { icebergImports, icebergMerges } from './suites/iceberg.ts';
 import { formats, hugeValues, imports, options, shapes, small, verification } from './suites/imports.ts';
 import { jsonLines } from './suites/json-lines.ts';
@@ -33,6 +34,7 @@ const SUITES: Record<string, Suite> = {
   'huge-values': hugeValues,
   s3,
   hdfs,
+  hbase,
   handlers,
   verify: verification,
 };

@@ -130,6 +130,7 @@ function record(options: Options, flag: NamedFlag, value: string): void {
   if (flag.class === 'works' && flag.name !== 'connect' && !FREE_TEXT.test(flag.value))
     refuseCredentials(value);
   const earlier = options.values.get(flag.name);
+  if (!earlier && flag.variable) options.environment[flag.variable] = value;
   if (!earlier) options.values.set(flag.name, [value]);
   else if (flag.repeats) earlier.push(value);
   else if (earlier[0] !== value) {
@@ -165,7 +166,7 @@ export function recordProperty(options: Options, text: string): void {
 }
 
 function strayWord(word: string, previous: NamedFlag | undefined): SluiceError {
-  const mayBeSecret = /^(P|D|password|connect)$/.test(previous?.name ?? '') || /[:=@]/.test(word);
+  const mayBeSecret = /^(P|D|(accumulo-)?password|connect)$/.test(previous?.name ?? '') || /[:=@]/.test(word);
   const place = previous ? ` after ${spelling(previous.name)}` : '';
   return usageError(
     `Unrecognized argument${mayBeSecret ? '' : ` ${quoted(word)}`}${place}. A value with spaces needs quotes, and a flag needs dashes.`,

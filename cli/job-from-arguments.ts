@@ -24,7 +24,8 @@ export function storableJob(options: Options, written?: Job): ReturnType<typeof 
   const flag = (['stack', 'no-wait', 'dry-run'] as const).find((name) => options.has(name));
   if (flag) throw usageError(`${spelling(flag)} is not part of a job. Give it when you run the job.`);
   const [variable] = Object.keys(options.environment);
-  if (variable) throw usageError(`S3 settings are not part of a job. Set ${variable} where the job runs.`);
+  const kind = variable?.startsWith('AWS_') ? 'S3 settings' : 'Passwords';
+  if (variable) throw usageError(`${kind} are not part of a job. Set ${variable} where the job runs.`);
   const built = buildJob(options, written);
   // A job that runs again and again takes --last-value as its start only.
   if (built.job.tool === 'import') delete built.job.incremental?.resume;

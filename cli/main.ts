@@ -70,6 +70,8 @@ try {
   options = parseArguments(process.argv.slice(2));
   const isHelp = options.has('help') || ['help', 'version'].includes(options.tool);
   if (!isHelp) await configureHadoop(options);
+  const hbaseSite = process.env.HBASE_CONF_DIR;
+  if (hbaseSite) await (await import('./mapping/hbase-gateway.ts')).prepareHBaseSite(hbaseSite);
   options.setEnvironment();
   if (options.has('help')) print(toolHelp(options.tool));
   else await COMMANDS[options.tool](options);

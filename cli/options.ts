@@ -18,7 +18,7 @@ export class Options {
   /** The `-D` properties, by their current names. */
   readonly properties = new Map<string, string>();
   readonly #definitions = new Map<string, string>();
-  /** The AWS SDK's variables that `-D` properties set. */
+  /** The variables that flags and `-D` properties set, such as the AWS SDK's. */
   readonly environment: Record<string, string> = {};
   readonly warnings: string[] = [];
   operand: string | undefined;

@@ -1,6 +1,7 @@
 import { tableName } from '../core/catalog/names.ts';
 import { setting, quoted, SluiceError } from '../core/support/errors.ts';
 import type { DatabaseLink, Link } from '../core/home/links.ts';
+import { refuseOnStack } from '../core/job/cells.ts';
 import { isFileUrl, listLakeLocations } from '../core/job/locations.ts';
 import { refuseWebHdfs } from '../core/job/off-cluster.ts';
 import { listResources, type Use } from '../core/job/resources.ts';
@@ -108,7 +109,8 @@ export function checkModule({ modules }: Deployment, name: string): number {
 
 /** Refuses what can be told from the job alone: at synth time, and again before a job is stored. */
 export function checkJob(deployment: Deployment, job: Job): void {
-  const { databases, lakes, catalogs, modules, secrets } = listResources(job);
+  const { databases, lakes, catalogs, gateways, modules, secrets } = listResources(job);
+  refuseOnStack(gateways);
   refuseWebHdfs(job);
   for (const catalog of catalogs) deployedCatalog(deployment, catalog);
   for (const { database, isRegistry } of databases) {

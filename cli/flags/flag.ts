@@ -13,6 +13,8 @@ export interface Flag {
   /** In place of the group's. */
   tools?: readonly ToolName[];
   repeats?: boolean;
+  /** The variable that takes the value for this command, so that no job stores it. */
+  variable?: string;
   /** Values of a refused flag that only ask for what happens anyway. */
   unless?: RegExp;
 }

@@ -3,8 +3,6 @@ import { accepted, type Flag, refused, works } from './flag.ts';
 export interface Property extends Flag {
   /** The first is the current name. A `*` stands for any text. */
   keys: string[];
-  /** The AWS SDK's variable that takes the value. */
-  variable?: string;
 }
 
 function property(keys: string, flag: Flag, variable?: string): Property {
@@ -39,7 +37,7 @@ export const PROPERTIES = [
   property('sqoop.metastore.client.record.password', refused('', 'Passwords are never saved. Use --password-file or --password-alias.', { unless: /^false$/i })),
   property('textinputformat.record.delimiter', refused('', 'Give the end of a line with --input-lines-terminated-by.', { unless: /^\r?\n$/ })),
   property('mapreduce.input.pathFilter.class mapred.input.pathFilter.class', refused('', 'No Java is loaded. Choose the files with a glob in --export-dir.')),
-  property('sqoop.hbase.*', refused('', 'HBase is not a target.')),
+  property('sqoop.hbase.add.row.key', works('BOOLEAN', "In HBase, store the row key's columns as cells too.")),
   property('org.apache.sqoop.splitter.allow_text_splitter', accepted('', 'Text columns can always be split on.')),
   property('sqoop.avro.decimal_padding.enable', accepted('', "Decimals always have their column's scale.")),
   property('sqoop.export.records.per.statement sqoop.export.statements.per.transaction sqoop.mysql.export.*', accepted('', 'An export sizes its own statements and transactions.')),

@@ -1,4 +1,5 @@
 import { CALENDAR_NAMES, WRITER_NAMES } from '../../core/formats/input-options.ts';
+import { CELL_FLAGS } from './cells.ts';
 import { accepted, type Flag, type FlagGroup, refused, works } from './flag.ts';
 import { TOOL_NAMES, type ToolName } from './tools.ts';
 
@@ -15,8 +16,6 @@ const PROMPTING = only(...CONNECTING, 'link', 'job', 'run');
 const NO_HADOOP = 'No Hadoop job is started.';
 const NO_DUMP = 'An option of mysqldump, after a lone --. Rows are streamed from a snapshot.';
 const NO_JAVA = 'No Java is compiled or loaded.';
-const NO_HBASE = 'HBase is not a target. Import to a directory or a catalog table.';
-const NO_ACCUMULO = 'Accumulo is not a target. Import to a directory or a catalog table.';
 const NO_VALIDATOR = "Only Sqoop's default class is accepted. For other rules, use --min-rows or --stages.";
 export const NO_MAINFRAME = 'Mainframe datasets are not a source. Only MySQL, MariaDB and PostgreSQL are.';
 
@@ -254,23 +253,8 @@ export const FLAG_GROUPS = [
     libjars: accepted('A,B', NO_JAVA),
     'skip-dist-cache': accepted('', NO_JAVA),
   } },
+  CELL_FLAGS,
   { title: 'Other systems', tools: IMPORTS, flags: {
-    'hbase-table': refused('TABLE', NO_HBASE),
-    'column-family': refused('FAMILY', NO_HBASE),
-    'hbase-row-key': refused('COLUMN', NO_HBASE),
-    'hbase-create-table': refused('', NO_HBASE),
-    'hbase-bulkload': refused('', NO_HBASE),
-    'accumulo-table': refused('TABLE', NO_ACCUMULO),
-    'accumulo-column-family': refused('FAMILY', NO_ACCUMULO),
-    'accumulo-user': refused('USER', NO_ACCUMULO),
-    'accumulo-password': refused('PASSWORD', NO_ACCUMULO),
-    'accumulo-instance': refused('NAME', NO_ACCUMULO),
-    'accumulo-zookeepers': refused('HOSTS', NO_ACCUMULO),
-    'accumulo-row-key': refused('COLUMN', NO_ACCUMULO),
-    'accumulo-visibility': refused('LABEL', NO_ACCUMULO),
-    'accumulo-create-table': refused('', NO_ACCUMULO),
-    'accumulo-batch-size': refused('BYTES', NO_ACCUMULO),
-    'accumulo-max-latency': refused('MS', NO_ACCUMULO),
     dataset: refused('NAME', NO_MAINFRAME),
     datasettype: refused('TYPE', NO_MAINFRAME),
     tape: refused('BOOLEAN', NO_MAINFRAME),

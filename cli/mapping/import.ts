@@ -3,6 +3,7 @@ import { FORMATS, getFileFormat } from '../../core/formats/registry.ts';
 import { type ImportAllJob, type ImportJob, MAX_MAPPERS } from '../../core/job/schema.ts';
 import { isKafkaUrl } from '../../core/kafka/url.ts';
 import { type Options, usageError } from '../options.ts';
+import { mapCellTarget } from './cells.ts';
 import { columnMap } from './connection.ts';
 import { mapKafkaSource } from './kafka-source.ts';
 import { type Patch, section, unless } from './overlay.ts';
@@ -30,7 +31,10 @@ export function mapImport(options: Options, access: Patch, saved: ImportJob | un
       ...mapValueSettings(options),
       ...mapKafkaSource(options, options.has('topic') || saved?.from.topics !== undefined),
     },
-    to: mapTopicTarget(options, saved) ?? mapTarget(options, saved && (saved.to ?? {})),
+    to:
+      mapCellTarget(options, saved && (saved.to ?? {})) ??
+      mapTopicTarget(options, saved) ??
+      mapTarget(options, saved && (saved.to ?? {})),
     driver: mapReadDriver(options),
     incremental: mapIncremental(options, saved),
     reload: options.on('reload'),

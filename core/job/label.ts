@@ -19,7 +19,7 @@ const DATE = /(?<!\d)20\d\d([-/_]?)(0[1-9]|1[0-2])\1[0-3]\d([-/_:T]?\d\d){0,3}(?
  * values and the dates in paths are left out, since scripts change them from run to run.
  */
 export function labelJob(job: Job, filesystem: string | undefined): string {
-  const { databases, lakes, modules } = listResources(job);
+  const { databases, lakes, gateways, modules } = listResources(job);
   const describeSide = (side: Use, end: unknown): string =>
     [
       ...databases
@@ -31,6 +31,7 @@ export function labelJob(job: Job, filesystem: string | undefined): string {
         .map(({ lake, parent }) =>
           describeLake(lake, parent ?? lake, filesystem, databases.at(0)?.database).replace(DATE, '*'),
         ),
+      ...(side === 'write' ? gateways : []),
       ...modules.filter((each) => each === end).map(({ module }) => module),
     ].join(' ');
   const to = describeSide('write', job.to);

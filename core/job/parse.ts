@@ -3,6 +3,7 @@ import { setting, quoted, SluiceError } from '../support/errors.ts';
 import { createOffsets } from '../formats/time-zone.ts';
 import { refuseCredentials } from '../store/location.ts';
 import { holdsPassword } from './access.ts';
+import { checkCellTarget, toCellSettings } from './cells.ts';
 import { forkTarget } from './forks.ts';
 import { checkKafkaSource, refuseKafka } from './kafka-source.ts';
 import { listLocations } from './locations.ts';
@@ -152,6 +153,7 @@ function checkAccess(access: DatabaseAccess): void {
 function checkImport(job: ImportJob): void {
   const { from, incremental, driver, forks = [] } = job;
   const targets = [job.to ?? {}, ...forks.map((fork) => forkTarget(job, fork))];
+  if (toCellSettings(job)) checkCellTarget(job);
   if (from.topics) checkKafkaSource(job, targets);
   else checkSource(from, driver);
   refuse(
@@ -162,7 +164,7 @@ function checkImport(job: ImportJob): void {
   const repeated = firstRepeated(['main', ...forks.map((fork) => fork.name)]);
   refuse(repeated, `Two branches are called ${quoted(repeated ?? '')}. The job's own target is "main".`);
   checkTopicBranches(job);
-  for (const to of targets) {
+  for (const to of toCellSettings(job) ? [] : targets) {
     checkTarget(to, driver, from.query);
     refuse(
       incremental && (to.mode?.startsWith('overwrite') || to.table?.ifExists === 'recreate'),

@@ -1,4 +1,5 @@
 import { toRegistryAccess } from '../kafka/url.ts';
+import { listCellResources } from './cells.ts';
 import type { CatalogSettings, DatabaseAccess, Job, Target } from './schema.ts';
 import type { Transforms } from './transforms.ts';
 
@@ -27,12 +28,21 @@ interface Resources {
   tables: { database?: string; name?: string; use: Use }[];
   /** Those that are servers of their own. */
   catalogs: CatalogSettings[];
+  /** The locations that it writes to through a gateway. */
+  gateways: string[];
   secrets: { secret: string }[];
   modules: { module: string }[];
 }
 
 export function listResources(job: Job): Resources {
-  const { databases = [], lakes = [], modules = [], branches = [] } = listSections(job);
+  const {
+    databases = [],
+    lakes = [],
+    modules = [],
+    gateways = [],
+    secrets = [],
+    branches = [],
+  } = listSections(job);
   const transforms = branches.flatMap(({ converters = [], checks = [] }) => [...converters, ...checks]);
   return {
     databases,
@@ -43,13 +53,18 @@ export function listResources(job: Job): Resources {
         : [],
     ),
     catalogs: lakes.flatMap(({ lake }) => (isRemote(lake.catalog) ? lake.catalog! : [])),
-    secrets: transforms.filter((transform) => transform.type === 'hash'),
+    gateways,
+    secrets: [...secrets, ...transforms.filter((transform) => transform.type === 'hash')],
     modules: [...modules, ...transforms.filter((transform) => transform.type === 'module')],
   };
 }
 
 export function writesTo(job: Job, kind: 'databases' | 'lakes'): boolean {
-  return listResources(job)[kind].some(({ use }) => use === 'write');
+  const resources = listResources(job);
+  // The checkpoint of what lies behind a gateway is a dataset in the home.
+  return (
+    resources[kind].some(({ use }) => use === 'write') || (kind === 'lakes' && resources.gateways.length > 0)
+  );
 }
 
 /** The one place that knows which sections each tool's job has. */
@@ -58,6 +73,8 @@ function listSections(job: Job): Partial<Resources> & { branches?: Transforms[] 
     case 'import':
     case 'import-all-tables': {
       const { to = {}, forks = [] } = { forks: undefined, ...job };
+      const cells = job.tool === 'import' && listCellResources(job);
+      if (cells) return { databases: [{ database: job.from, use: 'read' }], ...cells, branches: [job] };
       const targets: Target[] = [to, ...forks.map((fork) => fork.to)];
       return {
         databases: [

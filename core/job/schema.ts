@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { CALENDAR_NAMES, WRITER_NAMES } from '../formats/input-options.ts';
 import { REGISTRY_ADDRESS, TOPIC_NAME } from '../kafka/url.ts';
 import { kafkaSourceKeys } from './kafka-source-keys.ts';
+import { cellTargets } from './cells.ts';
 import { transforms } from './transforms.ts';
 
 const name = z.string().min(1);
@@ -237,7 +238,7 @@ const importJob = z.strictObject({
   tool: z.literal('import'),
   ...common,
   from: source.extend(kafkaSourceKeys),
-  to: target.optional(),
+  to: target.extend(cellTargets).optional(),
   driver: driver.optional(),
   incremental: incremental.optional(),
   reload: z.boolean().optional().describe("For one run: read everything again, and replace this job's rows."),

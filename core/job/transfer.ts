@@ -1,4 +1,5 @@
 // Import, import-all-tables, sync and merge are all transfers: from a source, through each branch's transforms, to a sink.
+import { type CellSettings, toCellSettings } from './cells.ts';
 import { forkTarget } from './forks.ts';
 import { type KafkaSourceSettings, toKafkaSource, withPlainCopy } from './kafka-source.ts';
 import { expandPlaceholders } from './placeholders.ts';
@@ -73,7 +74,7 @@ export interface KafkaSettings {
 
 export type SourceSettings =
   SqlSettings | SyncSettings | KafkaSourceSettings | FilesSettings | ModuleSettings;
-export type SinkSettings = LakeSettings | KafkaSettings | ModuleSettings;
+export type SinkSettings = LakeSettings | CellSettings | KafkaSettings | ModuleSettings;
 
 /** One way from the source to a target. */
 export interface BranchSettings {
@@ -157,6 +158,8 @@ function toSource(job: Exclude<TransferringJob, SyncJob>, given: TransferringJob
 
 function toSink(job: TransferringJob, given: TransferringJob): SinkSettings {
   if (job.tool === 'transfer' && job.to.kind === 'module') return job.to;
+  const cells = job.tool === 'import' && toCellSettings(job);
+  if (cells) return cells;
   const { directory = '', warehouse = '' } = (given.to ?? {}) as Target;
   const all = listTargets(job);
   const targets = all.filter(({ kafka }) => !kafka);

@@ -96,6 +96,7 @@ export function withHomeCheckpoint<Writer, Sent>(
     );
 
   return {
+    writesAtOnce: true,
     async open(table, purpose) {
       const targets = await destination.open(table, purpose);
       refuseNested(targets.map((target) => locateCheckpoint(context, target)));

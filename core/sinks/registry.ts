@@ -15,6 +15,10 @@ export async function openSink(run: Run<SinkSettings>): Promise<Sink> {
       return (await import('./mixed.ts')).createSink({ ...run, job });
     case 'kafka':
       return (await import('./kafka/index.ts')).createSink({ ...run, job }, openSink);
+    case 'hbase':
+      return (await import('./hbase/index.ts')).createSink({ ...run, job });
+    case 'accumulo':
+      return (await import('./accumulo/index.ts')).createSink({ ...run, job });
     case 'module':
       return (await loadFactory<Sink>(run, job.module, 'createSink'))(run);
   }

@@ -21,6 +21,8 @@ import type { Staged } from '../store/store.ts';
  * they have `Written`. Every call may be repeated, run twice at once, or come late.
  */
 export interface Sink<Plan = unknown, Writer = unknown, Written = unknown, Task = unknown> {
+  /** Its targets take rows as they come, so a run that fails has changed them. */
+  writesAtOnce?: boolean;
   /** To `write`, it first finishes a commit that was cut short. To `compare`, the targets must exist. `settings` are as the source has listed them. */
   open(table: string | undefined, purpose: Purpose, settings?: unknown): Promise<Target<Plan, Writer>[]>;
   /** The `version` of a table's first target, at less cost than `open`. */

@@ -42,6 +42,12 @@ export const SETTING_KEYS = {
   call: 'to.call', 'update-key': 'to.updateKey', 'update-mode': 'to.updateMode', 'staging-table': 'to.stagingTable',
   'clear-staging-table': 'to.clearStagingTable', replace: 'to.replace', 'create-table': 'to.createTable',
 
+  'hbase-table': 'to.hbase.table', 'hbase-gateway': 'to.hbase.gateway', 'hbase-row-key': 'to.hbase.rowKey',
+  'hbase-create-table': 'to.hbase.createTable', 'trust-row-key': 'hbase.trustRowKey',
+  'accumulo-table': 'to.accumulo.table', 'accumulo-proxy': 'to.accumulo.proxy', 'accumulo-row-key': 'to.accumulo.rowKey',
+  'accumulo-create-table': 'to.accumulo.createTable', 'accumulo-secret': 'to.accumulo.secret',
+  'accumulo-visibility': 'to.accumulo.visibility',
+
   changes: 'changes', 'unbounded-log': 'unboundedLog', drop: 'drop', 'keep-deleted': 'defaults.keepDeleted', tables: 'from.tables',
   every: 'everySeconds', 'scan-every': 'scanEveryHours',
 

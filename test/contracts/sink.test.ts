@@ -33,6 +33,10 @@ const CASES = {
   ],
   // It needs a cluster, so test/kafka holds it to the contract.
   kafka: [],
+  // Likewise in test/hadoop/cells. The other two are built on `cells`.
+  cells: [],
+  hbase: [],
+  accumulo: [],
   module: [
     {
       name: 'module',

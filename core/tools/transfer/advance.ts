@@ -163,7 +163,7 @@ async function restart(
   }
   const setbacks = table.setbacks + Number(isSetback);
   if (setbacks > MAX_SETBACKS) {
-    const problem = `The run started over ${restarts} times and gave up, with nothing changed.`;
+    const problem = `The run started over ${restarts} times and gave up${transfer.sink.writesAtOnce ? '' : ', with nothing changed'}.`;
     throw fromFailure({ ...reason, message: `${problem} ${reason.message}`, transient: false });
   }
   const ended = await abortTable(transfer, table, reason);

@@ -16,6 +16,12 @@ export function countRows({ branches }: Transfer, { plan, done }: Progress): Rec
 /** What must hold before the commit point. */
 export function checkRead(transfer: Transfer, table: Progress): void {
   const { plan, done, failed } = table;
+  const outcome = transfer.sink.writesAtOnce
+    ? 'Its rows have been sent, but no checkpoint has moved.'
+    : 'Nothing was changed.';
+  const refuse = (problem: string): never => {
+    throw new SluiceError('CHECK_FAILED', `${problem} ${outcome}`);
+  };
   const [read, counts] = [sumBy(done, (split) => split.rows), countRows(transfer, table)];
   for (const [index, { name, runChecks = {} }] of transfer.branches.entries()) {
     const { previousRows, replaces } = plan.branches[index];
@@ -43,8 +49,4 @@ export function checkRead(transfer: Transfer, table: Progress): void {
         `${which} has ${rows} rows where the last one had ${previousRows}, and ${setting('max-drop-percent')} is ${maxDropPercent}.`,
       );
   }
-}
-
-function refuse(problem: string): never {
-  throw new SluiceError('CHECK_FAILED', `${problem} Nothing was changed.`);
 }

@@ -138,7 +138,10 @@ async function expectEffect(flag, [line, , shows, { without = '', ...setup } = {
 }
 
 test('every flag and property that is classed as working has a case, and no other has', () => {
-  const working = (all) => all.filter((each) => each.class === 'works');
+  // Those of HBase and Accumulo need their servers, so test/hadoop/cells shows their effects.
+  const isForCells = ({ group, keys }) =>
+    group === 'HBase and Accumulo' || keys?.[0].startsWith('sqoop.hbase.');
+  const working = (all) => all.filter((each) => each.class === 'works' && !isForCells(each));
   const names = working(FLAGS).map(({ name }) => name);
   expect(Object.keys(FLAG_CASES).sort()).toEqual(names.sort());
   expect(Object.keys(PROPERTY_CASES).sort()).toEqual(

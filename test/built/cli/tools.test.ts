@@ -19,7 +19,7 @@ test('version, help and metastore need no database', async () => {
 
 test.each([
   [['import', '--connect', 'jdbc:oracle:thin:@db:1521:x', '--table', 't'], /oracle/i],
-  [['import', '--hbase-table', 't'], /--hbase-table is refused/],
+  [['import', '--validator', 'Own'], /--validator is refused/],
   [['list-tables', '--link', 'shop', '--stack', 'prod'], /list-tables runs only on this machine/],
   [['job', '--list', '--meta-connect', 'jdbc:hsqldb:hsql://meta:16000/sqoop'], /no metastore database/],
 ])('%j fails with one line', async (args, message) => {

@@ -102,7 +102,7 @@ describe('mistakes', () => {
     ['-P', 'hunter2'],
     ['jdbc:mysql://me:hunter2@host/db'],
     ['-D', 'fs.s3a.bucket.b.secret.key=hunter2'],
-    ['--accumulo-password', 'hunter2'],
+    ['--accumulo-password', 'two', 'hunter2'],
   ])('a misplaced password is not repeated: %s', (...args) => {
     expect(messageOf('import', ...args)).not.toContain('hunter2');
   });
