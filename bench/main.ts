@@ -14,7 +14,7 @@ import { formats, hugeValues, imports, options, shapes, small, verification } fr
 import { jsonLines } from './suites/json-lines.ts';
 import { kafka } from './suites/kafka.ts';
 import { merges } from './suites/merges.ts';
-import { orc } from './suites/orc.ts';
+import { orc, orcExports } from './suites/orc.ts';
 import { othersFiles } from './suites/others-files.ts';
 import { sync, SYNC_FILTERS } from './suites/sync.ts';
 
@@ -24,6 +24,7 @@ const SUITES: Record<string, Suite> = {
   formats,
   'json-lines': jsonLines,
   orc,
+  'orc-exports': orcExports,
   options,
   merges,
   'iceberg-imports': icebergImports,

@@ -141,3 +141,8 @@ export const HUGE_VALUES: Table = {
 
 export const SMALL_TABLE_COUNT = 200;
 export const SMALL_TABLE_ROWS = 1000;
+
+/** Below 1, it shrinks the suites that take long, for a quick check of the suite itself. */
+export const SCALE = Number(process.env.SLUICE_BENCH_SCALE ?? 1);
+
+export const scaled = (amount: number): number => Math.ceil(amount * SCALE);

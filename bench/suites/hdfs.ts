@@ -4,15 +4,14 @@ import { requireSameRows } from '../compare.ts';
 import { freshOutput, measure, median, sizeMb, sluice } from '../measure.ts';
 import { halves, place } from '../sources.ts';
 import { sluiceImport, type Suite } from '../suite.ts';
-import { FACT_SALE, LINEITEM } from '../tables.ts';
+import { FACT_SALE, LINEITEM, SCALE, scaled } from '../tables.ts';
 
 /** A cluster's servers have been running for long, so they get the optimising compiler, and some runs to use it. */
 const SERVER_JVM = ['-Xmx512m', '-XX:+UseSerialGC'];
 const WARMING_RUNS = 3;
-const SCALE = Number(process.env.SLUICE_BENCH_SCALE ?? 1);
 
 const TABLES = [FACT_SALE, LINEITEM].map((table) =>
-  SCALE === 1 ? table : { ...table, name: `${table.name}_scaled`, rows: Math.round(table.rows * SCALE) },
+  SCALE === 1 ? table : { ...table, name: `${table.name}_scaled`, rows: scaled(table.rows) },
 );
 
 /** Spark writes by HDFS's own protocol, and Sluice through WebHDFS, to one DataNode. */

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import avro from 'avsc';
 import { Admin } from '@platformatic/kafka';
 import type { KafkaCluster } from '../../test/kafka/support/cluster.ts';
-import { scaled } from './sync-source.ts';
+import { scaled } from '../tables.ts';
 
 export const RECORDS = scaled(10_000_000);
 export const PARTITIONS = 4;

@@ -11,6 +11,10 @@ export const orc: Suite = async (bench) => {
     bench.ensure(table);
     for (const source of bench.both) await imports(bench, source, table);
   }
+};
+
+export const orcExports: Suite = async (bench) => {
+  bench.ensure(LINEITEM);
   for (const target of bench.both) await exports(bench, target, LINEITEM);
 };
 

@@ -6,12 +6,7 @@ import { ADMIN } from '../../scripts/servers.ts';
 import { freshOutput } from '../measure.ts';
 import type { Counts } from '../peers/debezium.ts';
 import { type EngineName, place, Source, startServer, toSources } from '../sources.ts';
-import { FACT_SALE, LINEITEM, type Table, UUID_KEYS } from '../tables.ts';
-
-/** Below 1, it shrinks the tables, the changes and the steady run, for a quick check of the suite itself. */
-const SCALE = Number(process.env.SLUICE_BENCH_SCALE ?? 1);
-
-export const scaled = (amount: number): number => Math.ceil(amount * SCALE);
+import { FACT_SALE, LINEITEM, SCALE, scaled, type Table, UUID_KEYS } from '../tables.ts';
 
 export interface Synced extends Table {
   /** Updates every hundredth row, from a given one. */

@@ -9,7 +9,8 @@ import { environment, memoryMbOf, middle, NODE_FLAGS } from '../measure.ts';
 import type { Source } from '../sources.ts';
 import type { Results } from '../suite.ts';
 import { Lake, listTables } from './sync-lake.ts';
-import { MIX, PER_TRANSACTION, SALES, scaled, type Writer } from './sync-source.ts';
+import { scaled } from '../tables.ts';
+import { MIX, PER_TRANSACTION, SALES, type Writer } from './sync-source.ts';
 
 const CHANGES_PER_SECOND = 5000;
 const SECONDS = Math.max(scaled(60), 6);

@@ -5,6 +5,7 @@ import { followWithFloors } from '../peers/log-floors.ts';
 import { ENGINES, type Source } from '../sources.ts';
 import { deploy, execute, withDoubles } from '../stack.ts';
 import type { Results } from '../suite.ts';
+import { scaled } from '../tables.ts';
 import { Lake, listTables, nameRun, type SyncRun } from './sync-lake.ts';
 import {
   dropSlots,
@@ -15,7 +16,6 @@ import {
   openWriter,
   PER_TRANSACTION,
   SALES,
-  scaled,
   settle,
   type Synced,
   UUIDS,
