@@ -76,3 +76,5 @@ export interface ChangeLog<D> {
   /** Has the server keep no more log for us. False if it kept none. */
   drop(): Promise<boolean>;
 }
+
+export const TOO_MANY_CHANGES = 'So many of its rows have changed that a scan is quicker.';

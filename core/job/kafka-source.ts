@@ -1,6 +1,7 @@
 // The settings and rules of an import that reads topics.
 import { isKafkaUrl, TOPIC_NAME } from '../kafka/url.ts';
 import { quoted, setting, SluiceError } from '../support/errors.ts';
+import { refuse } from './problems.ts';
 import type { DriverSettings, ImportJob, RunChecks, Target } from './schema.ts';
 
 export interface KafkaSourceSettings {
@@ -71,10 +72,6 @@ export function parseStart(text = 'earliest'): 'earliest' | 'latest' | number {
     problem,
     'Give earliest, latest, or a past time such as 2024-03-09T07:05:00Z.',
   );
-}
-
-function refuse(when: unknown, problem: string, wayOut?: string): void {
-  if (when) throw new SluiceError('USAGE', problem, wayOut);
 }
 
 /** For an import that reads no topic. */

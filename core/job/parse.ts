@@ -8,7 +8,7 @@ import { forkTarget } from './forks.ts';
 import { checkKafkaSource, refuseKafka } from './kafka-source.ts';
 import { listLocations } from './locations.ts';
 import { expandPlaceholders, hasPlaceholder } from './placeholders.ts';
-import { parseWith } from './problems.ts';
+import { parseWith, refuse } from './problems.ts';
 import { listResources } from './resources.ts';
 import {
   type CatalogSettings,
@@ -76,10 +76,6 @@ export function parseLastingJob(value: unknown): Job {
     'Give it for one run, as in: sluice job --exec NAME -- --drop',
   );
   return job;
-}
-
-function refuse(when: unknown, problem: string, wayOut?: string): void {
-  if (when) throw new SluiceError('USAGE', problem, wayOut);
 }
 
 /** An Iceberg target is always a table. Its directory, if that is all that the job names, is the table's place. */

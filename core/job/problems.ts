@@ -49,3 +49,7 @@ function sizeWording(issue: z.core.$ZodRawIssue<z.core.$ZodIssueTooSmall | z.cor
   if (issue.origin === 'string' || issue.origin === 'array') return 'cannot be empty';
   return `must be ${issue.inclusive ? 'at least' : 'above'} ${issue.minimum}`;
 }
+
+export function refuse(when: unknown, problem: string, wayOut?: string): void {
+  if (when) throw new SluiceError('USAGE', problem, wayOut);
+}

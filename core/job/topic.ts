@@ -1,6 +1,7 @@
 // A Kafka topic as the target of an import, of a fork or of an export.
 import { isKafkaUrl } from '../kafka/url.ts';
-import { setting, SluiceError } from '../support/errors.ts';
+import { setting } from '../support/errors.ts';
+import { refuse } from './problems.ts';
 import type { DatabaseAccess, ExportJob, ImportJob, Target } from './schema.ts';
 
 export type TopicTarget = NonNullable<ExportJob['to']['kafka']> & {
@@ -25,10 +26,6 @@ export function toExportedTopic({
   kafka,
 }: ExportJob['to']): TopicTarget {
   return { ...kafka!, access: { link, connect, username, passwordFile, passwordSecret, parameters } };
-}
-
-function refuse(when: unknown, problem: string, wayOut?: string): void {
-  if (when) throw new SluiceError('USAGE', problem, wayOut);
 }
 
 function refuseOthers(section: string, settings: object, allowed: string[]): void {

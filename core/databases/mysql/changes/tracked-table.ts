@@ -1,5 +1,5 @@
 import { quoted } from '../../../support/errors.ts';
-import type { TableChanges, WatchedTable } from '../../change-log.ts';
+import { type TableChanges, type WatchedTable, TOO_MANY_CHANGES } from '../../change-log.ts';
 import type { Effect } from './cascades.ts';
 import { type CatalogColumn, type CatalogTable, findColumn } from './catalog.ts';
 import { findKeyType } from './key-types.ts';
@@ -100,8 +100,7 @@ export class TrackedTable implements RowListener {
     let isRekeyed = false;
     if (after) for (const index of keys.indexes) isRekeyed ||= differs(bytes, row, after, index);
     if (!keys.add(bytes, row, row) || (isRekeyed && !keys.add(bytes, after!, row))) this.scan(NO_KEY_IN_LOG);
-    else if (keys.set.count > this.#maxKeys)
-      this.scan('So many of its rows have changed that a scan is quicker.');
+    else if (keys.set.count > this.#maxKeys) this.scan(TOO_MANY_CHANGES);
     else if (keys.set.byteLength > this.#counted) this.#count(keys);
   }
 

@@ -1,3 +1,4 @@
+import { TOO_MANY_CHANGES } from '../../change-log.ts';
 import { ByteBuffer, spells } from '../../../batch/byte-buffer.ts';
 import { SluiceError } from '../../../support/errors.ts';
 import { hashBytes, KeySet } from './key-set.ts';
@@ -30,7 +31,7 @@ const SCAN_REASONS = {
   truncated: 'The table was truncated.',
   noValue: 'The log has a change to a row whose key is NULL, or was not logged.',
   tooLong: `The log has a key with a value of more than ${MAX_VALUE_BYTES / 1024} kB.`,
-  tooMany: 'So many of its rows have changed that a scan is quicker.',
+  tooMany: TOO_MANY_CHANGES,
   tooLarge: 'The changed keys of all tables are too many to keep in memory.',
 };
 
