@@ -15,6 +15,8 @@ import { hasCode } from '../support/errors.ts';
 export interface ExistingLayout extends Pick<Layout, 'format' | 'template'> {
   /** Unknown for text, and for files that only number their columns, where no record or table describes them. */
   fields?: Field[];
+  /** The columns of such files. */
+  numbered?: Field[];
   partitions: (PartitionKey & { field?: Field })[];
 }
 
@@ -55,17 +57,21 @@ export async function findExistingLayout(
   }
   const newest = findNewest(files);
   if (!newest) return undefined;
-  const file = (await openStore(location)).open(newest);
+  const store = await openStore(location);
+  const file = store.open(newest);
   const format = await detectFormat(file, expected ?? layout?.format.name);
   // A copied dataset has new ETags, but its record still tells how to read it.
   if (layout?.format.name === format.name) return layout;
   const partitions = parsePartitionDirectory(newest.key.replace(/[^/]*$/, '')).map(({ name }) => ({ name }));
-  const fields = await (await loadFormat(format.name)).readFields?.(file);
-  return {
-    format,
-    fields: fields && areNumbered(FORMATS[format.name], fields) ? undefined : fields,
-    partitions,
-  };
+  const { readFields } = await loadFormat(format.name);
+  let fields = await readFields?.(file);
+  // Hive and Spark leave files with no columns where they had no rows.
+  for (const other of fields?.length === 0 ? listNewestFirst(files).slice(1) : []) {
+    fields = await readFields!(store.open(other));
+    if (fields && fields.length > 0) break;
+  }
+  const isNumbered = fields && areNumbered(FORMATS[format.name], fields);
+  return isNumbered ? { format, numbered: fields, partitions } : { format, fields, partitions };
 }
 
 /** Refuses to add files in a dialect that the dataset's newest file, which has no record, does not have. */
@@ -97,7 +103,11 @@ async function findEpochFields(
 }
 
 export function findNewest(files: DataFile[]): DataFile | undefined {
-  return files.filter((file) => file.size > 0).sort((a, b) => b.modifiedMs - a.modifiedMs)[0];
+  return listNewestFirst(files)[0];
+}
+
+function listNewestFirst(files: DataFile[]): DataFile[] {
+  return files.filter((file) => file.size > 0).sort((a, b) => b.modifiedMs - a.modifiedMs);
 }
 
 function toField({ parseStoredAs }: Format, { storage }: Table, { name, type }: TableColumn): Field {

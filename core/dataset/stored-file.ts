@@ -7,7 +7,7 @@ import { type Field, indexOfField } from '../batch/types.ts';
 import { fileError } from '../formats/errors.ts';
 import type { FormatName, RowGroup, Section } from '../formats/format.ts';
 import type { InputFormat, InputOptions, InputRequest } from '../formats/input-options.ts';
-import { nameColumns } from '../formats/numbered-columns.ts';
+import { areNumbered, nameColumns, refuseRenamed } from '../formats/numbered-columns.ts';
 import { detectFormat, FORMATS, loadFormat } from '../formats/registry.ts';
 import { mayHoldRows, statedFormat, usersDialect } from '../formats/text/writers.ts';
 import type { Store } from '../store/store.ts';
@@ -94,30 +94,37 @@ async function openStoredFile(
   entry: DataFile,
   layout: Layout,
   input: InputOptions = {},
+  mergeKey?: string[],
 ): Promise<StoredFile> {
   const source = store.open(entry);
   const identified = await identifyFile(entry, source, input, layout.format.name);
   const writtenFields = identified.fields;
-  const format = { ...identified.format, columnNames: layout.fields.map(({ name }) => name) };
-  const goesByName = writtenFields !== undefined || FORMATS[format.name].selfDescribing;
+  const format = { ...identified.format, mergeKey };
+  const traits = FORMATS[format.name];
+  const goesByName = writtenFields !== undefined || traits.selfDescribing;
   if (!goesByName) format.dialect = usersDialect(input, layout.format.dialect);
   const reader = await loadFormat(format.name);
+  const stored =
+    traits.mayNumberColumns && !writtenFields && mayHoldRows(entry, input)
+      ? await reader.readFields?.(source)
+      : undefined;
+  if (stored && areNumbered(traits, stored)) format.columnNames = layout.fields.map(({ name }) => name);
+  const named = stored && nameColumns(stored, format.columnNames);
   return {
     sections: (bytes) => reader.sections(source, format, bytes),
     // The bounds of instants are not those of their readings in a time zone.
     listRowGroups: async () => (format.timeZone === undefined ? reader.listRowGroups?.(source) : undefined),
     async requireKnownColumns() {
       const known = [...layout.fields, ...layout.partitions];
-      const own =
-        writtenFields ??
-        nameColumns(FORMATS[format.name], (await reader.readFields?.(source)) ?? [], format.columnNames);
-      const unknown = own.find(({ name }) => indexOfField(known, name) < 0);
+      const own = writtenFields ?? named ?? (await reader.readFields?.(source));
+      const unknown = own?.find(({ name }) => indexOfField(known, name) < 0);
       if (!unknown) return;
       const problem = ` has a column ${quoted(unknown.name)} that the dataset lacks, and a merge would lose it.`;
       throw fileError('SCHEMA_CHANGED', source, problem, 'Move the file away, or import that column too.');
     },
     async read(wanted, section, consume) {
       if (!mayHoldRows(entry, input)) return;
+      if (named) refuseRenamed(traits, source, named, layout.fields, wanted);
       const isInside = (field: Field) => layout.fields.some(({ name }) => name === field.name);
       const fields = goesByName ? wanted.filter(isInside) : layout.fields;
       const origins = wanted.map((field) => {

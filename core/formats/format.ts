@@ -154,6 +154,8 @@ export interface FormatTraits {
   selfDescribing: boolean;
   /** A file whose columns are `_col0` and so on is matched by position after all. */
   mayNumberColumns?: boolean;
+  /** Where engines differ on it: the properties by which a table says that all its files go by position. */
+  positionProperties?: readonly string[];
   /** Reading some columns costs only their share of a file. */
   columnar?: boolean;
   /** Its files are lines of text, which have no magic number to tell them from another such format's. */

@@ -52,8 +52,10 @@ export interface InputFormat extends FileFormat, TimeOptions {
   leavesOut?: boolean;
   /** With this, a key may also be a column's name in another spelling, unless it is one of these names. */
   otherKeys?: string[];
-  /** The names, in order, of the columns of a file that only numbers them. */
+  /** The names, in order, that stand in for those of a file which goes by position. */
   columnNames?: string[];
+  /** The columns whose values a merge compares. */
+  mergeKey?: string[];
 }
 
 export interface WantedField extends Field {

@@ -32,7 +32,7 @@ async function openScope(upsert: UpsertPlan, { signal }: Context): Promise<TaskS
     signal,
     open: (place) => new OutputFile(store, upsert, place),
     getRange: (file) => recordedRange(oldFiles[file], keyFields[0]),
-    openOld: (file) => StoredFile.open(oldStore, oldFiles[file], layout, input),
+    openOld: (file) => StoredFile.open(oldStore, oldFiles[file], layout, input, upsert.mergeKey),
   };
 }
 

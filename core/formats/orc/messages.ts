@@ -53,6 +53,7 @@ const Type = message({
   kind: [1, uint],
   subtypes: [2, uint, 'repeated'],
   fieldNames: [3, string, 'repeated'],
+  maximumLength: [4, uint],
   precision: [5, uint],
   scale: [6, uint],
   attributes: [7, Pair, 'repeated'],

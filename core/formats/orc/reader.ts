@@ -11,10 +11,10 @@ import { createClock } from '../time-zone.ts';
 import { ColumnReader, createListReader } from './column-reader.ts';
 import { Times } from './decode-times.ts';
 import { createNestedReader } from './nested-reader.ts';
+import { refusePaddedKeys } from './padded-keys.ts';
 import { listNodes, type StoredColumn, storedColumns } from './stored-columns.ts';
 import { StripeReader } from './stripe-reader.ts';
 import { readTail, type Stripe } from './tail.ts';
-import { orc } from './traits.ts';
 
 export function openFile(file: ByteSource) {
   return explained(file, async () => {
@@ -40,7 +40,6 @@ export async function sections(file: ByteSource, bytes: number): Promise<Section
 export const read: Format['read'] = async (file, request: InputRequest, consume) => {
   const { tail, columns: own } = await openFile(file);
   const fields = nameColumns(
-    orc,
     own.map(({ field }) => field),
     request.format.columnNames,
   );
@@ -48,6 +47,7 @@ export const read: Format['read'] = async (file, request: InputRequest, consume)
   const clock = createClock('other', request.format.timeZone);
   const { wanted, batch, deliver } = selectColumns(file, { columns, clock }, request, consume);
   const ids = new Set(wanted.flatMap(({ node }) => listNodes(node).map(({ id }) => id)));
+  const keys = request.format.mergeKey?.map((name) => name.toLowerCase()) ?? [];
   const times = new Times(tail.footer, request.format);
   const open = async (stored: Stripe) => {
     const stripe = await StripeReader.open(file, tail, stored, ids);
@@ -66,6 +66,9 @@ export const read: Format['read'] = async (file, request: InputRequest, consume)
     const { stripe, readers } = await explained(file, () => open(stored));
     for (let done = 0; done < stored.rows;) {
       await fill(file, batch, readers, Math.min(stored.rows - done, rows));
+      for (const [at, column] of wanted.entries())
+        if (column.node.kind === 'CHAR' && keys.includes(column.field.name.toLowerCase()))
+          refusePaddedKeys(file, column, batch.columns[at], batch.rows);
       const before = stored.firstRow + done;
       done += batch.rows;
       if (done === stored.rows) await explained(file, () => stripe.requireEnd());

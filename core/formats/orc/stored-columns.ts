@@ -21,6 +21,8 @@ export interface Node {
   names: string[];
   /** What a column with no children is read as. */
   type: ScalarType;
+  /** Of a CHAR. */
+  length?: number;
   /** The intervals that Spark stores as integers. */
   interval?: 'months' | 'micros';
 }
@@ -78,7 +80,7 @@ function buildTree(types: readonly Type[]): Node {
   return build(0, 0);
 }
 
-function findMeaning(kind: TypeKind | undefined, stated: Type): Pick<Node, 'type' | 'interval'> {
+function findMeaning(kind: TypeKind | undefined, stated: Type): Pick<Node, 'type' | 'interval' | 'length'> {
   const { precision, scale = 0, attributes = [] } = stated;
   const attribute = (name: string) =>
     Buffer.from(attributes.find(({ key }) => key === name)?.value ?? []).toString();
@@ -94,6 +96,8 @@ function findMeaning(kind: TypeKind | undefined, stated: Type): Pick<Node, 'type
     case 'TIMESTAMP':
     case 'TIMESTAMP_INSTANT':
       return { type: { kind: 'timestamp', utc: kind !== 'TIMESTAMP' || attribute(INSTANT_KEY) === 'true' } };
+    case 'CHAR':
+      return { type: STRING, length: stated.maximumLength ?? 0 };
     case 'GEOMETRY':
     case 'GEOGRAPHY':
       return { type: { kind: 'binary' } };

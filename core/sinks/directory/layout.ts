@@ -12,6 +12,7 @@ import { hiveType } from '../../catalog/names.ts';
 import { isQueried } from '../../catalog/registry.ts';
 import { setting, quoted, SluiceError } from '../../support/errors.ts';
 import type { FileFormat, Format } from '../../formats/format.ts';
+import { nameByPosition } from '../../formats/numbered-columns.ts';
 import { DEFAULT_FORMAT, FORMATS, getFileFormat, loadFormat } from '../../formats/registry.ts';
 import { RELOAD } from '../../dataset/reload-advice.ts';
 import {
@@ -71,7 +72,9 @@ export async function chooseLayout(
   const format = withLegacy(found, await chooseFormat(found, old, binding), old, replacesAll);
   const byPosition =
     format.dialect !== undefined && !to.table?.mustExist && partitions.every(({ column }) => !column);
-  const kept = binding ? old.fields : undefined;
+  const kept = binding
+    ? (old.fields ?? (old.numbered && nameByPosition(dataset.location, old.numbered, inFiles)))
+    : undefined;
   const renames = declared
     ? kept && declaredNames(kept, inFiles, byPosition, dataset.location)
     : kept && FORMATS[format.name].selfDescribing

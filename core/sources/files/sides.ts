@@ -7,6 +7,7 @@ import type { DatasetState, Layout } from '../../dataset/record.ts';
 import type { Purpose } from '../../dataset/target-state.ts';
 import type { TextOptions } from '../../formats/format.ts';
 import type { WriterName } from '../../formats/input-options.ts';
+import { nameByPosition } from '../../formats/numbered-columns.ts';
 import { createUntyped, resolveDialect } from '../../formats/text/dialect.ts';
 import { resolveFilesystem } from '../../job/locations.ts';
 import type { FilesSettings } from '../../job/transfer.ts';
@@ -55,6 +56,7 @@ export function describeNewData(
   const isSqoops = [own, other].every(isDelimited) && (writer ?? 'sqoop') === 'sqoop';
   const fields = own?.fields ?? other?.fields ?? (isSqoops ? names?.map(createUntyped) : undefined);
   if (!known || !fields) throw unnamedColumns(location, isSqoops);
+  if (own?.numbered) nameByPosition(location, own.numbered, fields);
   const recorded = known.format.dialect ?? other?.format.dialect;
   const dialect = isDelimited(known) ? resolveDialect(text, 'sqoop', recorded) : known.format.dialect;
   const others = other?.partitions ?? [];

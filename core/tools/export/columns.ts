@@ -21,6 +21,8 @@ import {
 } from './state.ts';
 import { isDuration } from './value-checks.ts';
 
+const PLACE_NUMBERED = `Name its table with ${setting('hcatalog-table')}, or list its columns in order with ${setting('columns')}.`;
+
 type Destination = ExportJob['to'];
 
 /** A field of a file, and the column that takes it, if one does. */
@@ -48,6 +50,7 @@ export function matchColumns(to: Destination, target: Target, files: readonly In
       kinds.set(key, { file, bindings: bind(to, target, wanted, inPath, file), index: kinds.size });
     return { file, partitions, kind: kinds.get(key)! };
   });
+  requireOneOrder([...kinds.values()]);
 
   const fed = new Set([
     ...[...kinds.values()].flatMap(({ bindings }) => bindings.map(({ column }) => column)),
@@ -78,6 +81,21 @@ export function matchColumns(to: Destination, target: Target, files: readonly In
     })),
     notices: [...notices],
   };
+}
+
+/** Files that name their columns show what the numbered ones beside them hold. */
+function requireOneOrder(kinds: { file: InputFile; bindings: Binding[] }[]): void {
+  const numbered = kinds.filter(({ file, bindings }) => areNumbered(FORMATS[file.format.name], bindings));
+  for (const { file, bindings } of numbered) {
+    for (const other of kinds.filter((kind) => !numbered.includes(kind))) {
+      const at = other.bindings.findIndex(
+        ({ column }, place) => column && bindings[place]?.column && column !== bindings[place].column,
+      );
+      if (at < 0) continue;
+      const problem = ` has no names, so its column ${at + 1} would go to ${quoted(bindings[at].column!.name)}, but ${quoted(other.file.file.key)} has ${quoted(other.bindings[at].name)} there.`;
+      throw fileError('USAGE', { name: `${file.location}/${file.file.key}` }, problem, PLACE_NUMBERED);
+    }
+  }
 }
 
 /** A mapping to String hands the column's text to the server as it is. For the rest, the column's own type rules. */
@@ -131,6 +149,10 @@ function bind(
   }
   const refuse = (problem: string, wayOut: string) =>
     fileError('USAGE', { name: `${file.location}/${file.file.key}` }, ` has ${problem}.`, wayOut);
+  if (isNumbered && byName.every(({ column }) => !column)) {
+    const problem = `${names.length} columns with no names, which cannot be matched to ${inOrder.length}`;
+    throw refuse(problem, PLACE_NUMBERED);
+  }
   if (stranger && !to.columns) {
     const choose = `name the columns to export with ${setting('columns')}.`;
     if (isUnnamedIndex(stranger.name)) {

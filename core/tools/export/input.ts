@@ -2,7 +2,7 @@ import { resolveFilesystem } from '../../job/locations.ts';
 import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
 import pMap from 'p-map';
-import { indexOfField } from '../../batch/types.ts';
+import { type Field, indexOfField } from '../../batch/types.ts';
 import type { CatalogPlace, Table, TableName } from '../../catalog/catalog.ts';
 import { findWarehouse, tableLocation, tableName } from '../../catalog/names.ts';
 import { parseCatalogValue } from '../../catalog/partition-path.ts';
@@ -16,7 +16,7 @@ import type { DataFile, DatasetState } from '../../dataset/record.ts';
 import { identifyFile } from '../../dataset/stored-file.ts';
 import { ICEBERG_SIGN, refuseTablesAbove } from '../../dataset/table-formats.ts';
 import { setting, quoted, SluiceError, unlessDenied } from '../../support/errors.ts';
-import { areNumbered, nameColumns } from '../../formats/numbered-columns.ts';
+import { areNumbered, goesByPosition, nameColumns, refuseRenamed } from '../../formats/numbered-columns.ts';
 import { detectTableFormat, FORMATS, loadFormat, nameTableFormat } from '../../formats/registry.ts';
 import { resolveDialect } from '../../formats/text/dialect.ts';
 import { mayHoldRows, usersDialect } from '../../formats/text/writers.ts';
@@ -221,24 +221,31 @@ async function inspect(run: ExportRun, listed: Listed, table: Table | undefined)
   const source = (await openStore(listed.location)).open(listed.file);
   const around = table ? nameTableFormat(table.storage) : listed.datasetLayout?.format.name;
   const { format, fields: written } = await identifyFile(listed.file, source, from, around);
+  const traits = FORMATS[format.name];
+  const byPosition = table && goesByPosition(traits, table.storage);
+  const matchNames = (own: Field[]) => {
+    const columns = table?.columns ?? listed.datasetLayout?.fields;
+    const columnNames = byPosition || areNumbered(traits, own) ? columns?.map(({ name }) => name) : undefined;
+    const fields = nameColumns(own, columnNames);
+    if (table && byPosition === undefined) refuseRenamed(traits, source, fields, table.columns);
+    return { columnNames, fields };
+  };
   if (written) {
+    const { columnNames, fields } = matchNames(written);
     const dialect = format.dialect && resolveDialect(from.text, format.dialect.style, format.dialect);
-    const writtenFields = FORMATS[format.name].selfDescribing ? undefined : written;
+    const writtenFields = traits.selfDescribing ? undefined : written;
     return {
-      format: { ...format, dialect },
-      names: written.map(({ name }) => name),
-      fields: written,
+      format: { ...format, dialect, columnNames },
+      names: fields.map(({ name }) => name),
+      fields,
       writtenFields,
     };
   }
   const own = await (await loadFormat(format.name)).readFields?.(source, { marksNullType: true });
   if (own) {
     // A file may still hold a column that its table has dropped.
-    const traits = FORMATS[format.name];
-    const columnNames = areNumbered(traits, own) ? table?.columns.map(({ name }) => name) : undefined;
-    const kept = nameColumns(traits, own, columnNames).filter(
-      ({ name }) => !table || indexOfField(table.columns, name) >= 0,
-    );
+    const { columnNames, fields } = matchNames(own);
+    const kept = fields.filter(({ name }) => !table || indexOfField(table.columns, name) >= 0);
     return { format: { ...format, columnNames }, names: kept.map(({ name }) => name), fields: kept };
   }
   const declared = table && (await detectTableFormat(table.storage)).dialect;

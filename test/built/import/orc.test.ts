@@ -114,7 +114,7 @@ describe('files whose columns are only numbered', () => {
       '--target-dir',
       orc,
     ];
-    expect(await refusal(narrow)).toMatch(/"_col1" that the dataset lacks/);
+    expect(await refusal(narrow)).toMatch(/2 columns with no names, which cannot be matched to 1/);
     const fields = [
       { name: '_col0', type: { kind: 'int32' } },
       { name: '_col1', type: { kind: 'string' } },

@@ -143,8 +143,6 @@ test('maps, unions and structs are JSON', async () => {
 test("Hive's numbered columns take the names that are given, in order", async () => {
   const file = rawFile(1, { _col0: ints(1), _col1: ints(2) });
   expect(await read(file, { columnNames: ['other', 'v', 'newer'] }, { kind: 'int32' })).toEqual([2]);
-  const named = rawFile(1, { v: ints(1), _col1: ints(2) });
-  expect(await read(named, { columnNames: ['other', 'v'] }, { kind: 'int32' })).toEqual([1]);
 });
 
 const EVENT = ['operation', 'originalTransaction', 'bucket', 'rowId', 'currentTransaction'].map((name) => [
