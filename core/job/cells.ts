@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { setting, SluiceError } from '../support/errors.ts';
 import { type GatewayDefaults, parseGateway, toAuthority } from './gateway.ts';
+import type { Transforms } from './transforms.ts';
 
 export const HBASE_GATEWAY: GatewayDefaults = { port: 9090, protocol: 'binary', framed: false };
 export const ACCUMULO_PROXY: GatewayDefaults = { port: 42424, protocol: 'compact', framed: true };
@@ -62,22 +63,24 @@ export const cellTargets = {
 export type HBaseTarget = z.infer<typeof hbase>;
 export type AccumuloTarget = z.infer<typeof accumulo>;
 
-type Layout = Pick<HBaseTarget, 'addRowKey' | 'nullMode'> & { splitBy?: string };
+type Layout = Pick<HBaseTarget, 'addRowKey' | 'nullMode'> &
+  Pick<Transforms, 'converters'> & { splitBy?: string };
 export type HBaseSettings = HBaseTarget & Layout & { kind: 'hbase' };
 export type AccumuloSettings = AccumuloTarget & Layout & { kind: 'accumulo' };
 export type CellSettings = HBaseSettings | AccumuloSettings;
 
 /** The parts of an import that matter here. */
-interface CellJob {
+interface CellJob extends Pick<Transforms, 'converters'> {
   from: { topics?: string[] };
   to?: { hbase?: HBaseTarget; accumulo?: AccumuloTarget };
   driver?: { splitBy?: string; commitPolicy?: string };
   forks?: unknown[];
 }
 
-export function toCellSettings({ to, driver }: CellJob): CellSettings | undefined {
-  if (to?.hbase) return { ...to.hbase, kind: 'hbase', splitBy: driver?.splitBy };
-  return to?.accumulo && { ...to.accumulo, kind: 'accumulo', splitBy: driver?.splitBy };
+export function toCellSettings({ to, driver, converters }: CellJob): CellSettings | undefined {
+  const rest = { splitBy: driver?.splitBy, converters };
+  if (to?.hbase) return { ...to.hbase, kind: 'hbase', ...rest };
+  return to?.accumulo && { ...to.accumulo, kind: 'accumulo', ...rest };
 }
 
 export function locateHBase({ gateway, table, columnFamily }: HBaseTarget): string {

@@ -63,6 +63,7 @@ export function openAccumulo(target: AccumuloTarget, context: Context): CellStor
 
   return {
     location: locateAccumulo(target),
+    tableLocation: locateAccumulo({ ...target, columnFamily: '', visibility: undefined }),
     settings: { rowKey: setting('accumulo-row-key'), createTable: setting('accumulo-create-table') },
     // What a table's default constraint allows for all of a key.
     maxKeyBytes: 1 << 20,
@@ -70,7 +71,7 @@ export function openAccumulo(target: AccumuloTarget, context: Context): CellStor
 
     async findMissing() {
       const exists = await gateway.call(TABLE_EXISTS, await getTable(), `look for ${label}`);
-      return exists ? undefined : `Accumulo has no ${label}.`;
+      return exists ? undefined : { part: 'table', problem: `Accumulo has no ${label}.` };
     },
     async create() {
       const values = { ...(await getTable()), keepsOneVersion: true, time: MILLISECONDS };

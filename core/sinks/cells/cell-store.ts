@@ -1,17 +1,26 @@
 // What the sinks that write cells, HBase and Accumulo, need of their store.
 import type { ProtocolName } from '../../thrift/library.ts';
 
+export interface Missing {
+  part: 'table' | 'family';
+  problem: string;
+  /** What the user must do, where Sluice cannot create it. */
+  wayOut?: string;
+}
+
 /** One column family of one table, behind a Thrift gateway. It connects on first use. */
 export interface CellStore {
   /** Names it in messages, and tells its checkpoints from those of others. */
   location: string;
+  /** The same for the table, which other families share. */
+  tableLocation: string;
   /** The flags that name its row key, and that create it. */
   settings: { rowKey: string; createTable: string };
   maxKeyBytes: number;
   /** A request is sent once it has this size. */
   requestBytes: number;
-  /** What is missing, if anything, such as `The table "t"`. It refuses a table that takes no cells. */
-  findMissing(): Promise<string | undefined>;
+  /** What is missing, if anything. It refuses a table that takes no cells. */
+  findMissing(): Promise<Missing | undefined>;
   /** Creates what is missing. False if another run has been quicker. */
   create(): Promise<boolean>;
   /** The calls that take cells. Where NULL deletes no cell, a lane for deletes gets no row. */

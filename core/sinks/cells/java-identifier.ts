@@ -9,6 +9,6 @@ const PART = /[\p{L}\p{Nl}\p{Sc}\p{Pc}\p{Nd}\p{Mc}\p{Mn}\p{Cf}\p{Cc}]/u;
 export function toJavaIdentifier(name: string): string {
   // By UTF-16 units, as Sqoop does, so a letter that takes two becomes two underscores.
   const cleaned = name.replace(SPACE, '').replace(/[^]/g, (unit) => (PART.test(unit) ? unit : '_'));
-  const isTaken = JAVA_WORDS.has(cleaned) || cleaned === 'Text';
+  const isTaken = JAVA_WORDS.has(cleaned) || cleaned === 'Text' || cleaned === 'PROTOCOL_VERSION';
   return !START.test(cleaned) || isTaken || name.startsWith('_') ? `_${cleaned}` : cleaned;
 }

@@ -22,7 +22,7 @@ export interface LayoutSettings {
 
 /** `flag` is the setting that names the row key. */
 export function planLayout(
-  request: Pick<TargetRequest, 'fields' | 'key'>,
+  request: Pick<TargetRequest, 'fields' | 'key' | 'increment'>,
   settings: LayoutSettings,
   flag: string,
 ): CellLayout {
@@ -50,6 +50,15 @@ export function planLayout(
   if (key.length === 0) {
     const problem = 'The imported columns include no primary key to use as the row key.';
     throw new SluiceError('USAGE', problem, `Name the columns of a unique key with ${flag}.`);
+  }
+  // No run can see that its rows overwrite those of an earlier one, and a column to split by need not be unique.
+  if (request.increment && !rowKey && !request.key.every((index) => key.includes(index))) {
+    const problem = `Without ${flag}, the row key is the column ${quoted(splitBy!)} of ${setting('split-by')}. That is not the primary key, so new rows could overwrite other rows of earlier runs.`;
+    throw new SluiceError(
+      'USAGE',
+      problem,
+      `Name the columns of a unique key with ${flag}, even if it is that one.`,
+    );
   }
   if (new Set(key).size < key.length) throw new SluiceError('USAGE', `${flag} names a column twice.`);
   return {

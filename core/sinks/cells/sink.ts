@@ -1,4 +1,5 @@
 // A table of cells as a sink. Rows arrive as they are read, so it is at least once, and a repeat changes nothing.
+import { readDataset } from '../../dataset/index.ts';
 import type { Purpose } from '../../dataset/target-state.ts';
 import type { CellSettings } from '../../job/cells.ts';
 import type { Context } from '../../runner/context.ts';
@@ -7,11 +8,12 @@ import type { Run } from '../../runner/tool.ts';
 import { digest } from '../../support/digest.ts';
 import { quoted, setting, SluiceError } from '../../support/errors.ts';
 import { sumBy } from '../../support/sum.ts';
-import { type RemoteTarget, withHomeCheckpoint } from '../home-checkpoint.ts';
+import { locateCheckpoint, type RemoteTarget, withHomeCheckpoint } from '../home-checkpoint.ts';
 import type { Sink } from '../sink.ts';
 import type { CellStore } from './cell-store.ts';
 import { findRepeatedKey, type KeyCheck, planKeyChecks } from './distinct.ts';
 import { planLayout } from './layout.ts';
+import { describeRecipe, nameRecipe, refuseOtherRecipe } from './recipe.ts';
 import { TargetClaims } from './timestamps.ts';
 import { type CellWriter, openCellWriter, type SentCells } from './write.ts';
 
@@ -49,21 +51,21 @@ export function createCellSink({ id, job, context }: Run<CellSettings>, openStor
       throw new SluiceError(
         'BAD_VALUE',
         `More than one row has the row key ${quoted(repeated)}, so they have overwritten each other in ${location}.`,
-        {
-          wayOut: `Give ${settings.rowKey} the columns of a unique key, or make one with ${setting('query')}.`,
-          subject: { column: own.fields[own.key[0]].name },
-        },
+        // No subject, which would have the message withheld: the key has been through the converters already.
+        `Give ${settings.rowKey} the columns of a unique key, or make one with ${setting('query')}.`,
       );
     },
 
-    async commit(commit, checkpoints) {
-      const { stream, timestamp } = commit.targets[0].writer.own;
+    async commit(commit, [checkpoint]) {
+      const { stream, timestamp, notes } = commit.targets[0].writer.own;
       // The later run's cells win, even where it has read a row before this one did. Only its own checkpoint allows for that.
       if (stream !== undefined && (await claims.read()).latest[stream] > timestamp) {
         const problem = `Another run of this import into ${location} has begun since, so the checkpoint is left to that one.`;
         throw new SluiceError('STOPPED', problem, 'If that run fails, run the import again.');
       }
-      return sink.commit(commit, checkpoints);
+      return sink.commit(commit, [
+        { ...checkpoint, lastWinsNotes: { ...checkpoint.lastWinsNotes, ...notes } },
+      ]);
     },
   };
   return cells;
@@ -71,7 +73,7 @@ export function createCellSink({ id, job, context }: Run<CellSettings>, openStor
 
 async function findTarget(
   job: CellSettings,
-  { home }: Context,
+  context: Context,
   openStore: () => CellStore,
   purpose: Purpose,
 ): Promise<RemoteTarget<CellWriter>> {
@@ -79,7 +81,7 @@ async function findTarget(
     const store = openStore();
     return work(store).finally(() => store.close());
   };
-  const { location, settings } = openStore();
+  const { location, tableLocation, settings } = openStore();
   if (purpose === 'compare')
     throw new SluiceError(
       'UNSUPPORTED',
@@ -87,22 +89,35 @@ async function findTarget(
       'To make sure of its cells, import again.',
     );
   const missing = await withStore((store) => store.findMissing());
-  if (missing && !job.createTable)
-    throw new SluiceError('NOT_FOUND', missing, `Create it, or add ${settings.createTable}.`);
-  const claims = new TargetClaims(home, location);
-  // Before the table exists again, or a crash in between would leave it empty under its old checkpoint.
-  const generation =
-    missing && purpose === 'write'
-      ? await claims.beginGeneration()
-      : (await claims.read()).generation + (missing ? 1 : 0);
+  const claims = new TargetClaims(context.home, location);
+  const findGeneration = async (own: TargetClaims, isMissing: boolean): Promise<number> =>
+    isMissing && purpose === 'write'
+      ? own.beginGeneration()
+      : (await own.read()).generation + Number(isMissing);
+  // Before anyone creates it again, or it would be empty under its old checkpoint. A table takes all its families with it.
+  const generations = await Promise.all([
+    findGeneration(new TargetClaims(context.home, tableLocation), missing?.part === 'table'),
+    findGeneration(claims, missing?.part === 'family'),
+  ]);
+  if (missing && (missing.wayOut || !job.createTable))
+    throw new SluiceError(
+      'NOT_FOUND',
+      missing.problem,
+      missing.wayOut ?? `Create it, or add ${settings.createTable}.`,
+    );
+  const place = { name: `${job.kind}-${job.table}`, identity: [location, ...generations] };
 
   return {
-    name: `${job.kind}-${job.table}`,
-    identity: [location, generation],
+    ...place,
     merges: true,
     async plan(request) {
       const layout = planLayout(request, job, settings.rowKey);
       const { attempt, increment, selection } = request;
+      const [note, recipe] = [nameRecipe(request), await describeRecipe(job, layout, context)];
+      if (increment && !request.ownership?.reload) {
+        const { notes } = await readDataset(locateCheckpoint(context, place));
+        refuseOtherRecipe(notes[note], recipe, location);
+      }
       const stream = digest([selection?.source, selection?.filter]);
       const timestamp = purpose === 'write' ? await claims.claimTimestamps(stream) : 0;
       const isNew =
@@ -116,6 +131,7 @@ async function findTarget(
           ...layout,
           attempt,
           stream: increment && stream,
+          notes: increment && { [note]: recipe },
           timestamp,
           deletesNulls,
           isNew,

@@ -6,6 +6,7 @@ import type { SplitWriter } from '../sink.ts';
 import type { CellStore } from './cell-store.ts';
 import { CellEncoder } from './encoder.ts';
 import type { CellLayout } from './layout.ts';
+import type { Recipe } from './recipe.ts';
 import { KEY_FIELDS, RowKeys } from './row-keys.ts';
 import { countTry } from './timestamps.ts';
 
@@ -18,6 +19,8 @@ export interface CellWriter extends CellLayout {
   attempt: string;
   /** Names the rows that the job reads, if it keeps a checkpoint of them. */
   stream?: string;
+  /** What such a job notes beside its checkpoint. */
+  notes?: Record<string, Recipe>;
   /** The first of the attempt's timestamps. */
   timestamp: number;
   /** Whether a NULL deletes the cell that its column has. */

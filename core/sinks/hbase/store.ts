@@ -42,6 +42,7 @@ export function openHBase(target: HBaseTarget, signal: AbortSignal): CellStore {
 
   const store: CellStore = {
     location: locateHBase(target),
+    tableLocation: locateHBase({ ...target, columnFamily: '' }),
     settings: { rowKey: setting('hbase-row-key'), createTable: setting('hbase-create-table') },
     maxKeyBytes: 32767,
     // Leaves room for a large row in a frame of 2 MB.
@@ -49,15 +50,15 @@ export function openHBase(target: HBaseTarget, signal: AbortSignal): CellStore {
 
     async findMissing() {
       const api = await getApi();
-      if (!(await api.exists())) return `HBase has no table ${quoted(table)}.`;
+      if (!(await api.exists())) return { part: 'table', problem: `HBase has no table ${quoted(table)}.` };
       await awaitEnabled(api);
       // Describing a table takes more rights than writing to it. Without them, the first write shows a missing family.
       const families = await api.listFamilies().catch((error: unknown) => ifExpected(error, [family]));
       if (families.includes(family)) return undefined;
       const problem = `HBase's table ${quoted(table)} has no column family ${quoted(family)}.`;
-      if (api.addFamily) return problem;
+      if (api.addFamily) return { part: 'family', problem };
       const wayOut = `A gateway that was started as "hbase thrift" cannot add one. Use one of "hbase thrift2", or run this in hbase shell: alter '${table}', ${quoted(family)}`;
-      throw new SluiceError('NOT_FOUND', problem, wayOut);
+      return { part: 'family', problem, wayOut };
     },
     async create() {
       const api = await getApi();
@@ -66,8 +67,9 @@ export function openHBase(target: HBaseTarget, signal: AbortSignal): CellStore {
       if (isOwn) return true;
       // The other run may have wanted another family.
       const isThere = await poll(() => api.exists(), { pauseMs: 200, timeoutMs: CREATION_MS, signal });
-      if (isThere && (await store.findMissing()))
-        await api.addFamily!().catch((error: unknown) => ifExpected(error, false));
+      const missing = isThere ? await store.findMissing() : undefined;
+      if (missing?.wayOut) throw new SluiceError('NOT_FOUND', missing.problem, missing.wayOut);
+      if (missing) await api.addFamily!().catch((error: unknown) => ifExpected(error, false));
       return false;
     },
     openLanes: async (qualifiers, timestamp) => (await getApi()).openLanes(qualifiers, BigInt(timestamp)),

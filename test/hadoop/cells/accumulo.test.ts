@@ -109,3 +109,16 @@ test('what Accumulo refuses fails the run, and says why', async () => {
   );
   expect(await scanRows(accumulo(), table)).toEqual({});
 });
+
+test('the imports of all families start over once one of them has created their table again', async () => {
+  const table = uniqueName('t');
+  const first = [...importing('one', table), '--incremental', 'append', '--check-column', 'id'];
+  const runBoth = async () => {
+    for (const args of [first, first.map((word) => (word === 'f' ? 'g' : word))])
+      await sluiceReport(args, { env: { SLUICE_ACCUMULO_PASSWORD: ROOT_PASSWORD } });
+  };
+  await runBoth();
+  await command(accumulo(), 'drop', table);
+  await runBoth();
+  expect(await scanRows(accumulo(), table)).toEqual({ 1: { 'f:v': 'a', 'g:v': 'a' } });
+});

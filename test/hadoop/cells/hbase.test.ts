@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { SluiceClient } from '../../../client/index.ts';
@@ -197,6 +198,57 @@ test('a saved job brings changes, clears the cell of a NULL, and starts over onc
   expect(await run()).toBe(4);
   expect(await run()).toBe(0);
   expect(await rows()).toMatchObject({ ...current, 2: { 'f:id': '2' } });
+});
+
+describe('an incremental import', () => {
+  const incremental = ['--incremental', 'append', '--check-column', 'id'];
+
+  test('with another row key or other converters is refused until it reloads', async () => {
+    await postgres.sql(`CREATE TABLE cards (id int PRIMARY KEY, owner int, card text);
+      INSERT INTO cards VALUES (1, 7, '4111'), (2, 7, '4222')`);
+    const { importing, rows } = newTable();
+    const run = (...more) => importing('cards', ...incremental, ...more);
+    const hashing = (key) => {
+      const directory = scratchDirectory();
+      const converters = [{ type: 'hash', columns: ['card'], secret: 'file:key' }];
+      writeFileSync(join(directory, 'key'), key.repeat(32));
+      writeFileSync(join(directory, 'stages.json'), JSON.stringify({ converters }));
+      return ['--stages', join(directory, 'stages.json')];
+    };
+    await sluiceReport(run());
+    await postgres.sql("INSERT INTO cards VALUES (3, 8, '4333')");
+    expect(await failure(run('--hbase-row-key', 'card'))).toContain('with the row key "id"');
+    expect(await failure(run().toSpliced(1, 0, '-Dsqoop.hbase.add.row.key=true'))).toContain('without cells');
+    expect(await failure(run(...hashing('a')))).toContain('other converters');
+    expect(Object.keys(await rows())).toEqual(['1', '2']);
+    expect(await sluiceReport(run(...hashing('a'), '--reload'))).toMatchObject({ rows: 3 });
+    expect((await rows())[1]['f:card']).toMatch(/^[\da-f]{64}$/);
+    expect(await sluiceReport(run(...hashing('a'), '--hbase-row-key', 'ID'))).toMatchObject({ rows: 0 });
+    expect(await failure(run(...hashing('b')))).toContain('another key for a hash');
+    expect(await failure(importing('cards', ...hashing('a'), '--split-by', 'owner'))).toContain(
+      'More than one row has the row key "7"',
+    );
+  });
+
+  test('starts over once any run has found its table or family missing, whoever creates it', async () => {
+    await postgres.sql("CREATE TABLE few (id int PRIMARY KEY, v text); INSERT INTO few VALUES (1, 'a')");
+    const { table, importing, rows } = newTable();
+    const run = importing('few', ...incremental).filter((word) => word !== '--hbase-create-table');
+    const other = run.map((word) => (word === 'f' ? 'g' : word));
+    await command(hbase(), 'create', table, 'f');
+    await sluiceReport(run);
+    for (const [witness, family] of [[run], [other], [run, 'g']]) {
+      await command(hbase(), 'drop', table);
+      if (family) await command(hbase(), 'create', table, family);
+      expect(await failure(witness)).toContain(family ? 'has no column family' : 'has no table');
+      if (family) await command(hbase(), 'drop', table);
+      await command(hbase(), 'create', table, 'f');
+      await sluiceReport(run);
+      expect(await rows()).toEqual({ 1: { 'f:v': 'a' } });
+    }
+    expect(await failure(other)).toContain('has no column family');
+    expect(await sluiceReport(run)).toMatchObject({ rows: 0 });
+  });
 });
 
 test('a table that cannot take the cells is refused, and a dry run creates nothing', async () => {

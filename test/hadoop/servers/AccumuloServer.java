@@ -55,6 +55,7 @@ public final class AccumuloServer {
     switch (words[0]) {
       case "scan": return scan(client, words[1], words.length > 2 ? new Authorizations(words[2].split(",")) : Authorizations.EMPTY);
       case "create": client.tableOperations().create(words[1]); break;
+      case "drop": client.tableOperations().delete(words[1]); break;
       case "user": client.securityOperations().createLocalUser(words[1], new PasswordToken(words[2])); break;
       case "authorize":
         client.securityOperations().changeUserAuthorizations("root", new Authorizations(words[1].split(",")));

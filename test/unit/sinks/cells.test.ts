@@ -143,6 +143,7 @@ test.each(
     class: '_class',
     Class: 'Class',
     Text: '_Text',
+    PROTOCOL_VERSION: '_PROTOCOL_VERSION',
     _id: '__id',
     '#n': '_n',
     price$: 'price$',
@@ -166,6 +167,15 @@ test('the row key is the one that is named, or the split column, or the primary 
   expect(() => plan({ rowKey: ['a', 'A'] })).toThrow('names a column twice');
   expect(() => plan({}, { ...request, key: [] })).toThrow('no primary key');
   expect(() => plan({}, { fields: named('a b', 'ab'), key: [0] })).toThrow('would share the qualifier "ab"');
+});
+
+test('an incremental import takes the split column for its row key only if no other key is known', () => {
+  const plan = (settings, key) =>
+    planLayout({ fields: named('a', 'b'), key, increment: 'additions' }, settings, '--the-flag').key;
+  for (const key of [[0], [0, 1]])
+    expect(() => plan({ splitBy: 'b' }, key)).toThrow('is not the primary key');
+  for (const key of [[], [1]]) expect(plan({ splitBy: 'b' }, key)).toEqual([1]);
+  expect(plan({ splitBy: 'b', rowKey: ['b'] }, [0])).toEqual([1]);
 });
 
 describe('the timestamps of attempts', () => {
