@@ -25,7 +25,9 @@ export function refuseCredentials(location: string): void {
   if (!CREDENTIALS.some((pattern) => pattern.test(location))) return;
   const wayOut = /hdfs:/i.test(location)
     ? 'Use kinit, or set HADOOP_USER_NAME or HADOOP_TOKEN_FILE_LOCATION.'
-    : 'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.';
+    : /^\s*(kafka|thrift|https?):/i.test(location)
+      ? 'Keep the account in a link or a secret.'
+      : 'Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.';
   throw new SluiceError('USAGE', 'A location cannot hold credentials.', wayOut);
 }
 
