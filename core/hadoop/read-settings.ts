@@ -16,12 +16,14 @@ export async function readHadoopSettings(overrides?: Overrides): Promise<HadoopS
   const hdfs = [filesystem, overrides?.filesystem, process.env.SLUICE_FS].find((url) =>
     /^hdfs:/i.test(url ?? ''),
   );
+  const usesGlue = /Glue/.test(configuration.get('hive.metastore.client.factory.class') ?? '');
   return {
     filesystem,
     clusters: readClusters(configuration, hdfs),
     home: await findHome(configuration),
     warehouse: configuration.get('hive.metastore.warehouse.dir'),
-    metastore: readMetastore(configuration),
+    metastore: usesGlue ? undefined : readMetastore(configuration),
+    usesGlue,
     files: {
       umask: configuration.parsed('fs.permissions.umask-mode', 'a umask such as 022', parseUmask),
       replication: configuration.parsed('dfs.replication', 'a number of copies', parseSize),

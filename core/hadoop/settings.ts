@@ -30,6 +30,8 @@ export interface HadoopSettings {
   home: string | Failure;
   warehouse?: string;
   metastore?: Metastore;
+  /** Hive keeps its tables in Glue, as it may on EMR, whatever metastore the files still name. */
+  usesGlue: boolean;
   /** For new files. Where it says nothing, the servers' own settings hold. */
   files: { umask?: number; replication?: number; blockSize?: number };
   /** Each property that counted, with its value and its source, for showing to the user. */

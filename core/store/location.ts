@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { posix, resolve } from 'node:path';
+import { findCluster } from '../hadoop/addresses.ts';
 import { getHadoopSettings } from '../hadoop/settings.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
 import { resolveUnder } from './keys.ts';
@@ -46,7 +47,7 @@ export function resolveLocation(text: string, filesystem?: string): string {
     throw new SluiceError('UNSUPPORTED', `${quoted(text)} is on an unknown filesystem.`, wayOut);
   }
   // An old script's HDFS is wherever its default filesystem has moved to.
-  if (scheme === 'hdfs' && filesystem && (!authority || hasMoved(filesystem)))
+  if (scheme === 'hdfs' && filesystem && (!authority || standsIn(filesystem, authority)))
     return underFilesystem(path || '/', filesystem);
   return STORE_KINDS[scheme].resolve({ text, authority, path });
 }
@@ -63,6 +64,11 @@ export function resolveWarehouse(text: string | undefined, filesystem?: string):
 /** Whether a default filesystem stands in for the cluster, rather than being part of what the site files describe. */
 export function hasMoved(filesystem: string): boolean {
   return filesystem !== getHadoopSettings()?.filesystem && !resolveFilesystem(filesystem).startsWith('hdfs:');
+}
+
+/** `-fs local` is how scripts have Hadoop read bare paths from the disk, and their `hdfs://` URLs still mean the cluster. */
+function standsIn(filesystem: string, authority: string): boolean {
+  return hasMoved(filesystem) && !(resolveFilesystem(filesystem) === '/' && findCluster(authority));
 }
 
 /** A bucket or `/` is its own parent, with an empty name. */

@@ -22,6 +22,7 @@ import {
 } from './rules.ts';
 import { alterEntry, createEntry, describe, fetchEntry, isTypeRefusal, requireDatabase } from './tables.ts';
 
+const MANAGED = 'MANAGED_TABLE';
 const RACE_RETRIES = { retries: 8, minTimeout: 20, randomize: true };
 
 const isBefore4 = memoize(async (settings: MetastoreSettings) => {
@@ -134,7 +135,7 @@ export class MetastoreCatalog implements Catalog {
     return true;
   }
 
-  async #write(name: TableName, entry: Entry, old: Entry | undefined): Promise<boolean> {
+  async #write(name: Table, entry: Entry, old: Entry | undefined): Promise<boolean> {
     const connection = this.#connection;
     if (old && !hasSameKeys(old, entry)) {
       // Partition keys cannot be altered. They change only when all of the rows do.
@@ -143,9 +144,11 @@ export class MetastoreCatalog implements Catalog {
         name: name.name,
         deleteData: false,
       });
-      return createEntry(connection, name, entry);
+      return old.TableType === MANAGED
+        ? this.#createOwning(name, entry)
+        : createEntry(connection, name, entry);
     }
-    if (!old) return createEntry(connection, name, entry);
+    if (!old) return name.ownsFiles ? this.#createOwning(name, entry) : createEntry(connection, name, entry);
     // Partitions go first: after a crash, the table's old definition is what shows that they need the work.
     if (old.PartitionKeys?.length)
       await this.#partitions(old).follow(old.StorageDescriptor, entry.StorageDescriptor);
@@ -158,6 +161,28 @@ export class MetastoreCatalog implements Catalog {
     // That rule guards old files, and the plan has made sure that none is misread. Unlike a drop, this keeps the grants.
     const bare = { ...old, StorageDescriptor: { ...old.StorageDescriptor, Columns: [] } };
     return (await alterEntry(connection, old, bare, fence)) && alterEntry(connection, old, entry, fence);
+  }
+
+  /** Scripts drop, truncate and rename Sqoop's tables and their partitions, and count on the files going with them. */
+  async #createOwning(name: TableName, entry: Entry): Promise<boolean> {
+    const { EXTERNAL: _external, ...parameters } = entry.Parameters!;
+    if (await isBefore4(this.#connection.settings)) {
+      // Hive 3 may make it transactional unless it is told not to.
+      const managed = { TableType: MANAGED, Parameters: { ...parameters, transactional: 'false' } };
+      try {
+        return await createEntry(this.#connection, name, { ...entry, ...managed });
+      } catch (error) {
+        if (!isThrown(error, 'MetaException') || !/managed/i.test(error.message)) throw error;
+      }
+    }
+    // What Hive 4 makes of a managed table that is not transactional.
+    const Parameters = {
+      ...parameters,
+      EXTERNAL: 'TRUE',
+      'external.table.purge': 'TRUE',
+      TRANSLATED_TO_EXTERNAL: 'TRUE',
+    };
+    return createEntry(this.#connection, name, { ...entry, TableType: 'EXTERNAL_TABLE', Parameters });
   }
 
   /** `ALTER TABLE SET FILEFORMAT` leaves old partitions in the old format, in which our files would be read. */
@@ -183,9 +208,9 @@ export class MetastoreCatalog implements Catalog {
   }
 }
 
-/** A new table is external, since Hive 3 may make a managed one transactional. One that exists keeps its kind. */
+/** A table that exists keeps its kind. */
 function toEntry(change: TableChange, commit: Commit, old: Entry | undefined): Entry {
-  const { database, name, location, ownsFiles } = change.table;
+  const { database, name, location } = change.table;
   const input = toTableInput(change, commit, old);
   const Location = old?.StorageDescriptor?.Location ?? toHadoopPath(location);
   const entry = {
@@ -193,7 +218,6 @@ function toEntry(change: TableChange, commit: Commit, old: Entry | undefined): E
     ...input,
     Name: name,
     DatabaseName: database,
-    Parameters: { ...input.Parameters, ...(!old && ownsFiles && { 'external.table.purge': 'TRUE' }) },
     StorageDescriptor: { ...input.StorageDescriptor, Location },
   };
   return withoutSparkSchema(entry, old);

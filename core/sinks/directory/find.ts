@@ -73,8 +73,14 @@ export async function findTarget(
 }
 
 function isSharedPlace(location: string, filesystem: string | undefined): boolean {
-  const isBucket = splitLocation(location)[1] === '';
-  return isBucket || `${resolveWarehouse(undefined, filesystem)}/`.startsWith(`${location}/`);
+  if (splitLocation(location)[1] === '') return true;
+  try {
+    return `${resolveWarehouse(undefined, filesystem)}/`.startsWith(`${location}/`);
+  } catch (error) {
+    // Site files may put the warehouse on a filesystem that we do not know, and so not under this place.
+    if (error instanceof SluiceError) return false;
+    throw error;
+  }
 }
 
 /** A table's name as the name of one directory. */

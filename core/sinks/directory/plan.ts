@@ -7,6 +7,7 @@ import { checkedValue, choosePartitionDirectory } from '../../shuffle/placement.
 import { joinLocation } from '../../store/location.ts';
 import { quoted, setting, SluiceError } from '../../support/errors.ts';
 import type { TargetRequest } from '../sink.ts';
+import { refuseDroppedPartitions, refuseExternalFiles, refuseLeftovers } from './dropped.ts';
 import { chooseLayout } from './layout.ts';
 import { refuseFilesOutside } from './projected.ts';
 import { overduePartitions, registeredPartitions, requireOwnPartitions } from './registered-partitions.ts';
@@ -28,7 +29,8 @@ export async function planTarget(
   if (mode === 'create' && isWhole && dataset.exists) throw taken(dataset.location);
   const replacesAll = reload ? staying.length === 0 : mode === 'overwrite' && (recreate || isWhole);
   if (replacesAll && found.isShared) refuseStrangers(dataset);
-  if (mode === 'append' && !increment && !resumes && !reload) refuseLeftovers(found);
+  if (!replacesAll && mode !== 'merge' && !increment && !resumes && !reload) refuseLeftovers(found);
+  if (recreate) refuseExternalFiles(found);
   const declared =
     !recreate &&
     catalog?.existing !== undefined &&
@@ -60,6 +62,7 @@ export async function planTarget(
   );
   const inScope = dataset.files.filter((file) => replacesAll || hasValues(file, fixed, layout));
   if (mode === 'create' && inScope.length > 0) throw taken(joinLocation(dataset.location, scope));
+  if (mode === 'append' && !resumes && !reload) refuseDroppedPartitions(found, registered, inScope, layout);
   const isForeign = ({ key }: DataFile): boolean => {
     const origin = dataset.committed.get(key)?.origin;
     return origin?.selection !== undefined && (Boolean(origin.mixed) || ownership?.wrote(origin) === false);
@@ -140,22 +143,6 @@ function beginWriter({ location, number, files }: DatasetState, run: string) {
 function taken(location: string): SluiceError {
   const wayOut = `Add ${setting('delete-target-dir')} to replace it, or ${setting('append')} to add to it. An incremental import takes ${setting('append')} or ${setting('merge-key')}.`;
   return new SluiceError('ALREADY_EXISTS', `The target ${location} exists already.`, wayOut);
-}
-
-/** Scripts drop a table to empty it, and Hive 2 and 3 leave the files of an external one. */
-function refuseLeftovers({ catalog, dataset, isOnlyRead }: FoundTarget): void {
-  if (
-    !catalog ||
-    catalog.existing ||
-    isOnlyRead ||
-    !dataset.table?.table.ownsFiles ||
-    dataset.files.length === 0
-  )
-    return;
-  const label = quoted(`${catalog.name.database}.${catalog.name.name}`);
-  const problem = `Table ${label} was dropped, but its rows are still in ${dataset.location} and would be in the new table too.`;
-  const wayOut = `Add ${setting('hive-overwrite')}, or remove that directory. To keep the rows, create the table there in Hive.`;
-  throw new SluiceError('ALREADY_EXISTS', problem, wayOut);
 }
 
 /** An unset shell variable turns `--target-dir /$TABLE` into the root of the lake. */

@@ -1,4 +1,6 @@
 // The command on each release of the metastore. engines.test.ts has other programs read what it makes.
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import * as api from '../../../core/catalog/metastore/api.ts';
 import { MetastoreCatalog } from '../../../core/catalog/metastore/index.ts';
@@ -72,8 +74,8 @@ describe.each(VERSIONS)('Hive %s', (version) => {
     const { location } = await run(...into(name), '--as-parquetfile', '--partition-by', 'shop');
     expect(location).toBe(`${metastore.warehouse}/${database}.db/${name}`);
     expect(await metastore.table(name)).toMatchObject({
-      TableType: 'EXTERNAL_TABLE',
-      Parameters: { EXTERNAL: 'TRUE', 'external.table.purge': 'TRUE', 'sluice.commit': '1' },
+      TableType: version === '4.0' ? 'EXTERNAL_TABLE' : 'MANAGED_TABLE',
+      Parameters: { 'sluice.commit': '1' },
     });
     expect(await valuesOf(name)).toEqual(['__HIVE_DEFAULT_PARTITION__', 'x/y', 'é 1%']);
 
@@ -168,11 +170,49 @@ describe.each(VERSIONS)('Hive %s', (version) => {
     expect((await metastore.table(name)).Parameters.COLUMN_STATS_ACCURATE).toBeUndefined();
     await run(...into(name));
     await metastore.call(api.DROP_TABLE, { database, name, deleteData: true });
-    // Hive 4 removes the files.
-    if (version !== '4.0')
-      expect(await refusal(...into(name))).toMatch(/was dropped, but its rows are still in/);
-    await run(...into(name), ...(version === '4.0' ? [] : ['--hive-overwrite']));
+    await run(...into(name));
     await expectExported(name);
+    await metastore.call(api.DROP_TABLE, { database, name, deleteData: false });
+    expect(await refusal(...into(name))).toMatch(/was dropped, but its rows are still in/);
+    await run(...into(name), '--hive-overwrite');
+    await expectExported(name);
+  });
+
+  test('does not bring back the rows of a dropped partition', async () => {
+    const name = await createSource();
+    const onDay = (day) => [...into(name), '--hive-partition-key', 'day', '--hive-partition-value', day];
+    const drop = (deleteData) => {
+      const request = { database, name, partitions: { names: ['day=1'] }, deleteData, needResult: false };
+      return metastore.call(api.DROP_PARTITIONS, { request });
+    };
+    await run(...onDay('1'));
+    await drop(true);
+    await run(...onDay('1'));
+    await run('verify', ...onDay('1').slice(1));
+    await drop(false);
+    expect(await refusal(...onDay('1'))).toMatch(/day=1 was dropped, but its rows are still there/);
+    await metastore.call(api.DROP_TABLE, { database, name, deleteData: false });
+    expect(await refusal(...onDay('2'), '--hive-overwrite')).toMatch(
+      /was dropped, but its rows are still in/,
+    );
+  });
+
+  test('leaves a renamed table alone when its old name is used again', async () => {
+    const name = await createSource();
+    await run(...into(name));
+    await metastore.alter(name, (table) => (table.Name = `${name}_old`));
+    await run(...into(name), '--hive-overwrite', '--where', 'id = 1');
+    await expectExported(`${name}_old`, name);
+  });
+
+  test("does not delete others' files to make an external table again", async () => {
+    const [name, directory] = [await createSource(), scratchDirectory()];
+    writeFileSync(join(directory, '000000_0'), '7|g|x\n');
+    const external = { TableType: 'EXTERNAL_TABLE', Parameters: { EXTERNAL: 'TRUE' } };
+    await createInHive(name, { ...external, Location: `file:${directory}` });
+    const flags = ['--hcatalog-table', `${database}.${name}`, '--drop-and-create-hcatalog-table'];
+    expect(await refusal('import', ...db.flags, '--table', name, ...flags)).toContain('is external');
+    expect(readdirSync(directory)).toEqual(['000000_0']);
   });
 
   test('refuses by name the tables that it would harm', async () => {
