@@ -6,7 +6,7 @@ import { joinLocation, resolveLocation } from '../../store/location.ts';
 import { quoted, setting, SluiceError } from '../../support/errors.ts';
 import type { FoundTarget } from './target.ts';
 
-/** Scripts drop a table to empty it, and a metastore may leave the files. */
+/** A metastore may leave the files when a table is dropped or renamed, and we cannot tell which of the two it was. */
 export function refuseLeftovers({ catalog, dataset, isOnlyRead }: FoundTarget): void {
   if (
     !catalog ||
@@ -17,7 +17,7 @@ export function refuseLeftovers({ catalog, dataset, isOnlyRead }: FoundTarget): 
   )
     return;
   const label = quoted(`${catalog.name.database}.${catalog.name.name}`);
-  const problem = `Table ${label} was dropped, but its rows are still in ${dataset.location} and would be in the new table too.`;
+  const problem = `Table ${label} was dropped or renamed, but its rows are still in ${dataset.location}, where the new table would lie.`;
   const wayOut = `Remove that directory, unless a renamed table still uses it. To keep the rows, create the table there in Hive.`;
   throw new SluiceError('ALREADY_EXISTS', problem, wayOut);
 }

@@ -29,7 +29,7 @@ export async function planTarget(
   if (mode === 'create' && isWhole && dataset.exists) throw taken(dataset.location);
   const replacesAll = reload ? staying.length === 0 : mode === 'overwrite' && (recreate || isWhole);
   if (replacesAll && found.isShared) refuseStrangers(dataset);
-  if (!replacesAll && mode !== 'merge' && !increment && !resumes && !reload) refuseLeftovers(found);
+  if (!increment && !resumes && !reload) refuseLeftovers(found);
   if (recreate) refuseExternalFiles(found);
   const declared =
     !recreate &&

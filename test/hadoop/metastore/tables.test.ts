@@ -173,9 +173,8 @@ describe.each(VERSIONS)('Hive %s', (version) => {
     await run(...into(name));
     await expectExported(name);
     await metastore.call(api.DROP_TABLE, { database, name, deleteData: false });
-    expect(await refusal(...into(name))).toMatch(/was dropped, but its rows are still in/);
-    await run(...into(name), '--hive-overwrite');
-    await expectExported(name);
+    for (const flags of [[], ['--hive-overwrite']])
+      expect(await refusal(...into(name), ...flags)).toContain('was dropped or renamed');
   });
 
   test('does not bring back the rows of a dropped partition', async () => {
@@ -192,9 +191,7 @@ describe.each(VERSIONS)('Hive %s', (version) => {
     await drop(false);
     expect(await refusal(...onDay('1'))).toMatch(/day=1 was dropped, but its rows are still there/);
     await metastore.call(api.DROP_TABLE, { database, name, deleteData: false });
-    expect(await refusal(...onDay('2'), '--hive-overwrite')).toMatch(
-      /was dropped, but its rows are still in/,
-    );
+    expect(await refusal(...onDay('2'), '--hive-overwrite')).toMatch(/was dropped or renamed/);
   });
 
   test('leaves a renamed table alone when its old name is used again', async () => {
