@@ -66,7 +66,10 @@ export async function kafka({ group, row }: Results): Promise<void> {
         row('Sluice, types inferred', await run('other', ['-m', '2']));
       }
       row('Sluice, one worker', await run('other', [...typed, '-m', '1'], 1));
-      row('Sluice, merged by key', await run('other', [...typed, '-m', '2', '--merge-key', '_kafka_key'], 1));
+      row(
+        'Sluice, one worker merging by key',
+        await run('other', [...typed, '-m', '1', '--merge-key', '_kafka_key'], 1),
+      );
       row(
         'kcat alone',
         await median(() => measure(...inLanes((partition) => kcat(cluster, topic, partition, '%s'))), 1),

@@ -6,10 +6,12 @@ import {
   offsetCommitV8,
 } from '@platformatic/kafka';
 import { setMaxListeners } from 'node:events';
+import { ByteBuffer } from '../batch/byte-buffer.ts';
 import type { DatabaseAccess } from '../job/schema.ts';
 import type { Context } from '../runner/context.ts';
 import { quoted, SluiceError } from '../support/errors.ts';
 import { groupBy } from '../support/group.ts';
+import { sumBy } from '../support/sum.ts';
 import { parseKafkaAddress } from './address.ts';
 import { nameError, OffsetOutOfRange, refusal } from './errors.ts';
 import { type Fetched, type PartitionBatch, rawFetch, rawProduce } from './raw-requests.ts';
@@ -141,12 +143,19 @@ export class Cluster {
   /**
    * Reads below the last stable offset, and gives at least one batch if there is one, even of more than `maxBytes`.
    * No records, as from a broker that throttles or has just become leader, do not mean that none are left.
+   * They are put `into` a buffer that the caller may reuse, since new ones would keep the collector busy.
    */
-  async fetch(topic: TopicRef, partition: number, offset: number, maxBytes: number): Promise<Fetched> {
+  async fetch(
+    topic: TopicRef,
+    partition: number,
+    offset: number,
+    maxBytes: number,
+    into = new ByteBuffer(0),
+  ): Promise<Fetched> {
     const epochs = { currentLeaderEpoch: NONE, lastFetchedEpoch: NONE };
     const wanted = { partition, fetchOffset: BigInt(offset), partitionMaxBytes: maxBytes, ...epochs };
     const topics = [{ topicId: topic.id, partitions: [wanted] }];
-    const [fetched] = await this.router.toLeaders(
+    const [{ chunks, ...fetched }] = await this.router.toLeaders(
       [{ topic, partition }],
       () => (to) => rawFetch.async(to, FETCH_WAIT_MS, 1, maxBytes, READ_COMMITTED, 0, NONE, topics, [], ''),
       (answer) => {
@@ -155,7 +164,10 @@ export class Cluster {
         return check(answer, `read ${describe(topic, partition)}`);
       },
     );
-    return fetched;
+    into.length = 0;
+    into.reserve(sumBy(chunks, ({ length }) => length));
+    for (const chunk of chunks) into.append(chunk);
+    return { ...fetched, records: into.contents() };
   }
 
   /** A new identity, by which brokers recognise a batch that is sent twice. */

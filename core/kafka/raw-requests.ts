@@ -24,13 +24,13 @@ function parseFetch(
   _key: number,
   _version: number,
   reader: Reader,
-): Fetched & { errorCode: number } {
+): Omit<Fetched, 'records'> & { errorCode: number; chunks: Buffer[] } {
   const sessionError = reader.skip(4).readInt16();
   const hasPartition = reader.skip(4).readUnsignedVarInt() > 1 && reader.skip(16).readUnsignedVarInt() > 1;
   // A broker that throttles a client answers with no partition.
   if (!hasPartition) {
     const nothing = {
-      records: Buffer.alloc(0),
+      chunks: [],
       abortedTransactions: [],
       lastStableOffset: -1,
       logStartOffset: -1,
@@ -45,8 +45,14 @@ function parseFetch(
       producerId: entry.readInt64(),
       firstOffset: Number(entry.readInt64()),
     })),
-    records: reader.skip(4).readBytes(),
+    chunks: readChunks(reader.skip(4)),
   };
+}
+
+/** Compact bytes, as the socket has delivered them. */
+function readChunks(reader: Reader): Buffer[] {
+  const length = Math.max(0, reader.readUnsignedVarInt() - 1);
+  return reader.buffer.subarray(reader.position, reader.position + length).buffers;
 }
 
 function createProduce(topic: string, batches: PartitionBatch[], timeoutMs: number): Writer {

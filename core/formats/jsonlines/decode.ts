@@ -25,7 +25,7 @@ import {
   skipValue,
   unescape,
 } from './scan.ts';
-import { readInteger, StringCopier } from './usual.ts';
+import { readInteger, readWord, skipPlainWords, StringCopier } from './usual.ts';
 import { createValueParsers, type Habits, type ValueParsers } from './values.ts';
 
 const NULL = Buffer.from('null');
@@ -51,6 +51,7 @@ export class JsonRowDecoder {
   /** For each column whose usual values need no parser. */
   private readonly copiers: (StringCopier | undefined)[];
   private readonly takesIntegers: boolean[];
+  private readonly takesBooleans: boolean[];
   /** The bytes that it was last given. */
   private bytes: Buffer = Buffer.alloc(0);
   private view = createView(this.bytes);
@@ -81,6 +82,7 @@ export class JsonRowDecoder {
       type.kind === 'string' && !isJson ? new StringCopier() : undefined,
     );
     this.takesIntegers = fields.map(({ type }) => type.kind === 'int32' || type.kind === 'int64');
+    this.takesBooleans = fields.map(({ type }) => type.kind === 'boolean');
     this.setBy = new Float64Array(fields.length);
   }
 
@@ -140,6 +142,7 @@ export class JsonRowDecoder {
         const copier = copiers[column];
         if (copier !== undefined) at = copier.copy(view, limit, first, end, columns[column], row);
         else at = takesIntegers[column] ? readInteger(bytes, first, end, columns[column], row) : -1;
+        if (at < 0) at = readWord(view, first, end, columns[column], row, this.takesBooleans[column]);
         if (at >= 0) continue;
         at = this.decodeValue(parsers[column], bytes, first, end, columns[column], row);
         if (at >= 0 && this.reason !== undefined) return this.badValue(column, bytes, first, at);
@@ -171,7 +174,7 @@ export class JsonRowDecoder {
     if (start === end) return ~end;
     const first = bytes[start];
     if (first === QUOTE) {
-      const stop = skipPlain(bytes, start + 1, end);
+      const stop = skipPlain(bytes, skipPlainWords(this.view, start + 1, end), end);
       if (stop === end || bytes[stop] !== QUOTE)
         return this.decodeEscaped(parsers, bytes, start + 1, end, column, row);
       this.reason = parsers.string(bytes, start + 1, stop, column, row);

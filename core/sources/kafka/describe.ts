@@ -111,7 +111,10 @@ export async function describeTopics(
         RECORD_BYTES + (getLearned(range) ?? sampled.get(range) ?? usual);
       const estimatedBytes = sumBy(ranges, (range) => countOffsets(range) * weigh(range));
       const keepsOrder = views.some((view) => view.keepsOrder);
-      const count = new Workload(countMappers(run), context.limits).countTasks(estimatedBytes);
+      const mappers = countMappers(run);
+      const least = new Workload(mappers, context.limits).countTasks(estimatedBytes);
+      // Equal tasks that do not fill the last wave would leave workers idle.
+      const count = least > mappers ? Math.ceil(least / mappers) * mappers : least;
       const splits = packRanges(ranges, weigh, { count, keepsWhole: keepsOrder });
       const toCheckpoint = (name: string) => {
         const own = ranges.filter(({ topic }) => topic.name === name);

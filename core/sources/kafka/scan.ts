@@ -1,5 +1,6 @@
 // Fetches ranges of offsets, each part while the one before it is in use.
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import { ByteBuffer } from '../../batch/byte-buffer.ts';
 import { type Cluster, OffsetOutOfRange, type TopicRef } from '../../kafka/cluster.ts';
 import { quoted, SluiceError } from '../../support/errors.ts';
 import { type Batches, findBatches, Records } from './records.ts';
@@ -30,9 +31,11 @@ export function describePartition({ topic, partition }: Pick<Range, 'topic' | 'p
   return `partition ${partition} of the topic ${quoted(topic.name)}`;
 }
 
+/** A part's bytes are overwritten once the next has been taken. */
 export async function* scan(cluster: Cluster, ranges: Range[], signal: AbortSignal): AsyncGenerator<Part> {
+  const buffers = [new ByteBuffer(), new ByteBuffer()];
   const fetch = (index: number, offset: number) => {
-    const batches = fetchBatches(cluster, ranges[index], offset, FETCH_BYTES, signal);
+    const batches = fetchBatches(cluster, ranges[index], offset, FETCH_BYTES, signal, buffers.reverse()[0]);
     // A consumer that stops early never awaits it.
     batches.catch(() => {});
     return { index, offset, batches };
@@ -44,6 +47,8 @@ export async function* scan(cluster: Cluster, ranges: Range[], signal: AbortSign
       batches.next < range.to
         ? fetch(index, batches.next)
         : index + 1 < ranges.length && fetch(index + 1, ranges[index + 1].from);
+    // Or the request would leave only once these records are decoded.
+    await setImmediate();
     yield { range, records: new Records(batches, range.to), lost: batches.from - offset };
   }
 }
@@ -55,11 +60,12 @@ export async function fetchBatches(
   offset: number,
   bytes: number,
   signal: AbortSignal,
+  into?: ByteBuffer,
 ): Promise<Batches> {
   for (const since = Date.now(); Date.now() - since < MOST_SILENCE_MS; await sleep(PAUSE_MS, 0, { signal })) {
     try {
       const batches = await findBatches(
-        await cluster.fetch(range.topic, range.partition, offset, bytes),
+        await cluster.fetch(range.topic, range.partition, offset, bytes, into),
         offset,
       );
       if (batches.next > offset) return batches;

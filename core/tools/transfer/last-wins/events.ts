@@ -16,7 +16,7 @@ import type { SplitWriter } from '../../../sinks/sink.ts';
 import { Winners } from './winners.ts';
 
 /** So many events' keys mostly fit in memory. */
-const GROUP_ROWS = 200_000;
+const GROUP_ROWS = 50_000;
 /** More would not help, as it must then be a single key that is too large. */
 const MOST_PASSES = 256;
 
