@@ -3,7 +3,8 @@ import { quoted, SluiceError } from '../support/errors.ts';
 
 /** Checks a value against a schema. `subject` begins the error, which quotes no value, since one may be a secret. */
 export function parseWith<T>(schema: z.ZodType<T>, value: unknown, subject: string): T {
-  const parsed = schema.safeParse(value, { error: wording });
+  // Each schema is used once, so compiling it would only slow the start.
+  const parsed = schema.safeParse(value, { jitless: true, error: wording });
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues.map(({ path, message }) => `${path.join('.') || 'it'} ${message}`);
   throw new SluiceError('USAGE', `${subject} is not valid: ${problems.join('; ')}.`);
