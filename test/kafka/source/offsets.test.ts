@@ -227,7 +227,8 @@ describe.concurrent('offsets', () => {
     await kcat(['-P', '-t', topic, '-p', '0'], '{"id": 3, "price": 7}\n');
     const flags = ['import', '--connect', kafkaUrl(), '--topic', topic, '--target-dir', join(root, 'orders')];
     expect((await sluice(flags)).stderr).toContain('The target has the old one up to 2 offsets in all');
-    await sluiceReport([...flags, '--accept-lost']);
+    expect((await sluice([...flags, '--accept-lost'])).stderr).toContain('merges by "id"');
+    await sluiceReport([...flags, '--accept-lost', '--merge-key', 'id']);
     expect(await importer([]).select('DISTINCT id, price', 'ORDER BY 1', join(root, 'orders'))).toEqual([
       ['1', '1.50'],
       ['2', '2.00'],
